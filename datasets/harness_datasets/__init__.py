@@ -1,0 +1,1 @@
+"""The built-in dataset adapters, each with its protocols and published figures."""

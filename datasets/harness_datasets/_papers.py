@@ -1,0 +1,22 @@
+"""The two source papers, and the descriptor settings that their protocols share."""
+
+from collections.abc import Mapping
+
+from harness.dataset import Published
+from harness.extraction import Extraction
+
+LIN = (
+    "Lin (2013), A Study of Methods for Fine-grained Object Classification of Arthropod "
+    "Specimens, MS thesis, Oregon State University"
+)
+
+SINGLE_SCALE = Extraction(max_side=400, patches=(16,), step=4)
+
+
+def figures(source: str, scores: Mapping[str, tuple[float, float | None]]) -> list[Published]:
+    """From each method's mean and deviation, in percent."""
+    return [Published(method, *score, source) for method, score in scores.items()]
+
+
+def yang_table_1(scores: Mapping[str, tuple[float, float | None]]) -> list[Published]:
+    return figures("Yang, Zhang & Xu (2013), Table 1", scores)

@@ -1,0 +1,104 @@
+"""Folders of specimen photographs, as the Oregon State group lays them out.
+
+<any>/<class>/set<k>/<specimen>-specimen-<view>.jpg   (class and set in either order; set optional)
+<any>/<class>/<specimen>/<view>.jpg
+<any>/<stem>.seg.png                                   (the mask of <stem>.jpg)
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.data.listing import image_files
+from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule
+from harness.data.synthetic import is_synthetic
+from harness.dataset import Listing, Sample
+from harness.errors import HarnessError
+
+_MASK_ENDING = ".seg.png"
+_NAMED = r"^(.+?)-specimen"
+_SET = re.compile(r"set(\d+)", re.IGNORECASE)
+
+
+def stonefly_listing(root: Path) -> Listing:
+    """STONEFLY9's own layout, and no other."""
+    photos, masks = _photos_and_masks(root)
+    for photo in photos:
+        if not re.search(_NAMED, photo.name):
+            raise HarnessError(
+                f"{photo} is not named <specimen>-specimen-<view>, so its specimen is unknown. "
+                "Move it out of the dataset, or point --data at the right folder."
+            )
+    return _listing(root, photos, masks, _NAMED, "STONEFLY9's layout")
+
+
+def specimen_listing(root: Path, rule: str | None) -> Listing:
+    """Whichever layout says who the specimens are. Without one, `rule` has to."""
+    photos, masks = _photos_and_masks(root)
+    if rule is not None:
+        return _listing(root, photos, masks, rule, f"class folders with --specimen {rule}")
+    if any(re.search(_NAMED, photo.name) for photo in photos):
+        return stonefly_listing(root)
+    folders = {_folders(root, photo) for photo in photos}
+    classes = {parts[:-1] for parts in folders}
+    # <split>/<class>/ has the same shape, but there each name recurs under every parent.
+    recurring = len({parts[-1:] for parts in folders}) * len(classes) == len(folders)
+    if not photos or (len(classes) > 1 and () not in classes and not recurring):
+        return _listing(root, photos, masks, "folder", "class/specimen folders")
+    raise HarnessError(
+        f"Nothing in {root} says for certain which images show the same specimen (for example "
+        f"{photos[0].relative_to(root)}), and a guess could put one on both sides of a fold.\n"
+        f"{SPECIMEN_HELP}"
+    )
+
+
+def listing_of(samples: Sequence[Sample], layout: str) -> Listing:
+    sets = len({sample.fold for sample in samples} - {None})
+    masked = sum(sample.mask is not None for sample in samples)
+    details = f"{sets or 'no'} given folds, masks for {masked} of {len(samples)} images"
+    synthetic = any(is_synthetic(sample.path) for sample in samples[:: len(samples) // 50 + 1])
+    return Listing(samples, f"{layout}; {details}", synthetic)
+
+
+def _photos_and_masks(root: Path) -> tuple[list[Path], dict[str, list[Path]]]:
+    photos, masks = [], defaultdict(list)
+    for path in image_files(root):
+        if path.name.lower().endswith(_MASK_ENDING):
+            masks[path.name[: -len(_MASK_ENDING)]].append(path)
+        else:
+            photos.append(path)
+    return photos, masks
+
+
+def _folders(root: Path, path: Path) -> tuple[str, ...]:
+    """The folders from the root to the file, less any set<k>."""
+    return tuple(part for part in path.relative_to(root).parts[:-1] if not _SET.fullmatch(part))
+
+
+def _listing(
+    root: Path, photos: list[Path], masks: dict[str, list[Path]], rule: str, layout: str
+) -> Listing:
+    depth = 2 if rule == "folder" else 1
+    samples, trees = [], {}
+    for photo in photos:
+        folders = _folders(root, photo)
+        if len(folders) < depth:
+            shape = "<class>/<specimen>/" if depth == 2 else "<class>/"
+            raise HarnessError(f"{photo} is not in a {shape} folder. Move it into one.")
+        trees[folders[:-depth]] = photo
+        label = folders[-depth]
+        sets = [m for part in photo.relative_to(root).parts if (m := _SET.fullmatch(part))]
+        fold = int(sets[-1][1]) if sets else None
+        own = [
+            m for m in masks.get(photo.stem, ()) if _folders(root, m)[-depth:] == folders[-depth:]
+        ]
+        specimen = specimen_by_rule(rule, photo, label)
+        samples.append(Sample(photo, label, specimen, own[0] if own else None, fold))
+    if len(trees) > 1:
+        first, second, *_ = trees.values()
+        raise HarnessError(
+            f"The class folders are not side by side: compare {first} and {second}. "
+            "Keep one tree of images under --data."
+        )
+    return listing_of(samples, layout)

@@ -1,0 +1,108 @@
+"""Progress of a run: live bars on a terminal, plain lines in a log."""
+
+import time
+from typing import Self
+
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+
+from harness.cli.output import messages, notify
+from harness.data.loading import Benchmark
+from harness.run.observer import Observer
+from harness.store.records import Run, RunSpec
+from harness_leaderboard import cells
+
+_LOG_EVERY_SECONDS = 30
+
+
+class RunProgress(Observer):
+    def __init__(self) -> None:
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=24),
+            TextColumn("{task.fields[estimate]}"),
+            console=messages,
+            transient=True,
+            redirect_stdout=False,
+            disable=not messages.is_terminal,
+        )
+        self._overall = self._bars.add_task("Reading the dataset", total=None, estimate="")
+        self._folds: dict[tuple[str, int], TaskID] = {}
+        self._stage_starts: dict[tuple[str, int], float] = {}
+        self._total = self._done = 0
+        self._started = self._last_line = self._last_fold = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if messages.is_terminal:
+            self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if messages.is_terminal:
+            self._bars.stop()
+
+    def planned(self, benchmark: Benchmark, n_tasks: int) -> None:
+        if benchmark.layout:
+            notify(f"Found {benchmark.layout}.")
+        self._total, self._started = n_tasks, time.monotonic()
+        self._update_overall()
+
+    def progress(self, spec: RunSpec, fold: int, stage: str, done: int, total: int | None) -> None:
+        key, now = (spec.id, fold), time.monotonic()
+        if done == 0 and key in self._folds:
+            self._bars.remove_task(self._folds.pop(key))
+        if key not in self._folds:
+            self._folds[key] = self._bars.add_task("", total=total, estimate="")
+            self._stage_starts[key] = now
+        description, estimate = f"{spec.method} fold {fold}: {stage}", ""
+        if total and done:
+            left = (now - self._stage_starts[key]) * (total - done) / done
+            estimate = f"{100 * done // total}%, about {cells.duration(left)} left"
+        self._bars.update(
+            self._folds[key], description=description, completed=done, estimate=estimate
+        )
+        self._update_overall()
+        if not messages.is_terminal and estimate and now - self._last_line > _LOG_EVERY_SECONDS:
+            self._line(f"{description} {estimate}")
+
+    def finished(self, run: Run) -> None:
+        [result] = run.folds
+        self._done += 1
+        self._last_fold = time.monotonic()
+        self._close(run.spec, result.fold)
+        outcome = f"{cells.score(run)}% in {cells.duration(result.seconds)}"
+        rest = f" ({self._estimate()})" if self._done < self._total else ""
+        self._line(f"{cells.label(run)} fold {result.fold}: {outcome}{rest}")
+
+    def failed(self, spec: RunSpec, fold: int, error: str) -> None:
+        self.skipped(spec, fold)
+        self._line(f"{spec.method} fold {fold} failed. {error}", "red")
+
+    def skipped(self, spec: RunSpec, fold: int) -> None:
+        self._total -= 1
+        self._close(spec, fold)
+
+    def _close(self, spec: RunSpec, fold: int) -> None:
+        if (bar := self._folds.pop((spec.id, fold), None)) is not None:
+            self._bars.remove_task(bar)
+        self._update_overall()
+
+    def _estimate(self) -> str:
+        counted = f"{self._done} of {self._total} done"
+        if not self._done:
+            return counted
+        per_fold = (self._last_fold - self._started) / self._done
+        left = per_fold * (self._total - self._done) - (time.monotonic() - self._last_fold)
+        return f"{counted}, about {cells.duration(left)} left" if left > 0 else counted
+
+    def _update_overall(self) -> None:
+        self._bars.update(
+            self._overall,
+            description="Folds",
+            total=self._total,
+            completed=self._done,
+            estimate=self._estimate(),
+        )
+
+    def _line(self, text: str, style: str = "") -> None:
+        self._last_line = time.monotonic()
+        notify(text, style)

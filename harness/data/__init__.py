@@ -1,0 +1,1 @@
+"""From files to samples and folds: listing, decoding, downloading and generating."""

@@ -1,0 +1,140 @@
+"""Unpacking archives, with nothing written outside the target folder."""
+
+import lzma
+import shutil
+import subprocess
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import IO
+
+from harness.data.listing import is_clutter, walk
+from harness.errors import HarnessError
+
+_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".rar")
+_MAX_NESTING = 4
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+Members = Iterator[tuple[str, IO[bytes]]]
+
+
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(_SUFFIXES)
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """Write the archive's files into `folder`. Links and paths that lead outside are refused."""
+    try:
+        for name, content in _members(archive):
+            parts = _safe_parts(archive, name)
+            if parts and not any(map(is_clutter, parts)):
+                target = folder.joinpath(*parts)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("xb") as file:
+                    shutil.copyfileobj(content, file)
+    except FileExistsError as error:
+        raise HarnessError(
+            f"{archive.name} would overwrite {Path(error.filename).relative_to(folder)}. "
+            "Unpack it yourself, and import the folder."
+        ) from error
+    except (OSError, *_DAMAGE) as error:
+        raise HarnessError(
+            f"Cannot unpack {archive.name}: {error}. "
+            "Check that the file is complete and that the disk has room."
+        ) from error
+
+
+def unpack_nested(folder: Path) -> None:
+    """Replace each archive under `folder` by its contents, and so on for those inside them."""
+    for depth in range(_MAX_NESTING + 1):
+        archives = [
+            parent / n for parent, names in walk(folder) for n in names if is_archive(Path(n))
+        ]
+        if archives and depth == _MAX_NESTING:
+            raise HarnessError(
+                f"{archives[0].name} lies inside more than {_MAX_NESTING} other archives. "
+                "Unpack it yourself, and import the folder."
+            )
+        if not archives:
+            return
+        for archive in archives:
+            unpack(archive, archive.parent)
+            archive.unlink()
+
+
+def refuse_web_page(path: Path, name: str) -> None:
+    """A dead address often answers with a page, which then lies under the archive's name."""
+    with path.open("rb") as file:
+        start = file.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    if start.startswith((b"<!doctype", b"<html", b"<?xml")):
+        raise HarnessError(
+            f"{name} is a web page, not the dataset: its address has probably moved. "
+            "Download the file in a browser, then run `harness data import`."
+        )
+
+
+def _members(archive: Path) -> Members:
+    refuse_web_page(archive, archive.name)
+    with archive.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"Rar!":
+        yield from _rar_members(archive)
+    elif magic.startswith((b"PK\x03", b"PK\x05")):
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                if not entry.is_dir():
+                    with zipped.open(entry) as content:
+                        yield entry.filename, content
+    elif tarfile.is_tarfile(archive):
+        with tarfile.open(archive) as tar:
+            yield from _tar_members(archive, tar)
+            tar.fileobj.read()  # type: ignore[call-arg]  # the checksum is at the very end
+    else:
+        raise HarnessError(
+            f"{archive.name} is not a zip, tar or RAR archive. Import an archive or a folder."
+        )
+
+
+def _tar_members(archive: Path, tar: tarfile.TarFile) -> Members:
+    for member in tar:
+        if member.isdir():
+            continue
+        content = tar.extractfile(member) if member.isfile() else None
+        if content is None:
+            raise HarnessError(
+                f"{archive.name} holds {member.name}, which is a link or a device and is not "
+                "unpacked. If you trust the archive, unpack it yourself and import the folder."
+            )
+        yield member.name, content
+
+
+def _rar_members(archive: Path) -> Members:
+    """bsdtar turns it into a tar stream, so that the same checks apply."""
+    program = shutil.which("bsdtar")
+    if program is None:
+        raise HarnessError(
+            f"{archive.name} is a RAR archive, which needs the program bsdtar (libarchive-tools). "
+            "Install it, or unpack the archive yourself and import the folder."
+        )
+    command = [program, "-cPf", "-", f"@{archive.absolute()}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        with tarfile.open(fileobj=process.stdout, mode="r|") as tar:
+            yield from _tar_members(archive, tar)
+        process.communicate()
+    if process.returncode:
+        raise RuntimeError("bsdtar could not read it")
+
+
+def _safe_parts(archive: Path, name: str) -> tuple[str, ...]:
+    path = PurePosixPath(name.replace("\\", "/"))
+    if (
+        path.is_absolute()
+        or ".." in path.parts
+        or any(PureWindowsPath(p).drive for p in path.parts)
+    ):
+        raise HarnessError(
+            f"{archive.name} holds {name}, which lies outside its folder. Nothing was imported. "
+            "Get the archive from its publisher."
+        )
+    return path.parts

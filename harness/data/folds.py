@@ -1,0 +1,192 @@
+"""Ways of making folds, and the checks that every fold must pass."""
+
+import hashlib
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from harness.arrays import Ints
+from harness.data.samples import Samples
+from harness.dataset import Role
+from harness.errors import HarnessError, HarnessWarning, some
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Positions in `Samples`, ascending."""
+
+    train: Ints
+    test: Ints
+    validation: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def roles(self) -> dict[Role, Ints]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}
+
+
+@dataclass(frozen=True)
+class SpecimenFolds:
+    """Stratified K-fold by specimen. A class with at least `k` specimens is in every fold."""
+
+    k: int = 3
+    seed: int = 0
+
+    def __call__(self, samples: Samples) -> list[Fold]:
+        if samples.n_specimens < self.k:
+            raise HarnessError(
+                f"{self.k} folds need at least {self.k} specimens, and there are "
+                f"{samples.n_specimens}. Add specimens."
+            )
+        counts = _specimens_per_class(samples)
+        rare = [f"{name} ({n})" for name, n in counts.items() if n < self.k]
+        if rare:
+            warnings.warn(
+                f"These classes have fewer than {self.k} specimens, so some folds do not test "
+                f"them: {', '.join(rare)}.",
+                HarnessWarning,
+                stacklevel=2,
+            )
+        return _held_out_in_turn(
+            deal_specimens(samples.labels, samples.specimens, self.k, self.seed)
+        )
+
+
+@dataclass(frozen=True)
+class PublisherFolds:
+    """The folds or splits that the samples carry. Without any, `otherwise` makes them."""
+
+    otherwise: SpecimenFolds | None = None
+
+    def __call__(self, samples: Samples) -> list[Fold]:
+        if any(sample.roles for sample in samples.items):
+            return _given_splits(samples)
+        without = [str(sample.path) for sample in samples.items if sample.fold is None]
+        if len(without) == len(samples) and self.otherwise:
+            return self.otherwise(samples)
+        if without:
+            raise HarnessError(
+                f"These images are in none of the publisher's folds: {some(without, 3)}. "
+                "Move them into one, or out of the dataset."
+            )
+        fold_of = np.array([sample.fold for sample in samples.items])
+        if len(np.unique(fold_of)) < 2:
+            raise HarnessError(
+                f"Every image is in the publisher's fold {fold_of[0]}, which leaves none to train "
+                "on. Add the other folds."
+            )
+        return _held_out_in_turn(fold_of)
+
+
+@dataclass(frozen=True)
+class PerClassDraws:
+    """Random draws of `train` specimens per class, and `test` others (None: all the rest)."""
+
+    train: int
+    test: int | None
+    draws: int
+    seed: int = 0
+
+    def __call__(self, samples: Samples) -> list[Fold]:
+        counts = _specimens_per_class(samples)
+        needed = self.train + (self.test or 1)
+        if short := [f"{name} ({n})" for name, n in counts.items() if n < needed]:
+            message = (
+                f"The protocol draws {self.train} to train and {self.test or 'the rest'} to test "
+                f"from each class. These have too few, and are split in proportion: {some(short)}."
+            )
+            warnings.warn(message, HarnessWarning, stacklevel=2)
+        return [self._draw(samples, number) for number in range(self.draws)]
+
+    def _draw(self, samples: Samples, number: int) -> Fold:
+        train, test = [], []
+        for label in range(len(samples.classes)):
+            members = np.unique(samples.specimens[samples.labels == label])
+            order = _shuffled(members, f"{self.seed} {number} {label}")
+            n_train = self.train
+            if len(order) < self.train + (self.test or 1):
+                n_train = max(
+                    1, len(order) * self.train // (self.train + (self.test or self.train))
+                )
+            train += order[:n_train]
+            test += order[n_train:][: self.test]
+        return Fold(*(np.flatnonzero(np.isin(samples.specimens, side)) for side in (train, test)))
+
+
+def deal_specimens(labels: Ints, specimens: Ints, k: int, seed: int) -> Ints:
+    """A fold number for each image, the same for all views of a specimen.
+
+    Each class is dealt like cards, so its specimen counts differ by at most one between folds.
+    Within that, a specimen goes where there are the fewest images.
+    """
+    names, first, number_of, sizes = np.unique(
+        specimens, return_index=True, return_inverse=True, return_counts=True
+    )
+    fold_of = np.empty(len(names), np.int64)
+    all_images = [0] * k
+    for label in np.unique(labels).tolist():
+        members = _shuffled(np.flatnonzero(labels[first] == label), f"{seed} {label}")
+        dealt, images = [0] * k, [0] * k
+        for specimen in members:
+            fold = min(zip(dealt, images, all_images, range(k), strict=True))[-1]
+            fold_of[specimen] = fold
+            dealt[fold] += 1
+            images[fold] += sizes[specimen]
+            all_images[fold] += sizes[specimen]
+    return fold_of[number_of]
+
+
+def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
+    """Refuse folds that split a specimen or have an empty side. Warn of untrained classes."""
+    if not folds:
+        raise HarnessError("The protocol made no folds.")
+    for number, fold in enumerate(folds):
+        if not len(fold.test) or len(np.unique(samples.labels[fold.train])) < 2:
+            raise HarnessError(
+                f"Fold {number} needs test images, and training images of two classes or more. "
+                "This copy of the dataset is too small."
+            )
+        first_seen: dict[int, tuple[Role, int]] = {}
+        for role, rows in fold.roles().items():
+            for row in rows.tolist():
+                other_role, other = first_seen.setdefault(int(samples.specimens[row]), (role, row))
+                if other_role != role:
+                    raise HarnessError(
+                        f"The specimen {samples.items[row].specimen} is on both sides of fold "
+                        f"{number}: {samples.items[other].path} ({other_role}) and "
+                        f"{samples.items[row].path} ({role}). Put all its images in one fold."
+                    )
+        untrained = np.setdiff1d(samples.labels[fold.test], samples.labels[fold.train])
+        if len(untrained):
+            names = ", ".join(samples.classes[label] for label in untrained)
+            message = (
+                f"Fold {number} has no training images of {names}: their tests count as errors."
+            )
+            warnings.warn(message, HarnessWarning, stacklevel=2)
+
+
+def _shuffled(numbers: Ints, salt: str) -> list[int]:
+    """By hash, not by NumPy's generators, whose streams may change between its versions."""
+    return sorted(numbers.tolist(), key=lambda n: hashlib.sha256(f"{salt} {n}".encode()).digest())
+
+
+def _held_out_in_turn(fold_of: Ints) -> list[Fold]:
+    return [
+        Fold(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+        for fold in np.unique(fold_of)
+    ]
+
+
+def _given_splits(samples: Samples) -> list[Fold]:
+    def having(role: Role, split: int) -> Ints:
+        return np.flatnonzero([s.roles[split : split + 1] == (role,) for s in samples.items])
+
+    return [
+        Fold(having("train", split), having("test", split), having("validation", split))
+        for split in range(max(len(sample.roles) for sample in samples.items))
+    ]
+
+
+def _specimens_per_class(samples: Samples) -> dict[str, int]:
+    first = np.unique(samples.specimens, return_index=True)[1]
+    return dict(zip(samples.classes, np.bincount(samples.labels[first]).tolist(), strict=True))

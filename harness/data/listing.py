@@ -1,0 +1,56 @@
+"""Finding image files among what else lies in a folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.dataset import Sample
+from harness.errors import HarnessError
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", ".pgm"}
+)
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "Thumbs.db")
+
+
+def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder under `root` with its file names, in name order, without the clutter."""
+
+    def refuse(error: OSError) -> None:
+        raise HarnessError(f"Cannot read the folder {error.filename}: {error.strerror}.")
+
+    seen = set()
+    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:  # a link that leads back
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
+        yield Path(folder), sorted(name for name in files if not is_clutter(name))
+
+
+def image_files(root: Path) -> list[Path]:
+    """Every image under `root`, at any depth."""
+    paths = (folder / name for folder, names in walk(root) for name in names)
+    return [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
+def find_folder(root: Path, name: str) -> Path | None:
+    """`root` or the shallowest folder under it with that name: archives unpack at any depth."""
+    matches = [folder for folder, _ in walk(root) if folder.name == name]
+    return min(matches, key=lambda folder: len(folder.parts), default=None)
+
+
+def class_folder_samples(root: Path) -> list[Sample]:
+    """Images in `<class>/` folders that are side by side, at any one depth under `root`."""
+    files = [path for path in image_files(root) if path.parent != root]
+    parents = sorted({path.parent.parent for path in files})
+    if len(parents) > 1:
+        raise HarnessError(
+            f"Expected one folder of class folders, but there are images under both {parents[0]} "
+            f"and {parents[1]}. Point --data at the folder that holds the class folders."
+        )
+    return [Sample(path, path.parent.name) for path in files]

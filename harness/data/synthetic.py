@@ -1,0 +1,97 @@
+"""Writing a synthetic specimen dataset in STONEFLY9's layout."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from harness import locations
+from harness.errors import HarnessError
+from harness.parallel import thread_map
+
+MARKER = "SYNTHETIC.json"
+GENERATOR_VERSION = 1
+_JPEG_COMMENT = b"harness synthetic image"
+_FOLDS = 3
+
+
+def write_synthetic(
+    folder: Path | str,
+    *,
+    taxa: int = 6,
+    specimens: int = 90,
+    images: int = 270,
+    size: tuple[int, int] = (320, 240),
+    seed: int = 0,
+) -> Path:
+    """Write images, masks and `taxonomy.csv`. `specimens` and `images` are totals.
+
+    The same arguments give the same pictures. The folder appears only once it is complete.
+    """
+    target = Path(folder).expanduser().absolute()
+    _check_request(target, taxa, specimens, images, size, seed)
+    from harness.data import larvae  # OpenCV is slow to import
+
+    kinds = [larvae.make_taxon(number, seed) for number in range(taxa)]
+    remedy = "Choose a folder that you can write to."
+    try:
+        with tempfile.TemporaryDirectory(
+            dir=locations.make_folder(target.parent, remedy), prefix="."
+        ) as scratch:
+            staged = Path(scratch) / "synthetic"
+
+            def write_specimen(number: int) -> None:
+                taxon, rank = kinds[number % taxa], number // taxa
+                random = np.random.default_rng([seed, 3, number])
+                skin, length = larvae.draw_specimen(taxon, random), random.uniform(0.5, 0.72)
+                fold = f"set{rank % _FOLDS}"
+                for view in range(images // specimens + (number < images % specimens)):
+                    pixels, mask = larvae.photograph(skin, length, size, random)
+                    stem = f"{taxon.name.title()}_{rank + 1}-specimen-i{view + 1:03}-s000"
+                    photo = staged / "images" / taxon.name / fold / f"{stem}.jpg"
+                    outline = staged / "segmentation" / fold / taxon.name / f"{stem}.seg.png"
+                    for path in (photo, outline):
+                        path.parent.mkdir(parents=True, exist_ok=True)
+                    Image.fromarray(pixels).save(photo, quality=90, comment=_JPEG_COMMENT)
+                    Image.fromarray(mask).save(outline)
+
+            list(thread_map(write_specimen, range(specimens), min(4, os.cpu_count() or 1)))
+            rows = ["label,family,order", *(f"{t.name},{t.family},{t.order}" for t in kinds)]
+            (staged / "taxonomy.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
+            recipe = {"taxa": taxa, "specimens": specimens, "images": images, "size": size}
+            marker = {"generator": GENERATOR_VERSION, "seed": seed, **recipe}
+            (staged / MARKER).write_text(json.dumps(marker) + "\n", encoding="utf-8")
+            if target.exists():
+                target.rmdir()
+            staged.rename(target)
+    except OSError as error:
+        raise HarnessError(f"Cannot write to {target}: {error.strerror}. {remedy}") from error
+    return target
+
+
+def is_synthetic(image: Path) -> bool:
+    """Each image is marked too, so the label survives when images are copied elsewhere."""
+    try:
+        with image.open("rb") as file:
+            return _JPEG_COMMENT in file.read(128)
+    except OSError:
+        return False  # fingerprinting reports it
+
+
+def _check_request(
+    target: Path, taxa: int, specimens: int, images: int, size: tuple[int, int], seed: int
+) -> None:
+    if taxa < 2 or seed < 0:
+        raise HarnessError("--taxa must be at least 2, and --seed at least 0.")
+    if specimens < 2 * taxa or images < specimens:
+        raise HarnessError(
+            f"--specimens and --images are totals. {taxa} taxa need at least {2 * taxa} specimens, "
+            f"and each specimen an image; you asked for {specimens} specimens and {images} images."
+        )
+    if not all(32 <= side <= 8192 for side in size):
+        raise HarnessError("Each side of --size must be from 32 to 8192 pixels.")
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise HarnessError(f"{target} already holds files. Name a new or an empty folder.")

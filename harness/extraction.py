@@ -1,0 +1,28 @@
+"""The settings that turn an image file into pixels and descriptors."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from harness.parameters import Parameterised
+
+Pixels = Annotated[int, Field(ge=16, le=16384)]
+
+
+class Extraction(Parameterised):
+    """A protocol supplies these, so that every method on it sees the same descriptors."""
+
+    max_side: Annotated[Pixels | None, "Shrink images whose long side is longer."] = None
+    frame: Annotated[Pixels | None, "Scale every image, up or down, to this long side."] = None
+    subject: Annotated[
+        Literal["image", "specimen", "aligned"],
+        "Describe the whole image, the specimen as photographed, or the specimen turned.",
+    ] = "image"
+    masks: Annotated[
+        Literal["given", "segment"], "Use the dataset's masks where it has them, or always segment."
+    ] = "given"
+    patches: Annotated[
+        tuple[Annotated[int, Field(ge=4, le=1024)], ...], Field(min_length=1), "SIFT patch widths."
+    ] = (16,)
+    step: Annotated[int, Field(ge=1, le=1024), "Pixels between patches."] = 4
+    min_contrast: Annotated[float, Field(ge=0), "Drop patches with less gradient than this."] = 2.0

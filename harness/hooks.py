@@ -1,0 +1,24 @@
+"""The hooks that a plugin implements. Its module is named in the entry-point group `harness`."""
+
+from collections.abc import Iterable
+
+import pluggy
+
+from harness.dataset import Dataset
+from harness.method import Method
+
+GROUP = "harness"
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+
+
+@_hookspec
+def provide_methods() -> Iterable[type[Method]]:
+    """The plugin's method classes."""
+    return ()
+
+
+@_hookspec
+def provide_datasets() -> Iterable[type[Dataset]]:
+    """The plugin's dataset classes."""
+    return ()

@@ -1,0 +1,23 @@
+"""How a caller follows a run."""
+
+from harness.data.loading import Benchmark
+from harness.store.records import Run, RunSpec
+
+
+class Observer:
+    """Ignores everything. Override what you want to hear of."""
+
+    def planned(self, benchmark: Benchmark, n_tasks: int) -> None:
+        """The data is checked, and `n_tasks` folds have to be run."""
+
+    def progress(self, spec: RunSpec, fold: int, stage: str, done: int, total: int | None) -> None:
+        """A fold has done so many steps of a stage."""
+
+    def finished(self, run: Run) -> None:
+        """A fold is stored. `run` holds that fold alone."""
+
+    def failed(self, spec: RunSpec, fold: int, error: str) -> None:
+        """A fold's failure is stored."""
+
+    def skipped(self, spec: RunSpec, fold: int) -> None:
+        """A fold is not run, because another of its run has failed."""

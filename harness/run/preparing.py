@@ -1,0 +1,63 @@
+"""From an image file to the pixels and descriptors that a protocol asks for."""
+
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from harness.arrays import Bools, Bytes
+from harness.data.decoding import read_image, read_mask
+from harness.data.fingerprints import content_digest
+from harness.errors import HarnessError, HarnessWarning
+from harness.extraction import Extraction
+from harness.run.task import ImageFile
+from harness.vision.descriptors import Descriptors
+from harness.vision.segmentation import segment
+from harness.vision.sift import dense_sift
+from harness.vision.specimens import Prepared, cut_out, without_specks
+
+_MIN_MASK_PIXELS = 16
+
+
+def prepare(file: ImageFile, extraction: Extraction) -> Prepared:
+    pixels = read_image(Path(file.path), max_side=extraction.max_side, frame=extraction.frame)
+    _refuse_if_changed(file.path, file.digest)
+    if extraction.subject == "image":
+        return Prepared(pixels)
+    mask = _specimen_mask(file, pixels, extraction)
+    if mask is None:
+        message = f"No specimen stands out in {file.path}, so the whole image is used."
+        warnings.warn(message, HarnessWarning, stacklevel=1)
+        return Prepared(pixels, np.ones(pixels.shape[:2], np.bool_))
+    return cut_out(
+        pixels, mask, turn=extraction.subject == "aligned", margin=max(extraction.patches)
+    )
+
+
+def describe(image: Prepared, extraction: Extraction) -> Descriptors:
+    values, centres = dense_sift(
+        cv2.cvtColor(image.pixels, cv2.COLOR_RGB2GRAY),
+        patches=extraction.patches,
+        step=extraction.step,
+        min_contrast=extraction.min_contrast,
+        mask=image.mask,
+    )
+    return Descriptors(values, image.relative(centres))
+
+
+def _specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bools | None:
+    """The given mask. Where that is missing or blank, our own."""
+    if file.mask_path and extraction.masks == "given":
+        mask = without_specks(read_mask(Path(file.mask_path), (pixels.shape[0], pixels.shape[1])))
+        _refuse_if_changed(file.mask_path, file.mask_digest)
+        if mask.sum() >= _MIN_MASK_PIXELS:
+            return mask
+    mask = segment(pixels)
+    return mask if mask.sum() >= _MIN_MASK_PIXELS else None
+
+
+def _refuse_if_changed(path: str, expected: str | None) -> None:
+    """Otherwise the new content would be cached under the old content's key."""
+    if content_digest(Path(path)) != expected:
+        raise HarnessError(f"{path} changed while the run was going. Run the command again.")

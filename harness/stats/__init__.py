@@ -1,0 +1,1 @@
+"""Metrics and intervals, all derived from stored predictions."""

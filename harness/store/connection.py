@@ -1,0 +1,101 @@
+"""Opening the SQLite file: recognising it, migrating it and sharing it between commands."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from harness import locations
+from harness.errors import HarnessError
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+REVISION = "0001"
+"""The newest migration. Knowing it saves importing Alembic on every command."""
+
+_APPLICATION_ID = int.from_bytes(b"HRNS")
+_BUSY_SECONDS = 60
+_REMEDY = "Name another database with --db."
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
+        self._ready = False
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Connection]:
+        """A writer takes its lock at the start, so that it waits its turn instead of failing."""
+        self.prepare()
+        with self._explained(), self._engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield connection
+
+    def prepare(self) -> None:
+        """Create or migrate the database. Any other file is refused and left untouched."""
+        if self._ready:
+            return
+        with self._explained():
+            if self._revision() != REVISION:
+                locations.make_folder(self.path.parent, _REMEDY)
+                with FileLock(f"{self.path}.lock"):
+                    if self._revision() != REVISION:
+                        self._migrate()
+        self._ready = True
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
+        connection.execute("PRAGMA foreign_keys = ON")
+        return connection
+
+    def _revision(self) -> str | None:
+        if not self.path.exists():
+            return None
+        with closing(self._connect()) as connection:
+            connection.execute("BEGIN")
+            if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+                if connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+                    raise HarnessError(f"{self.path} is another program's database. {_REMEDY}")
+                return None
+            revision = str(
+                connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0]
+            )
+        if revision > REVISION:
+            raise HarnessError(f"A newer harness wrote {self.path}. Upgrade to open it.")
+        return revision
+
+    def _migrate(self) -> None:
+        from alembic import command
+
+        with closing(self._connect()) as raw:
+            raw.execute("PRAGMA journal_mode = WAL")
+        with self._engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            connection.exec_driver_sql(f"PRAGMA application_id = {_APPLICATION_ID}")
+            command.upgrade(alembic_config(connection), "head")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, sqlite3.Error, OSError) as error:
+            cause = getattr(error, "orig", error)
+            raise HarnessError(
+                f"Cannot use the database {self.path}: {cause}. {_REMEDY}"
+            ) from error
+
+
+def alembic_config(connection: Connection | None = None) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    location = str(Path(__file__).with_name("migrations"))
+    config.set_main_option("script_location", location.replace("%", "%%"))
+    return config

@@ -1,0 +1,154 @@
+"""Results as plain values, apart from how they are stored."""
+
+from dataclasses import asdict, dataclass, field
+from statistics import fmean
+from typing import Any, Literal
+
+import numpy as np
+
+from harness.arrays import Floats, Ints
+from harness.stats.metrics import METRICS
+
+Status = Literal["complete", "partial", "failed"]
+
+
+@dataclass(frozen=True)
+class Board:
+    """One set of samples with one fold assignment: only runs that share it are ranked together.
+
+    `labels`, `specimens` and `paths` have an item per image. Each fold maps a role (train,
+    validation, test) to image numbers.
+    """
+
+    id: str
+    dataset: str
+    copy: str
+    classes: list[str]
+    labels: Ints
+    specimens: Ints
+    specimen_names: list[str]
+    paths: list[str]
+    folds: list[dict[str, Ints]]
+
+    def truth(self, fold: int) -> Ints:
+        return self.labels[self.folds[fold]["test"]]
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """What was asked for. `id` is a digest of everything that decides the result."""
+
+    id: str
+    method: str
+    method_version: str
+    protocol: str
+    metric: str
+    params: dict[str, Any]
+    """The method's parameters and the descriptor settings, all resolved."""
+    changed: list[str]
+    """The params that differ from this method's defaults on this protocol."""
+    overrides_descriptors: bool
+    seed: int
+    published: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    seconds: float
+    cached: bool
+    """Whether all its work came from the cache."""
+    saved_seconds: float
+    """What its cached work first cost."""
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """`predicted` has a class number for each of the fold's test images."""
+
+    fold: int
+    predicted: Ints
+    seconds: float
+    peak_bytes: int
+    stages: list[Stage]
+    choices: dict[str, Any]
+    provenance: dict[str, Any]
+    finished: str
+
+    @property
+    def uncached_seconds(self) -> float:
+        """The time with each cached stage counted at what it first cost."""
+        return self.seconds + sum(stage.saved_seconds for stage in self.stages)
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """`values` is (test images, training classes); `classes` gives each column's class number."""
+
+    classes: Ints
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Run:
+    spec: RunSpec
+    board: Board
+    folds: list[FoldResult]
+    errors: dict[int, str] = field(default_factory=dict)
+    """Why a fold failed, by its number."""
+    cached: bool = False
+    """Whether the command that returned this found all that it asked for in the store."""
+
+    @property
+    def id(self) -> str:
+        return self.spec.id
+
+    @property
+    def status(self) -> Status:
+        if self.errors:
+            return "failed"
+        return "complete" if len(self.folds) == len(self.board.folds) else "partial"
+
+    def fold_scores(self, metric: str | None = None) -> list[float]:
+        """The metric (by default the protocol's) on each finished fold."""
+        measure = METRICS[metric or self.spec.metric]
+        return [measure(self.board.truth(fold.fold), fold.predicted) for fold in self.folds]
+
+    def score(self, metric: str | None = None) -> float | None:
+        """The mean over the finished folds."""
+        return fmean(self.fold_scores(metric)) if self.folds else None
+
+    @property
+    def deviation(self) -> float | None:
+        """The sample standard deviation of the protocol's metric over folds."""
+        return float(np.std(self.fold_scores(), ddof=1)) if len(self.folds) > 1 else None
+
+    def summary(self) -> dict[str, Any]:
+        """What the command contract promises of every run and row, as JSON."""
+        return {
+            **asdict(self.spec),
+            "dataset": self.board.dataset,
+            "board": self.board.id,
+            "copy": self.board.copy,
+            "status": self.status,
+            "n_images": len(self.board.labels),
+            "n_specimens": len(self.board.specimen_names),
+            "n_classes": len(self.board.classes),
+            "n_folds": len(self.board.folds),
+            "n_folds_done": len(self.folds),
+            **{metric: self.score(metric) for metric in METRICS},
+            "deviation": self.deviation,
+            "seconds": sum(fold.uncached_seconds for fold in self.folds),
+            "peak_bytes": max((fold.peak_bytes for fold in self.folds), default=0),
+            "error": next(iter(self.errors.values()), None),
+        }
+
+    def details(self) -> dict[str, Any]:
+        """The summary and each fold's record, as JSON."""
+        scores = {metric: self.fold_scores(metric) for metric in METRICS}
+        folds = [
+            {name: value for name, value in asdict(fold).items() if name != "predicted"}
+            | {metric: values[position] for metric, values in scores.items()}
+            for position, fold in enumerate(self.folds)
+        ]
+        return {**self.summary(), "cached": self.cached, "folds": folds}

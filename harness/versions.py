@@ -1,0 +1,18 @@
+"""Versions of the stages that methods share.
+
+Raise one whenever its output changes: cache entries and runs that used it are then outdated.
+`tests/test_versions.py` pins each stage's output to its number.
+"""
+
+STAGE_VERSIONS = {
+    "images": 1,  # decoding, resizing, segmentation and pose
+    "descriptors": 1,
+    "kmeans": 1,
+    "neighbours": 1,
+    "svm": 1,
+    "tuning": 1,
+}
+
+
+def stage_versions(*stages: str) -> dict[str, int]:
+    return {stage: STAGE_VERSIONS[stage] for stage in stages}

@@ -1,0 +1,181 @@
+"""Exact integer distances between a tile of 8 queries and a block of 32 points.
+
+A block is int32 (words + 2, 32), one point per column: its bytes four to a word, then its
+location as two int16, then a bias. A query is one row of int32 (8, words + 1): its bytes
+minus 128, then its location. With the bias of `_scan.pack`,
+
+    score = bias - 2 * dot = squared distance - |query|^2.
+
+Each instruction set computes the same integers, so results do not depend on the CPU.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from harness.vision._float8 import broadcast, shuffle
+from harness.vision._jit import intrinsic
+
+QUERIES = 8
+POINTS = 32
+
+_I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
+
+
+class _Portable:
+    """Plain vector arithmetic. `queries` x `vectors` sums must fit in the CPU's registers."""
+
+    lanes, queries, vectors = 4, 4, 2
+
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+        self.words = ir.VectorType(_I32, self.lanes)
+        self.halves = ir.VectorType(_I16, 2 * self.lanes)
+
+    def call(self, name: str, *args: Any) -> Any:
+        signature = ir.FunctionType(self.words, [arg.type for arg in args])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
+        return self.builder.call(function, args)
+
+    def dot_halves(self, left: Any, right: Any) -> Any:
+        """Per word, the dot product of its two int16."""
+        b, wide = self.builder, ir.VectorType(_I32, 2 * self.lanes)
+        left, right = (b.sext(b.bitcast(side, self.halves), wide) for side in (left, right))
+        products = b.mul(left, right)
+        even, odd = (list(range(start, 2 * self.lanes, 2)) for start in (0, 1))
+        return b.add(shuffle(b, products, even), shuffle(b, products, odd))
+
+    def add_dot_bytes(self, sums: Any, unsigned: Any, signed: Any) -> Any:
+        """Per word, add the dot product of its four bytes."""
+        b, eight = self.builder, self.halves([8] * 2 * self.lanes)
+        unsigned, signed = b.bitcast(unsigned, self.halves), b.bitcast(signed, self.halves)
+        low = self.dot_halves(
+            b.lshr(b.shl(unsigned, eight), eight), b.ashr(b.shl(signed, eight), eight)
+        )
+        high = self.dot_halves(b.lshr(unsigned, eight), b.ashr(signed, eight))
+        return b.add(sums, b.add(low, high))
+
+
+class _Avx2(_Portable):
+    lanes, queries, vectors = 8, 2, 4
+
+    def dot_halves(self, left: Any, right: Any) -> Any:
+        sides = (self.builder.bitcast(side, self.halves) for side in (left, right))
+        return self.call("llvm.x86.avx2.pmadd.wd", *sides)
+
+
+class _Vnni(_Portable):
+    lanes, queries, vectors = 16, 8, 2
+
+    def dot_halves(self, left: Any, right: Any) -> Any:
+        sides = (self.builder.bitcast(side, self.halves) for side in (left, right))
+        return self.call("llvm.x86.avx512.pmaddw.d.512", *sides)
+
+    def add_dot_bytes(self, sums: Any, unsigned: Any, signed: Any) -> Any:
+        return self.call("llvm.x86.avx512.vpdpbusd.512", sums, unsigned, signed)
+
+
+def _instruction_set(context: Any) -> type[_Portable]:
+    features = set(context.codegen().magic_tuple()[2].split(","))
+    if {"+avx512vnni", "+avx512bw"} <= features:
+        return _Vnni
+    return _Avx2 if "+avx2" in features else _Portable
+
+
+def _emit_scores(
+    isa: _Portable, block: Any, tile: Any, words: Any, rows: range, columns: range
+) -> dict[tuple[int, int], Any]:
+    """The scores of one register-sized part of the tile, by (query, first point)."""
+    b = isa.builder
+
+    def points(word: Any, column: int) -> Any:
+        address = b.gep(block, [b.add(b.mul(word, _I64(POINTS)), _I64(column))])
+        return b.load(b.bitcast(address, isa.words.as_pointer()), align=4)
+
+    def query(word: Any, row: int) -> Any:
+        address = b.gep(tile, [b.add(b.mul(b.add(words, _I64(1)), _I64(row)), word)])
+        return broadcast(b, b.load(address), isa.lanes)
+
+    sums = {
+        (row, column): cgutils.alloca_once_value(
+            b, isa.dot_halves(points(words, column), query(words, row))
+        )
+        for row in rows
+        for column in columns
+    }
+    with cgutils.for_range(b, words) as loop:
+        loaded = {column: points(loop.index, column) for column in columns}
+        for row in rows:
+            repeated = query(loop.index, row)
+            for column in columns:
+                slot = sums[row, column]
+                b.store(isa.add_dot_bytes(b.load(slot), loaded[column], repeated), slot)
+    return {
+        (row, column): b.sub(
+            points(b.add(words, _I64(1)), column), b.add(b.load(slot), b.load(slot))
+        )
+        for (row, column), slot in sums.items()
+    }
+
+
+@intrinsic
+def score_tile(
+    _: Any, blocks: Any, block: Any, tile: Any, limits: Any, scores: Any, hits: Any
+) -> Any:
+    """Fill `scores` (8, 32), and `hits` (8,) with a bit for each score within its query's limit.
+
+    Returns a bit for each query that has a hit.
+    """
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        arrays = [
+            context.make_array(signature.args[i])(context, b, args[i]) for i in (0, 2, 3, 4, 5)
+        ]
+        first_block, tile, limits, scores, hits = (array.data for array in arrays)
+        height = b.extract_value(arrays[0].shape, 1)
+        block = b.gep(first_block, [b.mul(args[1], b.mul(height, _I64(POINTS)))])
+        isa = _instruction_set(context)(b)
+        masks = [_I32(0)] * QUERIES
+        width = isa.lanes * isa.vectors
+        for top in range(0, QUERIES, isa.queries):
+            for left in range(0, POINTS, width):
+                rows, columns = range(top, top + isa.queries), range(left, left + width, isa.lanes)
+                part = _emit_scores(isa, block, tile, b.sub(height, _I64(2)), rows, columns)
+                for (row, column), score in part.items():
+                    address = b.gep(scores, [_I64(row * POINTS + column)])
+                    b.store(score, b.bitcast(address, isa.words.as_pointer()), align=4)
+                    limit = broadcast(b, b.load(b.gep(limits, [_I64(row)])), isa.lanes)
+                    within = b.bitcast(b.icmp_signed("<=", score, limit), ir.IntType(isa.lanes))
+                    masks[row] = b.or_(masks[row], b.shl(b.zext(within, _I32), _I32(column)))
+        active = _I64(0)
+        for row, mask in enumerate(masks):
+            b.store(b.zext(mask, _I64), b.gep(hits, [_I64(row)]))
+            flag = b.zext(b.icmp_unsigned("!=", mask, _I32(0)), _I64)
+            active = b.or_(active, b.shl(flag, _I64(row)))
+        return active
+
+    return types.int64(blocks, types.int64, tile, limits, scores, hits), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start loading the cache line at a flat offset of a contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+
+    return types.void(array, types.intp), emit

@@ -1,0 +1,206 @@
+"""Dense SIFT with a flat window, the variant of VLFeat's `vl_dsift` that the papers use.
+
+A patch is 4 x 4 cells of 8 orientations. Neighbouring patches share most of their cells, so
+each cell is pooled once for the whole image and a descriptor is only gathered and normalised.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import cv2
+import numpy as np
+
+from harness.arrays import Array, Bools, Bytes, Floats
+from harness.vision._float8 import load, minimum, splat, store, tent, total
+from harness.vision._jit import inline, kernel
+from harness.vision.descriptors import UNIT
+
+_CAP = 0.2
+_SINGLE = np.float32
+
+
+def dense_sift(
+    grey: Array,
+    *,
+    patches: Sequence[int] = (16,),
+    step: int = 4,
+    min_contrast: float = 0.0,
+    mask: Bools | None = None,
+    blur: bool = True,
+) -> tuple[Bytes, Floats]:
+    """Describe a grid of patches at each size.
+
+    Args:
+        grey: (height, width), with values in 0..255.
+        patches: patch widths in pixels, 4 or more.
+        step: pixels between patches.
+        min_contrast: drop a patch whose raw bin sum / (3 cell + 1)^2 is below this.
+        mask: (height, width). Keep only patches whose centre lies on it.
+        blur: smooth by a Gaussian of a sixth of a cell first, as McCann & Lowe (2012) do.
+
+    Returns:
+        Descriptors (n, 128), unit vectors times 512, and their centres (n, 2) as x, y in pixels.
+    """
+    if grey.ndim != 2 or (mask is not None and mask.shape != grey.shape):
+        raise ValueError("dense_sift takes a 2-D image and a mask of the same shape")
+    if step < 1 or not patches or min(patches) < 4:
+        raise ValueError("dense_sift takes a step of at least 1 and patches of at least 4 pixels")
+    image = np.ascontiguousarray(grey, dtype=np.float32)
+    found = [_one_size(image, patch / 4, step, min_contrast, mask, blur) for patch in patches]
+    if len(found) == 1:
+        return found[0]
+    return np.concatenate([f[0] for f in found]), np.concatenate([f[1] for f in found])
+
+
+def _one_size(
+    image: Array, cell: float, step: int, min_contrast: float, mask: Bools | None, blur: bool
+) -> tuple[Bytes, Floats]:
+    offsets, taps, weights = _cell_geometry(cell)
+    top, left = (np.arange(0, side - offsets[-1], step) for side in image.shape)
+    if not len(top) or not len(left):
+        return np.empty((0, 128), np.uint8), np.empty((0, 2), np.float32)
+    middle = offsets[-1] / 2
+    wanted = (
+        np.ones((len(top), len(left)), np.bool_)
+        if mask is None
+        else np.ascontiguousarray(mask[np.ix_(top + int(middle), left + int(middle))], np.bool_)
+    )
+    if blur:
+        image = cv2.GaussianBlur(image, (0, 0), cell / 6, borderType=cv2.BORDER_REPLICATE)
+    rows, row_of = _distinct_cells(len(top), step, cell)
+    columns, column_of = _distinct_cells(len(left), step, cell)
+    cells = np.empty((len(rows), len(columns), 8), np.float32)
+    _pool_cells(image, rows, columns, taps, cells)
+    values = np.empty((np.count_nonzero(wanted), 128), np.uint8)
+    centres = np.empty((len(values), 2), np.float32)
+    min_mass = float(min_contrast * (3 * cell + 1) ** 2)
+    count = _describe(cells, row_of, column_of, weights, wanted, min_mass, values, centres)
+    return values[:count], centres[:count] * _SINGLE(step) + _SINGLE(middle)
+
+
+@cache
+def _cell_geometry(cell: float) -> tuple[Array, Array, Array]:
+    """Offsets of the four cells, the triangular pooling taps, and the 4 x 4 window weights."""
+    reach = np.arange(1 - math.ceil(cell), math.ceil(cell))
+    taps = 1 - np.abs(reach) / cell
+    # The flat window: the Gaussian over the patch is replaced by its mean over each cell.
+    from_centre = reach + cell * (np.arange(4)[:, None] - 1.5)
+    window = np.exp(-0.5 * (from_centre / (2 * cell)) ** 2).mean(axis=1)
+    offsets = np.floor(np.arange(4) * cell + 0.5).astype(np.int64)
+    return offsets, taps.astype(np.float32), np.outer(window, window).astype(np.float32)
+
+
+@cache
+def _distinct_cells(count: int, step: int, cell: float) -> tuple[Array, Array]:
+    """Along one axis: the pixels that centre some cell, and each patch's four among them."""
+    positions = step * np.arange(count)[:, None] + _cell_geometry(cell)[0]
+    distinct, inverse = np.unique(positions, return_inverse=True)
+    return distinct, inverse.reshape(count, 4)
+
+
+@inline
+def _octant_angle(dx: np.float32, dy: np.float32) -> np.float32:
+    """atan2 in eighths of a turn, 0..8, to 1e-4 and without a branch."""
+    across, down = abs(dx), abs(dy)
+    ratio = min(across, down) / (max(across, down) + _SINGLE(1e-20))
+    square = ratio * ratio
+    odd = _SINGLE(0.18623) - _SINGLE(0.04964) * square
+    angle = ratio * (_SINGLE(1.27224) + square * (square * odd - _SINGLE(0.40883)))
+    angle = _SINGLE(2) - angle if down > across else angle
+    angle = _SINGLE(4) - angle if dx < 0 else angle
+    return _SINGLE(8) - angle if dy < 0 else angle
+
+
+@inline
+def _gradient_row(image: Array, y: int, along: Array, magnitude: Array, angle: Array) -> None:
+    height, width = image.shape
+    row, above, below = image[y], image[max(y - 1, 0)], image[min(y + 1, height - 1)]
+    vertical_scale = _SINGLE(0.5 if 0 < y < height - 1 else 1.0)
+    along[0], along[width - 1] = row[1] - row[0], row[width - 1] - row[width - 2]
+    for x in range(width - 2):
+        along[x + 1] = _SINGLE(0.5) * (row[x + 2] - row[x])
+    for x in range(width):
+        dx, dy = along[x], vertical_scale * (below[x] - above[x])
+        magnitude[x] = np.sqrt(dx * dx + dy * dy)
+        angle[x] = _octant_angle(dx, dy)
+
+
+@kernel
+def _pool_cells(image: Array, rows: Array, columns: Array, taps: Array, cells: Array) -> None:
+    """Pool oriented gradients around each (row, column), repeating the image's edge."""
+    height, width = image.shape
+    n_taps, n_columns = len(taps), len(columns)
+    reach = n_taps // 2
+    along, magnitude = np.empty(width, np.float32), np.empty(width, np.float32)
+    angle = np.empty(width, np.float32)
+    binned = np.empty((width + 2 * reach) * 8, np.float32)
+    recent = np.empty((n_taps, n_columns * 8), np.float32)  # a ring of rows, pooled across
+    bins = np.arange(0, -16, -1).astype(np.float32)
+    near, wrapped = load(bins, 0), load(bins, 8)  # bin 0 also takes angles just short of a turn
+    next_row = 0
+    for r in range(len(rows)):
+        for y in range(max(next_row, rows[r] - reach), min(rows[r] + reach + 1, height)):
+            _gradient_row(image, y, along, magnitude, angle)
+            for x in range(width):
+                turn = splat(angle[x])
+                shares = tent(turn + near) + tent(turn + wrapped)
+                store(binned, (x + reach) * 8, shares * splat(magnitude[x]))
+            for x in range(reach):
+                store(binned, x * 8, load(binned, reach * 8))
+                store(binned, (width + reach + x) * 8, load(binned, (width + reach - 1) * 8))
+            slot = y % n_taps * n_columns
+            for c in range(n_columns):
+                pooled = splat(0.0)
+                for t in range(n_taps):
+                    pooled = pooled + splat(taps[t]) * load(binned, (columns[c] + t) * 8)
+                store(recent, (slot + c) * 8, pooled)
+            next_row = y + 1
+        out = cells[r].reshape(-1)
+        out[:] = 0
+        for t in range(n_taps):
+            source, tap = recent[min(max(rows[r] - reach + t, 0), height - 1) % n_taps], taps[t]
+            for i in range(n_columns * 8):
+                out[i] += tap * source[i]
+
+
+@kernel
+def _describe(
+    cells: Array,
+    row_of: Array,
+    column_of: Array,
+    weights: Array,
+    wanted: Array,
+    min_mass: float,
+    values: Array,
+    grid_positions: Array,
+) -> int:
+    """Gather each patch; unit length, cap, unit length. Returns how many were kept."""
+    patch = np.empty(128, np.float32)
+    n_columns = cells.shape[1]
+    count = 0
+    for y in range(len(row_of)):
+        for x in range(len(column_of)):
+            if not wanted[y, x]:
+                continue
+            mass, energy = splat(0.0), splat(0.0)
+            for i in range(4):
+                for j in range(4):
+                    cell = load(cells, (row_of[y, i] * n_columns + column_of[x, j]) * 8)
+                    cell = cell * splat(weights[i, j])
+                    store(patch, (i * 4 + j) * 8, cell)
+                    mass, energy = mass + cell, energy + cell * cell
+            if total(mass) < min_mass:
+                continue
+            cap, energy = splat(_SINGLE(_CAP) * np.sqrt(total(energy))), splat(0.0)
+            for i in range(16):
+                cell = minimum(load(patch, i * 8), cap)
+                energy = energy + cell * cell
+            # The floor keeps rounding noise in a flat patch from becoming a unit vector.
+            scale = splat(_SINGLE(UNIT) / max(np.sqrt(total(energy)), _SINGLE(0.1)))
+            for i in range(16):
+                level = minimum(load(patch, i * 8), cap) * scale + splat(0.5)
+                store(values, count * 128 + i * 8, minimum(level, splat(255.0)))
+            grid_positions[count, 0], grid_positions[count, 1] = x, y
+            count += 1
+    return count

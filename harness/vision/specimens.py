@@ -1,0 +1,65 @@
+"""Cutting a specimen out of its frame and turning it to a canonical pose."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from harness.arrays import Bools, Bytes, Floats
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """An image as methods see it: RGB, and for a specimen its mask."""
+
+    pixels: Bytes
+    mask: Bools | None = None
+
+    def relative(self, centres: Floats) -> Floats:
+        """Pixel positions (n, 2) as 0..1 across the image, or across the specimen's box."""
+        height, width = self.pixels.shape[:2]
+        box = (0, 0, width, height)
+        if self.mask is not None and self.mask.any():
+            x, y, box_width, box_height = cv2.boundingRect(self.mask.view(np.uint8))
+            box = (x, y, box_width, box_height)
+        corner, size = np.array(box, np.float32).reshape(2, 2)
+        return np.clip((centres + np.float32(0.5) - corner) / size, 0, 1)
+
+
+def without_specks(mask: Bools) -> Bools:
+    """Drop pieces under a tenth of the largest. Dust would stretch the box and tilt the axis."""
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
+    areas = stats[:, cv2.CC_STAT_AREA].copy()
+    areas[0] = 0
+    keep = (areas * 10 >= areas.max()) & (areas > 0)
+    return np.asarray(keep[pieces], np.bool_)
+
+
+def cut_out(pixels: Bytes, mask: Bools, *, turn: bool, margin: int) -> Prepared:
+    """The specimen's box with `margin` pixels around it, so that patches reach its outline.
+
+    With `turn`, its long axis becomes horizontal with the heavy end on the left. It is never
+    mirrored or rescaled: handedness and size tell taxa apart.
+    """
+    rows, columns = np.nonzero(mask)
+    points = np.stack([columns, rows], axis=1).astype(np.float64)
+    rotation = _upright_rotation(points) if turn else np.eye(2)
+    turned = points @ rotation.T
+    corner = np.floor(turned.min(axis=0)) - margin
+    width, height = (np.ceil(turned.max(axis=0)) - corner + margin + 1).astype(int).tolist()
+    warp = np.column_stack([rotation, -corner])
+    posed = cv2.warpAffine(
+        pixels, warp, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
+    posed_mask = cv2.warpAffine(mask.astype(np.uint8) * 255, warp, (width, height))
+    return Prepared(np.asarray(posed, np.uint8), np.asarray(posed_mask) > 127)
+
+
+def _upright_rotation(points: Floats) -> Floats:
+    x, y = (points - points.mean(axis=0)).T
+    angle = 0.5 * np.arctan2(2 * np.mean(x * y), np.mean(x * x) - np.mean(y * y))
+    cos, sin = np.cos(angle), np.sin(angle)
+    along = x * cos + y * sin
+    # The thin end is the long tail of the distribution along the axis.
+    direction = 1 if np.mean(along * along * along) >= 0 else -1
+    return np.asarray(direction * np.array([[cos, sin], [-sin, cos]]))

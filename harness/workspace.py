@@ -1,0 +1,132 @@
+"""What a running method may use: threads, the stage cache, timers and progress."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from harness.cache import Cache
+from harness.hashing import digest
+from harness.parallel import thread_map
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+Report = Callable[[str, int, int | None], None]
+"""Called with a stage's name, its steps done and its steps in all."""
+
+
+@dataclass
+class StageTime:
+    """Wall seconds in a stage, less those in the stages inside it."""
+
+    seconds: float = 0.0
+    saved_seconds: float = 0.0
+    """What the entries that it found in the cache first cost."""
+    reused: int = 0
+    computed: int = 0
+
+    @property
+    def cached(self) -> bool:
+        return self.reused > 0 and self.computed == 0
+
+
+class Workspace:
+    """Services for one task. `owner` is the method and its version."""
+
+    def __init__(
+        self,
+        cache: Cache | None = None,
+        *,
+        threads: int = 1,
+        owner: str = "",
+        report: Report | None = None,
+    ) -> None:
+        self.cache = cache or Cache()
+        self.threads = threads
+        self.times: dict[str, StageTime] = {}
+        self.choices: dict[str, Any] = {}
+        """Settings chosen inside the training fold; they are stored with the fold's result."""
+        self._owner = owner
+        self._report = report or (lambda *_: None)
+        self._open: list[str] = []
+        self._clock = time.perf_counter()
+        self._thread = threading.get_ident()
+        self._counted: set[tuple[str, str]] = set()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Time the block under this name. On a helper thread, its caller's stage is timing it."""
+        if self._on_helper_thread():
+            yield
+            return
+        self._charge()
+        self._open.append(name)
+        self._report(name, 0, None)
+        try:
+            yield
+        finally:
+            self._charge()
+            self._open.pop()
+            if self._open:
+                self._report(self._open[-1], 0, None)
+
+    def map(
+        self, stage: str, function: Callable[[Item], Value], items: Sequence[Item]
+    ) -> list[Value]:
+        """`function` of each item, on every thread, as a stage with a progress bar."""
+        if self._on_helper_thread():
+            return [function(item) for item in items]
+        with self.stage(stage):
+            results = []
+            self._report(stage, 0, len(items))
+            for result in thread_map(function, items, self.threads):
+                results.append(result)
+                self._report(stage, len(results), len(items))
+            return results
+
+    def stream(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+        """Like `map`, but lazy and untimed: for results too large to hold together."""
+        return thread_map(function, items, 1 if self._on_helper_thread() else self.threads)
+
+    def cached(
+        self, stage: str, key: object, compute: Callable[[], Value], *, shared: bool = False
+    ) -> Value:
+        """`compute()`, or its stored result.
+
+        `key` is a JSON value that holds all that affects the result; `Images.key` stands for a
+        set of images. The method's name and version are added to it, unless the stage is `shared`
+        between methods, in which case the key must hold the stage's own version.
+        """
+        full_key = self._full_key(key, shared)
+        side_by_side = self.threads if self._on_helper_thread() else 1
+        with self.stage(stage):
+            entry = self.cache.get(stage, full_key, lambda: (compute(), side_by_side))
+        value, first_side_by_side = entry.value
+        with self._lock:
+            if (stage, full_key) not in self._counted:
+                self._counted.add((stage, full_key))
+                record = self.times.setdefault(stage, StageTime())
+                record.reused += entry.reused
+                record.computed += not entry.reused
+                record.saved_seconds += entry.reused * entry.seconds / first_side_by_side
+        return value
+
+    def has(self, stage: str, key: object, *, shared: bool = False) -> bool:
+        """Whether `cached` would find a stored result."""
+        return self.cache.peek(stage, self._full_key(key, shared)) is not None
+
+    def _full_key(self, key: object, shared: bool) -> str:
+        return digest(key, None if shared else self._owner)
+
+    def _on_helper_thread(self) -> bool:
+        return threading.get_ident() != self._thread
+
+    def _charge(self) -> None:
+        now = time.perf_counter()
+        if self._open:
+            with self._lock:
+                self.times.setdefault(self._open[-1], StageTime()).seconds += now - self._clock
+        self._clock = now

@@ -1,0 +1,131 @@
+"""One search among all training descriptors, pooled into class saliencies as it goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from harness import Images, MethodError, TrainingImages, saveable, vision
+from harness.arrays import Bytes, Floats, Ints
+from harness.hashing import digest
+from harness.versions import stage_versions
+
+_VERSION = 1
+
+
+@saveable
+@dataclass
+class TrainingDescriptors:
+    """Every training descriptor, indexed, with its class. `key` stands for them in the cache."""
+
+    key: str
+    location_weight: float
+    n_classes: int
+    labels: Ints
+    index: "vision.NeighbourIndex"
+
+
+def index_training(train: TrainingImages, location_weight: float) -> TrainingDescriptors:
+    """Two streamed passes: one finds each descriptor's cell, and one puts it there."""
+    workspace, counts = train.workspace, train.descriptor_counts()
+    if not counts.any():
+        raise MethodError("No training image has a descriptor. Lower min_contrast or patches.")
+    key = _index_key(train, location_weight)
+
+    def points(shard: range) -> Bytes:
+        return shard_points(train, shard, location_weight)
+
+    def learn_cells() -> "vision.NeighbourIndex":
+        total = int(counts.sum())
+        sample = train.sample_descriptors(vision.cell_sample_size(total), seed=train.seed)
+        sample_points = vision.as_points(sample, location_weight=location_weight)
+        return vision.learn_cells(sample_points, total, seed=train.seed, threads=workspace.threads)
+
+    with workspace.stage("index"):
+        centres = workspace.cached("index", key, learn_cells, shared=True)
+        cells = train.encode(
+            "index", key, lambda shard: vision.assign_cells(centres, points(shard)), shared=True
+        )
+        batches, width = workspace.stream(points, train.shards()), points(range(1)).shape[1]
+        index = vision.NeighbourIndex.packed(batches, cells, width, centres)
+    labels = np.repeat(train.labels.astype(np.min_scalar_type(len(train.classes))), counts)
+    return TrainingDescriptors(key, location_weight, len(train.classes), labels, index)
+
+
+@dataclass(frozen=True)
+class LocalSearch:
+    """Finds k + 1 neighbours of each descriptor, and averages equation 12 over a pyramid.
+
+    Methods whose settings agree share the results through the cache.
+    """
+
+    k: int
+    effort: int | Literal["exact"]
+    pyramid: Sequence[int]
+
+    def pool(self, images: Images, known: TrainingDescriptors) -> Floats:
+        """(images, cells * classes) for images that are not in the index."""
+        return images.encode(
+            "search",
+            self._key(known.key, "unseen"),
+            lambda shard: self._pool_shard(images, shard, known, None),
+            shared=True,
+        )
+
+    def pool_training(self, train: TrainingImages, location_weight: float) -> Floats:
+        """The same for the training images, each as if its specimen had never been seen.
+
+        Otherwise it would match its own views, which no test image can. The index is built only
+        if the cache lacks some of the result.
+        """
+        built: list[TrainingDescriptors] = []
+        own = own_specimen_ranges(train)
+        return train.encode(
+            "search",
+            self._key(_index_key(train, location_weight), "training"),
+            lambda shard: self._pool_shard(train, shard, built[0], own),
+            shared=True,
+            prepare=lambda: built.append(index_training(train, location_weight)),
+        )
+
+    def _key(self, index_key: str, side: str) -> object:
+        return [_VERSION, index_key, side, self.k, self.effort, list(self.pyramid)]
+
+    def _pool_shard(
+        self, images: Images, shard: range, known: TrainingDescriptors, own: Ints | None
+    ) -> Floats:
+        parts = [images.descriptors(i) for i in shard]
+        counts = [len(part) for part in parts]
+        queries = vision.as_points(
+            vision.Descriptors.join(parts), location_weight=known.location_weight
+        )
+        leave_out = None if own is None else np.repeat(own[shard], counts, axis=0)
+        found = known.index.search(queries, self.k + 1, effort=self.effort, leave_out=leave_out)
+        cuts = np.cumsum(counts)[:-1]
+        classes, saliencies = vision.class_saliency(found, known.labels)
+        columns, values = np.split(classes, cuts), np.split(saliencies, cuts)
+        return np.stack(
+            [
+                vision.average_pool(c, v, part.xy, width=known.n_classes, pyramid=self.pyramid)
+                for c, v, part in zip(columns, values, parts, strict=True)
+            ]
+        )
+
+
+def shard_points(images: Images, shard: range, location_weight: float) -> Bytes:
+    joined = vision.Descriptors.join(images.descriptors(i) for i in shard)
+    return vision.as_points(joined, location_weight=location_weight)
+
+
+def own_specimen_ranges(train: TrainingImages) -> Ints:
+    """(images, 2): the range of descriptor ids that belongs to each image's specimen."""
+    starts = np.concatenate([[0], np.cumsum(train.descriptor_counts())])
+    sides: tuple[Literal["left", "right"], ...] = ("left", "right")
+    edges = [np.searchsorted(train.specimens, train.specimens, side) for side in sides]
+    return np.asarray(starts[np.stack(edges, axis=1)], np.int32)
+
+
+def _index_key(train: TrainingImages, location_weight: float) -> str:
+    versions = stage_versions("kmeans", "neighbours")
+    return digest(_VERSION, versions, train.key, train.seed, float(location_weight))

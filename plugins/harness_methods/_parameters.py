@@ -1,0 +1,20 @@
+"""Parameter types that several methods share."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from harness import Auto
+
+Count = Annotated[int, Field(ge=1)]
+Neighbours = Annotated[int, Field(ge=1, le=256)]
+Positive = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0, le=16)]
+
+Cost = Annotated[Positive | Auto, "The SVM's cost."]
+Effort = Annotated[Count | Literal["exact"], "Index cells that each descriptor searches."]
+Pyramid = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=16)], ...],
+    Field(min_length=1),
+    "Cells per side of each pooling grid.",
+]
