@@ -13,9 +13,10 @@ from urllib.parse import quote, unquote
 from filelock import FileLock, Timeout
 
 from harness import locations
+from harness.container import StateError
 from harness.errors import HarnessError
 from harness.files import PARTIAL_SUFFIX, atomic_write
-from harness.state import StateError, read_state, write_state
+from harness.state import read_state, write_state
 
 Value = TypeVar("Value")
 DEFAULT_CAP_GB = 40.0
@@ -84,13 +85,13 @@ class Cache:
 
     def usage(self) -> list[StageUsage]:
         sizes: dict[str, list[int]] = {}
-        for path, status in self._files("*.npz"):
+        for path, status in self._files("*.entry"):
             sizes.setdefault(unquote(path.parent.parent.name), []).append(status.st_size)
         return [StageUsage(stage, len(s), sum(s)) for stage, s in sorted(sizes.items())]
 
     def prune(self, max_bytes: float | None = None) -> int:
         """Evict the least recently used entries down to the cap. Returns the bytes freed."""
-        entries = sorted(self._files("*.npz"), key=lambda entry: entry[1].st_mtime)
+        entries = sorted(self._files("*.entry"), key=lambda entry: entry[1].st_mtime)
         cap = size_cap() if max_bytes is None else max_bytes
         excess = sum(status.st_size for _, status in entries) - cap
         protected_from = self._oldest_lease() - _CLOCK_SLACK
@@ -111,7 +112,7 @@ class Cache:
         return freed
 
     def _path(self, stage: str, key: str) -> Path:
-        return self.folder / "stages" / quote(stage, safe="") / key[:2] / f"{key}.npz"
+        return self.folder / "stages" / quote(stage, safe="") / key[:2] / f"{key}.entry"
 
     def _read(self, path: Path) -> Entry[Any] | None:
         try:

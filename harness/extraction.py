@@ -1,6 +1,6 @@
 """The settings that turn an image file into pixels and descriptors."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -25,4 +25,18 @@ class Extraction(Parameterised):
         tuple[Annotated[int, Field(ge=4, le=1024)], ...], Field(min_length=1), "SIFT patch widths."
     ] = (16,)
     step: Annotated[int, Field(ge=1, le=1024), "Pixels between patches."] = 4
-    min_contrast: Annotated[float, Field(ge=0), "Drop patches with less gradient than this."] = 2.0
+    min_contrast: Annotated[float, Field(ge=0), "A patch with less gradient than this is weak."] = (
+        2.0
+    )
+    weak_patches: Annotated[
+        Literal["drop", "keep"], "Drop them (McCann), or keep them unnormalised (Lazebnik)."
+    ] = "drop"
+
+    @property
+    def key(self) -> dict[str, Any]:
+        """What identities hold: the values that differ from the defaults above.
+
+        A new setting therefore outdates nothing, and these defaults must never change.
+        """
+        plain = Extraction().params
+        return {name: value for name, value in self.params.items() if value != plain[name]}

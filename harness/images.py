@@ -1,8 +1,9 @@
 """The views through which a method sees images. Neither holds a path."""
 
+import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -53,6 +54,26 @@ class Images:
     def descriptor_counts(self) -> Ints:
         """How many descriptors each image has."""
         return self._source.descriptor_counts()[self._numbers]
+
+    def thinned(self, factor: int) -> Self:
+        """The same images with one descriptor in `factor`, spread evenly over each."""
+        if factor == 1:
+            return self
+        source, view = self._source, copy.copy(self)
+
+        def descriptors(number: int) -> Descriptors:
+            found = source.descriptors(number)
+            # Not a fixed stride, which could pick the same few columns of the grid.
+            scattered = np.arange(len(found), dtype=np.uint32) * np.uint32(2654435761)
+            return found[np.sort(np.argsort(scattered)[: -(-len(found) // factor)])]
+
+        view._source = replace(
+            source,
+            descriptors=descriptors,
+            descriptor_counts=lambda: -(-source.descriptor_counts() // factor),
+        )
+        view.key = digest(self.key, "thinned", factor)
+        return view
 
     def sample_descriptors(self, count: int, *, seed: int) -> Descriptors:
         """`count` descriptors drawn evenly from all the images, or all if there are no more."""

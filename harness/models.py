@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from harness.container import StateError
 from harness.errors import HarnessError
 from harness.files import atomic_write
 from harness.method import Method
 from harness.registry import Registry, method_version
-from harness.state import StateError, read_state, write_state
+from harness.state import read_state, write_state
 
 
 def save_fitted(method: Method, path: Path | str, *, registry: Registry | None = None) -> None:

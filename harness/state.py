@@ -1,21 +1,15 @@
-"""Fitted state as arrays plus JSON. Reading it back never runs code from the file.
-
-The file is an uncompressed zip of `.npy` members and one `state.json`. Its checksums catch damage.
-"""
+"""Fitted state as arrays plus JSON. Reading it back never runs code from the file."""
 
 import dataclasses
 import importlib
-import json
 import math
-import zipfile
 from typing import IO, Any, TypeVar
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.errors import HarnessError
+from harness.container import PLAIN_KINDS, StateError, read_container, write_container
 
-FORMAT = 1
 Class = TypeVar("Class", bound=type)
 
 # Saved names are part of the format. A file can name nothing else, so it chooses no import.
@@ -25,10 +19,6 @@ _BUILT_IN = {
     "NeighbourIndex": "harness.vision.neighbours",
 }
 _declared: dict[str, type] = {}
-
-
-class StateError(HarnessError):
-    """State that cannot be saved, or a file that does not hold any."""
 
 
 def saveable(cls: Class) -> Class:
@@ -42,29 +32,19 @@ def saveable(cls: Class) -> Class:
 def write_state(value: object, file: IO[bytes]) -> None:
     """Write arrays, JSON values and saveable dataclasses, nested in lists, tuples and dicts."""
     arrays: list[Array] = []
-    tree = _encode(value, arrays, "state")
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("state.json", json.dumps({"format": FORMAT, "value": tree}))
-        for number, array in enumerate(arrays):
-            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+    write_container(_encode(value, arrays, "state"), arrays, file)
 
 
 def read_state(file: IO[bytes]) -> Any:
+    document, arrays = read_container(file)
     try:
-        with zipfile.ZipFile(file) as archive:
-            document = json.loads(archive.read("state.json"))
-            if document["format"] > FORMAT:
-                raise StateError("a newer harness wrote it; upgrade to open it")
-            return _decode(document["value"], archive)
-    except StateError:
-        raise
-    except Exception as error:  # zipfile and numpy raise many kinds for damaged bytes
-        raise StateError(f"it is damaged, or not a harness file ({error})") from error
+        return _decode(document, arrays)
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        raise StateError(f"its content is not understood ({error})") from error
 
 
 def _encode(value: object, arrays: list[Array], where: str) -> object:
-    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in PLAIN_KINDS:
         arrays.append(np.asarray(value))
         return {"array" if isinstance(value, np.ndarray) else "scalar": len(arrays) - 1}
     if isinstance(value, float) and not math.isfinite(value):
@@ -97,27 +77,25 @@ def _saved_name(cls: type) -> str | None:
     return name if name in _declared else None
 
 
-def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(node: Any, arrays: list[Array]) -> Any:
     if not isinstance(node, dict):
         return node
     [(kind, content)] = node.items()
     match kind:
-        case "array" | "scalar":
-            with archive.open(f"{content}.npy") as member:
-                array = np.lib.format.read_array(member, allow_pickle=False)
-                if member.read():  # reaching the end is also what verifies the checksum
-                    raise ValueError("an array is shorter than its member")
-            return array if kind == "array" else array[()]
+        case "array":
+            return arrays[content]
+        case "scalar":
+            return arrays[content][()]
         case "float":
             return float(content)
         case "list":
-            return [_decode(item, archive) for item in content]
+            return [_decode(item, arrays) for item in content]
         case "tuple":
-            return tuple(_decode(item, archive) for item in content)
+            return tuple(_decode(item, arrays) for item in content)
         case "dict":
-            return {_decode(key, archive): _decode(item, archive) for key, item in content}
+            return {_decode(key, arrays): _decode(item, arrays) for key, item in content}
         case "object":
-            return _saved_class(content[0])(**_decode(content[1], archive))
+            return _saved_class(content[0])(**_decode(content[1], arrays))
     raise ValueError(f"unknown kind of value {kind!r}")
 
 

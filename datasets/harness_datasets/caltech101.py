@@ -1,9 +1,49 @@
+from dataclasses import replace
 from pathlib import Path
 
 from harness import Counts, Dataset, Download, Extraction, Listing, Protocol, hookimpl
 from harness.data.folds import PerClassDraws
 from harness.data.listing import class_folder_samples, find_folder
-from harness_datasets._papers import yang_table_1
+from harness_datasets._papers import figures, yang_table_1
+
+_YANG = Protocol(
+    "yang2013",
+    "Ten draws of 15 training and 15 test images per class; SIFT at three sizes.",
+    PerClassDraws(train=15, test=15, draws=10),
+    Extraction(max_side=300, patches=(16, 24, 36), step=3),
+    metric="balanced_accuracy",
+    defaults={"location_weight": 1.6},  # McCann & Lowe's, whose settings Yang takes over here
+    published=yang_table_1(
+        {
+            "nbnn": (65.0, 1.1),
+            "nbnn-kernel": (61.3, 0.2),
+            "local-nbnn": (66.1, 1.1),
+            "spm": (62.5, 0.9),
+            "llc": (65.3, 1.2),
+            "lsc": (68.6, 0.7),
+            "ldc": (70.9, 0.5),
+        }
+    ),
+)
+_LIN = Protocol(
+    "lin2013",
+    "Ten draws of 30 training images per class; the rest are tested.",
+    PerClassDraws(train=30, test=None, draws=10),
+    Extraction(patches=(16,), step=6),
+    metric="balanced_accuracy",
+    defaults={"words": 3000},
+    published=figures("ScSPM's own, as quoted by McCann & Lowe (2012)", {"scspm": (73.2, None)}),
+)
+
+
+def _first_draw(protocol: Protocol) -> Protocol:
+    assert isinstance(protocol.folds, PerClassDraws)
+    return replace(
+        protocol,
+        name=f"{protocol.name}-one-draw",
+        description=f"The first draw of {protocol.name} alone.",
+        folds=replace(protocol.folds, draws=1),
+    )
 
 
 class Caltech101(Dataset):
@@ -22,34 +62,7 @@ class Caltech101(Dataset):
             "sha256:331234750fc7f77520e50d9565e8b6907b03565e30320da1401130db08c61f91",
         ),
     )
-    protocols = (
-        Protocol(
-            "yang2013",
-            "Ten draws of 15 training and 15 test images per class; SIFT at three sizes.",
-            PerClassDraws(train=15, test=15, draws=10),
-            Extraction(max_side=300, patches=(16, 24, 36), step=3),
-            metric="balanced_accuracy",
-            published=yang_table_1(
-                {
-                    "nbnn": (65.0, 1.1),
-                    "nbnn-kernel": (61.3, 0.2),
-                    "local-nbnn": (66.1, 1.1),
-                    "spm": (62.5, 0.9),
-                    "llc": (65.3, 1.2),
-                    "lsc": (68.6, 0.7),
-                    "ldc": (70.9, 0.5),
-                }
-            ),
-        ),
-        Protocol(
-            "lin2013",
-            "Ten draws of 30 training images per class; the rest are tested.",
-            PerClassDraws(train=30, test=None, draws=10),
-            Extraction(patches=(16,), step=6),
-            metric="balanced_accuracy",
-            defaults={"words": 3000},
-        ),
-    )
+    protocols = (_YANG, _LIN, _first_draw(_YANG), _first_draw(_LIN))
 
     def list_samples(self, root: Path) -> Listing:
         samples = class_folder_samples(find_folder(root, "101_ObjectCategories") or root)

@@ -61,8 +61,8 @@ def draw_specimen(taxon: Taxon, random: np.random.Generator) -> Array:
     phase = along * np.cos(angle) + np.abs(across) * np.sin(angle) + 0.012 * _noise(random, 14)
     patch = np.exp(-(((along - 0.2 - 0.5 * pattern[2]) / 0.3) ** 2))
     hatching = np.cos(2 * np.pi * (frequency * phase + random.random())) * patch
-    shade = 1 - 0.3 * side**2 + 0.13 * segments - 0.35 * stripe + 0.15 * hatching
-    shade += 0.13 * _noise(random, 5) + 0.1 * _noise(random, 16)
+    shade = 1 - 0.3 * side**2 + 0.13 * segments - 0.35 * stripe + 0.2 * hatching
+    shade += 0.08 * _noise(random, 5) + 0.1 * _noise(random, 16)
 
     limbs = _limbs(girth, build, random)
     tint = np.array([0.66, 0.44, 0.22]) * random.uniform(0.6, 1.15) + random.normal(0, 0.02, 3)
@@ -84,7 +84,7 @@ def photograph(
     source_y = (y - _SKIN[1] / 2 - bend * (x - _SKIN[0] * 0.4) ** 2) / roll + _SKIN[1] / 2
     bent = cv2.remap(skin, x, source_y, cv2.INTER_LINEAR)
     pose = cv2.getRotationMatrix2D((_SKIN[0] / 2, _SKIN[1] / 2), random.uniform(0, 360), scale)
-    pose[:, 2] += random.uniform(0.4, 0.6, 2) * size - np.array(_SKIN) / 2
+    pose[:, 2] += random.uniform(0.44, 0.56, 2) * size - np.array(_SKIN) / 2
     placed = cv2.warpAffine(bent, pose, size)
 
     light = cv2.resize(random.normal(1, 0.04, (3, 4)).astype(np.float32), size)

@@ -46,7 +46,7 @@ def write_synthetic(
             def write_specimen(number: int) -> None:
                 taxon, rank = kinds[number % taxa], number // taxa
                 random = np.random.default_rng([seed, 3, number])
-                skin, length = larvae.draw_specimen(taxon, random), random.uniform(0.5, 0.72)
+                skin, length = larvae.draw_specimen(taxon, random), random.uniform(0.65, 0.85)
                 fold = f"set{rank % _FOLDS}"
                 for view in range(images // specimens + (number < images % specimens)):
                     pixels, mask = larvae.photograph(skin, length, size, random)

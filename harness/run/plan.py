@@ -98,17 +98,10 @@ def _spec(
     overrides = any(params[name] != value for name, value in benchmark.extraction.params.items())
     figures = [asdict(figure) for figure in protocol.published if figure.method == method.name]
     comparable = benchmark.copy == "full" and not overrides
-    identity = (
-        benchmark.board_id,
-        protocol.name,
-        protocol.metric,
-        method.name,
-        version,
-        params,
-        seed,
-    )
+    built, extraction = split_params(method.cls, params)
+    identity = (benchmark.board_id, protocol.name, protocol.metric, method.name, version, seed)
     return RunSpec(
-        id=digest(*identity)[:16],
+        id=digest(*identity, built.params, extraction.key)[:16],
         method=method.name,
         method_version=version,
         protocol=protocol.name,

@@ -41,6 +41,7 @@ def describe(image: Prepared, extraction: Extraction) -> Descriptors:
         patches=extraction.patches,
         step=extraction.step,
         min_contrast=extraction.min_contrast,
+        keep_weak=extraction.weak_patches == "keep",
         mask=image.mask,
     )
     return Descriptors(values, image.relative(centres))

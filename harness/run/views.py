@@ -46,7 +46,7 @@ def make_views(
 
 
 def _source(files: Sequence[ImageFile], extraction: Extraction, workspace: Workspace) -> Source:
-    recipe = digest(extraction.params, stage_versions("images", "descriptors"))
+    recipe = digest(extraction.key, stage_versions("images", "descriptors"))
 
     def key(number: int) -> str:
         return digest(recipe, files[number].digest, files[number].mask_digest)

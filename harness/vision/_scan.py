@@ -4,11 +4,13 @@ A result is a sorted row of int64 keys, squared distance << 32 | point id. Ties 
 the lower id, whatever the order in which the blocks are visited.
 """
 
+import math
+
 import numpy as np
 
 from harness.arrays import Array
 from harness.vision._jit import inline, kernel
-from harness.vision._tile import POINTS, QUERIES, lowest_bit, prefetch, score_tile
+from harness.vision._tile import POINTS, QUERIES, insert_sorted, lowest_bit, prefetch, score_tile
 
 FAR = 1 << 30
 NOTHING = FAR << 32 | 0xFFFFFFFF
@@ -18,28 +20,40 @@ _MINUS_128 = np.int32(0x80808080 - (1 << 32))
 
 def empty_blocks(count: int, width: int) -> Array:
     """Blocks for points of `width` bytes. An unfilled column is too far to match anything."""
-    shape = (count, width // 4 + 1, POINTS)
-    # Aligned, so that no vector load straddles two cache lines.
-    memory = np.zeros(shape[0] * shape[1] * shape[2] + 16, np.int32)
-    start = -memory.ctypes.data % 64 // 4
-    blocks = memory[start : start + len(memory) - 16].reshape(shape)
+    blocks = _aligned_zeros((count, width // 4 + 1, POINTS), np.int32)
     blocks[:, -1] = np.iinfo(np.int32).max
     return blocks
+
+
+def empty_results(count: int, k: int) -> Array:
+    """Rows for `scan`, padded to whole vectors. Only their first `k` keys mean anything."""
+    best = _aligned_zeros((count, 1 if k == 1 else -(-k // 8) * 8), np.int64)
+    best[:] = NOTHING
+    return best
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
+    """So that no vector straddles two cache lines."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 @inline
 def _length_and_sum(points: Array, row: int) -> tuple[np.int32, np.int32]:
     """A point's squared length, and the sum of its descriptor's bytes."""
-    end = points.shape[1] - 4
+    point = points[row]
+    end = len(point) - 4
     length, byte_sum = np.int32(0), np.int32(0)
     for i in range(end):
-        value = np.int32(points[row, i])
-        length += value * value
-        byte_sum += value
-    for i in (end, end + 2):
-        value = np.int32(points[row, i]) + 256 * np.int32(points[row, i + 1])
-        length += value * value
-    return length, byte_sum
+        value = np.int32(point[i])  # numba would widen the sums, and halve the vectors
+        length, byte_sum = np.int32(length + value * value), np.int32(byte_sum + value)
+    x, y = (
+        point[end] + 256 * np.int64(point[end + 1]),
+        point[end + 2] + 256 * np.int64(point[end + 3]),
+    )
+    return np.int32(length + x * x + y * y), byte_sum
 
 
 @kernel
@@ -83,15 +97,16 @@ def scan(
     points: Array,
     probed: Array,
     barred: Array,
+    k: int,
     best: Array,
 ) -> None:
-    """Merge into `best` (n, k) the nearest points in each query's `probed` (n, p) cells.
+    """Merge into `best` the `k` nearest points in each query's `probed` (n, p) cells.
 
     A query skips the ids in its half-open range `barred` (n, 2). The work goes cell by cell,
     so that a cell is read from memory once for all the queries that probe it.
     """
     words = points.view(np.int32)
-    n_words, k = words.shape[1], best.shape[1]
+    n_words, stride = words.shape[1], best.shape[1]
     starts, queries = _queries_by_cell(probed, len(first_block) - 1)
     facts = np.empty((len(points), 4), np.int32)  # together, to share a cache line
     for query in range(len(points)):
@@ -118,8 +133,8 @@ def scan(
                     query = queries[ahead]
                     for word in range(0, n_words + 15, 16):
                         prefetch(words, query * n_words + min(word, n_words - 1))
-                    prefetch(best, query * k)
-                    prefetch(best, query * k + k - 1)
+                    prefetch(best, query * stride)
+                    prefetch(best, query * stride + k - 1)
                     prefetch(facts, query * 4)
                 for block in range(low, high):
                     rows = score_tile(blocks, block, tile, limits, scores, hits)
@@ -138,8 +153,8 @@ def scan(
                             point = ids[block * POINTS + column]
                             key = np.int64(scores[row, column] + length) << 32 | point
                             key = NOTHING if skip_from <= point < skip_to else key
-                            # Insertion without a branch: each would be mispredicted.
-                            for place in range(k):
-                                held = best[query, place]
-                                best[query, place], key = min(held, key), max(held, key)
+                            if k == 1:
+                                best[query, 0] = min(best[query, 0], key)
+                            else:
+                                insert_sorted(best, query, key)
                         limits[row] = (best[query, k - 1] >> 32) - length

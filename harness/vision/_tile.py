@@ -160,6 +160,30 @@ def score_tile(
 
 
 @intrinsic
+def insert_sorted(_: Any, rows: Any, row: Any, key: Any) -> Any:
+    """Insert into a sorted int64 row whose length is a multiple of 8, and drop its last.
+
+    There is no branch on the keys: each would be mispredicted.
+    """
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
+        array, eight = context.make_array(rows)(context, b, args[0]), ir.VectorType(_I64, 8)
+        length = b.extract_value(array.shape, 1)
+        first = b.bitcast(b.gep(array.data, [b.mul(args[1], length)]), eight.as_pointer())
+        keys, before = broadcast(b, args[2], 8), cgutils.alloca_once_value(b, eight([0] * 8))
+        with cgutils.for_range(b, b.lshr(length, _I64(3))) as loop:
+            address = b.gep(first, [loop.index])
+            held = b.load(address, align=8)
+            order = ir.VectorType(_I32, 8)(list(range(7, 15)))
+            shifted = b.shuffle_vector(b.load(before), held, order)
+            pushed = b.select(b.icmp_signed(">", shifted, keys), shifted, keys)
+            b.store(b.select(b.icmp_signed("<", held, pushed), held, pushed), address, align=8)
+            b.store(held, before)
+
+    return types.void(rows, types.int64, types.int64), emit
+
+
+@intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(1))

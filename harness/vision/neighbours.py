@@ -90,7 +90,10 @@ class NeighbourIndex:
 
         def search_batch(rows: slice) -> None:
             keys = self._nearest_keys(queries[rows], barred[rows], k, probes).view("<i4")
-            found.ids[rows], found.squared_distances[rows] = keys[:, 0::2], keys[:, 1::2]
+            found.ids[rows], found.squared_distances[rows] = (
+                keys[:, 0 : 2 * k : 2],
+                keys[:, 1 : 2 * k : 2],
+            )
 
         size = min(BATCH, max(1024, -(-len(queries) // threads)))
         for _ in thread_map(search_batch, spans(len(queries), size), threads):
@@ -102,14 +105,14 @@ class NeighbourIndex:
         return len(self.first_block) - 1
 
     def _nearest_keys(self, queries: Bytes, barred: Ints, k: int, probes: int) -> Array:
-        best = np.full((len(queries), k), _scan.NOTHING, np.int64)
+        best = _scan.empty_results(len(queries), k)
         if self.centres is None or probes >= self._cell_count:
             whole, only = self.first_block[[0, -1]], np.zeros((len(queries), 1), np.int32)
-            _scan.scan(self.blocks, self.ids, whole, queries, only, barred, best)
+            _scan.scan(self.blocks, self.ids, whole, queries, only, barred, k, best)
             return best
         probed = self.centres.search(queries, probes, effort=centre_effort(probes)).ids
-        _scan.scan(self.blocks, self.ids, self.first_block, queries, probed, barred, best)
-        short = np.flatnonzero(best[:, -1] == _scan.NOTHING)
+        _scan.scan(self.blocks, self.ids, self.first_block, queries, probed, barred, k, best)
+        short = np.flatnonzero(best[:, k - 1] == _scan.NOTHING)
         if len(short):  # their cells held too few points that they may match
             best[short] = self._nearest_keys(queries[short], barred[short], k, probes * 4)
         return best

@@ -26,6 +26,7 @@ def dense_sift(
     patches: Sequence[int] = (16,),
     step: int = 4,
     min_contrast: float = 0.0,
+    keep_weak: bool = False,
     mask: Bools | None = None,
     blur: bool = True,
 ) -> tuple[Bytes, Floats]:
@@ -35,7 +36,8 @@ def dense_sift(
         grey: (height, width), with values in 0..255.
         patches: patch widths in pixels, 4 or more.
         step: pixels between patches.
-        min_contrast: drop a patch whose raw bin sum / (3 cell + 1)^2 is below this.
+        min_contrast: a patch whose raw bin sum / (3 cell + 1)^2 is below this is weak.
+        keep_weak: do not drop weak patches, but leave them short in proportion to their contrast.
         mask: (height, width). Keep only patches whose centre lies on it.
         blur: smooth by a Gaussian of a sixth of a cell first, as McCann & Lowe (2012) do.
 
@@ -47,14 +49,22 @@ def dense_sift(
     if step < 1 or not patches or min(patches) < 4:
         raise ValueError("dense_sift takes a step of at least 1 and patches of at least 4 pixels")
     image = np.ascontiguousarray(grey, dtype=np.float32)
-    found = [_one_size(image, patch / 4, step, min_contrast, mask, blur) for patch in patches]
+    found = [
+        _one_size(image, patch / 4, step, min_contrast, keep_weak, mask, blur) for patch in patches
+    ]
     if len(found) == 1:
         return found[0]
     return np.concatenate([f[0] for f in found]), np.concatenate([f[1] for f in found])
 
 
 def _one_size(
-    image: Array, cell: float, step: int, min_contrast: float, mask: Bools | None, blur: bool
+    image: Array,
+    cell: float,
+    step: int,
+    min_contrast: float,
+    keep_weak: bool,
+    mask: Bools | None,
+    blur: bool,
 ) -> tuple[Bytes, Floats]:
     offsets, taps, weights = _cell_geometry(cell)
     top, left = (np.arange(0, side - offsets[-1], step) for side in image.shape)
@@ -75,7 +85,9 @@ def _one_size(
     values = np.empty((np.count_nonzero(wanted), 128), np.uint8)
     centres = np.empty((len(values), 2), np.float32)
     min_mass = float(min_contrast * (3 * cell + 1) ** 2)
-    count = _describe(cells, row_of, column_of, weights, wanted, min_mass, values, centres)
+    count = _describe(
+        cells, row_of, column_of, weights, wanted, min_mass, keep_weak, values, centres
+    )
     return values[:count], centres[:count] * _SINGLE(step) + _SINGLE(middle)
 
 
@@ -172,6 +184,7 @@ def _describe(
     weights: Array,
     wanted: Array,
     min_mass: float,
+    keep_weak: bool,
     values: Array,
     grid_positions: Array,
 ) -> int:
@@ -190,14 +203,17 @@ def _describe(
                     cell = cell * splat(weights[i, j])
                     store(patch, (i * 4 + j) * 8, cell)
                     mass, energy = mass + cell, energy + cell * cell
+            length = _SINGLE(UNIT)
             if total(mass) < min_mass:
-                continue
+                if not keep_weak:
+                    continue
+                length *= _SINGLE(total(mass) / min_mass)
             cap, energy = splat(_SINGLE(_CAP) * np.sqrt(total(energy))), splat(0.0)
             for i in range(16):
                 cell = minimum(load(patch, i * 8), cap)
                 energy = energy + cell * cell
             # The floor keeps rounding noise in a flat patch from becoming a unit vector.
-            scale = splat(_SINGLE(UNIT) / max(np.sqrt(total(energy)), _SINGLE(0.1)))
+            scale = splat(length / max(np.sqrt(total(energy)), _SINGLE(0.1)))
             for i in range(16):
                 level = minimum(load(patch, i * 8), cap) * scale + splat(0.5)
                 store(values, count * 128 + i * 8, minimum(level, splat(255.0)))

@@ -3,7 +3,7 @@
 from harness import Auto, TrainingImages, candidates, choose, vision
 from harness.arrays import Floats
 
-COSTS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 
 
 def svm_problem(train: TrainingImages, features: Floats) -> "vision.SvmProblem":
