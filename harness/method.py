@@ -1,6 +1,7 @@
 """What a method is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from harness.arrays import Floats
@@ -26,10 +27,15 @@ class Method(Parameterised, ABC):
         "descriptors",
         "kmeans",
         "neighbours",
+        "coding",
+        "lasso",
+        "trees",
         "svm",
         "tuning",
     )
     """The shared stages that its results depend on. A new version of one outdates its runs."""
+    requires: ClassVar[Mapping[str, str]] = {}
+    """Optional modules that it imports, each with what `pip install` takes to provide it."""
 
     @abstractmethod
     def fit(self, train: "TrainingImages") -> None:

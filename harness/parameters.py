@@ -63,6 +63,10 @@ class Parameterised:
             )
         for name, parameter in declared.items():
             setattr(self, name, parameter.validate(values.get(name, parameter.default)))
+        self.check_parameters()
+
+    def check_parameters(self) -> None:
+        """Raise `HarnessError` for values that are each valid, but not together."""
 
     @property
     def params(self) -> dict[str, Any]:

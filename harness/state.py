@@ -15,6 +15,9 @@ Class = TypeVar("Class", bound=type)
 # Saved names are part of the format. A file can name nothing else, so it chooses no import.
 _BUILT_IN = {
     "Descriptors": "harness.vision.descriptors",
+    "BoostedTrees": "harness.vision.boosting",
+    "IntersectionSvm": "harness.vision.intersection_svm",
+    "Tree": "harness.vision.trees",
     "LinearSvm": "harness.vision.svm",
     "NeighbourIndex": "harness.vision.neighbours",
 }

@@ -9,6 +9,9 @@ STAGE_VERSIONS = {
     "descriptors": 1,
     "kmeans": 1,
     "neighbours": 1,
+    "coding": 1,  # LLC and soft weights, and pooling
+    "lasso": 1,
+    "trees": 1,
     "svm": 1,
     "tuning": 1,
 }

@@ -1,13 +1,16 @@
 """Resolving a request into runs, each with its identity."""
 
+import shlex
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from harness.data.loading import Benchmark
-from harness.errors import HarnessError
+from harness.errors import HarnessError, HarnessWarning
 from harness.extraction import Extraction
 from harness.hashing import digest
 from harness.method import Method
@@ -25,9 +28,29 @@ def find_methods(names: str | Sequence[str], registry: Registry) -> list[Registe
     ]
     if not listed:
         raise HarnessError("No method is named. `harness methods` lists them.")
-    everything = sorted(entry.name for entry in registry.methods)
-    expanded = [each for n in listed for each in (everything if plain_name(n) == "all" else [n])]
-    return list({method.name: method for method in map(registry.method, expanded)}.values())
+    found: dict[str, Registered[Method]] = {}
+    for name in listed:
+        is_all = plain_name(name) == "all"
+        for each in sorted(entry.name for entry in registry.methods) if is_all else [name]:
+            method = registry.method(each)
+            if (lacking := _lacking(method.cls)) is None:
+                found[method.name] = method
+            elif is_all:
+                warnings.warn(f"Skipping {method.name}. {lacking}", HarnessWarning, stacklevel=3)
+            else:
+                raise HarnessError(f"Cannot run {method.name}. {lacking}")
+        if is_all:
+            for plugin in registry.plugins:
+                if plugin.error:
+                    message = f"Skipping the broken plugin {plugin.name}: {plugin.error}"
+                    warnings.warn(message, HarnessWarning, stacklevel=3)
+    return list(found.values())
+
+
+def _lacking(method: type[Method]) -> str | None:
+    missing = {m: spec for m, spec in method.requires.items() if not find_spec(m.split(".")[0])}
+    command = shlex.join(["pip", "install", *dict.fromkeys(missing.values())])
+    return f"It needs {', '.join(missing)}: run `{command}`." if missing else None
 
 
 def validate_settings(settings: Sequence[Setting], methods: Sequence[Registered[Method]]) -> None:

@@ -52,10 +52,15 @@ def build_index(points: Bytes, *, seed: int = 0, threads: int = 1) -> NeighbourI
     """An index of points that are all in memory."""
     if not len(points):
         return NeighbourIndex.flat(points)
+    centres, cells = partition(points, seed=seed, threads=threads)
+    return NeighbourIndex.packed([points], cells, points.shape[1], centres)
+
+
+def partition(points: Bytes, *, seed: int, threads: int = 1) -> tuple[NeighbourIndex, Ints]:
+    """The cell centres for points that are all in memory, and each point's cell."""
     chosen = np.random.default_rng(seed).choice(len(points), cell_sample_size(len(points)), False)
     centres = learn_cells(points[np.sort(chosen)], len(points), seed=seed, threads=threads)
-    cells = _nearest(centres, points, threads)
-    return NeighbourIndex.packed([points], cells, points.shape[1], centres)
+    return centres, _nearest(centres, points, threads)
 
 
 def _cell_count(n_points: int) -> int:

@@ -1,9 +1,10 @@
 """From sparse codes to one vector per image.
 
 A code is sparse: `columns` (n, k) says where its `values` (n, k) go. No dense code is ever made.
+Each function returns (cells * width,): the pyramid's grids in the order given, cells row by row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,22 +15,30 @@ from harness.vision._jit import kernel
 def average_pool(
     columns: Ints, values: Floats, xy: Floats, *, width: int, pyramid: Sequence[int] = (1,)
 ) -> Floats:
-    """The mean code in each cell of each grid of the pyramid, (cells * width,).
+    """The mean code in each cell. An empty cell is zero."""
+    grids = _grids(columns, values, xy, width, pyramid, maximum=False)
+    return _joined([sums / np.maximum(sizes, 1)[:, None] for sums, sizes in grids])
 
-    Grids come in the order given, and their cells row by row. An empty cell is zero.
+
+def max_pool(
+    columns: Ints, values: Floats, xy: Floats, *, width: int, pyramid: Sequence[int] = (1,)
+) -> Floats:
+    """The largest value in each cell, and at least zero."""
+    return _joined([top for top, _ in _grids(columns, values, xy, width, pyramid, maximum=True)])
+
+
+def pyramid_match_pool(
+    columns: Ints, values: Floats, xy: Floats, *, width: int, pyramid: Sequence[int] = (1, 2, 4)
+) -> Floats:
+    """Lazebnik, Schmid & Ponce (2006), equation 3: cell sums over the image's total, weighted.
+
+    The finest grid weighs 1/2 and each coarser one half of that, but the coarsest weighs the same
+    as the next: 1/4, 1/4, 1/2 for three.
     """
-    if columns.size and not 0 <= columns.min() <= columns.max() < width:
-        raise ValueError(f"code columns must be in 0..{width - 1}")
-    if columns.shape != values.shape or len(xy) != len(columns):
-        raise ValueError("columns, values and xy must have a row for each descriptor")
-    levels = []
-    for side in pyramid:
-        column, row = np.clip((xy * side).astype(np.int64), 0, side - 1).T
-        cells = row * side + column
-        sums = np.zeros((side * side, width))
-        _add_codes(cells, columns.astype(np.int32, copy=False), values, sums)
-        levels.append(sums / np.maximum(np.bincount(cells, minlength=len(sums)), 1)[:, None])
-    return np.concatenate(levels, dtype=np.float32).ravel()
+    ranks = np.argsort(np.argsort(pyramid))
+    weights = 0.5 ** (len(pyramid) - np.maximum(ranks, 1)) / max(len(xy), 1)
+    grids = _grids(columns, values, xy, width, pyramid, maximum=False)
+    return _joined([sums * weight for (sums, _), weight in zip(grids, weights, strict=True)])
 
 
 def unit_length(features: Floats) -> Floats:
@@ -38,8 +47,38 @@ def unit_length(features: Floats) -> Floats:
     return np.asarray(features / np.where(lengths > 0, lengths, 1))
 
 
+def _grids(
+    columns: Ints, values: Floats, xy: Floats, width: int, pyramid: Sequence[int], *, maximum: bool
+) -> Iterator[tuple[Floats, Ints]]:
+    """For each grid: the pooled codes (cells, width), and how many descriptors each cell has."""
+    if columns.size and not 0 <= columns.min() <= columns.max() < width:
+        raise ValueError(f"code columns must be in 0..{width - 1}")
+    if columns.shape != values.shape or len(xy) != len(columns):
+        raise ValueError("columns, values and xy must have a row for each descriptor")
+    columns, values = (
+        np.ascontiguousarray(columns, np.int32),
+        np.ascontiguousarray(values, np.float32),
+    )
+    for side in pyramid:
+        pooled, sizes = np.zeros((side * side, width)), np.zeros(side * side, np.int64)
+        _pool(columns, values, np.ascontiguousarray(xy, np.float32), side, maximum, pooled, sizes)
+        yield pooled, sizes
+
+
+def _joined(grids: list[Floats]) -> Floats:
+    return np.concatenate(grids, dtype=np.float32).ravel()
+
+
 @kernel
-def _add_codes(cells: Array, columns: Array, values: Array, sums: Array) -> None:
-    for i in range(len(cells)):
+def _pool(
+    columns: Array, values: Array, xy: Array, side: int, maximum: bool, pooled: Array, sizes: Array
+) -> None:
+    for i in range(len(columns)):
+        across = min(max(int(xy[i, 0] * np.float32(side)), 0), side - 1)
+        cell = min(max(int(xy[i, 1] * np.float32(side)), 0), side - 1) * side + across
+        sizes[cell] += 1
         for j in range(columns.shape[1]):
-            sums[cells[i], columns[i, j]] += values[i, j]
+            held = pooled[cell, columns[i, j]]
+            pooled[cell, columns[i, j]] = (
+                max(held, values[i, j]) if maximum else held + values[i, j]
+            )

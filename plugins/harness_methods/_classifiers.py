@@ -1,20 +1,26 @@
-"""The last stage: from image vectors to a classifier."""
+"""The last stage: from image vectors to an SVM."""
+
+from typing import Literal
 
 from harness import Auto, TrainingImages, candidates, choose, vision
 from harness.arrays import Floats
 
 COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+Kernel = Literal["linear", "intersection"]
 
 
-def svm_problem(train: TrainingImages, features: Floats) -> "vision.SvmProblem":
+def svm_problem(
+    train: TrainingImages, features: Floats, kernel: Kernel = "linear"
+) -> "vision.SvmProblem | vision.IntersectionProblem":
+    problem = vision.SvmProblem if kernel == "linear" else vision.IntersectionProblem
     with train.workspace.stage("svm"):
-        return vision.SvmProblem(
-            features, train.labels, len(train.classes), threads=train.workspace.threads
-        )
+        return problem(features, train.labels, len(train.classes), threads=train.workspace.threads)
 
 
-def fit_linear_svm(train: TrainingImages, features: Floats, C: float | Auto) -> "vision.LinearSvm":
-    problem = svm_problem(train, features)
+def fit_svm(
+    train: TrainingImages, features: Floats, C: float | Auto, kernel: Kernel = "linear"
+) -> "vision.LinearSvm | vision.IntersectionSvm":
+    problem = svm_problem(train, features, kernel)
     chosen = choose(train, {"C": candidates(C, COSTS)}, problem.held_out_scores)
     with train.workspace.stage("svm"):
         return problem.solve(chosen["C"])

@@ -12,6 +12,7 @@ from harness.hashing import digest
 from harness.versions import stage_versions
 
 _VERSION = 1
+SEARCH_STAGES: tuple[str, ...] = ("images", "descriptors", "kmeans", "neighbours", "coding")
 
 
 @saveable
@@ -29,9 +30,7 @@ class TrainingDescriptors:
 def index_training(train: TrainingImages, location_weight: float) -> TrainingDescriptors:
     """Two streamed passes: one finds each descriptor's cell, and one puts it there."""
     workspace, counts = train.workspace, train.descriptor_counts()
-    if not counts.any():
-        raise MethodError("No training image has a descriptor. Lower min_contrast or patches.")
-    key = _index_key(train, location_weight)
+    key = index_key(train, location_weight)
 
     def points(shard: range) -> Bytes:
         return shard_points(train, shard, location_weight)
@@ -80,17 +79,17 @@ class LocalSearch:
         if the cache lacks some of the result.
         """
         built: list[TrainingDescriptors] = []
-        own = own_specimen_ranges(train)
+        own = own_specimen_ranges(train.specimens, train.descriptor_counts())
         return train.encode(
             "search",
-            self._key(_index_key(train, location_weight), "training"),
+            self._key(index_key(train, location_weight), "training"),
             lambda shard: self._pool_shard(train, shard, built[0], own),
             shared=True,
             prepare=lambda: built.append(index_training(train, location_weight)),
         )
 
-    def _key(self, index_key: str, side: str) -> object:
-        return [_VERSION, index_key, side, self.k, self.effort, list(self.pyramid)]
+    def _key(self, indexed: str, side: str) -> object:
+        return [_VERSION, indexed, side, self.k, self.effort, list(self.pyramid)]
 
     def _pool_shard(
         self, images: Images, shard: range, known: TrainingDescriptors, own: Ints | None
@@ -113,19 +112,21 @@ class LocalSearch:
         )
 
 
-def shard_points(images: Images, shard: range, location_weight: float) -> Bytes:
+def shard_points(images: Images, shard: Sequence[int], location_weight: float) -> Bytes:
     joined = vision.Descriptors.join(images.descriptors(i) for i in shard)
     return vision.as_points(joined, location_weight=location_weight)
 
 
-def own_specimen_ranges(train: TrainingImages) -> Ints:
+def own_specimen_ranges(specimens: Ints, counts: Ints) -> Ints:
     """(images, 2): the range of descriptor ids that belongs to each image's specimen."""
-    starts = np.concatenate([[0], np.cumsum(train.descriptor_counts())])
-    sides: tuple[Literal["left", "right"], ...] = ("left", "right")
-    edges = [np.searchsorted(train.specimens, train.specimens, side) for side in sides]
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    edges = [np.searchsorted(specimens, specimens), np.searchsorted(specimens, specimens, "right")]
     return np.asarray(starts[np.stack(edges, axis=1)], np.int32)
 
 
-def _index_key(train: TrainingImages, location_weight: float) -> str:
+def index_key(train: TrainingImages, location_weight: float) -> str:
+    """Stands for the searchable training descriptors in a cache key."""
+    if not train.descriptor_counts().any():
+        raise MethodError("No training image has a descriptor. Lower min_contrast or patches.")
     versions = stage_versions("kmeans", "neighbours")
     return digest(_VERSION, versions, train.key, train.seed, float(location_weight))

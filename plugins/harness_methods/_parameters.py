@@ -11,6 +11,9 @@ Neighbours = Annotated[int, Field(ge=1, le=256)]
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0, le=16)]
 
+LocationWeight = Annotated[Weight, "Weight of a patch's place in the search."]
+Words = Annotated[Count, "Size of the dictionary."]
+Classifier = Annotated[Literal["linear", "intersection"], "The SVM's kernel."]
 Cost = Annotated[Positive | Auto, "The SVM's cost."]
 Effort = Annotated[Count | Literal["exact"], "Index cells that each descriptor searches."]
 Pyramid = Annotated[

@@ -11,7 +11,7 @@ from typing import Annotated
 from harness import Auto, Images, Method, TrainingImages, candidates, choose, hookimpl, vision
 from harness.arrays import Floats, Ints
 from harness_methods._classifiers import COSTS, svm_problem
-from harness_methods._local_search import LocalSearch, index_training
+from harness_methods._local_search import SEARCH_STAGES, LocalSearch, index_training
 from harness_methods._parameters import Cost, Effort, Neighbours, Pyramid, Weight
 
 LOCATION_WEIGHTS = (0.5, 1.0, 1.6)
@@ -22,6 +22,7 @@ class Ldc(Method):
 
     name = "ldc"
     citation = "Yang, Zhang & Xu (2013), Locality Discriminative Coding for Image Classification"
+    stages = (*SEARCH_STAGES, "svm", "tuning")
 
     k: Annotated[Neighbours, "Neighbours that enter a code."] = 10
     location_weight: Annotated[Weight | Auto, "Weight of a patch's place in the search."] = "auto"
@@ -35,7 +36,7 @@ class Ldc(Method):
             return vision.unit_length(self._search.pool_training(train, location_weight))
 
         @lru_cache(maxsize=1)
-        def problem(location_weight: float) -> "vision.SvmProblem":
+        def problem(location_weight: float) -> "vision.SvmProblem | vision.IntersectionProblem":
             return svm_problem(train, features(location_weight))
 
         def held_out_scores(fit: Ints, held_out: Ints, location_weight: float, C: float) -> Floats:

@@ -1,0 +1,103 @@
+"""Stacked evidence trees: section 3.2 of Lin (2013).
+
+A forest classifies single descriptors, and its leaves keep raw class counts. An image's evidence
+is the sum of the counts that its descriptors reach. Boosted trees then learn from the evidence
+that each training image gets from the trees that never saw its specimen.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from harness import Images, Method, MethodError, TrainingImages, hookimpl, vision
+from harness.arrays import Bytes, Floats, Ints
+from harness.hashing import digest
+from harness_methods._parameters import Count
+
+
+class EvidenceTrees(Method):
+    """Stacked evidence trees: a forest over descriptors, then boosted trees over images."""
+
+    name = "evidence-trees"
+    citation = "Martínez-Muñoz et al. (2009); Lin (2013), chapter 3"
+    stages = ("images", "descriptors", "trees")
+
+    trees: Annotated[Count, "Trees in the forest."] = 100
+    candidates: Annotated[Count, "Random features tried at each split."] = 8
+    min_leaf: Annotated[Count, "Fewest descriptors in a leaf."] = 20
+    rounds: Annotated[Count, "Rounds of boosting."] = 200
+    thin: Annotated[Count, "Use one descriptor in this many."] = 1
+
+    def fit(self, train: TrainingImages) -> None:
+        evidence = self.grow_forest(train.thinned(self.thin))
+        usable = evidence.any(axis=1)
+        if not usable.any():
+            raise MethodError("No training image has out-of-bag evidence. Raise trees.")
+        with train.workspace.stage("boosting"):
+            self.stacker_ = vision.boost_trees(
+                _shares(evidence[usable]),
+                train.labels[usable],
+                n_classes=len(train.classes),
+                rounds=self.rounds,
+                seed=train.seed,
+            )
+
+    def grow_forest(self, train: TrainingImages) -> Ints:
+        """Returns the out-of-bag evidence, (images, classes)."""
+        counts = train.descriptor_counts()
+        values, bounds = _bags(train, range(len(train)))
+        labels = np.repeat(train.labels.astype(np.uint16), counts)
+        n_specimens = int(train.specimens[-1]) + 1
+        key = [train.key, train.seed, self.candidates, self.min_leaf]
+
+        def grow(number: int) -> "tuple[vision.Tree, Ints]":
+            random = np.random.default_rng([train.seed, number])
+            drawn = np.bincount(
+                random.integers(n_specimens, size=n_specimens), minlength=n_specimens
+            )
+            copies = drawn[train.specimens].astype(np.uint16)
+            tree = vision.grow_tree(
+                values,
+                labels,
+                np.repeat(copies, counts),
+                n_classes=len(train.classes),
+                candidates=self.candidates,
+                min_leaf=self.min_leaf,
+                seed=int(random.integers(2**31)),
+            )
+            return tree, tree.evidence(values, bounds * (copies == 0)[:, None])
+
+        def cached_grow(number: int) -> "tuple[vision.Tree, Ints]":
+            return train.workspace.cached("forest", [key, number], lambda: grow(number))
+
+        grown = train.workspace.map("forest", cached_grow, range(self.trees))
+        self.forest_, self.key_ = [tree for tree, _ in grown], digest(key, self.trees)
+        return np.asarray(sum(evidence for _, evidence in grown))
+
+    def scores(self, images: Images) -> Floats:
+        images = images.thinned(self.thin)
+
+        def shard_evidence(shard: range) -> Ints:
+            values, bounds = _bags(images, shard)
+            return np.asarray(sum(tree.evidence(values, bounds) for tree in self.forest_))
+
+        return self.stacker_.scores(_shares(images.encode("evidence", self.key_, shard_evidence)))
+
+
+def _bags(images: Images, numbers: range) -> tuple[Bytes, Ints]:
+    """The images' descriptors in one array, and the rows where each image starts and stops."""
+    counts = images.descriptor_counts()[numbers]
+    bounds = np.stack([np.cumsum(counts) - counts, np.cumsum(counts)], axis=1)
+    values = np.empty((counts.sum(), images.descriptors(numbers[0]).values.shape[1]), np.uint8)
+    for i, (start, stop) in zip(numbers, bounds, strict=True):
+        values[start:stop] = images.descriptors(i).values
+    return values, bounds
+
+
+def _shares(evidence: Ints) -> Floats:
+    return np.asarray(evidence / np.maximum(evidence.sum(axis=1, keepdims=True), 1))
+
+
+@hookimpl
+def provide_methods() -> list[type[Method]]:
+    return [EvidenceTrees]
