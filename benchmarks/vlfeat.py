@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.arrays import Floats
+from harness.arrays import Array, Floats
 
 
 class VlFeat:
@@ -14,7 +14,7 @@ class VlFeat:
         vl.vl_dsift_new_basic.restype = ctypes.POINTER(_Filter)
         vl.vl_set_num_threads(ctypes.c_size_t(1))
 
-    def dense_sift(self, grey: Floats, *, patch: int, step: int) -> Floats:
+    def dense_sift(self, grey: Array, *, patch: int, step: int) -> Floats:
         """(n, 128) unit descriptors of a float32 image, row by row."""
         height, width = grey.shape
         sift = self._vl.vl_dsift_new_basic(width, height, step, patch // 4)

@@ -29,6 +29,8 @@ from .run.views import fold_views as fold_views
 from .state import saveable as saveable
 from .store.records import Run as Run
 from .store.results import Store as Store
+from .store.transfer import export_runs as export_runs
+from .store.transfer import import_runs as import_runs
 from .tuning import Auto as Auto
 from .tuning import candidates as candidates
 from .tuning import choose as choose

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import cache, data, listings, results, run
+from harness.cli import cache, data, listings, results, run, transfer
 from harness.cli.output import notify, show_warning
 from harness.errors import HarnessError, HarnessWarning
 
@@ -24,6 +24,7 @@ app = typer.Typer(
 for command in (run.run, results.leaderboard, results.show, *listings.COMMANDS):
     app.command()(command)
 app.add_typer(data.app, name="data")
+app.add_typer(transfer.app, name="results")
 app.add_typer(cache.app, name="cache")
 
 

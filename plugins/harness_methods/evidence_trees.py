@@ -32,7 +32,9 @@ class EvidenceTrees(Method):
         evidence = self.grow_forest(train.thinned(self.thin))
         usable = evidence.any(axis=1)
         if not usable.any():
-            raise MethodError("No training image has out-of-bag evidence. Raise trees.")
+            raise MethodError(
+                "No training image has out-of-bag evidence. Raise trees, or add specimens."
+            )
         with train.workspace.stage("boosting"):
             self.stacker_ = vision.boost_trees(
                 _shares(evidence[usable]),
@@ -47,15 +49,11 @@ class EvidenceTrees(Method):
         counts = train.descriptor_counts()
         values, bounds = _bags(train, range(len(train)))
         labels = np.repeat(train.labels.astype(np.uint16), counts)
-        n_specimens = int(train.specimens[-1]) + 1
         key = [train.key, train.seed, self.candidates, self.min_leaf]
 
         def grow(number: int) -> "tuple[vision.Tree, Ints]":
             random = np.random.default_rng([train.seed, number])
-            drawn = np.bincount(
-                random.integers(n_specimens, size=n_specimens), minlength=n_specimens
-            )
-            copies = drawn[train.specimens].astype(np.uint16)
+            copies = _bootstrap(train, random)
             tree = vision.grow_tree(
                 values,
                 labels,
@@ -82,6 +80,19 @@ class EvidenceTrees(Method):
             return np.asarray(sum(tree.evidence(values, bounds) for tree in self.forest_))
 
         return self.stacker_.scores(_shares(images.encode("evidence", self.key_, shard_evidence)))
+
+
+def _bootstrap(train: TrainingImages, random: np.random.Generator) -> Ints:
+    """How often each image is drawn, when each class's specimens are drawn with replacement.
+
+    Across classes, the few specimens would make class sizes vary between trees. With raw counts
+    that noise drowns the out-of-bag evidence.
+    """
+    drawn = np.zeros(train.specimens[-1] + 1, np.uint16)
+    for label in range(len(train.classes)):
+        members = np.unique(train.specimens[train.labels == label])
+        np.add.at(drawn, random.choice(members, len(members)), 1)
+    return drawn[train.specimens]
 
 
 def _bags(images: Images, numbers: range) -> tuple[Bytes, Ints]:

@@ -1,0 +1,50 @@
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import typer
+from threadpoolctl import threadpool_limits
+
+from benchmarks import forest, kmeans, lasso, pipeline, scaling, search, sift, svm
+from benchmarks.common import Comparison, Inputs
+from harness import HarnessError
+from harness.names import suggestion
+from harness.run.provenance import cpu_name
+
+BENCHMARKS = {
+    module.__name__.split(".")[-1]: module.run
+    for module in (sift, search, kmeans, lasso, forest, svm, pipeline, scaling)
+}
+
+
+def main(
+    names: Annotated[list[str] | None, typer.Argument(help=", ".join(BENCHMARKS))] = None,
+    data: Annotated[Path | None, typer.Option(help="Default: $HARNESS_DATA/flowers17.")] = None,
+    vlfeat: Annotated[Path | None, typer.Option(help="libvl.so. Default: search for it.")] = None,
+    threads: int = os.cpu_count() or 1,
+) -> None:
+    """Time each stage beside its peer on Flowers17. Run it on an otherwise idle machine."""
+    for name in set(names or ()) - set(BENCHMARKS):
+        raise typer.BadParameter(f"There is no benchmark {name}.{suggestion(name, BENCHMARKS)}")
+    cv2.setNumThreads(1)
+    print(f"{cpu_name()}, {threads} threads", flush=True)
+    comparisons: list[Comparison] = []
+    with tempfile.TemporaryDirectory() as home, threadpool_limits(threads):
+        inputs = Inputs(data, Path(home), vlfeat, threads)
+        for name in names or BENCHMARKS:
+            print(f"\n## {name}", flush=True)
+            for comparison in BENCHMARKS[name](inputs):
+                print(comparison.row(), flush=True)
+                comparisons.append(comparison)
+    print("\n| Stage | Peer | Ours, s | Peer, s | Ratio | Aim | Quality |\n" + "|---" * 7 + "|")
+    print("\n".join(comparison.row() for comparison in comparisons))
+
+
+try:
+    typer.run(main)
+except HarnessError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(2)

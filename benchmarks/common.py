@@ -1,0 +1,57 @@
+"""What every benchmark takes and gives."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import harness
+from harness import Benchmark, Images, TrainingImages, locations
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    stage: str
+    peer: str
+    our_seconds: float
+    peer_seconds: float
+    aim: float
+    quality: str
+
+    def row(self) -> str:
+        ratio = self.peer_seconds / self.our_seconds
+        aim = f"{self.aim:g}x" + (" (missed)" if ratio < self.aim else "")
+        times = f"{self.our_seconds:.3g} | {self.peer_seconds:.3g} | {ratio:.1f}x"
+        return f"| {self.stage} | {self.peer} | {times} | {aim} | {self.quality} |"
+
+
+class Inputs:
+    """The first Flowers17 split, with a cache of its own in `home`."""
+
+    def __init__(self, data: Path | None, home: Path, vlfeat: Path | None, threads: int) -> None:
+        self.data = data or locations.data_folder() / "flowers17"
+        self.home, self.vlfeat, self.threads = home, vlfeat, threads
+        os.environ["HARNESS_HOME"] = str(home)
+
+    @cached_property
+    def flowers(self) -> Benchmark:
+        return harness.load_benchmark("flowers17", data=self.data)
+
+    @cached_property
+    def views(self) -> tuple[TrainingImages, Images]:
+        return harness.fold_views(self.flowers, 0, threads=self.threads)
+
+
+def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
+    """The least of the wall times, and the result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result

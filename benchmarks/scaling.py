@@ -1,0 +1,53 @@
+"""How time grows with the number of images. There is no peer, so it prints a table of its own."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from benchmarks.common import Comparison, Inputs, timed
+from benchmarks.search import K, Truth, all_points
+from harness import vision
+from harness.parallel import thread_map
+from harness.run.preparing import describe, prepare
+from harness.run.task import fold_data
+from harness_methods.ldc import Ldc
+from harness_methods.llc import Llc
+
+
+def run(inputs: Inputs) -> Iterator[Comparison]:
+    train, test = inputs.views
+    method = Llc()
+    method.dictionary_ = method.learn_dictionary(train)
+    coder, unseen = method.coder(), all_points(test, 100)
+    files, extraction = fold_data(inputs.flowers, 0).train, inputs.flowers.extraction
+    print(
+        "| Images | Descriptors | Extraction | LLC coding | Pooling | Index and search | Recall |"
+    )
+    print("|---" * 7 + "|")
+
+    def row(count: int) -> str:
+        def for_each_image(function: Callable[[int], object]) -> float:
+            return timed(lambda: list(thread_map(function, range(count), inputs.threads)))[0]
+
+        extracting = for_each_image(
+            lambda i: len(describe(prepare(files[i], extraction), extraction))
+        )
+        found = [train.descriptors(i) for i in range(count)]
+        coding, codes = timed(lambda: list(thread_map(coder, found, inputs.threads)))
+        pool = partial(vision.max_pool, width=method.words, pyramid=method.pyramid)
+        pooling = for_each_image(lambda i: pool(*codes[i], found[i].xy))
+        base = all_points(train, count)
+        building, index = timed(lambda: vision.build_index(base, threads=inputs.threads))
+        searching, _ = timed(
+            lambda: index.search(base, K, effort=Ldc.effort, threads=inputs.threads)
+        )
+        truth = Truth.of(base, unseen, inputs.threads)
+        recall = truth.recall(index.search(truth.queries, K, effort=Ldc.effort).ids)
+        times = " | ".join(
+            f"{s:.2f} s" for s in (extracting, coding, pooling, building + searching)
+        )
+        return f"| {count} | {len(base):,} | {times} | {recall:.2f} |"
+
+    row(2)  # compile
+    for count in (85, 170, 340, 680):
+        print(row(count), flush=True)
+    yield from ()

@@ -1,0 +1,50 @@
+"""`harness results ...`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import harness
+from harness.cli.options import Db
+from harness.cli.output import notify
+from harness.errors import HarnessError
+
+app = Typer(help="Move runs between databases.", no_args_is_help=True)
+
+
+@app.command()
+def export(
+    file: Annotated[Path, Argument(metavar="FILE", help="The JSON file to write.")],
+    dataset: Annotated[str | None, Option(metavar="NAME", help="Only this dataset.")] = None,
+    run: Annotated[
+        list[str] | None, Option("--run", metavar="RUN", help="Only this run. May be repeated.")
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Write stored runs, with all their scores, to a file."""
+    store = harness.Store(db)
+    wanted = {store.find(start).id for start in run or ()}
+    runs = [found for found in store.runs(dataset) if not wanted or found.id in wanted]
+    if not runs:
+        held = ", ".join(store.datasets()) or "no dataset"
+        raise HarnessError(f"There is nothing to export. {store.path} has runs on {held}.")
+    harness.export_runs(store, runs, file)
+    print(f"Runs written to {file}: {len(runs)}")
+
+
+@app.command("import")
+def import_(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Exported runs.")], db: Db = None
+) -> None:
+    """Add exported runs to the database. What is already there is kept."""
+    store = harness.Store(db)
+    for file in files:
+        folds = harness.import_runs(store, file)
+        print(f"{file}: {folds.added} folds added, {folds.already_there} already there")
+        if folds.different:
+            notify(
+                f"Warning: {folds.different} folds of {file} are already stored with other "
+                "predictions. The stored ones were kept.",
+                "yellow",
+            )

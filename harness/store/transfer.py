@@ -1,0 +1,178 @@
+"""Moving runs between databases, as one JSON file. Its arrays are the store's blobs in base64."""
+
+import base64
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy.orm import Session
+
+from harness.container import StateError
+from harness.errors import HarnessError
+from harness.files import atomic_write
+from harness.store.packing import pack, unpack, unpack_scores
+from harness.store.records import Board, FoldResult, Run, RunSpec, Stage
+from harness.store.results import Store
+from harness.store.rows import board_row, ensure_run, fold_row, read_board
+from harness.store.tables import BoardRow, FailureRow, FoldRow
+
+FORMAT = 1
+_KIND = "harness results"
+
+
+@dataclass(frozen=True)
+class Imported:
+    """Counts of folds. One that is `different` was there with other predictions, and was kept."""
+
+    added: int
+    already_there: int
+    different: int
+
+
+@dataclass(frozen=True)
+class _FoldEntry:
+    fold: int
+    seconds: float
+    peak_bytes: int
+    stages: list[Stage]
+    choices: dict[str, Any]
+    provenance: dict[str, Any]
+    finished: str
+    predicted: str
+    scores: str
+
+
+@dataclass(frozen=True)
+class _RunEntry:
+    board: str
+    spec: RunSpec
+    folds: list[_FoldEntry]
+    errors: dict[int, str]
+
+
+@dataclass(frozen=True)
+class _BoardEntry:
+    id: str
+    dataset: str
+    copy: str
+    samples: str
+
+
+@dataclass(frozen=True)
+class _Export:
+    kind: str
+    format: int
+    boards: list[_BoardEntry]
+    runs: list[_RunEntry]
+
+
+def export_runs(store: Store, runs: Sequence[Run], path: Path | str) -> None:
+    """Write `runs` of the store with everything that it holds about them."""
+    path = Path(path)
+    if path.exists() and not _looks_like_export(path):
+        raise HarnessError(f"{path} exists and is not an export. Name another file.")
+    with store.session() as session:
+        entries = [_run_entry(session, run) for run in runs]
+    rows = [board_row(board) for board in {run.board.id: run.board for run in runs}.values()]
+    boards = [_BoardEntry(row.id, row.dataset, row.copy, _text(row.samples)) for row in rows]
+    try:
+        with atomic_write(path) as file:
+            document = asdict(_Export(_KIND, FORMAT, boards, entries))
+            file.write(json.dumps(document, indent=1).encode() + b"\n")
+    except OSError as error:
+        raise HarnessError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def import_runs(store: Store, path: Path | str) -> Imported:
+    """Add the folds that the store lacks. All are added, or none; nothing is overwritten."""
+    runs = _read_export(Path(path))
+    added = same = different = 0
+    with store.session(write=True) as session:
+        for run, scores in runs:
+            ensure_run(session, run.spec, run.board)
+            for result, blob in zip(run.folds, scores, strict=True):
+                if held := session.get(FoldRow, (run.id, result.fold)):
+                    agrees = unpack(held.predicted).tolist() == result.predicted.tolist()
+                    same, different = same + agrees, different + (not agrees)
+                    continue
+                if failure := session.get(FailureRow, (run.id, result.fold)):
+                    session.delete(failure)
+                session.add(fold_row(run.id, result, blob))
+                added += 1
+            for fold, error in run.errors.items():
+                if not any(session.get(table, (run.id, fold)) for table in (FoldRow, FailureRow)):
+                    session.add(FailureRow(run_id=run.id, fold=fold, error=error))
+    return Imported(added, same, different)
+
+
+def _run_entry(session: Session, run: Run) -> _RunEntry:
+    folds = []
+    for result in run.folds:
+        scores = _text(session.get_one(FoldRow, (run.id, result.fold)).scores)
+        fields: dict[str, Any] = vars(result) | {
+            "predicted": _text(pack(result.predicted)),
+            "scores": scores,
+        }
+        folds.append(_FoldEntry(**fields))
+    return _RunEntry(run.board.id, run.spec, folds, run.errors)
+
+
+def _read_export(path: Path) -> list[tuple[Run, list[bytes]]]:
+    """Each run with its folds' score blobs, all checked."""
+    if not path.is_file():
+        raise HarnessError(f"{path} is not a file. Give one that `harness results export` wrote.")
+    if not _looks_like_export(path):
+        raise HarnessError(f"{path} is not a file that `harness results export` wrote.")
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format"] > FORMAT:
+            raise HarnessError(f"A newer harness wrote {path}. Upgrade to open it.")
+        export = TypeAdapter(_Export).validate_python(document)
+        boards = {
+            entry.id: read_board(BoardRow(**vars(entry) | {"samples": _blob(entry.samples)}))
+            for entry in export.boards
+        }
+        return [_checked_run(entry, boards[entry.board]) for entry in export.runs]
+    except (OSError, ValueError, TypeError, LookupError, StateError, zlib.error) as error:
+        cause = str(error).split("\n")[0]
+        raise HarnessError(
+            f"{path} is damaged ({cause}). Nothing was imported. Export it again."
+        ) from error
+
+
+def _checked_run(entry: _RunEntry, board: Board) -> tuple[Run, list[bytes]]:
+    results, blobs = [], [_blob(fold.scores) for fold in entry.folds]
+    for fold, blob in zip(entry.folds, blobs, strict=True):
+        fields = {name: value for name, value in vars(fold).items() if name != "scores"}
+        results.append(FoldResult(**fields | {"predicted": unpack(_blob(fold.predicted))}))
+        sizes = {
+            len(board.truth(fold.fold)),
+            len(results[-1].predicted),
+            len(unpack_scores(blob).values),
+        }
+        if len(sizes) > 1 or fold.fold < 0:
+            raise ValueError(f"fold {fold.fold} of {entry.spec.id} does not fit its board")
+    run = Run(entry.spec, board, results, entry.errors)
+    run.summary()  # what cannot be shown must not get into the store
+    return run, blobs
+
+
+def _looks_like_export(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            start = file.read(128)
+    except OSError as error:
+        raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
+    return not start or f'"{_KIND}"'.encode() in start
+
+
+def _text(blob: bytes) -> str:
+    return base64.b64encode(blob).decode()
+
+
+def _blob(text: str) -> bytes:
+    return base64.b64decode(text, validate=True)
