@@ -54,6 +54,7 @@ class Cache:
             start = time.perf_counter()
             made = Entry(compute(), time.perf_counter() - start, reused=False)
             self.put(stage, key, made.value, made.seconds)
+        _remove(path.with_suffix(".lock"))  # safe now: whoever comes next finds the entry
         return made
 
     def peek(self, stage: str, key: str) -> Entry[Any] | None:

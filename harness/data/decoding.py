@@ -48,7 +48,8 @@ def read_mask(path: Path, shape: tuple[int, int]) -> Bools:
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        # Given a name, Pillow maps a plain TIFF into memory, and scrambles one that is rotated.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
             yield image
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         if isinstance(error, UnidentifiedImageError):

@@ -1,0 +1,139 @@
+import json
+import os
+import shutil
+import textwrap
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+import harness
+from harness.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+REAL_DATA = os.environ.get("HARNESS_DATA")
+REAL_DATA = Path(REAL_DATA).absolute() if REAL_DATA else None
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test touches the user's own results, cache or data."""
+    monkeypatch.setenv("HARNESS_HOME", str(tmp_path / "home"))
+    for name in ("HARNESS_DATA", "HARNESS_CACHE_GB"):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def real_data():
+    def find(name):
+        if REAL_DATA is None or not (REAL_DATA / name).is_dir():
+            pytest.skip(f"needs real images: set HARNESS_DATA to a folder that holds {name}/")
+        return REAL_DATA / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def larvae(tmp_path_factory):
+    """36 synthetic images: 3 taxa of 6 specimens. Shared, so never changed."""
+    folder = tmp_path_factory.mktemp("shared") / "larvae"
+    return harness.write_synthetic(folder, taxa=3, specimens=18, images=36)
+
+
+@pytest.fixture
+def own_larvae(larvae, tmp_path):
+    return shutil.copytree(larvae, tmp_path / "larvae")
+
+
+@pytest.fixture
+def views(larvae):
+    return harness.fold_views(harness.load_benchmark("demo", data=larvae), 0)
+
+
+@pytest.fixture
+def load():
+    """`load_benchmark`, without the warning that a small copy is a subset."""
+
+    def quietly(*args, **kwargs):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "This copy of")
+            return harness.load_benchmark(*args, **kwargs)
+
+    return quietly
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def refused(self, *phrases):
+        """Exit 2, with one message that holds each phrase."""
+        assert (self.status, self.out) == (2, ""), self.err
+        assert "Traceback" not in self.err
+        assert sum(line.startswith("Error:") for line in self.err.splitlines()) == 1
+        for phrase in phrases:
+            assert phrase in self.err
+        return True
+
+
+@pytest.fixture
+def cli(capfd):
+    def invoke(words, *more):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([*words.split(), *map(str, more)])
+        return Outcome(stop.value.code, *capfd.readouterr())
+
+    return invoke
+
+
+@pytest.fixture
+def plugin_file(tmp_path):
+    """Writes a plugin whose method has the given bodies for `fit` and `scores`."""
+
+    def write(name="mine", fit="pass", scores="return np.zeros((len(images), self.n_))", extra=""):
+        lines = [
+            "import os, time, pathlib, numpy as np",
+            "from harness import Method, hookimpl",
+            "class Mine(Method):",
+            f"    name = {name!r}",
+            f"    {extra}",
+            "    def fit(self, train):",
+            "        self.n_ = len(train.classes)",
+            textwrap.indent(textwrap.dedent(fit), " " * 8),
+            "    def scores(self, images):",
+            textwrap.indent(textwrap.dedent(scores), " " * 8),
+            "@hookimpl",
+            "def provide_methods(): return [Mine]",
+        ]
+        path = tmp_path / f"{name}.py"
+        path.write_text("\n".join(lines) + "\n")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def write_image():
+    """Writes a small picture that differs from every other."""
+    random = np.random.default_rng(0)
+
+    def write(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(random.integers(256, size=(8, 8, 3), dtype=np.uint8)).save(path)
+        return path
+
+    return write

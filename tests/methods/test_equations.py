@@ -1,0 +1,140 @@
+"""Each method beside a plain transcription of its paper."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import harness
+from harness import vision
+from harness_methods import evidence_trees
+from harness_methods._local_search import LocalSearch, index_training
+from harness_methods.bow import Bow
+from harness_methods.local_nbnn import LocalNbnn
+from harness_methods.nbnn import Nbnn
+
+
+def vectors(images, i, weight=1.6):
+    found = images.descriptors(i)
+    return np.hstack([found.values, np.rint(found.xy * np.float32(weight * 512))]) / 512
+
+
+def distances_to_training(train, images, i):
+    """Squared distances to every training descriptor but its own specimen's, and their labels."""
+    others = [
+        j
+        for j in range(len(train))
+        if images is not train or train.specimens[j] != train.specimens[i]
+    ]
+    known = np.vstack([vectors(train, j) for j in others])
+    labels = np.repeat(train.labels[others], train.descriptor_counts()[others])
+    return cdist(vectors(images, i), known, "sqeuclidean"), labels
+
+
+def equation_12(distances, labels, k=10):
+    codes = np.zeros((len(distances), 3))
+    for code, row in zip(codes, distances, strict=True):
+        *nearest, background = np.argsort(row, kind="stable")[: k + 1]
+        for label in set(labels[nearest]):
+            code[label] = min(row[n] for n in nearest if labels[n] == label) - row[background]
+    return codes
+
+
+def test_ldc_pools_equation_12_and_leaves_out_the_own_specimen(views):
+    train, test = views
+    search = LocalSearch(10, "exact", (1, 2))
+    both = (
+        (train, search.pool_training(train, 1.6)),
+        (test, search.pool(test, index_training(train, 1.6))),
+    )
+    for images, pooled in both:
+        codes = equation_12(*distances_to_training(train, images, 5))
+        x, y = (images.descriptors(5).xy >= 0.5).T
+        cells = [codes, codes[~x & ~y], codes[x & ~y], codes[~x & y], codes[x & y]]
+        assert pooled[5] == pytest.approx(np.ravel([c.mean(axis=0) for c in cells]), abs=1e-6)
+
+
+def test_local_nbnn_sums_the_same_code(views):
+    train, test = views
+    method = LocalNbnn(effort="exact")
+    method.fit(train)
+    expected = -equation_12(*distances_to_training(train, test, 3)).mean(axis=0)
+    assert method.scores(test)[3] == pytest.approx(expected, abs=1e-6)
+
+
+def test_nbnn_and_its_kernel_use_the_nearest_in_every_class(views):
+    train, test = views
+    method = Nbnn(effort="exact")
+    method.fit(train)
+    for images, means in (
+        (test, method.mean_distances(test)),
+        (train, method.mean_distances(train, train)),
+    ):
+        distances, labels = distances_to_training(train, images, 4)
+        nearest = np.stack([distances[:, labels == c].min(axis=1) for c in range(3)], axis=1)
+        margins = [nearest[:, c] - np.delete(nearest, c, axis=1).min(axis=1) for c in range(3)]
+        assert means[4, 0] == pytest.approx(nearest.mean(axis=0), abs=1e-6)
+        assert means[4, 1] == pytest.approx(np.mean(margins, axis=1), abs=1e-6)
+    assert np.array_equal(method.scores(test), -method.mean_distances(test)[:, 0])
+
+
+def test_bow_is_a_normalised_histogram_of_nearest_words(views):
+    train, test = views
+    method = Bow(words=20)
+    method.fit(train)
+    nearest = cdist(test.descriptors(0).values, method.dictionary_[:, :128]).argmin(axis=1)
+    assert method.features(test)[0] == pytest.approx(
+        np.bincount(nearest, minlength=20) / len(nearest)
+    )
+
+
+def test_the_stackers_rows_come_from_no_tree_that_saw_the_specimen(views, monkeypatch):
+    train, _ = views
+    grown, stacked = [], []
+    grow_tree, boost_trees = vision.grow_tree, vision.boost_trees
+
+    def watched_growing(values, labels, weights, **options):
+        grown.append((grow_tree(values, labels, weights, **options), weights))
+        return grown[-1][0]
+
+    def watched_boosting(features, labels, **options):
+        stacked.append(features)
+        return boost_trees(features, labels, **options)
+
+    monkeypatch.setattr(vision, "grow_tree", watched_growing)
+    monkeypatch.setattr(vision, "boost_trees", watched_boosting)
+    evidence_trees.EvidenceTrees(trees=25, rounds=2).fit(train)
+
+    specimen_of_row = np.repeat(train.specimens, train.descriptor_counts())
+    expected = np.zeros((len(train), 3))
+    for tree, weights in grown:
+        for i, specimen in enumerate(train.specimens):
+            [copies] = set(weights[specimen_of_row == specimen])  # drawn whole, or not at all
+            if copies == 0:
+                expected[i] += tree.row_evidence(train.descriptors(i).values).sum(axis=0)
+    assert np.allclose(stacked[0], expected / expected.sum(axis=1, keepdims=True))
+
+
+def test_thinning_keeps_a_share_of_every_image_under_another_key(views):
+    train, _ = views
+    thin = train.thinned(4)
+    assert thin.descriptor_counts().tolist() == [len(thin.descriptors(i)) for i in range(len(thin))]
+    assert np.array_equal(thin.descriptor_counts(), np.ceil(train.descriptor_counts() / 4))
+    assert set(map(bytes, thin.descriptors(0).values)) < set(
+        map(bytes, train.descriptors(0).values)
+    )
+    assert thin.key != train.key
+
+
+def test_choose_finds_the_best_setting_on_folds_that_keep_specimens_whole(views):
+    train, _ = views
+    tested = []
+
+    def held_out_scores(fit, held_out, shift, other):
+        assert not set(train.specimens[fit]) & set(train.specimens[held_out])
+        tested.extend(held_out)
+        return np.eye(3)[(train.labels[held_out] + shift) % 3]
+
+    best = harness.choose(train, {"shift": [1, 3, 0], "other": ["fixed"]}, held_out_scores)
+    assert best == {"shift": 3, "other": "fixed"}
+    assert train.workspace.choices == {"shift": 3}
+    assert np.bincount(tested).tolist() == [3] * len(train)
