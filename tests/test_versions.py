@@ -15,8 +15,30 @@ from harness.tuning import inner_folds
 from harness.versions import STAGE_VERSIONS
 
 SMALL = {"words": 16, "atoms": 16, "trees": 20, "rounds": 5, "effort": 1}
-PINNED_STAGES = {}
-PINNED_METHODS = {}
+PINNED_STAGES = {
+    "images.1": 439.66,
+    "descriptors.1": 104.474,
+    "kmeans.1": 398.572,
+    "neighbours.1": 4026.76,
+    "coding.1": 1.95496,
+    "lasso.1": 0.896051,
+    "trees.1": 1915.89,
+    "svm.1": 1.11844,
+    "tuning.1": 21.5833,
+}
+PINNED_METHODS = {
+    "bow.1": 1.157,
+    "evidence-trees.1": 1.599,
+    "ldc.1": 1.298,
+    "llc.1": 2.665,
+    "local-nbnn.1": 0.5358,
+    "lsc.1": 0.7869,
+    "majority.1": 1.792,
+    "nbnn.1": 1.103,
+    "nbnn-kernel.1": 0.807,
+    "scspm.1": 2.398,
+    "spm.1": 0.8846,
+}
 
 
 def pattern(number):

@@ -12,7 +12,8 @@ _YANG = Protocol(
     PerClassDraws(train=15, test=15, draws=10),
     Extraction(max_side=300, patches=(16, 24, 36), step=3),
     metric="balanced_accuracy",
-    defaults={"location_weight": 1.6},  # McCann & Lowe's, whose settings Yang takes over here
+    # The weight is McCann & Lowe's. Plain backgrounds leave cells with few patches to average.
+    defaults={"location_weight": 1.6, "average_over": "auto"},
     published=yang_table_1(
         {
             "nbnn": (65.0, 1.1),
@@ -31,7 +32,7 @@ _LIN = Protocol(
     PerClassDraws(train=30, test=None, draws=10),
     Extraction(patches=(16,), step=6),
     metric="balanced_accuracy",
-    defaults={"words": 3000},
+    defaults={"words": 3000, "average_over": "auto"},
     published=figures("ScSPM's own, as quoted by McCann & Lowe (2012)", {"scspm": (73.2, None)}),
 )
 

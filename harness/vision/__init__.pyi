@@ -17,6 +17,7 @@ from .neighbours import Neighbours as Neighbours
 from .points import as_points as as_points
 from .points import coordinates as coordinates
 from .pooling import average_pool as average_pool
+from .pooling import cell_fullness as cell_fullness
 from .pooling import max_pool as max_pool
 from .pooling import pyramid_match_pool as pyramid_match_pool
 from .pooling import unit_length as unit_length

@@ -41,6 +41,13 @@ def pyramid_match_pool(
     return _joined([sums * weight for (sums, _), weight in zip(grids, weights, strict=True)])
 
 
+def cell_fullness(xy: Floats, pyramid: Sequence[int]) -> Floats:
+    """(cells,): each cell's number of descriptors, over the mean for its grid."""
+    nothing = np.empty((len(xy), 0), np.int32)
+    grids = _grids(nothing, nothing.astype(np.float32), xy, 0, pyramid, maximum=False)
+    return _joined([sizes * len(sizes) / max(len(xy), 1) for _, sizes in grids])
+
+
 def unit_length(features: Floats) -> Floats:
     """Each row scaled to length 1. A row of zeros stays so."""
     lengths = np.linalg.norm(features, axis=-1, keepdims=True)

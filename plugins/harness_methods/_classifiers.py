@@ -1,17 +1,16 @@
 """The last stage: from image vectors to an SVM."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from harness import Auto, TrainingImages, candidates, choose, vision
 from harness.arrays import Floats
 
 COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 Kernel = Literal["linear", "intersection"]
+Problem: TypeAlias = "vision.SvmProblem | vision.IntersectionProblem"
 
 
-def svm_problem(
-    train: TrainingImages, features: Floats, kernel: Kernel = "linear"
-) -> "vision.SvmProblem | vision.IntersectionProblem":
+def svm_problem(train: TrainingImages, features: Floats, kernel: Kernel = "linear") -> Problem:
     problem = vision.SvmProblem if kernel == "linear" else vision.IntersectionProblem
     with train.workspace.stage("svm"):
         return problem(features, train.labels, len(train.classes), threads=train.workspace.threads)

@@ -5,16 +5,20 @@ descriptor is than the (k+1)-th nearest of all (equation 12). There is no dictio
 averaged over a spatial pyramid and classified by a linear SVM.
 """
 
-from functools import cache, lru_cache
-from typing import Annotated
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
 
 from harness import Auto, Images, Method, TrainingImages, candidates, choose, hookimpl, vision
 from harness.arrays import Floats, Ints
-from harness_methods._classifiers import COSTS, svm_problem
+from harness_methods._classifiers import COSTS, Problem, svm_problem
 from harness_methods._local_search import SEARCH_STAGES, LocalSearch, index_training
 from harness_methods._parameters import Cost, Effort, Neighbours, Pyramid, Weight
 
 LOCATION_WEIGHTS = (0.5, 1.0, 1.6)
+AverageOver = Literal["patches", "area"]
 
 
 class Ldc(Method):
@@ -28,35 +32,46 @@ class Ldc(Method):
     location_weight: Annotated[Weight | Auto, "Weight of a patch's place in the search."] = "auto"
     effort: Effort = 16
     pyramid: Pyramid = (1, 2, 4)
+    average_over: Annotated[
+        AverageOver | Auto, "A cell's patches, or its area, where a missing patch counts as zero."
+    ] = "patches"
     C: Cost = "auto"
 
     def fit(self, train: TrainingImages) -> None:
-        @cache
-        def features(location_weight: float) -> Floats:
-            return vision.unit_length(self._search.pool_training(train, location_weight))
+        pooled = cache(partial(self._search.pool_training, train))
 
         @lru_cache(maxsize=1)
-        def problem(location_weight: float) -> "vision.SvmProblem | vision.IntersectionProblem":
-            return svm_problem(train, features(location_weight))
+        def problem(location_weight: float, average_over: AverageOver) -> Problem:
+            return svm_problem(train, self._features(train, pooled(location_weight), average_over))
 
-        def held_out_scores(fit: Ints, held_out: Ints, location_weight: float, C: float) -> Floats:
-            return problem(location_weight).held_out_scores(fit, held_out, C)
+        def held_out_scores(fit: Ints, held_out: Ints, C: float, **coding: Any) -> Floats:
+            return problem(**coding).held_out_scores(fit, held_out, C)
 
-        grid = {
+        grid: dict[str, Sequence[Any]] = {
             "location_weight": candidates(self.location_weight, LOCATION_WEIGHTS),
+            "average_over": candidates(self.average_over, ("patches", "area")),
             "C": candidates(self.C, COSTS),
         }
         best = choose(train, grid, held_out_scores)
+        self.average_over_ = best["average_over"]
         with train.workspace.stage("svm"):
-            self.svm_ = problem(best["location_weight"]).solve(best["C"])
+            self.svm_ = problem(best["location_weight"], self.average_over_).solve(best["C"])
         self.training_ = index_training(train, best["location_weight"])
 
     def scores(self, images: Images) -> Floats:
-        return self.svm_.scores(vision.unit_length(self._search.pool(images, self.training_)))
+        pooled = self._search.pool(images, self.training_)
+        return self.svm_.scores(self._features(images, pooled, self.average_over_))
 
     @property
     def _search(self) -> LocalSearch:
         return LocalSearch(self.k, self.effort, self.pyramid)
+
+    def _features(self, images: Images, pooled: Floats, average_over: AverageOver) -> Floats:
+        if average_over == "area":
+            places = (images.descriptors(i).xy for i in range(len(images)))
+            fullness = np.stack([vision.cell_fullness(xy, self.pyramid) for xy in places])
+            pooled = pooled * np.repeat(fullness, pooled.shape[1] // fullness.shape[1], axis=1)
+        return vision.unit_length(pooled)
 
 
 @hookimpl
