@@ -27,6 +27,11 @@ def read_manifest(manifest: Path, specimen_rule: str | None = None) -> list[Samp
         if any(cells[len(header) :]):
             raise HarnessError(f"{where} has more cells than the header. Quote cells with commas.")
         row = dict(zip(header, cells, strict=False))
+        for column in _COLUMNS:
+            if re.search(r"[\x00-\x1f]", row.get(column, "")):  # unseen, it would make a new class
+                raise HarnessError(
+                    f"{where} has a control character in {row[column]!r}. Remove it."
+                )
         for column in ("path", "label") if specimen_rule else ("path", "label", "specimen"):
             if not row.get(column):
                 raise HarnessError(f"{where} has no {column}. Fill it in, or delete the row.")
