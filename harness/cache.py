@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from harness import locations
 from harness.container import StateError
-from harness.errors import HarnessError
+from harness.errors import FileError, HarnessError
 from harness.files import PARTIAL_SUFFIX, atomic_write
 from harness.state import read_state, write_state
 
@@ -67,7 +67,7 @@ class Cache:
             with atomic_write(path) as file:
                 write_state((key, seconds, value), file)
         except OSError as error:
-            raise HarnessError(
+            raise FileError(
                 f"Cannot write to the cache in {self.folder}: {error.strerror}. "
                 "Free some space (`harness cache prune`), or set HARNESS_HOME to another folder."
             ) from error

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from harness.extraction import Extraction
 
@@ -33,6 +33,20 @@ class Sample:
     mask: Path | None = None
     fold: int | None = None
     roles: tuple[Role | None, ...] = ()
+
+    def __post_init__(self) -> None:
+        """Adapters may give paths as text, and names as numbers or paths."""
+        kinds = {
+            "path": Path,
+            "label": str,
+            "specimen": str,
+            "mask": Path,
+            "fold": int,
+            "roles": tuple,
+        }
+        for name, kind in kinds.items():
+            if (value := getattr(self, name)) is not None and not isinstance(value, kind):
+                object.__setattr__(self, name, kind(value))
 
 
 @dataclass(frozen=True)
@@ -71,6 +85,10 @@ class Protocol:
     metric: Metric = "accuracy"
     defaults: Mapping[str, Any] = field(default_factory=dict)
     published: Sequence[Published] = ()
+
+    def __post_init__(self) -> None:
+        if self.metric not in get_args(Metric):
+            raise ValueError(f"metric must be {' or '.join(get_args(Metric))}, not {self.metric!r}")
 
 
 @dataclass(frozen=True)

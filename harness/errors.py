@@ -5,6 +5,10 @@ class HarnessError(Exception):
     """Bad usage or input. The message names the cause and the remedy; the command exits 2."""
 
 
+class FileError(HarnessError):
+    """An image or the cache cannot be used. No method could go on, so the command stops."""
+
+
 class MethodError(Exception):
     """A method cannot work on this data with these settings. Its run fails; the others go on."""
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-from harness.errors import HarnessError
+from harness.errors import FileError
 
 _APP = "specimen-harness"
 
@@ -32,7 +32,7 @@ def make_folder(folder: Path, remedy: str = "Set HARNESS_HOME to a writable fold
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise HarnessError(f"Cannot create {folder}: {error.strerror}. {remedy}") from error
+        raise FileError(f"Cannot create {folder}: {error.strerror}. {remedy}") from error
     return folder
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Union, dataclass_transform
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from harness.errors import HarnessError
@@ -44,11 +44,24 @@ class Parameter:
         shown = f"[{','.join(map(str, value))}]" if isinstance(value, list) else value
         raise HarnessError(f"{self.name}={shown} is not valid: {self.name} takes {self.kind}.")
 
+    def accepts(self, value: object) -> bool:
+        try:
+            self.validate(value)
+        except HarnessError:
+            return False
+        return True
+
     def as_json(self, value: object) -> Any:
         return self._adapter().dump_python(value, mode="json")
 
     def _adapter(self) -> TypeAdapter[Any]:
-        return TypeAdapter(self.annotation, config=_CONFIG)
+        try:
+            return TypeAdapter(self.annotation, config=_CONFIG)
+        except PydanticUserError:
+            raise TypeError(
+                f"the parameter {self.name} needs a type that JSON can hold. "
+                f"If it is learned state, name it {self.name}_"
+            ) from None
 
 
 @dataclass_transform(kw_only_default=True)

@@ -1,14 +1,13 @@
 """Loading plugins, each under its own guard."""
 
-import hashlib
 import importlib.util
 import inspect
+import json
 import sys
-import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,13 @@ from typing import Any
 import pluggy
 
 from harness import hooks
-from harness.dataset import Dataset
+from harness.dataset import Counts, Dataset, Download, Protocol
 from harness.errors import HarnessError
-from harness.hashing import digest
+from harness.extraction import Extraction
 from harness.method import Method
 from harness.parameters import parameters_of
+from harness.plugin_errors import one_line
+from harness.plugin_sources import source_hash
 from harness.versions import stage_versions
 
 DISTRIBUTION = "specimen-harness"
@@ -35,15 +36,8 @@ class Plugin:
     methods: list[type[Method]] = field(default_factory=list)
     datasets: list[type[Dataset]] = field(default_factory=list)
     error: str | None = None
-    modules: set[str] = field(default_factory=set)
-
-    @cached_property
-    def source_hash(self) -> str:
-        """A digest of the Python files in each package that its methods come from."""
-        files = sorted({file for module in self.modules for file in _package_files(module)})
-        # Line endings differ between checkouts of the same code.
-        texts = (file.read_bytes().replace(b"\r\n", b"\n") for file in files)
-        return digest(sorted(hashlib.sha256(text).hexdigest() for text in texts))[:12]
+    source_hash: str = ""
+    """Of an outside plugin's code, taken as it loads."""
 
 
 def load_plugins(files: Iterable[Path] = ()) -> Iterator[Plugin]:
@@ -56,46 +50,67 @@ def load_plugins(files: Iterable[Path] = ()) -> Iterator[Plugin]:
     for file in dict.fromkeys(file.resolve() for file in files):
         if not file.is_file() or file.suffix != ".py":
             raise HarnessError(f"--plugin takes a Python file, and {file} is not one.")
-        plugin = _guarded(Plugin(file.stem, file.name), partial(_import_file, file))
+        plugin = _guarded(Plugin(file.stem, file.name), partial(_import_file, file), file)
         if plugin.error:
             raise HarnessError(f"The plugin {file} does not load: {plugin.error}")
         yield plugin
 
 
-def _guarded(plugin: Plugin, load: Callable[[], Any]) -> Plugin:
+def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) -> Plugin:
     try:
         with redirect_stdout(sys.stderr):  # standard output is for results
-            module = load()
-            manager = pluggy.PluginManager(hooks.GROUP)
-            manager.add_hookspecs(hooks)
-            manager.register(module)
-            manager.check_pending()
-            methods = [cls for group in manager.hook.provide_methods() for cls in group]
-            datasets = [cls for group in manager.hook.provide_datasets() for cls in group]
-        if not manager.get_hookcallers(module):
-            raise TypeError("it has no @hookimpl named provide_methods or provide_datasets")
-        for method in methods:
-            _check_class(method, Method)
-            stage_versions(*method.stages)
-            for parameter in parameters_of(method).values():
-                parameter.validate(parameter.default)
-        for dataset in datasets:
-            _check_class(dataset, Dataset)
-            if not getattr(dataset, "protocols", None):
-                raise TypeError(f"{dataset.__name__} needs at least one protocol")
+            methods, datasets = _provided(load())
+            for method in methods:
+                _check_method(method)
+            for dataset in datasets:
+                _check_dataset(dataset)
+        if not plugin.built_in:
+            bases = {base for cls in methods for base in cls.__mro__ if issubclass(base, Method)}
+            plugin.source_hash = source_hash({base.__module__ for base in bases - {Method}}, file)
     except (Exception, SystemExit) as error:
-        plugin.error = _one_line(error)
-        return plugin
-    plugin.methods, plugin.datasets = methods, datasets
-    plugin.modules = {
-        base.__module__
-        for method in methods
-        for base in method.__mro__
-        if issubclass(base, Method) and base is not Method
-    }
-    if not plugin.built_in:
-        _ = plugin.source_hash  # now, while the files are those that were loaded
+        plugin.error = one_line(error)
+    else:
+        plugin.methods, plugin.datasets = methods, datasets
     return plugin
+
+
+def _provided(module: Any) -> tuple[list[Any], list[Any]]:
+    manager = pluggy.PluginManager(hooks.GROUP)
+    manager.add_hookspecs(hooks)
+    manager.register(module)
+    manager.check_pending()
+    if not manager.get_hookcallers(module):
+        raise TypeError("it has no @hookimpl named provide_methods or provide_datasets")
+
+    def classes(answers: list[Any]) -> list[Any]:
+        return [cls for each in answers for cls in ([each] if isinstance(each, type) else each)]
+
+    return classes(manager.hook.provide_methods()), classes(manager.hook.provide_datasets())
+
+
+def _check_method(method: type[Method]) -> None:
+    _check_class(method, Method)
+    stage_versions(*method.stages)
+    if not isinstance(method.requires, Mapping):
+        raise TypeError(f"{method.__name__}.requires must map each module to what installs it")
+    defaults = {name: parameter.default for name, parameter in parameters_of(method).items()}
+    json.dumps(method(**defaults).params)
+    for name, setting in parameters_of(Extraction).items():
+        if name in defaults and not setting.accepts(defaults[name]):
+            raise TypeError(
+                f"{method.__name__}.{name} is named like a descriptor setting: rename it"
+            )
+
+
+def _check_dataset(dataset: type[Dataset]) -> None:
+    _check_class(dataset, Dataset)
+    protocols = getattr(dataset, "protocols", None)
+    if not isinstance(protocols, Sequence) or {type(p) for p in protocols} != {Protocol}:
+        raise TypeError(f"{dataset.__name__}.protocols must be a list of at least one Protocol")
+    if not isinstance(dataset.expected, Counts | None):
+        raise TypeError(f"{dataset.__name__}.expected must be a Counts")
+    if not all(isinstance(download, Download) for download in dataset.downloads):
+        raise TypeError(f"{dataset.__name__}.downloads must be a list of Download")
 
 
 def _check_class(provided: Any, base: type) -> None:
@@ -114,27 +129,8 @@ def _import_file(file: Path) -> Any:
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # last, so that its neighbours shadow nothing
     # From the text: stale bytecode would not match the source hash.
     exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
     return module
-
-
-def _package_files(module: str) -> list[Path]:
-    parts = module.split(".")
-    for depth in range(1, len(parts) + 1):  # passes over namespace packages
-        if location := getattr(sys.modules.get(".".join(parts[:depth])), "__file__", None):
-            file = Path(location)
-            return list(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
-    return []
-
-
-def _one_line(error: BaseException) -> str:
-    """The error, and the last line of the author's code that led to it."""
-    ours = (str(Path(__file__).parent), str(Path(pluggy.__file__).parent), "<")
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(ours) and "importlib" not in Path(frame.filename).parts
-    ]
-    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{place}"

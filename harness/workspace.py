@@ -33,14 +33,18 @@ class StageTime:
 
 
 class Workspace:
-    """Services for one task. `owner` is the method and its version."""
+    """Services for one task.
+
+    `code` names the method and its version, and `settings` its parameters and seed.
+    """
 
     def __init__(
         self,
         cache: Cache | None = None,
         *,
         threads: int = 1,
-        owner: str = "",
+        code: str = "",
+        settings: object = None,
         report: Report | None = None,
     ) -> None:
         self.cache = cache or Cache()
@@ -48,7 +52,8 @@ class Workspace:
         self.times: dict[str, StageTime] = {}
         self.choices: dict[str, Any] = {}
         """Settings chosen inside the training fold; they are stored with the fold's result."""
-        self._owner = owner
+        self.code = code
+        self._owner = [code, settings]
         self._report = report or (lambda *_: None)
         self._open: list[str] = []
         self._clock = time.perf_counter()
@@ -96,9 +101,9 @@ class Workspace:
     ) -> Value:
         """`compute()`, or its stored result.
 
-        `key` is a JSON value that holds all that affects the result; `Images.key` stands for a
-        set of images. The method's name and version are added to it, unless the stage is `shared`
-        between methods, in which case the key must hold the stage's own version.
+        `key` is a JSON value; `Images.key` stands for a set of images. The method's code,
+        parameters and seed are added to it. A `shared` key gets nothing added, so other methods
+        and settings can reuse the result: it must hold all that affects it, versions included.
         """
         full_key = self._full_key(key, shared)
         side_by_side = self.threads if self._on_helper_thread() else 1

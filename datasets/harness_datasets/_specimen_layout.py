@@ -12,13 +12,14 @@ from pathlib import Path
 
 from harness.data.listing import image_files
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule
-from harness.data.synthetic import is_synthetic
 from harness.dataset import Listing, Sample
 from harness.errors import HarnessError
 
 _MASK_ENDING = ".seg.png"
 _NAMED = r"^(.+?)-specimen"
 _SET = re.compile(r"set(\d+)", re.IGNORECASE)
+_SPLIT = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|fold|split)[-_ ]?\d*", re.IGNORECASE)
+_SERIAL = re.compile(r"(s|sp|spec|specimen|ind|individual|id)?[-_ ]?\d+", re.IGNORECASE)
 
 
 def stonefly_listing(root: Path) -> Listing:
@@ -40,11 +41,7 @@ def specimen_listing(root: Path, rule: str | None) -> Listing:
         return _listing(root, photos, masks, rule, f"class folders with --specimen {rule}")
     if any(re.search(_NAMED, photo.name) for photo in photos):
         return stonefly_listing(root)
-    folders = {_folders(root, photo) for photo in photos}
-    classes = {parts[:-1] for parts in folders}
-    # <split>/<class>/ has the same shape, but there each name recurs under every parent.
-    recurring = len({parts[-1:] for parts in folders}) * len(classes) == len(folders)
-    if not photos or (len(classes) > 1 and () not in classes and not recurring):
+    if not photos or _are_specimen_folders({_folders(root, photo) for photo in photos}):
         return _listing(root, photos, masks, "folder", "class/specimen folders")
     raise HarnessError(
         f"Nothing in {root} says for certain which images show the same specimen (for example "
@@ -57,8 +54,17 @@ def listing_of(samples: Sequence[Sample], layout: str) -> Listing:
     sets = len({sample.fold for sample in samples} - {None})
     masked = sum(sample.mask is not None for sample in samples)
     details = f"{sets or 'no'} given folds, masks for {masked} of {len(samples)} images"
-    synthetic = any(is_synthetic(sample.path) for sample in samples[:: len(samples) // 50 + 1])
-    return Listing(samples, f"{layout}; {details}", synthetic)
+    return Listing(samples, f"{layout}; {details}")
+
+
+def _are_specimen_folders(folders: set[tuple[str, ...]]) -> bool:
+    """<split>/<class>/ and <class>/<view>/ have the same shape, but there names recur."""
+    if min(map(len, folders)) < 2:
+        return False
+    classes, names = {parts[-2] for parts in folders}, [parts[-1] for parts in folders]
+    if len(classes) < 2 or any(map(_SPLIT.fullmatch, classes)):
+        return False
+    return len(set(names)) == len(names) or all(map(_SERIAL.fullmatch, names))
 
 
 def _photos_and_masks(root: Path) -> tuple[list[Path], dict[str, list[Path]]]:

@@ -84,7 +84,7 @@ def _read_splits(root: Path) -> list[dict[int, Role]]:
     remedy = f"It is a separate download: {_PAGE}{_SPLITS}"
     path = next((folder / _SPLITS for folder, names in walk(root) if _SPLITS in names), None)
     if path is None:
-        raise HarnessError(f"There is no {_SPLITS} in {root}. Put it beside jpg/. {remedy}")
+        raise HarnessError(f"There is no {_SPLITS} in {root}. --data needs it and jpg/. {remedy}")
     try:
         table = loadmat(path)
         listed = [

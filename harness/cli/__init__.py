@@ -51,6 +51,8 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+        if sys.stdout.encoding == "ascii":  # the C locale, which says nothing about the terminal
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("always", HarnessWarning)
         warnings.showwarning = show_warning

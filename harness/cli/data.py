@@ -62,6 +62,8 @@ def import_(
     with messages.status("Importing"):
         installed = harness.import_dataset(name, *paths, specimen=specimen, registry=registry)
     _report(installed)
+    if specimen:
+        notify("Give the same --specimen whenever you use it.")
 
 
 @app.command()

@@ -9,7 +9,7 @@ from harness.cli.output import notify, print_json, results_console
 
 
 def run(
-    method: Annotated[str, Option(metavar="M[,M...]|all", help="See `harness methods`.")],
+    method: Annotated[list[str], Option(metavar="M[,M...]|all", help="See `harness methods`.")],
     dataset: Annotated[str, Option(metavar="NAME", help="See `harness datasets`.")],
     data: Data = None,
     protocol: ProtocolName = None,
@@ -63,5 +63,5 @@ def run(
         print_json([result.details() for result in runs])
     else:
         print_runs(runs, results_console())
-    if any(result.status == "failed" for result in runs):
+    if any(not fold or number in fold for result in runs for number in result.errors):
         raise Exit(1)

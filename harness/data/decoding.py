@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from harness.arrays import Bools, Bytes
-from harness.errors import HarnessError
+from harness.errors import FileError
 
 # Pillow's other readers include one that runs Ghostscript.
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
@@ -57,7 +57,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             cause = "the file is empty" if empty else f"it is not {', '.join(_FORMATS)}"
         else:
             cause = getattr(error, "strerror", None) or str(error).rstrip(".")
-        raise HarnessError(
+        raise FileError(
             f"Cannot decode the image {path}: {cause}. "
             "Replace it with a good copy, or move it out of the dataset."
         ) from error

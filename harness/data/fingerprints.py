@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.cache import Cache
 from harness.data.decoding import image_size
-from harness.errors import HarnessError
+from harness.errors import FileError
 from harness.hashing import digest
 
 _STAGE = "fingerprints"
@@ -54,7 +54,7 @@ def fingerprints(paths: Iterable[Path], root: Path, cache: Cache) -> dict[Path, 
     return found
 
 
-def _unreadable(path: Path, error: OSError) -> HarnessError:
-    return HarnessError(
+def _unreadable(path: Path, error: OSError) -> FileError:
+    return FileError(
         f"Cannot read {path}: {error.strerror}. Restore it, or take it out of the dataset."
     )

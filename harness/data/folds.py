@@ -144,7 +144,8 @@ def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
         if not len(fold.test) or len(np.unique(samples.labels[fold.train])) < 2:
             raise HarnessError(
                 f"Fold {number} needs test images, and training images of two classes or more. "
-                "This copy of the dataset is too small."
+                f"This folder has {len(samples)} images in: {some(list(samples.classes))}. "
+                "Check --data, or add images."
             )
         first_seen: dict[int, tuple[Role, int]] = {}
         for role, rows in fold.roles().items():
@@ -163,6 +164,19 @@ def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
                 f"Fold {number} has no training images of {names}: their tests count as errors."
             )
             warnings.warn(message, HarnessWarning, stacklevel=2)
+    _warn_of_copies(samples, folds)
+
+
+def _warn_of_copies(samples: Samples, folds: Sequence[Fold]) -> None:
+    pairs = set()
+    for fold in folds:
+        trained = {samples.digests[row]: row for row in fold.train}
+        for row in fold.test:
+            if (twin := trained.get(samples.digests[row])) is not None:
+                pairs.add(" = ".join(sorted(str(samples.items[i].path) for i in (row, twin))))
+    if pairs:
+        message = f"Identical files are on both sides of a fold: {some(sorted(pairs), 2)}."
+        warnings.warn(message, HarnessWarning, stacklevel=3)
 
 
 def _shuffled(numbers: Ints, salt: str) -> list[int]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -14,11 +14,13 @@ from harness.cache import Cache
 from harness.data.fingerprints import fingerprints
 from harness.data.folds import Fold, check_folds
 from harness.data.samples import Samples
-from harness.dataset import Counts, Dataset, Listing, Protocol
+from harness.data.synthetic import is_synthetic
+from harness.dataset import Counts, Dataset, Listing, Protocol, Sample
 from harness.errors import HarnessError, HarnessWarning
 from harness.extraction import Extraction
 from harness.hashing import digest
 from harness.names import plain_name, suggestion
+from harness.plugin_errors import plugin_code
 from harness.registry import Registry
 
 Copy = Literal["full", "subset", "synthetic"]
@@ -94,15 +96,18 @@ def load_benchmark(
     root = location if location.is_dir() else location.parent
     files = [path for sample in listing.samples for path in (sample.path, sample.mask) if path]
     samples = Samples(listing.samples, fingerprints(files, location, Cache()))
-    folds = [
-        Fold(*(np.unique(rows).astype(np.int64) for rows in (f.train, f.test, f.validation)))
-        for f in chosen.folds(samples)
-    ]
-    check_folds(samples, folds)
-    extraction = chosen.extraction
-    if not isinstance(extraction, Extraction):
-        extraction = extraction(samples)
-    copy = "synthetic" if listing.synthetic else _copy(cls.name, cls.expected, samples)
+    with plugin_code(f"The protocol {chosen.name} of {cls.name}"):
+        folds = [
+            Fold(*(np.unique(rows).astype(np.int64) for rows in (f.train, f.test, f.validation)))
+            for f in chosen.folds(samples)
+        ]
+        check_folds(samples, folds)
+        extraction = chosen.extraction
+        if not isinstance(extraction, Extraction):
+            extraction = extraction(samples)
+    some_images = samples.items[:: len(samples) // 50 + 1]
+    synthetic = listing.synthetic or any(is_synthetic(sample.path) for sample in some_images)
+    copy = "synthetic" if synthetic else _copy(cls.name, cls.expected, samples)
     return Benchmark(cls.name, chosen, root, listing.layout, copy, samples, folds, extraction)
 
 
@@ -118,7 +123,13 @@ def find_protocol(dataset: type[Dataset], name: str | None) -> Protocol:
 
 
 def list_checked(adapter: Dataset, location: Path) -> Listing:
-    listing = adapter.list_samples(location)
+    with plugin_code(f"Listing {adapter.name}"):
+        listing = adapter.list_samples(location)
+        if not isinstance(listing, Listing):
+            raise TypeError("list_samples must return a harness.Listing")
+        listing = replace(listing, samples=list(listing.samples))
+        if not all(isinstance(sample, Sample) for sample in listing.samples):
+            raise TypeError("a Listing must hold harness.Sample objects")
     if not listing.samples:
         raise HarnessError(
             f"There are no {adapter.name} images in {location}. Point --data at the dataset's "

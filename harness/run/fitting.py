@@ -27,9 +27,12 @@ def fit_and_score(task: Task, threads: int, report: Report) -> dict[str, Any]:
     if method_version(registered) != task.method_version:
         raise HarnessError(f"The code of {task.method} changed during the run. Run it again.")
     method, extraction = split_params(registered.cls, task.params)
-    owner = f"{task.method} {task.method_version}"
     workspace = Workspace(
-        Cache(Path(task.cache_folder)), threads=threads, owner=owner, report=report
+        Cache(Path(task.cache_folder)),
+        threads=threads,
+        code=f"{task.method} {task.method_version}",
+        settings=[task.params, task.seed],
+        report=report,
     )
     train, test = make_views(task.data, extraction, task.seed, workspace)
     # For methods that use the global generators instead of `train.seed`.

@@ -16,6 +16,7 @@ from harness.hashing import digest
 from harness.method import Method
 from harness.names import plain_name
 from harness.parameters import parameters_of
+from harness.plugin_errors import plugin_code
 from harness.registry import Registered, Registry, method_version
 from harness.run.settings import Setting, check_settings, sweep
 from harness.store.records import Board, RunSpec
@@ -23,9 +24,8 @@ from harness.store.records import Board, RunSpec
 
 def find_methods(names: str | Sequence[str], registry: Registry) -> list[Registered[Method]]:
     """The methods in a comma-separated list. `all` stands for every one."""
-    listed = [
-        n.strip() for n in (names.split(",") if isinstance(names, str) else names) if n.strip()
-    ]
+    joined = names if isinstance(names, str) else ",".join(names)
+    listed = [name.strip() for name in joined.split(",") if name.strip()]
     if not listed:
         raise HarnessError("No method is named. `harness methods` lists them.")
     found: dict[str, Registered[Method]] = {}
@@ -83,7 +83,8 @@ def split_params(method: type[Method], params: Mapping[str, Any]) -> tuple[Metho
     def having(cls: type) -> dict[str, Any]:
         return {name: params[name] for name in parameters_of(cls) if name in params}
 
-    built = method(**having(method))
+    with plugin_code(f"Setting up {method.name}"):
+        built = method(**having(method))
     return built, Extraction(**having(Extraction))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from harness.arrays import Bools, Bytes
 from harness.data.decoding import read_image, read_mask
 from harness.data.fingerprints import content_digest
-from harness.errors import HarnessError, HarnessWarning
+from harness.errors import FileError, HarnessWarning
 from harness.extraction import Extraction
 from harness.run.task import ImageFile
 from harness.vision.descriptors import Descriptors
@@ -52,6 +52,9 @@ def _specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bo
     if file.mask_path and extraction.masks == "given":
         mask = without_specks(read_mask(Path(file.mask_path), (pixels.shape[0], pixels.shape[1])))
         _refuse_if_changed(file.mask_path, file.mask_digest)
+        if mask.mean() < 1 and np.mean([mask[0, 0], mask[0, -1], mask[-1, 0], mask[-1, -1]]) == 1:
+            message = "Some masks are bright in all four corners. The bright part is the specimen."
+            warnings.warn(message, HarnessWarning, stacklevel=1)
         if mask.sum() >= _MIN_MASK_PIXELS:
             return mask
     mask = segment(pixels)
@@ -61,4 +64,4 @@ def _specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bo
 def _refuse_if_changed(path: str, expected: str | None) -> None:
     """Otherwise the new content would be cached under the old content's key."""
     if content_digest(Path(path)) != expected:
-        raise HarnessError(f"{path} changed while the run was going. Run the command again.")
+        raise FileError(f"{path} changed while the run was going. Run the command again.")

@@ -1,5 +1,6 @@
 """Building the two views of a fold that a method is given."""
 
+import secrets
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
@@ -21,10 +22,12 @@ from harness.workspace import Workspace
 def fold_views(
     benchmark: Benchmark, fold: int, *, seed: int = 0, threads: int = 1
 ) -> tuple[TrainingImages, Images]:
-    """A fold's training and test images in this process, for trying a method by hand."""
-    return make_views(
-        fold_data(benchmark, fold), benchmark.extraction, seed, Workspace(threads=threads)
-    )
+    """A fold's training and test images in this process, for trying a method by hand.
+
+    No method is known here, so only the stages that methods share are reused between calls.
+    """
+    workspace = Workspace(threads=threads, code=secrets.token_hex(8))
+    return make_views(fold_data(benchmark, fold), benchmark.extraction, seed, workspace)
 
 
 def make_views(

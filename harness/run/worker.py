@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from harness.errors import HarnessError, HarnessWarning, MethodError
+from harness.errors import FileError, HarnessError, HarnessWarning, MethodError
 from harness.run.messages import receive, send
 from harness.run.task import Task
 
@@ -64,10 +64,10 @@ def _work(order: dict[str, Any], tell: Tell) -> tuple[str, object]:
 
         task = Task.from_json(order["task"])
         result = fit_and_score(task, order["threads"], _reporter(tell))
-    except MethodError as error:
-        return "failed", str(error)
-    except HarnessError as error:
+    except FileError as error:
         return "refused", str(error)
+    except (MethodError, HarnessError) as error:
+        return "failed", str(error)
     except BaseException:
         return "failed", traceback.format_exc().rstrip()
     watch.sample()

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from harness.container import StateError
 from harness.errors import HarnessError
 from harness.files import atomic_write
+from harness.stats.metrics import METRICS
 from harness.store.packing import pack, unpack, unpack_scores
 from harness.store.records import Board, FoldResult, Run, RunSpec, Stage
 from harness.store.results import Store
@@ -73,7 +74,7 @@ class _Export:
 def export_runs(store: Store, runs: Sequence[Run], path: Path | str) -> None:
     """Write `runs` of the store with everything that it holds about them."""
     path = Path(path)
-    if path.exists() and not _looks_like_export(path):
+    if path.exists() and not (path.is_file() and _looks_like_export(path)):
         raise HarnessError(f"{path} exists and is not an export. Name another file.")
     with store.session() as session:
         entries = [_run_entry(session, run) for run in runs]
@@ -157,7 +158,9 @@ def _checked_run(entry: _RunEntry, board: Board) -> tuple[Run, list[bytes]]:
         if len(sizes) > 1 or fold.fold < 0:
             raise ValueError(f"fold {fold.fold} of {entry.spec.id} does not fit its board")
     run = Run(entry.spec, board, results, entry.errors)
-    run.summary()  # what cannot be shown must not get into the store
+    run.details()  # what cannot be shown must not get into the store
+    if run.spec.metric not in METRICS:
+        raise ValueError(f"{run.id} has the unknown metric {run.spec.metric}")
     return run, blobs
 
 

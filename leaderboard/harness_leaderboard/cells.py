@@ -56,7 +56,7 @@ def published(run: Run) -> str:
 
 
 def notes(run: Run) -> list[str]:
-    progress = f"{run.status}: {len(run.folds)} of {len(run.board.folds)} folds"
+    progress = f"{run.status}: {len(run.folds)} of {len(run.board.folds)} folds done"
     return [progress] * (run.status != "complete") + [
         "other descriptors"
     ] * run.spec.overrides_descriptors

@@ -36,14 +36,16 @@ class Ranking:
 def rankings(runs: Iterable[Run], versions: Mapping[str, str] | None = None) -> list[Ranking]:
     """A ranking for each board. `versions` has each installed method's current version."""
     groups: dict[tuple[str, str, str, str], list[Run]] = defaultdict(list)
-    for run in runs:
+    latest = {}  # for a method that is not installed, the version that ran last stands in
+    for run in sorted(runs, key=lambda run: max((f.finished for f in run.folds), default="")):
+        latest[run.spec.method] = run.spec.method_version
         groups[run.board.dataset, run.board.copy, run.board.id, run.spec.metric].append(run)
-    return [_rank(groups[key], versions or {}) for key in sorted(groups)]
+    return [_rank(groups[key], {**latest, **(versions or {})}) for key in sorted(groups)]
 
 
 def _rank(runs: list[Run], versions: Mapping[str, str]) -> Ranking:
     def outdated(run: Run) -> bool:
-        return versions.get(run.spec.method, run.spec.method_version) != run.spec.method_version
+        return versions[run.spec.method] != run.spec.method_version
 
     rerun = {_request(run) for run in runs if run.status == "complete" and not outdated(run)}
     shown = [run for run in runs if not (outdated(run) and _request(run) in rerun)]

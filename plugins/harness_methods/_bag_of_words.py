@@ -52,8 +52,15 @@ class BagOfWords(Method):
             return self._pooled(*coder()(found), found.xy)
 
         settings = {name: v for name, v in self.params.items() if name not in ("classifier", "C")}
-        key = [hashlib.sha256(self.dictionary_.tobytes()).hexdigest(), settings]
-        return images.encode("coding", key, lambda shard: np.stack(list(map(image_vector, shard))))
+        key = [
+            self.name,
+            images.workspace.code,
+            hashlib.sha256(self.dictionary_.tobytes()).hexdigest(),
+            settings,
+        ]
+        return images.encode(
+            "coding", key, lambda shard: np.stack(list(map(image_vector, shard))), shared=True
+        )
 
     def _pooled(self, columns: Ints, values: Floats, xy: Floats) -> Floats:
         pool = {

@@ -89,7 +89,8 @@ class LocalSearch:
         )
 
     def _key(self, indexed: str, side: str) -> object:
-        return [_VERSION, indexed, side, self.k, self.effort, list(self.pyramid)]
+        versions = [_VERSION, stage_versions("coding")]
+        return [versions, indexed, side, self.k, self.effort, list(self.pyramid)]
 
     def _pool_shard(
         self, images: Images, shard: range, known: TrainingDescriptors, own: Ints | None

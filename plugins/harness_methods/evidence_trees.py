@@ -49,7 +49,7 @@ class EvidenceTrees(Method):
         counts = train.descriptor_counts()
         values, bounds = _bags(train, range(len(train)))
         labels = np.repeat(train.labels.astype(np.uint16), counts)
-        key = [train.key, train.seed, self.candidates, self.min_leaf]
+        key = [train.workspace.code, train.key, train.seed, self.candidates, self.min_leaf]
 
         def grow(number: int) -> "tuple[vision.Tree, Ints]":
             random = np.random.default_rng([train.seed, number])
@@ -66,7 +66,9 @@ class EvidenceTrees(Method):
             return tree, tree.evidence(values, bounds * (copies == 0)[:, None])
 
         def cached_grow(number: int) -> "tuple[vision.Tree, Ints]":
-            return train.workspace.cached("forest", [key, number], lambda: grow(number))
+            return train.workspace.cached(
+                "forest", [key, number], lambda: grow(number), shared=True
+            )
 
         grown = train.workspace.map("forest", cached_grow, range(self.trees))
         self.forest_, self.key_ = [tree for tree, _ in grown], digest(key, self.trees)
@@ -79,7 +81,8 @@ class EvidenceTrees(Method):
             values, bounds = _bags(images, shard)
             return np.asarray(sum(tree.evidence(values, bounds) for tree in self.forest_))
 
-        return self.stacker_.scores(_shares(images.encode("evidence", self.key_, shard_evidence)))
+        evidence = images.encode("evidence", self.key_, shard_evidence, shared=True)
+        return self.stacker_.scores(_shares(evidence))
 
 
 def _bootstrap(train: TrainingImages, random: np.random.Generator) -> Ints:

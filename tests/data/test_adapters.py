@@ -107,6 +107,7 @@ def tree(tmp_path, write_image):
         ("set{s}/{c}/{id}-specimen-{v}.JPG", None, "STONEFLY9's layout; 3 given folds"),
         ("{c}/{id}-specimen-{v}.jpg", None, "STONEFLY9's layout; no given folds"),
         ("{c}/{id}/{v}.png", None, "class/specimen folders"),
+        ("{c}/specimen_{s}/{v}.png", None, "class/specimen folders"),
         ("{c}/{s}/{v}.png", "folder", "--specimen folder"),
         ("{c}/{s}_{v}.jpg", r"^(\d+)_", "--specimen"),
     ],
@@ -163,9 +164,20 @@ def test_manifest_mistakes_are_named(tree, cli, text, phrase):
     assert cli("data folds ept54 --data", manifest).refused(phrase)
 
 
+@pytest.mark.parametrize(
+    "folders", [["a/dorsal", "a/lateral", "b/dorsal"], ["train/1", "train/2", "test/1"]]
+)
+def test_views_and_splits_are_not_taken_for_specimens(cli, write_image, tmp_path, folders):
+    for folder in folders:
+        write_image(tmp_path / "ept" / folder / "1.jpg")
+    assert cli("data folds ept54 --data", tmp_path / "ept").refused("--specimen")
+
+
 def test_synthetic_images_never_pass_for_a_named_dataset(larvae, load, tmp_path):
     shutil.copytree(larvae / "images", tmp_path / "moved")
     assert load("stonefly9", data=tmp_path / "moved").copy == "synthetic"
+    with pytest.warns(HarnessWarning, match="too few"):
+        assert load("scene15", data=larvae / "images/syn01").copy == "synthetic"
 
 
 def test_harness_data_holds_a_folder_per_dataset(larvae, load, monkeypatch, tmp_path):

@@ -9,6 +9,7 @@ from harness import vision
 from harness_methods import evidence_trees
 from harness_methods._local_search import LocalSearch, index_training
 from harness_methods.bow import Bow
+from harness_methods.ldc import Ldc
 from harness_methods.local_nbnn import LocalNbnn
 from harness_methods.nbnn import Nbnn
 
@@ -51,6 +52,17 @@ def test_ldc_pools_equation_12_and_leaves_out_the_own_specimen(views):
         x, y = (images.descriptors(5).xy >= 0.5).T
         cells = [codes, codes[~x & ~y], codes[x & ~y], codes[~x & y], codes[x & y]]
         assert pooled[5] == pytest.approx(np.ravel([c.mean(axis=0) for c in cells]), abs=1e-6)
+
+
+def test_averaging_over_area_counts_missing_patches_as_zeros(views):
+    train, test = views
+    method = Ldc(effort="exact", location_weight=1.6, pyramid=(1, 2), average_over="area", C=1)
+    method.fit(train)
+    codes = equation_12(*distances_to_training(train, test, 5))
+    x, y = (test.descriptors(5).xy >= 0.5).T
+    quarters = [4 * codes[cell].sum(axis=0) for cell in (~x & ~y, x & ~y, ~x & y, x & y)]
+    features = vision.unit_length(np.concatenate([codes.sum(axis=0), *quarters])[None])
+    assert method.scores(test)[5] == pytest.approx(method.svm_.scores(features)[0], abs=1e-5)
 
 
 def test_local_nbnn_sums_the_same_code(views):

@@ -70,7 +70,7 @@ def test_pruning_takes_the_least_recently_used_and_spares_what_is_in_use():
 
 
 def test_only_shared_stages_cross_between_methods():
-    first, second = Workspace(owner="one 1"), Workspace(owner="other 1")
+    first, second = Workspace(code="one 1"), Workspace(code="other 1")
     assert [w.cached("s", "key", lambda w=w: w is first) for w in (first, second)] == [True, False]
     shared = [w.cached("s", "key", lambda w=w: w is first, shared=True) for w in (first, second)]
     assert shared == [True, True]

@@ -13,6 +13,7 @@ import harness
     ("parts", "reason"),
     [
         ({"fit": "print('noise'); 1 / 0"}, 'mine.py", line 8, in fit'),
+        ({"fit": "import harness; raise harness.HarnessError('no weights')"}, "no weights"),
         ({"fit": "os.kill(os.getpid(), 9)"}, "signal 9"),
         ({"scores": "return np.zeros((2, 2))"}, "(12, 3)"),
         ({"scores": "return np.full((12, 3), np.nan)"}, "finite"),
@@ -38,6 +39,12 @@ def test_a_failure_is_never_cached_and_never_costs_a_result(larvae, plugin_file,
     assert [run("bad").status, run("good").status] == ["failed", "partial"]
     assert run("bad", force=True).status == "failed"
     assert [stored.status for stored in harness.Store().runs()] == ["partial"]
+
+
+def test_an_old_failure_in_another_fold_does_not_fail_the_command(cli, larvae):
+    command = "run --method majority --method Majority --dataset demo --data"
+    assert cli(command, larvae, "--fold", 1, "--timeout", 0.01).status == 1
+    assert cli(command, larvae, "--fold", 0).status == 0
 
 
 def test_a_timeout_fails_the_run_and_leaves_no_process(larvae, plugin_file):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,13 @@ def test_the_table_shows_the_copy_and_keeps_names_as_text(cli, make_run, add, tm
     assert (tmp_path / "board.txt").read_text(encoding="utf-8") == table
     [row] = cli("leaderboard --format json").json
     assert row["ci_low"] < row["accuracy"] < row["ci_high"]
+
+
+def test_without_its_plugin_a_methods_latest_version_is_current(make_run):
+    old, new = make_run("m", True), make_run("m", False)
+    later = [replace(fold, finished="now, later") for fold in new.folds]
+    new = replace(new, spec=replace(new.spec, id="new", method_version="2", seed=1), folds=later)
+    assert [row.outdated for row in rankings([new, old])[0].rows] == [True, False]
 
 
 def test_an_empty_store_says_what_to_run(cli, home):
