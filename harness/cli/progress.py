@@ -54,7 +54,7 @@ class RunProgress(Observer):
             self._folds[key] = self._bars.add_task("", total=total, estimate="")
             self._stage_starts[key] = now
         description, estimate = f"{spec.method} fold {fold}: {stage}", ""
-        if total and done:
+        if total and 0 < done < total:
             left = (now - self._stage_starts[key]) * (total - done) / done
             estimate = f"{100 * done // total}%, about {cells.duration(left)} left"
         self._bars.update(

@@ -1,7 +1,6 @@
 """Putting a dataset into the data folder: whole, or not at all."""
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from harness.data.listing import walk
 from harness.data.loading import list_checked
 from harness.dataset import Dataset
 from harness.errors import HarnessError
+from harness.files import atomic_folder, is_occupied
 from harness.registry import Registry
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def fetch_dataset(
     if generated := cls().generate():
         return _counted(cls, generated, generated)
     target = locations.data_folder() / cls.name
-    if _is_occupied(target):
+    if is_occupied(target):
         return _counted(cls, target, target)
     if not cls.downloads:
         raise HarnessError(
@@ -72,19 +72,15 @@ def import_dataset(
     for path in paths:
         if not path.exists():
             raise HarnessError(f"{path} does not exist. Give an archive or a folder.")
-    if _is_occupied(target):
+    if is_occupied(target):
         raise HarnessError(f"{target} already holds files. Move or delete it, then import again.")
     # An archive's companions, such as a file of splits, are published beside it.
     companions = [item.filename for item in cls.downloads if not is_archive(Path(item.filename))]
     for filename in set(companions) - {path.name for path in paths}:
-        paths += [
-            p.with_name(filename) for p in paths if p.is_file() and p.with_name(filename).is_file()
-        ][:1]
+        beside = (path.with_name(filename) for path in paths if path.is_file())
+        if companion := next(filter(Path.is_file, beside), None):
+            paths.append(companion)
     return _install(cls, paths, target, specimen)
-
-
-def _is_occupied(target: Path) -> bool:
-    return target.exists() and (not target.is_dir() or any(target.iterdir()))
 
 
 def _install(
@@ -92,9 +88,7 @@ def _install(
 ) -> Installed:
     locations.make_folder(target.parent, _REMEDY)
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{cls.name}-") as scratch:
-            staged = Path(scratch) / cls.name
-            staged.mkdir()
+        with atomic_folder(target) as staged:
             for source in sources:
                 if source.is_dir():
                     _copy_folder(source, staged)
@@ -108,9 +102,6 @@ def _install(
             except HarnessError as error:
                 message = str(error).replace(str(staged), str(sources[0]))
                 raise HarnessError(f"Nothing was imported. {message}") from error
-            if target.exists():
-                target.rmdir()
-            staged.rename(target)
     except OSError as error:
         raise HarnessError(f"Cannot import into {target}: {error}. {_REMEDY}") from error
     return installed

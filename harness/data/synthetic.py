@@ -2,7 +2,7 @@
 
 import json
 import os
-import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from PIL import Image
 
 from harness import locations
 from harness.errors import HarnessError
+from harness.files import atomic_folder, is_occupied
 from harness.parallel import thread_map
 
 MARKER = "SYNTHETIC.json"
@@ -36,37 +37,35 @@ def write_synthetic(
     from harness.data import larvae  # OpenCV is slow to import
 
     kinds = [larvae.make_taxon(number, seed) for number in range(taxa)]
+
+    def write_specimen(root: Path, number: int) -> None:
+        taxon, rank = kinds[number % taxa], number // taxa
+        random = np.random.default_rng([seed, 3, number])
+        skin, length = larvae.draw_specimen(taxon, random), random.uniform(0.65, 0.85)
+        fold = f"set{rank % _FOLDS}"
+        photos, masks = (
+            root / "images" / taxon.name / fold,
+            root / "segmentation" / fold / taxon.name,
+        )
+        for place in (photos, masks):
+            place.mkdir(parents=True, exist_ok=True)
+        for view in range(images // specimens + (number < images % specimens)):
+            pixels, mask = larvae.photograph(skin, length, size, random)
+            stem = f"{taxon.name.title()}_{rank + 1}-specimen-i{view + 1:03}-s000"
+            Image.fromarray(pixels).save(photos / f"{stem}.jpg", quality=90, comment=_JPEG_COMMENT)
+            Image.fromarray(mask).save(masks / f"{stem}.seg.png")
+
+    taxonomy = ["label,family,order", *(f"{t.name},{t.family},{t.order}" for t in kinds)]
+    totals = {"taxa": taxa, "specimens": specimens, "images": images}
+    recipe = {"generator": GENERATOR_VERSION, "seed": seed, **totals, "size": size}
     remedy = "Choose a folder that you can write to."
+    locations.make_folder(target.parent, remedy)
     try:
-        with tempfile.TemporaryDirectory(
-            dir=locations.make_folder(target.parent, remedy), prefix="."
-        ) as scratch:
-            staged = Path(scratch) / "synthetic"
-
-            def write_specimen(number: int) -> None:
-                taxon, rank = kinds[number % taxa], number // taxa
-                random = np.random.default_rng([seed, 3, number])
-                skin, length = larvae.draw_specimen(taxon, random), random.uniform(0.65, 0.85)
-                fold = f"set{rank % _FOLDS}"
-                for view in range(images // specimens + (number < images % specimens)):
-                    pixels, mask = larvae.photograph(skin, length, size, random)
-                    stem = f"{taxon.name.title()}_{rank + 1}-specimen-i{view + 1:03}-s000"
-                    photo = staged / "images" / taxon.name / fold / f"{stem}.jpg"
-                    outline = staged / "segmentation" / fold / taxon.name / f"{stem}.seg.png"
-                    for path in (photo, outline):
-                        path.parent.mkdir(parents=True, exist_ok=True)
-                    Image.fromarray(pixels).save(photo, quality=90, comment=_JPEG_COMMENT)
-                    Image.fromarray(mask).save(outline)
-
-            list(thread_map(write_specimen, range(specimens), min(4, os.cpu_count() or 1)))
-            rows = ["label,family,order", *(f"{t.name},{t.family},{t.order}" for t in kinds)]
-            (staged / "taxonomy.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
-            recipe = {"taxa": taxa, "specimens": specimens, "images": images, "size": size}
-            marker = {"generator": GENERATOR_VERSION, "seed": seed, **recipe}
-            (staged / MARKER).write_text(json.dumps(marker) + "\n", encoding="utf-8")
-            if target.exists():
-                target.rmdir()
-            staged.rename(target)
+        with atomic_folder(target) as staged:
+            threads = min(4, os.cpu_count() or 1)
+            list(thread_map(partial(write_specimen, staged), range(specimens), threads))
+            (staged / "taxonomy.csv").write_text("\n".join(taxonomy) + "\n", encoding="utf-8")
+            (staged / MARKER).write_text(json.dumps(recipe) + "\n", encoding="utf-8")
     except OSError as error:
         raise HarnessError(f"Cannot write to {target}: {error.strerror}. {remedy}") from error
     return target
@@ -93,5 +92,5 @@ def _check_request(
         )
     if not all(32 <= side <= 8192 for side in size):
         raise HarnessError("Each side of --size must be from 32 to 8192 pixels.")
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+    if is_occupied(target):
         raise HarnessError(f"{target} already holds files. Name a new or an empty folder.")

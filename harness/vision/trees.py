@@ -15,7 +15,8 @@ _WALKERS = 256
 
 @dataclass(frozen=True)
 class Tree:
-    """Attributes:
+    """One tree, as arrays.
+
     nodes: (n, 3): feature << 8 | threshold; the left child, with the right one after it; and for
         a leaf its first entry. A value above the threshold goes right. A leaf is its own child.
     entries: (m, 2): a class and a count. A count of 0 ends a leaf.
