@@ -48,6 +48,6 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
         return f"| {count} | {len(base):,} | {times} | {recall:.2f} |"
 
     row(2)  # compile
-    for count in (85, 170, 340, 680):
+    for count in (len(train) // share for share in (8, 4, 2, 1)):
         print(row(count), flush=True)
     yield from ()

@@ -19,7 +19,7 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
         print("Skipped: install conda-forge's vlfeat, and give its libvl.so with --vlfeat.")
         return
     peer, train = VlFeat(Path(library)), inputs.views[0]
-    greys = [cv2.cvtColor(train.pixels(i), cv2.COLOR_RGB2GRAY) for i in range(100)]
+    greys = [cv2.cvtColor(train.pixels(i), cv2.COLOR_RGB2GRAY) for i in range(min(100, len(train)))]
     our_seconds = peer_seconds = 0.0
     cosines = []
     for grey in greys:
