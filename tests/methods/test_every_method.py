@@ -36,7 +36,7 @@ def test_a_saved_model_scores_each_image_alike_in_any_batch(cls, larvae, tmp_pat
 
 
 @every_method
-@pytest.mark.filterwarnings("ignore:No specimen stands out")
+@pytest.mark.filterwarnings("ignore:No specimen stands out", "ignore:Identical files")
 def test_images_without_descriptors_get_finite_scores(cls, own_larvae):
     blanks = [
         *own_larvae.glob("images/syn03/*/*"),
