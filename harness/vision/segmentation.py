@@ -71,7 +71,7 @@ def _strongest_piece(found: Array, weights: Floats) -> Bytes:
     count, pieces = cv2.connectedComponents(found, connectivity=8)
     if count == 1:
         return np.zeros(found.shape, np.uint8)
-    strength = np.bincount(pieces.ravel(), weights.ravel(), count)
+    strength = np.bincount(np.asarray(pieces, np.int32).ravel(), weights.ravel(), count)
     piece = pieces == 1 + np.argmax(strength[1:])
     _, gaps, stats, _ = cv2.connectedComponentsWithStats((~piece).astype(np.uint8), connectivity=4)
     is_hole = stats[:, cv2.CC_STAT_AREA] < 0.02 * piece.sum()

@@ -32,7 +32,7 @@ def without_specks(mask: Bools) -> Bools:
     areas = stats[:, cv2.CC_STAT_AREA].copy()
     areas[0] = 0
     keep = (areas * 10 >= areas.max()) & (areas > 0)
-    return np.asarray(keep[pieces], np.bool_)
+    return np.asarray(keep[np.asarray(pieces, np.int32)], np.bool_)
 
 
 def cut_out(pixels: Bytes, mask: Bools, *, turn: bool, margin: int) -> Prepared:
