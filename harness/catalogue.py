@@ -73,6 +73,6 @@ def describe_plugins(registry: Registry) -> list[dict[str, Any]]:
 
 
 def _availability(dataset: type[Dataset]) -> str:
-    if dataset.generate is not Dataset.generate:
+    if dataset.makes_own_images():
         return "generated"
     return "present" if (locations.data_folder() / dataset.name).is_dir() else "absent"

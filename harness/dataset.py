@@ -130,6 +130,10 @@ class Dataset(ABC):
     def list_samples(self, root: Path) -> Listing:
         """Find the samples, in any order. Raise `HarnessError` if `root` is not this dataset."""
 
+    @classmethod
+    def makes_own_images(cls) -> bool:
+        return cls.generate is not Dataset.generate
+
     def generate(self) -> Path | None:
         """For a dataset that makes its own images: make them if need be, and give their folder."""
         return None

@@ -4,6 +4,7 @@ import types
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Literal, Union, dataclass_transform
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
@@ -35,10 +36,9 @@ class Parameter:
 
     def validate(self, value: object) -> Any:
         """The value in its declared type. Text is parsed, and a lone item stands for its list."""
-        adapter = self._adapter()
         for candidate in (value, [value]):
             try:
-                return adapter.validate_python(candidate)
+                return self._adapter.validate_python(candidate)
             except ValidationError:
                 continue
         shown = f"[{','.join(map(str, value))}]" if isinstance(value, list) else value
@@ -52,8 +52,9 @@ class Parameter:
         return True
 
     def as_json(self, value: object) -> Any:
-        return self._adapter().dump_python(value, mode="json")
+        return self._adapter.dump_python(value, mode="json")
 
+    @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
         try:
             return TypeAdapter(self.annotation, config=_CONFIG)
@@ -93,6 +94,11 @@ class Parameterised:
 
 
 def parameters_of(cls: type) -> Mapping[str, Parameter]:
+    return _declared_parameters(cls)  # `cache` would hide this signature from type checkers
+
+
+@cache
+def _declared_parameters(cls: type) -> Mapping[str, Parameter]:
     declared = {}
     for name, annotation in typing.get_type_hints(cls, include_extras=True).items():
         if name.startswith("_") or name.endswith("_") or typing.get_origin(annotation) is ClassVar:

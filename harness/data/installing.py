@@ -66,7 +66,7 @@ def import_dataset(
     """Copy folders, archives and loose files into the data folder, unpacking nested archives."""
     cls = (registry or Registry()).dataset(name).cls
     target = locations.data_folder() / cls.name
-    if cls.generate is not Dataset.generate:
+    if cls.makes_own_images():
         raise HarnessError(f"{cls.name} makes its own images. To use others, give --data.")
     paths = [Path(source).expanduser().resolve() for source in sources]
     for path in paths:

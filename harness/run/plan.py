@@ -28,23 +28,32 @@ def find_methods(names: str | Sequence[str], registry: Registry) -> list[Registe
     listed = [name.strip() for name in joined.split(",") if name.strip()]
     if not listed:
         raise HarnessError("No method is named. `harness methods` lists them.")
-    found: dict[str, Registered[Method]] = {}
+    found = []
     for name in listed:
-        is_all = plain_name(name) == "all"
-        for each in sorted(entry.name for entry in registry.methods) if is_all else [name]:
-            method = registry.method(each)
-            if (lacking := _lacking(method.cls)) is None:
-                found[method.name] = method
-            elif is_all:
-                warnings.warn(f"Skipping {method.name}. {lacking}", HarnessWarning, stacklevel=3)
-            else:
-                raise HarnessError(f"Cannot run {method.name}. {lacking}")
-        if is_all:
-            for plugin in registry.plugins:
-                if plugin.error:
-                    message = f"Skipping the broken plugin {plugin.name}: {plugin.error}"
-                    warnings.warn(message, HarnessWarning, stacklevel=3)
-    return list(found.values())
+        found += _runnable(registry) if plain_name(name) == "all" else [_named(name, registry)]
+    return list({method.name: method for method in found}.values())
+
+
+def _named(name: str, registry: Registry) -> Registered[Method]:
+    method = registry.method(name)
+    if lacking := _lacking(method.cls):
+        raise HarnessError(f"Cannot run {method.name}. {lacking}")
+    return method
+
+
+def _runnable(registry: Registry) -> list[Registered[Method]]:
+    """Every method that can run, with a warning for each that cannot."""
+    runnable = []
+    for method in map(registry.method, sorted(entry.name for entry in registry.methods)):
+        if lacking := _lacking(method.cls):
+            warnings.warn(f"Skipping {method.name}. {lacking}", HarnessWarning, stacklevel=4)
+        else:
+            runnable.append(method)
+    for plugin in registry.plugins:
+        if plugin.error:
+            message = f"Skipping the broken plugin {plugin.name}: {plugin.error}"
+            warnings.warn(message, HarnessWarning, stacklevel=4)
+    return runnable
 
 
 def _lacking(method: type[Method]) -> str | None:

@@ -52,7 +52,7 @@ def _specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bo
     if file.mask_path and extraction.masks == "given":
         mask = without_specks(read_mask(Path(file.mask_path), (pixels.shape[0], pixels.shape[1])))
         _refuse_if_changed(file.mask_path, file.mask_digest)
-        if mask.mean() < 1 and np.mean([mask[0, 0], mask[0, -1], mask[-1, 0], mask[-1, -1]]) == 1:
+        if mask[np.ix_([0, -1], [0, -1])].all() and not mask.all():
             message = "Some masks are bright in all four corners. The bright part is the specimen."
             warnings.warn(message, HarnessWarning, stacklevel=1)
         if mask.sum() >= _MIN_MASK_PIXELS:

@@ -1,12 +1,12 @@
 """The last stage: from image vectors to an SVM."""
 
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from harness import Auto, TrainingImages, candidates, choose, vision
 from harness.arrays import Floats
+from harness_methods._parameters import Kernel
 
 COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-Kernel = Literal["linear", "intersection"]
 Problem: TypeAlias = "vision.SvmProblem | vision.IntersectionProblem"
 
 

@@ -13,7 +13,8 @@ Weight = Annotated[float, Field(ge=0, le=16)]
 
 LocationWeight = Annotated[Weight, "Weight of a patch's place in the search."]
 Words = Annotated[Count, "Size of the dictionary."]
-Classifier = Annotated[Literal["linear", "intersection"], "The SVM's kernel."]
+Kernel = Literal["linear", "intersection"]
+Classifier = Annotated[Kernel, "The SVM's kernel."]
 Cost = Annotated[Positive | Auto, "The SVM's cost."]
 Effort = Annotated[Count | Literal["exact"], "Index cells that each descriptor searches."]
 Pyramid = Annotated[

@@ -44,8 +44,10 @@ class Ldc(Method):
         def problem(location_weight: float, average_over: AverageOver) -> Problem:
             return svm_problem(train, self._features(train, pooled(location_weight), average_over))
 
-        def held_out_scores(fit: Ints, held_out: Ints, C: float, **coding: Any) -> Floats:
-            return problem(**coding).held_out_scores(fit, held_out, C)
+        def held_out_scores(
+            fit: Ints, held_out: Ints, location_weight: float, average_over: AverageOver, C: float
+        ) -> Floats:
+            return problem(location_weight, average_over).held_out_scores(fit, held_out, C)
 
         grid: dict[str, Sequence[Any]] = {
             "location_weight": candidates(self.location_weight, LOCATION_WEIGHTS),
