@@ -12,6 +12,7 @@ import numpy as np
 from harness.arrays import Array, Bools, Bytes, Floats
 
 _SKIN = (384, 192)  # a specimen's pixels along and across its body
+_MAX_DRAWN_SIDE = 1280
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,10 @@ def photograph(
 ) -> tuple[Bytes, Bools]:
     """One view, bent, rolled and turned, on blue. `length` is a share of the frame's width."""
     width, height = size
+    if max(size) > _MAX_DRAWN_SIDE:  # the skin has no more detail to give
+        pixels, mask = photograph(skin, length, (-(-width // 2), -(-height // 2)), random)
+        enlarged = np.asarray(cv2.resize(pixels, size), np.uint8)
+        return enlarged, np.asarray(cv2.resize(mask * np.uint8(255), size)) > 127
     scale = length * min(width, height * 4 / 3) / _SKIN[0] * random.uniform(0.95, 1.05)
     if scale < 1:
         skin = cv2.GaussianBlur(skin, (0, 0), 0.4 / scale)

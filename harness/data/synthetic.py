@@ -14,7 +14,7 @@ from harness.files import atomic_folder, is_occupied
 from harness.parallel import thread_map
 
 MARKER = "SYNTHETIC.json"
-GENERATOR_VERSION = 1
+GENERATOR_VERSION = 2
 _JPEG_COMMENT = b"harness synthetic image"
 _FOLDS = 3
 
