@@ -109,8 +109,15 @@ def _declared_parameters(cls: type) -> Mapping[str, Parameter]:
     return declared
 
 
+def tuned_values(value: object) -> list[Any] | None:
+    """The candidates, if a run's parameter is `{"tune": [...]}`: chosen inside each fold."""
+    return list(value["tune"]) if isinstance(value, dict) and list(value) == ["tune"] else None
+
+
 def format_value(value: object) -> str:
     """A JSON value as `--set` spells it."""
+    if options := tuned_values(value):
+        return f"tuned({','.join(map(format_value, options))})"
     if isinstance(value, list | tuple):
         return f"[{','.join(map(format_value, value))}]"
     if value is None or isinstance(value, bool):

@@ -1,9 +1,9 @@
 """Finding a method or a dataset by name among the plugins."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from harness.dataset import Dataset
 from harness.errors import HarnessError
@@ -43,6 +43,13 @@ class Registry:
 
     def dataset(self, name: str) -> Registered[Dataset]:
         return self._find("dataset", name, self.datasets)
+
+    def current_version(self, method: str, params: Mapping[str, Any]) -> str | None:
+        """The version that a run with these params would have now. None if it cannot run here."""
+        try:
+            return method_version(self.method(method))
+        except HarnessError:
+            return None
 
     def _find(
         self, kind: str, name: str, known: list[Registered[Provided]]

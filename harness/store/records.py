@@ -10,6 +10,14 @@ from harness.arrays import Floats, Ints
 from harness.stats.metrics import METRICS
 
 Status = Literal["complete", "partial", "failed"]
+MARKS = {
+    "pretrained": "It has learned from images outside the dataset.",
+    "external": "Its scores were computed elsewhere. Only their folds were checked.",
+    "tuned": "Its settings were chosen inside each training fold.",
+    "skipped images": "Unreadable files were left out of the dataset.",
+    "split by image": "Its folds split specimens on purpose. It is never ranked.",
+    "study": "A study made its samples or its folds. It is not on the leaderboard.",
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,10 @@ class RunSpec:
     overrides_descriptors: bool
     seed: int
     published: dict[str, Any] | None
+    marks: list[str] = field(default_factory=list)
+    """What a reader must know of it: keys of `MARKS`."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """The other options of its command, by their names there. They hold no path."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class RunRow(Base):
     overrides_descriptors: Mapped[bool]
     seed: Mapped[int] = mapped_column(BigInteger)
     published: Mapped[dict[str, Any] | None]
+    marks: Mapped[list[str]] = mapped_column(server_default="[]")
+    options: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
 
     folds: Mapped[list["FoldRow"]] = relationship(order_by="FoldRow.fold", lazy="selectin")
     failures: Mapped[list["FailureRow"]] = relationship(order_by="FailureRow.fold", lazy="selectin")

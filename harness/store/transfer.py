@@ -21,7 +21,7 @@ from harness.store.results import Store
 from harness.store.rows import board_row, ensure_run, fold_row, read_board
 from harness.store.tables import BoardRow, FailureRow, FoldRow
 
-FORMAT = 1
+FORMAT = 2
 _KIND = "harness results"
 
 

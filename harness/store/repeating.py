@@ -1,0 +1,30 @@
+"""The command that gives a stored run again."""
+
+import shlex
+
+from harness.parameters import format_value, tuned_values
+from harness.store.records import Run
+
+
+def repeat_command(run: Run) -> str:
+    """Paths are not stored, so words in capitals stand for them."""
+    spec, options = run.spec, dict(run.spec.options)
+    if "external" in spec.marks:
+        words = ["harness", "results", "import-scores", "SCORES.csv", "--name", spec.method]
+    elif study := options.pop("study", None):
+        words = ["harness", "study", study, "--method", spec.method]
+    else:
+        words = ["harness", "run", "--method", spec.method]
+    words += ["--dataset", options.pop("dataset", run.board.dataset)]
+    if run.board.copy == "subset":
+        words += ["--data", "PATH"]
+    words += ["--protocol", spec.protocol]
+    for name in spec.changed:
+        values = tuned_values(spec.params[name]) or [spec.params[name]]
+        words += ["--set", f"{name}={','.join(map(format_value, values))}"]
+    if spec.seed:
+        words += ["--seed", str(spec.seed)]
+    for name, value in options.items():
+        for item in value if isinstance(value, list) else [value]:
+            words += [f"--{name}"] if item is True else [f"--{name}", str(item)]
+    return shlex.join(words)

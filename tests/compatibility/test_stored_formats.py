@@ -1,0 +1,49 @@
+"""Files that each release wrote. They are never written again: a new format adds its own."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import harness
+
+FILES = Path(__file__).with_name("files")
+FITTED_SCORES = json.loads((FILES / "fitted-1-scores.json").read_text("utf-8"))
+
+
+def opened(name, tmp_path):
+    if name.endswith(".db"):
+        return harness.Store(shutil.copy(FILES / name, tmp_path))
+    store = harness.Store()
+    harness.import_runs(store, FILES / name)
+    return store
+
+
+@pytest.mark.parametrize("name", ["database-0001.db", "export-1.json"])
+def test_the_first_formats_open_whole(name, tmp_path):
+    store = opened(name, tmp_path)
+    runs = {run.spec.method: run for run in store.runs()}
+    assert {method: run.status for method, run in runs.items()} == {
+        "bow": "complete",
+        "majority": "complete",
+        "llc": "failed",
+    }
+    bow = runs["bow"]
+    assert (bow.spec.params["words"], bow.spec.marks, bow.spec.options) == (10, [], {})
+    assert runs["majority"].score() == 0.5
+    assert "cannot be learned" in runs["llc"].errors[0]
+    for fold in bow.folds:
+        assert store.scores(bow.id, fold.fold).values.argmax(1).tolist() == fold.predicted.tolist()
+        assert "dictionary" in [stage.name for stage in fold.stages]
+
+
+@pytest.mark.parametrize("method", FITTED_SCORES)
+def test_a_fitted_method_of_the_first_format_gives_its_scores(method):
+    benchmark = harness.load_benchmark("demo", data=FILES / "larvae")
+    vars(benchmark.extraction).update(patches=(32,), step=12, frame=160)
+    scores = harness.load_fitted(FILES / f"fitted-1-{method}.bin").scores(
+        harness.fold_views(benchmark, 0)[1]
+    )
+    assert scores == pytest.approx(np.array(FITTED_SCORES[method]), abs=0.02)
