@@ -30,3 +30,5 @@ from .svm import LinearSvm as LinearSvm
 from .svm import SvmProblem as SvmProblem
 from .trees import Tree as Tree
 from .trees import grow_tree as grow_tree
+from .segmentation import matte as matte
+from .matting import bayesian_matte as bayesian_matte
