@@ -32,3 +32,8 @@ from .trees import Tree as Tree
 from .trees import grow_tree as grow_tree
 from .segmentation import matte as matte
 from .matting import bayesian_matte as bayesian_matte
+from .regions import Regions as Regions
+from .hessian_affine import hessian_affine as hessian_affine
+from .salient_regions import salient_regions as salient_regions
+from .pcbr import pcbr as pcbr
+from .region_sift import region_sift as region_sift
