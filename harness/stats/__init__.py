@@ -1,1 +1,1 @@
-"""Metrics and intervals, all derived from stored predictions."""
+"""Metrics, intervals and paired tests, all derived from stored predictions and scores."""

@@ -1,69 +1,59 @@
-"""How sure a score is. The unit is the specimen, however many views and splits test it."""
+"""How sure a score is: 95% intervals from a bootstrap over specimens."""
 
-from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
 from harness.arrays import Floats
-from harness.store.records import Run
+from harness.stats.tally import Tally
 
+LEVEL = 0.05
+Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 RESAMPLES = 2000
+_BATCH = 250
 
 
-def resampled_scores(runs: Sequence[Run]) -> Floats:
-    """(runs, RESAMPLES): each run's score on the same bootstrap draws of one board's specimens.
+def intervals(tally: Tally) -> list[tuple[float, float]]:
+    """For each run, Wilson's interval at the sample size that its bootstrap variance implies.
 
-    The runs must be complete and share a metric. For a per-class metric, specimens are drawn within
-    their class. Each tested image keeps the weight that it has in the metric.
+    The bootstrap's own percentiles are too narrow for few specimens, and have no width at 100%.
     """
-    board = runs[0].board
-    n_specimens, n_folds = len(board.specimen_names), len(board.folds)
-    earned, possible = np.zeros((len(runs), n_specimens)), np.zeros(n_specimens)
-    for fold, roles in enumerate(board.folds):
-        truth, specimens = board.truth(fold), board.specimens[roles["test"]]
-        weights = np.ones(len(truth))
-        if runs[0].spec.metric == "balanced_accuracy":
-            weights /= np.bincount(truth)[truth]
-        weights /= weights.sum() * n_folds
-        possible += np.bincount(specimens, weights, n_specimens)
-        for row, run in zip(earned, runs, strict=True):
-            row += np.bincount(
-                specimens, weights * (run.folds[fold].predicted == truth), n_specimens
-            )
-    label_of = np.zeros(n_specimens, np.int64)
-    label_of[board.specimens] = board.labels
-    by_class = runs[0].spec.metric == "balanced_accuracy"
-    strata = label_of if by_class else np.zeros_like(label_of)
+    scores = tally.earned.sum(axis=1).clip(0, 1)
+    one_trial = scores * (1 - scores)
+    weight_squares = float(tally.possible @ tally.possible)
+    student = 1 + (Z**2 + 1) / 2 * weight_squares  # (t / z)^2, to first order in 1 / specimens
+    variance = student * _bootstrap_variance(tally, one_trial)
+    # 1 / sample size. Where nothing varies, each specimen counts as one trial.
+    share = np.full(len(scores), weight_squares)
+    np.divide(variance, one_trial, out=share, where=(variance > 1e-15) & (one_trial > 1e-12))
+    pull = Z**2 * share
+    centre, reach = scores + pull / 2, np.sqrt(pull * one_trial + pull**2 / 4)
+    ends = np.stack([centre - reach, centre + reach], axis=1) / (1 + pull)[:, None]
+    return [(low, high) for low, high in ends.round(12).clip(0, 1).tolist()]
+
+
+def _bootstrap_variance(tally: Tally, one_trial: Floats) -> Floats:
+    """Specimens are drawn within their class if the metric fixes each class's share."""
+    strata = tally.labels if tally.by_class else np.zeros_like(tally.labels)
     random = np.random.default_rng(0)
-    scores = np.zeros((len(runs), RESAMPLES))
-    for stratum in np.unique(strata[possible > 0]):
-        members = np.flatnonzero((strata == stratum) & (possible > 0))
-        counts = random.multinomial(
-            len(members), np.full(len(members), 1 / len(members)), RESAMPLES
-        ).T
-        scores += (
-            possible[members].sum() * (earned[:, members] @ counts) / (possible[members] @ counts)
-        )
-    return scores
+    resampled = np.zeros((len(tally.earned), RESAMPLES))
+    variance = np.zeros(len(tally.earned))
+    for stratum in np.unique(strata):
+        members = strata == stratum
+        earned, possible = tally.earned[:, members], tally.possible[members]
+        if len(possible) == 1:  # resampling cannot vary it, so it counts as one trial
+            variance += one_trial * possible[0] ** 2
+            continue
+        for start in range(0, RESAMPLES, _BATCH):
+            counts = _draw(len(possible), random)
+            scale = possible.sum() / (counts @ possible)
+            resampled[:, start : start + _BATCH] += (earned @ counts.T) * scale
+    total: Floats = variance + resampled.var(axis=1)
+    return total
 
 
-def interval(resampled: Floats) -> tuple[float, float]:
-    """The central 95% of one run's resampled scores."""
-    low, high = np.clip(np.quantile(resampled, (0.025, 0.975)), 0, 1)
-    return float(low), float(high)
-
-
-def tied_with_best(scores: Sequence[float], resampled: Floats, level: float = 0.05) -> list[bool]:
-    """Whether a paired test fails to tell each run from the best, after Holm's correction."""
-    best = int(np.argmax(scores))
-    p_values = {}
-    for other in set(range(len(scores))) - {best}:
-        differences = resampled[best] - resampled[other]
-        lead = scores[best] - scores[other]
-        p_values[other] = np.mean(np.abs(differences - differences.mean()) >= lead - 1e-12)
-    tied = [True] * len(scores)
-    for place, other in enumerate(sorted(p_values, key=p_values.__getitem__)):
-        if p_values[other] > level / (len(p_values) - place):
-            break
-        tied[other] = False
-    return tied
+def _draw(size: int, random: np.random.Generator) -> Floats:
+    """(_BATCH, size) counts. Drawing all `size` would shrink the variance by (size - 1) / size."""
+    picks = random.integers(size, size=(_BATCH, size - 1)) + size * np.arange(_BATCH)[:, None]
+    counts = np.bincount(picks.ravel(), minlength=_BATCH * size)
+    return counts.reshape(_BATCH, size).astype(np.float64)

@@ -135,6 +135,19 @@ class Run:
         """The sample standard deviation of the protocol's metric over folds."""
         return float(np.std(self.fold_scores(), ddof=1)) if len(self.folds) > 1 else None
 
+    @property
+    def seconds(self) -> float | None:
+        """Over all folds, with cached stages at their first cost. None if it was not timed here."""
+        if "external" in self.spec.marks:
+            return None
+        return sum(fold.uncached_seconds for fold in self.folds)
+
+    @property
+    def peak_bytes(self) -> int | None:
+        if "external" in self.spec.marks:
+            return None
+        return max((fold.peak_bytes for fold in self.folds), default=0)
+
     def summary(self) -> dict[str, Any]:
         """What the command contract promises of every run and row, as JSON."""
         return {
@@ -150,8 +163,8 @@ class Run:
             "n_folds_done": len(self.folds),
             **{metric: self.score(metric) for metric in METRICS},
             "deviation": self.deviation,
-            "seconds": sum(fold.uncached_seconds for fold in self.folds),
-            "peak_bytes": max((fold.peak_bytes for fold in self.folds), default=0),
+            "seconds": self.seconds,
+            "peak_bytes": self.peak_bytes,
             "error": next(iter(self.errors.values()), None),
         }
 

@@ -40,9 +40,12 @@ class Store:
     def get(self, run_id: str) -> Run | None:
         return next(iter(self._load(RunRow.id == run_id)), None)
 
+    def starting_with(self, id_start: str) -> list[Run]:
+        return self._load(RunRow.id.startswith(id_start, autoescape=True))
+
     def find(self, id_start: str) -> Run:
         """The one run whose id starts so."""
-        found = self._load(RunRow.id.startswith(id_start, autoescape=True))
+        found = self.starting_with(id_start)
         if len(found) == 1:
             return found[0]
         if found:
@@ -55,10 +58,16 @@ class Store:
     def scores(self, run_id: str, fold: int) -> ClassScores:
         """A row for each of the fold's test images, in the order of `Board.folds`."""
         with self.session() as session:
-            row = session.get(FoldRow, (run_id, fold))
-            if row is None:
-                raise HarnessError(f"The run {run_id} has no result for fold {fold}.")
-            return unpack_scores(row.scores)
+            blob = session.scalar(select(FoldRow.scores).filter_by(run_id=run_id, fold=fold))
+        if blob is None:
+            raise HarnessError(f"The run {run_id} has no result for fold {fold}.")
+        return unpack_scores(blob)
+
+    def fold_scores(self, run_id: str) -> dict[int, ClassScores]:
+        """The scores of every finished fold of a run, by its number."""
+        with self.session() as session:
+            rows = session.execute(select(FoldRow.fold, FoldRow.scores).filter_by(run_id=run_id))
+            return {fold: unpack_scores(blob) for fold, blob in rows}
 
     def add_fold(
         self, spec: RunSpec, board: Board, result: FoldResult, scores: ClassScores

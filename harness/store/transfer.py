@@ -90,7 +90,7 @@ def export_runs(store: Store, runs: Sequence[Run], path: Path | str) -> None:
 
 def import_runs(store: Store, path: Path | str) -> Imported:
     """Add the folds that the store lacks. All are added, or none; nothing is overwritten."""
-    runs = _read_export(Path(path))
+    runs = read_export(Path(path))
     added = same = different = 0
     with store.session(write=True) as session:
         for run, scores in runs:
@@ -122,7 +122,7 @@ def _run_entry(session: Session, run: Run) -> _RunEntry:
     return _RunEntry(run.board.id, run.spec, folds, run.errors)
 
 
-def _read_export(path: Path) -> list[tuple[Run, list[bytes]]]:
+def read_export(path: Path) -> list[tuple[Run, list[bytes]]]:
     """Each run with its folds' score blobs, all checked."""
     if not path.is_file():
         raise HarnessError(f"{path} is not a file. Give one that `harness results export` wrote.")

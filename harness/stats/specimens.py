@@ -1,0 +1,42 @@
+"""One answer for a specimen from all its views."""
+
+import numpy as np
+
+from harness.arrays import Floats, Ints
+
+
+def specimen_scores(scores: Floats, specimens: Ints) -> Floats:
+    """(specimens, classes) from (images, classes): the mean of the views' standardised scores.
+
+    Each view is brought to mean 0 and deviation 1 over the classes, so that no view outvotes the
+    others by its scale. One that scores all classes alike abstains. Rows are in ascending order of
+    specimen number.
+    """
+    values = np.asarray(scores, np.float64)
+    if values.ndim != 2 or np.shape(specimens) != values.shape[:1]:
+        raise ValueError("scores must be (images, classes), with a specimen for each image")
+    values = values / 2 - values.max(axis=1, keepdims=True) / 2  # so that no range overflows
+    values = _divided(values, -values.min(axis=1, keepdims=True))
+    values -= values.mean(axis=1, keepdims=True)
+    values = _divided(values, values.std(axis=1, keepdims=True))
+    order = np.argsort(specimens, kind="stable")
+    _, starts, views = np.unique(np.take(specimens, order), return_index=True, return_counts=True)
+    means: Floats = np.add.reduceat(values[order], starts) / views[:, None]
+    return means
+
+
+def specimen_accuracy(
+    truth: Ints, predicted: Ints, scores: Floats, classes: Ints, specimens: Ints
+) -> float:
+    """The share of specimens whose combined views are right. `classes` names the score columns."""
+    _, first, owner = np.unique(specimens, return_index=True, return_inverse=True)
+    # Views that agree settle it, and their labels are exact where stored scores are rounded.
+    answers = predicted[first]
+    disputed = np.unique(owner[predicted != answers[owner]])
+    views = np.isin(owner, disputed)
+    answers[disputed] = classes[specimen_scores(scores[views], owner[views]).argmax(axis=1)]
+    return float(np.mean(answers == truth[first]))
+
+
+def _divided(values: Floats, scale: Floats) -> Floats:
+    return values / np.where(scale > 0, scale, 1)
