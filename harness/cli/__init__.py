@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, results.leaderboard, results.show, *listings.COMMANDS):
+for command in (run.run, *results.COMMANDS, *listings.COMMANDS):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(transfer.app, name="results")

@@ -1,12 +1,11 @@
 """Commands that read the store."""
 
-import io
-import json
+import sys
+import webbrowser
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from rich.console import Console
 from typer import Argument, Option
 
 from harness.cli.options import Db, Json, Plugins
@@ -17,54 +16,147 @@ from harness.errors import HarnessError
 class Format(StrEnum):
     table = "table"
     json = "json"
+    csv = "csv"
+    md = "md"
+    latex = "latex"
+    html = "html"
+
+
+_SUFFIXES = {f".{name}": name for name in Format} | {".tex": Format.latex, ".htm": Format.html}
+_PAGE = Path("leaderboard.html")
+
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
+Shipped = Annotated[
+    bool, Option("--reference", help="Take the reference run even if you have one of that id.")
+]
 
 
 def leaderboard(
     dataset: Annotated[str | None, Option(metavar="NAME", help="Only this dataset.")] = None,
-    format: Annotated[Format, Option(help="How to write it.")] = Format.table,
+    protocol: Annotated[str | None, Option(metavar="NAME", help="Only this protocol.")] = None,
+    specimen: Annotated[
+        str | None, Option(metavar="RULE", help="Only the runs that were given this rule.")
+    ] = None,
+    format: Annotated[
+        Format | None, Option(help="Default: as --output's suffix says, or else a table.")
+    ] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write to a file.")] = None,
+    open_page: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
+    reference: Annotated[
+        bool, Option("--reference", help="Add the project's own measured runs.")
+    ] = False,
+    reference_only: Annotated[
+        bool, Option("--reference-only", help="Show those runs, and none of yours.")
+    ] = False,
+    overview: Annotated[bool, Option("--overview", help="Only methods by datasets.")] = False,
+    all_metrics: Annotated[
+        bool, Option("--all-metrics", help="Add macro F1, top-5 and the rest to the tables.")
+    ] = False,
+    images: Annotated[bool, Option("--images", help="Show mistaken images on the page.")] = False,
+    data: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="A dataset's folder, for --images. May be repeated."),
+    ] = None,
     plugins: Plugins = None,
     db: Db = None,
 ) -> None:
-    """Rank the stored runs."""
-    from harness.registry import Registry, method_version
-    from harness.store.results import Store
-    from harness_leaderboard import rankings
-    from harness_leaderboard.terminal import print_rankings
+    """Rank the stored runs, with intervals, ties and the published figures."""
+    from harness.registry import Registry
+    from harness_leaderboard import Results, formats, load_leaderboard, tables, terminal
 
-    store, registry = Store(db), Registry(plugins or ())
-    versions = {method.name: method_version(method) for method in registry.methods}
-    ranked = rankings(store.runs(dataset), versions)
-    if not ranked:
-        name = registry.dataset(dataset).name if dataset else "demo"
-        scope = f" on {name}" if dataset else ""
-        notify(f"No runs{scope} in {store.path}. Try: harness run --method ldc --dataset {name}")
-    text = io.StringIO() if output else None
-    if format == Format.json:
-        rows = [row.summary() for ranking in ranked for row in ranking.rows]
-        print(json.dumps(rows, indent=2), file=text)
-    elif ranked:
-        print_rankings(ranked, Console(file=text, width=160) if text else results_console())
-    if output and text:
-        if output.exists() and store.path.exists() and output.samefile(store.path):
-            raise HarnessError(f"{output} is the results database. Name another --output.")
-        try:
-            output.write_text(text.getvalue(), encoding="utf-8")
-        except OSError as error:
-            raise HarnessError(f"Cannot write {output}: {error.strerror}.") from error
+    format = format or _implied_format(output, page=open_page or images)
+    formats.check_options(format, overview_only=overview, images=images)
+    if open_page and format != Format.html:
+        raise HarnessError(f"--open shows the page, not {format}. Use --format html.")
+    if format == Format.html and (open_page or sys.stdout.isatty()):
+        output = output or _PAGE
+    board = load_leaderboard(
+        dataset,
+        protocol=protocol,
+        specimen=specimen,
+        own=not reference_only,
+        reference=reference or reference_only,
+        results=Results(db),
+        registry=Registry(plugins or ()),
+    )
+    if not board.rankings:
+        scope = "".join(f" {k} {v}" for k, v in (("on", board.dataset), ("under", protocol)) if v)
+        place = "among the reference runs" if reference_only else f"in {board.results.store.path}"
+        notify(f"No runs{scope} {place}. Try: " + "\n or: ".join(board.first_steps()))
+    if format == Format.table and output is None:
+        shown = tables.leaderboard_tables(board, overview_only=overview, all_metrics=all_metrics)
+        legend = tables.legend(board, overview_only=overview)
+        terminal.print_tables(shown, legend, results_console())
+        return
+    folders = [*(data or []), *([Path(dataset)] if dataset and Path(dataset).exists() else [])]
+    text = formats.render(
+        board, format, overview_only=overview, all_metrics=all_metrics, images=images, data=folders
+    )
+    if output is None:
+        sys.stdout.write(text)
+        return
+    _write(text, output)
+    if format == Format.html:
+        notify(f"The page is in {output}.")
+    if open_page and not webbrowser.open(output.absolute().as_uri()):
+        notify("Warning: No browser was found. Open the file yourself.", "yellow")
 
 
 def show(
-    run: Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")],
+    run: RunId,
+    reference: Shipped = False,
+    plugins: Plugins = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
-    """Show a run's folds, stages and provenance."""
-    from harness.store.results import Store
-    from harness_leaderboard.terminal import print_run
+    """Show a run's metrics, folds, mistakes and provenance."""
+    from harness.registry import Registry
+    from harness_leaderboard import Results, run_details
+    from harness_leaderboard.reports import print_run
 
-    found = Store(db).find(run)
+    results = Results(db)
+    found = results.find(run, reference=reference)
     if as_json:
-        print_json(found.details())
+        print_json(run_details(found, results))
     else:
-        print_run(found, results_console())
+        print_run(found, results_console(), results, Registry(plugins or ()))
+
+
+def compare(
+    first: RunId, second: RunId, reference: Shipped = False, db: Db = None, as_json: Json = False
+) -> None:
+    """Test whether two runs on one board differ, and in which classes."""
+    import harness_leaderboard
+    from harness_leaderboard.reports import print_comparison
+
+    results = harness_leaderboard.Results(db)
+    runs = [results.find(start, reference=reference) for start in (first, second)]
+    comparison = harness_leaderboard.compare(*runs)
+    if as_json:
+        print_json(comparison.summary())
+    else:
+        print_comparison(comparison, results_console())
+
+
+def _implied_format(output: Path | None, *, page: bool) -> Format:
+    suffix = output.suffix.lower() if output else ""
+    return _SUFFIXES.get(suffix, Format.html if page else Format.table)
+
+
+def _write(text: str, output: Path) -> None:
+    try:
+        if output.is_file():
+            with output.open("rb") as file:
+                start = file.read(128)
+            if start.startswith(b"SQLite format") or b'"kind": "harness results"' in start:
+                raise HarnessError(
+                    f"{output} is a results database or an export of one. Name another --output."
+                )
+        output.write_text(text, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise HarnessError(
+            f"Cannot write {output}: {error.strerror}. Name another --output."
+        ) from error
+
+
+COMMANDS = (leaderboard, show, compare)

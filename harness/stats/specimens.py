@@ -12,7 +12,7 @@ def specimen_scores(scores: Floats, specimens: Ints) -> Floats:
     others by its scale. One that scores all classes alike abstains. Rows are in ascending order of
     specimen number.
     """
-    values = np.asarray(scores, np.float64)
+    values: Floats = np.asarray(scores, np.float64)
     if values.ndim != 2 or np.shape(specimens) != values.shape[:1]:
         raise ValueError("scores must be (images, classes), with a specimen for each image")
     values = values / 2 - values.max(axis=1, keepdims=True) / 2  # so that no range overflows

@@ -1,5 +1,5 @@
-"""Stored results as a leaderboard."""
+"""Stored results as a leaderboard. Start with `load_leaderboard`. Names load on first use."""
 
-from harness_leaderboard.ranking import Ranking, Row, rankings
+import lazy_loader
 
-__all__ = ["Ranking", "Row", "rankings"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

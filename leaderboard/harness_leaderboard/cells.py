@@ -1,65 +1,119 @@
 """The text of a leaderboard's cells, shared by its formats."""
 
+import re
+from collections.abc import Mapping
+
+from harness.dataset import Published
 from harness.parameters import format_value
 from harness.store.records import Board, Run
+from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking, Row
 
-METRIC_NAMES = {"accuracy": "Accuracy", "balanced_accuracy": "Class mean"}
-LEGEND = (
-    "Scores are percent, mean ± deviation over folds. The interval is 95%, over specimens. "
-    "= marks a tie with the best. Time counts cached stages at their first cost."
-)
+# Control codes, text-direction overrides, and the surrogates of file names that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line, with what would steer a terminal or break a file spelled out."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def title(board: Board) -> str:
+    return f"{board.dataset} ({board.copy}): {size(board)}"
+
+
+def size(board: Board) -> str:
     return (
-        f"{board.dataset} ({board.copy}): {len(board.labels)} images, "
-        f"{len(board.specimen_names)} specimens, {len(board.classes)} classes, "
-        f"{len(board.folds)} fold{'s' * (len(board.folds) > 1)}"
+        f"{len(board.labels)} images, {len(board.specimen_names)} specimens, "
+        f"{len(board.classes)} classes, {len(board.folds)} fold{'s' * (len(board.folds) > 1)}"
     )
-
-
-def columns(ranking: Ranking) -> dict[str, list[str]]:
-    """Each heading with its cells. A column with nothing in it is left out."""
-    rows = ranking.rows
-    table = {
-        "#": [_rank(row) for row in rows],
-        "Method": [label(row.run) for row in rows],
-        "Protocol": [row.run.spec.protocol for row in rows],
-        METRIC_NAMES[ranking.metric]: [score(row.run) for row in rows],
-        "Interval": [_interval(row) for row in rows],
-        "Published": [published(row.run) for row in rows],
-        "Time": [duration(sum(fold.uncached_seconds for fold in row.run.folds)) for row in rows],
-        "Run": [row.run.id[:8] for row in rows],
-        "Notes": [", ".join(notes(row.run) + ["outdated"] * row.outdated) for row in rows],
-    }
-    return {heading: cells for heading, cells in table.items() if any(cells)}
 
 
 def label(run: Run) -> str:
     """The method, with whatever differs from its defaults."""
+    return " ".join([run.spec.method, *changes(run)])
+
+
+def changes(run: Run) -> list[str]:
     spec = run.spec
-    changes = [f"{name}={format_value(spec.params[name])}" for name in spec.changed]
-    return " ".join([spec.method, *changes, *[f"seed={spec.seed}"] * (spec.seed != 0)])
+    changed = [f"{name}={format_value(spec.params[name])}" for name in spec.changed]
+    return changed + [f"seed={spec.seed}"] * (spec.seed != 0)
+
+
+def pairs(values: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={format_value(value)}" for name, value in values.items())
 
 
 def score(run: Run) -> str:
-    mean, deviation = run.score(), run.deviation
-    return (
-        "" if mean is None else _spread(100 * mean, None if deviation is None else 100 * deviation)
-    )
+    return percent(run.score(), run.deviation)
+
+
+def percent(mean: float | None, deviation: float | None = None) -> str:
+    if mean is None:
+        return ""
+    return _spread(100 * mean, None if deviation is None else 100 * deviation)
+
+
+def signed(points: float) -> str:
+    return f"{round(points, 1) + 0.0:+.1f}"  # adding 0.0 turns -0.0 into 0.0
+
+
+def rank(row: Row) -> str:
+    if row.rank is None:
+        return ""
+    return f"{row.rank}{'=' * bool(row.tied_with_best and row.rank > 1)}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"{percent(low)}-{percent(high)}"
+
+
+def figure(paper: Published) -> str:
+    return _spread(paper.score, paper.deviation)
 
 
 def published(run: Run) -> str:
-    figure = run.spec.published
-    return _spread(figure["score"], figure["deviation"]) if figure else ""
+    """The figure that was stored with the run. `counterpart` also says how well it matches."""
+    return figure(Published(**run.spec.published)) if run.spec.published else ""
+
+
+def counterpart(against: Counterpart | None) -> str:
+    if against is None:
+        return ""
+    if against.match == "not comparable":
+        return "n/c"
+    return figure(against.figure) if against.match == "same" else f"({figure(against.figure)})"
+
+
+def gap(against: Counterpart | None) -> str:
+    return "" if against is None or against.difference is None else signed(against.difference)
+
+
+def verdict(against: Counterpart | None) -> str:
+    """The published figure in a sentence."""
+    if against is None:
+        return ""
+    why, cited = ", ".join(against.caveats), f"{figure(against.figure)}, {against.figure.source}"
+    return {
+        "same": f"{cited}. Same data and protocol: this run is {gap(against)} from it.",
+        "indicative": f"{cited}. Only indicative: {why}.",
+        "not comparable": f"Not comparable with {against.figure.source}: {why}.",
+    }[against.match]
 
 
 def notes(run: Run) -> list[str]:
     progress = f"{run.status}: {len(run.folds)} of {len(run.board.folds)} folds done"
-    return [progress] * (run.status != "complete") + [
-        "other descriptors"
-    ] * run.spec.overrides_descriptors
+    return [
+        *[progress] * (run.status != "complete"),
+        *["other descriptors"] * run.spec.overrides_descriptors,
+        *run.spec.marks,
+    ]
+
+
+def row_notes(row: Row, *, among_own: bool) -> list[str]:
+    """A reference run is pointed out only among the user's own."""
+    extra = ["outdated"] * row.outdated + ["reference"] * (row.reference and among_own)
+    return notes(row.run) + extra
 
 
 def duration(seconds: float) -> str:
@@ -68,21 +122,42 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-def sources(ranking: Ranking) -> str:
-    cited = {figure["source"] for row in ranking.rows if (figure := row.run.spec.published)}
-    return f"Published: {'; '.join(sorted(cited))}." if cited else ""
+def time(run: Run) -> str:
+    return duration(run.seconds) if run.folds and run.seconds is not None else ""
 
 
-def _rank(row: Row) -> str:
-    return (
-        "" if row.rank is None else f"{row.rank}{'=' * bool(row.tied_with_best and row.rank > 1)}"
-    )
-
-
-def _interval(row: Row) -> str:
-    if row.ci_low is None or row.ci_high is None:
+def memory(peak_bytes: int | None) -> str:
+    if not peak_bytes:
         return ""
-    return f"{100 * row.ci_low:.1f}-{100 * row.ci_high:.1f}"
+    return f"{peak_bytes / 1e9:.1f} GB" if peak_bytes >= 9.995e8 else f"{peak_bytes / 1e6:.0f} MB"
+
+
+def footnotes(ranking: Ranking) -> list[str]:
+    """The citations, why a figure does not match, and the methods that are missing."""
+    against = [row.counterpart for row in ranking.rows if row.counterpart]
+    cited: dict[str, set[str]] = {}
+    shown = [one.figure for one in against if one.match != "not comparable"]
+    for paper in [*shown, *filter(None, ranking.not_run.values())]:
+        cited.setdefault(paper.source, set()).add(paper.method)
+    sources = [
+        f"{source} ({', '.join(sorted(methods))})" if len(cited) > 1 else source
+        for source, methods in sorted(cited.items())
+    ]
+    absent = [
+        f"{method} (published: {figure(paper)})" if paper else method
+        for method, paper in ranking.not_run.items()
+    ]
+
+    def caveats(match: str) -> str:
+        return ", ".join(sorted({c for one in against if one.match == match for c in one.caveats}))
+
+    parts = {
+        "Published": "; ".join(sources),
+        "A figure in brackets is only indicative": caveats("indicative"),
+        "n/c is not comparable with the published figure": caveats("not comparable"),
+        "Not run": ", ".join(absent),
+    }
+    return [f"{heading}: {text}." for heading, text in parts.items() if text]
 
 
 def _spread(mean: float, deviation: float | None) -> str:

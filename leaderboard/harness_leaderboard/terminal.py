@@ -1,88 +1,105 @@
-"""Leaderboards and runs on a terminal."""
+"""Tables on a terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as RichTable
 from rich.text import Text
 
-from harness.parameters import format_value
+from harness.registry import Registry
 from harness.store.records import Run
 from harness_leaderboard import cells
-from harness_leaderboard.ranking import Ranking
+from harness_leaderboard.measures import METRIC_NAMES
+from harness_leaderboard.published import Papers
+from harness_leaderboard.tables import Column, Table, filled, published_column, text_column
 
-_WRAPPED = ("Method", "Notes", "Chosen", "Description", "Takes", "Provides", "Protocols")
+_WRAPPED = (
+    *("Method", "Notes", "Chosen", "Description", "Takes", "Provides", "Protocols"),
+    *("Figures", "Source", "Class", "Taken for"),
+)
+_KEYS = ("Method", "Dataset", "Stage", "Fold")
+_WRAP_AT = 24
+_STYLES = {"plain": "", "tied": "bold", "faint": "dim", "warning": "yellow", "failed": "bold red"}
 
 
-def plain_table(columns: Mapping[str, Sequence[str]]) -> Table:
+def plain_table(columns: Mapping[str, Sequence[str]]) -> RichTable:
     """Cells are text, never markup. Long ones wrap; figures are never cut."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for heading in columns:
-        table.add_column(heading, no_wrap=heading not in _WRAPPED, overflow="fold")
-    for row in zip(*columns.values(), strict=True):
-        table.add_row(*map(Text, row))
-    return table
+    return _rich_table([text_column(heading, texts) for heading, texts in columns.items()])
 
 
-def print_rankings(rankings: Sequence[Ranking], console: Console) -> None:
-    for ranking in rankings:
-        columns, title = cells.columns(ranking), cells.title(ranking.board)
-        if len(set(columns["Protocol"])) == 1:
-            title += f"; protocol {columns.pop('Protocol')[0]}"
-        console.print(Text(title, "bold"))
-        console.print(plain_table(columns))
-        if sources := cells.sources(ranking):
-            console.print(Text(sources, "dim"))
+def say(console: Console, text: str, style: str = "") -> None:
+    console.print(Text(cells.printable(text), style))
+
+
+def print_columns(columns: Sequence[Column], console: Console) -> None:
+    for number, part in enumerate(_parts(columns, console.width)):
+        if number:
+            console.print()
+        console.print(_rich_table(part))
+
+
+def print_tables(tables: Sequence[Table], legend: str, console: Console) -> None:
+    for table in tables:
+        say(console, table.title, "bold")
+        print_columns(table.columns, console)
+        for note in table.notes:
+            say(console, note, "dim")
         console.print()
-    console.print(Text(cells.LEGEND, "dim"))
+    if legend:
+        say(console, legend, "dim")
 
 
 def print_runs(runs: Sequence[Run], console: Console) -> None:
     """The runs of one command, which share a board and a protocol."""
-    columns = {
-        "Method": [cells.label(run) for run in runs],
-        cells.METRIC_NAMES[runs[0].spec.metric]: [cells.score(run) for run in runs],
-        "Published": [cells.published(run) for run in runs],
-        "Run": [run.id[:8] for run in runs],
-        "Notes": [", ".join(cells.notes(run) + ["already stored"] * run.cached) for run in runs],
-    }
-    console.print(Text(f"{cells.title(runs[0].board)}; protocol {runs[0].spec.protocol}", "bold"))
-    console.print(plain_table({name: column for name, column in columns.items() if any(column)}))
+    papers = Papers(Registry()) if any(run.spec.published for run in runs) else Papers()
+    against = [papers.counterpart(run) if run.spec.published else None for run in runs]
+    notes = (", ".join(cells.notes(run) + ["already stored"] * run.cached) for run in runs)
+    columns = [
+        text_column("Method", map(cells.label, runs)),
+        text_column(METRIC_NAMES[runs[0].spec.metric], map(cells.score, runs), numeric=True),
+        published_column("Published", map(cells.counterpart, against)),
+        text_column("Run", (run.id[:8] for run in runs)),
+        text_column("Notes", notes),
+    ]
+    say(console, f"{cells.title(runs[0].board)}; protocol {runs[0].spec.protocol}", "bold")
+    print_columns(filled(columns), console)
+    if caveats := sorted({caveat for one in against if one for caveat in one.caveats}):
+        say(console, f"Not quite like the published figure: {', '.join(caveats)}.", "dim")
 
 
-def print_run(run: Run, console: Console) -> None:
-    """Everything that is stored about one run."""
-    print_runs([run], console)
-    console.print(Text(f"\nParameters: {_pairs(run.spec.params)} seed={run.spec.seed}"))
-    console.print(Text(f"Version: {run.spec.method_version}\n"))
-    if run.folds:
-        folds = {
-            "Fold": [str(fold.fold) for fold in run.folds],
-            "Score": [f"{100 * score:.1f}" for score in run.fold_scores()],
-            "Time": [cells.duration(fold.seconds) for fold in run.folds],
-            "Memory": [f"{fold.peak_bytes / 1e9:.2f} GB" for fold in run.folds],
-            "Chosen": [_pairs(fold.choices) for fold in run.folds],
-        }
-        console.print(plain_table(folds), "")
-        console.print(plain_table(_stage_columns(run)), "")
-        made = run.folds[-1].provenance
-        machine = f"{made['cpu']}, {made['system']}, {made['threads']} threads"
-        console.print(
-            Text(f"Plugin: {made['plugin']}\nMachine: {machine}\n{_pairs(made['versions'])}")
+def _rich_table(columns: Sequence[Column]) -> RichTable:
+    table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for column in columns:
+        table.add_column(
+            _text(column.heading),
+            justify="right" if column.numeric else "left",
+            no_wrap=column.heading not in _WRAPPED,
+            overflow="fold",
         )
-    for fold, error in run.errors.items():
-        console.print(Text(f"Fold {fold} failed:\n{error}"), soft_wrap=True)
+    for row in zip(*(column.cells for column in columns), strict=True):
+        table.add_row(*(_text(cell.text, _STYLES[cell.tone]) for cell in row))
+    return table
 
 
-def _stage_columns(run: Run) -> dict[str, list[str]]:
-    names = list(dict.fromkeys(stage.name for fold in run.folds for stage in fold.stages))
-    columns = {"Stage": names}
-    for fold in run.folds:
-        shown = {s.name: "cached" if s.cached else cells.duration(s.seconds) for s in fold.stages}
-        columns[f"Fold {fold.fold}"] = [shown.get(name, "") for name in names]
-    return columns
+def _text(text: str, style: str = "") -> Text:
+    return Text("\n".join(map(cells.printable, text.split("\n"))), style)
 
 
-def _pairs(values: Mapping[str, object]) -> str:
-    return " ".join(f"{name}={format_value(value)}" for name, value in values.items())
+def _parts(columns: Sequence[Column], width: int) -> Iterator[list[Column]]:
+    """Columns that do not fit go on in another table, beside the names again."""
+    key = [column for column in columns if column.heading in _KEYS][:1]
+    part: list[Column] = []
+    for column in columns:
+        if len(part) > 1 and sum(_least_width(c) + 2 for c in [*part, column]) - 2 > width:
+            yield part
+            part = list(key)
+        part.append(column)
+    yield part
+
+
+def _least_width(column: Column) -> int:
+    texts = [*column.heading.split("\n"), *(cell.text for cell in column.cells)]
+    widest = max(cell_len(cells.printable(text)) for text in texts)
+    return min(widest, _WRAP_AT) if column.heading in _WRAPPED else widest

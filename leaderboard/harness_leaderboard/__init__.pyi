@@ -1,0 +1,15 @@
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .formats import render as render
+from .leaderboard import Leaderboard as Leaderboard
+from .leaderboard import load_leaderboard as load_leaderboard
+from .measures import confusion_matrix as confusion_matrix
+from .measures import metrics as metrics
+from .measures import run_details as run_details
+from .ranking import Ranking as Ranking
+from .ranking import Row as Row
+from .ranking import rankings as rankings
+from .results import Results as Results
+from .results import reference_runs as reference_runs
+from .tables import Table as Table
+from .tables import leaderboard_tables as leaderboard_tables

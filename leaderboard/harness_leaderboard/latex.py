@@ -1,0 +1,80 @@
+"""Tables as LaTeX floats that need booktabs alone."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from harness_leaderboard.cells import printable
+from harness_leaderboard.tables import Cell, Column, Table
+
+_ESCAPES = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        # After a line break, LaTeX would read these as its options.
+        **{character: f"{{{character}}}" for character in "[]*`"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "±": r"$\pm$",
+    }
+)
+_EMPHASIS = {"tied": r"\textbf", "faint": r"\textit"}
+_PARAGRAPHS = {"Figures": 0.36, "Source": 0.24, "Notes": 0.14}
+"""The share of the line that a column of running text gets."""
+_FOR_SCREENS = ("Run", "Time", "Memory")
+
+
+def latex(tables: Sequence[Table], legend: str) -> str:
+    """`legend` goes into the caption of each table that has intervals."""
+    floats = [_float(table, legend) for table in tables]
+    return "\n".join(["% Needs \\usepackage{booktabs}.\n", *floats])
+
+
+def _float(table: Table, legend: str) -> str:
+    columns = [column for column in table.columns if column.heading not in _FOR_SCREENS]
+    ranked = any(column.heading == "Interval" for column in columns)
+    caption = " ".join([f"{table.title}.", *[legend] * ranked, *table.notes])
+    texts = [[_cell(cell, numeric=column.numeric) for cell in column.cells] for column in columns]
+    lines = [
+        r"\begin{table}[htbp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\caption[{{{_escaped(table.title)}}}]{{{_escaped(caption)}}}",
+        rf"\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}",
+        r"\toprule",
+        _line(_heading(column.heading) for column in columns),
+        r"\midrule",
+        *map(_line, zip(*texts, strict=True)),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _alignment(column: Column) -> str:
+    if share := _PARAGRAPHS.get(column.heading):
+        return rf"p{{{share}\linewidth}}"
+    return "r" if column.numeric else "l"
+
+
+def _heading(text: str) -> str:
+    lines = r"\\".join(map(_escaped, text.split("\n")))
+    return rf"\shortstack[l]{{{lines}}}" if "\n" in text else lines
+
+
+def _line(texts: Iterable[str]) -> str:
+    return " & ".join(texts) + r" \\"
+
+
+def _cell(cell: Cell, *, numeric: bool) -> str:
+    text = _escaped(cell.text)
+    if numeric:
+        text = re.sub(r"^-", "$-$", re.sub(r"(?<=\d)-", "--", text))
+    return rf"{_EMPHASIS[cell.tone]}{{{text}}}" if text and cell.tone in _EMPHASIS else text
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"-(?=-)", "-{}", printable(text).translate(_ESCAPES))

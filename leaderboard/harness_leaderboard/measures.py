@@ -1,0 +1,120 @@
+"""One run's metrics and mistakes, derived from what is stored."""
+
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from harness.arrays import Ints
+from harness.stats.metrics import METRICS, confusion, macro_f1, top_k_accuracy
+from harness.stats.specimens import specimen_accuracy
+from harness.stats.tally import tally
+from harness.stats.uncertainty import intervals
+from harness.store.records import Board, Run
+from harness.store.repeating import repeat_command
+from harness_leaderboard.results import Results
+
+METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Class mean",
+    "macro_f1": "Macro F1",
+    "top5_accuracy": "Top-5",
+    "specimen_accuracy": "Per specimen",
+}
+
+
+class Confused(NamedTuple):
+    """How many tests of the class `truth` were answered with `predicted`."""
+
+    truth: int
+    predicted: int
+    times: int
+
+
+def fold_metrics(run: Run, results: Results) -> dict[str, list[float]]:
+    """Each of `METRIC_NAMES` on each finished fold."""
+    board = run.board
+    values: dict[str, list[float]] = {name: [] for name in METRIC_NAMES}
+    for fold, scores in zip(run.folds, results.scores(run), strict=True):
+        labels = board.truth(fold.fold), fold.predicted
+        specimens = board.specimens[board.folds[fold.fold]["test"]]
+        for name, measure in {**METRICS, "macro_f1": macro_f1}.items():
+            values[name].append(measure(*labels))
+        values["top5_accuracy"].append(top_k_accuracy(*labels, scores.values, scores.classes, 5))
+        values["specimen_accuracy"].append(
+            specimen_accuracy(*labels, scores.values, scores.classes, specimens)
+        )
+    return values
+
+
+def metrics(run: Run, results: Results | None = None) -> dict[str, float | None]:
+    """Each metric's mean over folds as `NAME`, and its deviation as `NAME_deviation`."""
+    return _summarised(fold_metrics(run, results or Results()))
+
+
+def telling_metrics(board: Board) -> list[str]:
+    """Top-5 says nothing with five classes, and per specimen nothing new without views."""
+    idle = {
+        "top5_accuracy": len(board.classes) <= 5,
+        "specimen_accuracy": len(board.specimen_names) == len(board.labels),
+    }
+    return [name for name in METRIC_NAMES if not idle.get(name)]
+
+
+def tests_of(run: Run) -> tuple[Ints, Ints]:
+    """The image number and the predicted class of every test, over the finished folds."""
+    nothing = np.empty(0, np.int64)
+    images = [run.board.folds[fold.fold]["test"] for fold in run.folds]
+    predicted = [fold.predicted for fold in run.folds]
+    return np.concatenate([nothing, *images]), np.concatenate([nothing, *predicted])
+
+
+def confusion_matrix(run: Run) -> Ints:
+    """Tests by true class (rows) and predicted class (columns), summed over the finished folds."""
+    images, predicted = tests_of(run)
+    return confusion(run.board.labels[images], predicted, len(run.board.classes))
+
+
+def most_confused(matrix: Ints, limit: int = 8) -> list[Confused]:
+    """By share of the true class, so that large classes do not fill the list.
+
+    The share is taken of five tests more than the class has, or a lone test would lead it.
+    """
+    truth, predicted = np.nonzero(matrix * ~np.eye(len(matrix), dtype=bool))
+    counts = matrix[truth, predicted]
+    worst = np.argsort(-counts / (matrix.sum(axis=1)[truth] + 5), kind="stable")[:limit]
+    return [Confused(int(truth[n]), int(predicted[n]), int(counts[n])) for n in worst]
+
+
+def run_details(run: Run, results: Results | None = None) -> dict[str, Any]:
+    """What `harness show --json` prints."""
+    results = results or Results()
+    by_fold, details = fold_metrics(run, results), run.details()
+    for position, fold in enumerate(details["folds"]):
+        fold |= {name: values[position] for name, values in by_fold.items()}
+        if run.seconds is None:
+            fold |= {"seconds": None, "peak_bytes": None}
+    low, high = intervals(tally([run]))[0] if run.status == "complete" else (None, None)
+    matrix, names = confusion_matrix(run), run.board.classes
+    tests = matrix.sum(axis=1).tolist()
+    return {
+        **details,
+        **_summarised(by_fold),
+        "ci_low": low,
+        "ci_high": high,
+        "reference": results.is_reference(run),
+        "recall": {name: int(matrix[n, n]) / tests[n] for n, name in enumerate(names) if tests[n]},
+        "confused": [
+            {"truth": names[truth], "predicted": names[answer], "count": count, "of": tests[truth]}
+            for truth, answer, count in most_confused(matrix)
+        ],
+        "command": repeat_command(run),
+    }
+
+
+def _summarised(by_fold: dict[str, list[float]]) -> dict[str, float | None]:
+    summary: dict[str, float | None] = {}
+    for name, values in by_fold.items():
+        summary[name] = fmean(values) if values else None
+        summary[f"{name}_deviation"] = stdev(values) if len(values) > 1 else None
+    return summary

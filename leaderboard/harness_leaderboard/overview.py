@@ -1,0 +1,53 @@
+"""Methods by boards: one row of each board stands for each method."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from harness_leaderboard.ranking import Ranking, Row
+
+
+def overview(ranked: Sequence[Ranking]) -> dict[str, list[Row | None]]:
+    """For each method, its row on each board, or None. Methods that place well come first.
+
+    A method's defaults stand for it, because its best setting was picked on the test images.
+    """
+    table: dict[str, list[Row | None]] = defaultdict(lambda: [None] * len(ranked))
+    places = defaultdict(list)
+    for column, ranking in enumerate(ranked):
+        preferred = sorted(ranking.rows, key=lambda row: (row.rank is None, is_variant(row)))
+        for row in preferred:
+            method = row.run.spec.method
+            if table[method][column] is None:
+                table[method][column] = row
+                places[method].append((row.rank or len(preferred)) / len(preferred))
+    return {method: table[method] for method in sorted(table, key=lambda m: (fmean(places[m]), m))}
+
+
+def is_variant(row: Row) -> bool:
+    return bool(row.run.spec.changed or row.run.spec.seed)
+
+
+def overview_notes(row: Row) -> list[str]:
+    """What a reader of the score alone would miss."""
+    marks = [mark for mark in row.run.spec.marks if mark != "tuned"]
+    return [
+        *marks,
+        *["outdated"] * row.outdated,
+        *["other descriptors"] * row.run.spec.overrides_descriptors,
+        *[f"{row.settings_tried} tried"] * (row.settings_tried > 1),
+    ]
+
+
+def board_names(ranked: Sequence[Ranking]) -> list[tuple[str, str]]:
+    """Each board's dataset with its copy, and what tells it from others of that name."""
+    names = [f"{ranking.board.dataset} ({ranking.board.copy})" for ranking in ranked]
+    details = [", ".join(ranking.protocols) for ranking in ranked]
+    both = list(zip(names, details, strict=True))
+    return [
+        (
+            name,
+            f"{detail}, board {ranking.board.id[:6]}" if both.count((name, detail)) > 1 else detail,
+        )
+        for ranking, (name, detail) in zip(ranked, both, strict=True)
+    ]

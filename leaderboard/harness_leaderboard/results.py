@@ -1,0 +1,91 @@
+"""Where runs come from: the user's database, and the reference runs that ship with the package."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from harness.errors import HarnessError, some
+from harness.names import plain_name
+from harness.store.packing import unpack_scores
+from harness.store.records import ClassScores, Run
+from harness.store.results import Store
+from harness.store.transfer import read_export
+
+
+def reference_files() -> list[Path]:
+    """A wheel has them inside the package; a clone, beside it."""
+    package = Path(__file__).parent
+    folder = package / "results" if (package / "results").is_dir() else package.parent / "results"
+    files = sorted(folder.glob("*.json"))
+    if not files:
+        raise HarnessError(f"The reference runs are not in {folder}. Install the package again.")
+    return files
+
+
+def reference_runs() -> list[Run]:
+    """The project's own measured runs."""
+    return Results().reference_runs()
+
+
+class Results:
+    """Reads a database and the reference runs, and writes to neither.
+
+    `reference` names other export files to stand for the shipped ones.
+    """
+
+    def __init__(
+        self, db: Path | str | None = None, *, reference: Iterable[Path | str] | None = None
+    ) -> None:
+        self.store = Store(db)
+        self._files = None if reference is None else [Path(file) for file in reference]
+        self._blobs: dict[int, list[bytes]] = {}  # by object: a user's rerun has the same run id
+
+    def reference_runs(self, dataset: str | None = None) -> list[Run]:
+        return [
+            run
+            for run in self._reference.values()
+            if dataset is None or plain_name(run.board.dataset) == plain_name(dataset)
+        ]
+
+    def all_runs(self, dataset: str | None = None) -> list[Run]:
+        """Both kinds. The user's own copy of a reference run stands for it once it is complete."""
+        runs = {run.id: run for run in self.reference_runs(dataset)}
+        for run in self.store.runs(dataset):
+            if run.status == "complete" or run.id not in runs:
+                runs[run.id] = run
+        return list(runs.values())
+
+    def is_reference(self, run: Run) -> bool:
+        return id(run) in self._blobs
+
+    def find(self, id_start: str, *, reference: bool = False) -> Run:
+        """The one run whose id starts so: the user's if there is one, unless `reference`."""
+        searches = [self.store.starting_with, self._reference_starting_with]
+        first, second = reversed(searches) if reference else searches
+        found = first(id_start) or second(id_start)
+        if len(found) > 1:
+            ids = some([run.id for run in found])
+            raise HarnessError(f"Several runs start with {id_start!r}: {ids}. Give more of the id.")
+        return found[0] if found else self.store.find(id_start)  # which explains the lack
+
+    def scores(self, run: Run) -> list[ClassScores]:
+        """For each of `run.folds`."""
+        if self.is_reference(run):
+            return [unpack_scores(blob) for blob in self._blobs[id(run)]]
+        stored = self.store.fold_scores(run.id) if self.store.path.exists() else {}
+        if any(fold.fold not in stored for fold in run.folds):
+            raise HarnessError(
+                f"The scores of the run {run.id} are not in {self.store.path}. "
+                "Get the run from the same `Results`, with `find`."
+            )
+        return [stored[fold.fold] for fold in run.folds]
+
+    def _reference_starting_with(self, id_start: str) -> list[Run]:
+        return [run for run in self._reference.values() if run.id.startswith(id_start)]
+
+    @cached_property
+    def _reference(self) -> dict[str, Run]:
+        files = reference_files() if self._files is None else self._files
+        entries = {run.id: (run, blobs) for file in files for run, blobs in read_export(file)}
+        self._blobs = {id(run): blobs for run, blobs in entries.values()}
+        return {run_id: run for run_id, (run, _) in entries.items()}

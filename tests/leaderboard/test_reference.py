@@ -1,0 +1,74 @@
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import harness_leaderboard
+from harness import Store, export_runs
+from harness_leaderboard import Results, load_leaderboard, reference_runs
+from harness_leaderboard.ranking import UNLISTED_MARKS
+from harness_leaderboard.results import reference_files
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return [run for run in reference_runs() if UNLISTED_MARKS.isdisjoint(run.spec.marks)]
+
+
+def test_a_new_install_shows_real_results_and_writes_nothing(cli, home, shipped):
+    rows = cli("leaderboard --reference --format json").json
+    assert {row["id"] for row in rows} == {run.id for run in shipped}
+    assert all(row["reference"] and row["top5_accuracy"] >= row["accuracy"] for row in rows)
+    assert "only indicative" in cli("show", rows[0]["id"]).out
+    assert cli("compare --json", rows[0]["id"], rows[1]["id"]).json["difference"] >= 0
+    assert not home.exists()
+
+
+def test_a_users_run_on_the_same_board_is_ranked_among_them(cli, make_run, add, shipped):
+    like = shipped[0]
+    add(make_run("mine", board=like.board, metric=like.spec.metric, protocol=like.spec.protocol))
+    rows = cli("leaderboard --reference --format json --dataset", like.board.dataset).json
+    first, *others = (row for row in rows if row["board"] == like.board.id)
+    assert (first["method"], first["rank"], first["reference"]) == ("mine", 1, False)
+    assert like.id in {row["id"] for row in others}
+    assert "mine" not in cli("leaderboard --reference-only --format md").out
+    assert len(Store().runs()) == 1
+
+
+def test_a_rerun_stands_for_the_reference_run_once_it_is_complete(make_run, add, tmp_path):
+    theirs, elsewhere = make_run("m"), Store(tmp_path / "theirs.db")
+    add(theirs, store=elsewhere)
+    export_runs(elsewhere, [theirs], tmp_path / "theirs.json")
+    results, mine = Results(reference=[tmp_path / "theirs.json"]), make_run("m", False)
+    for done, expected in ((1, (True, 1)), (2, (False, 0))):
+        add(replace(mine, folds=mine.folds[:done]))
+        [row] = load_leaderboard(reference=True, results=results).records()
+        assert (row["reference"], row["specimen_accuracy"]) == expected
+    assert [results.find("m", reference=shipped).score() for shipped in (False, True)] == [0, 1]
+
+
+def test_the_runs_are_found_where_the_wheel_puts_them(tmp_path, shipped):
+    package = shutil.copytree(
+        Path(harness_leaderboard.__file__).parent, tmp_path / "harness_leaderboard"
+    )
+    (package / "results").mkdir(exist_ok=True)
+    for file in reference_files():
+        shutil.copy(file, package / "results")
+    code = "import harness_leaderboard as h; print(h.__file__, *(r.id for r in h.reference_runs()))"
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert str(package) in output
+    assert all(run.id in output for run in shipped)
+
+
+def test_the_manuals_example_runs():
+    page = (ROOT / "docs/leaderboard.md").read_text("utf-8")
+    [code], names = re.findall(r"```python\n(.*?)```", page, re.DOTALL), {}
+    exec(code, names)
+    assert names["pair"].difference >= 0
+    assert r"\toprule" in names["tex"]
