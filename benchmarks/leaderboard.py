@@ -11,12 +11,12 @@ from harness import Store
 from harness.store.records import Board, ClassScores, FoldResult, RunSpec, Stage
 from harness_leaderboard import Results, load_leaderboard, render
 
-FOLDS, VIEWS = 3, 4
+FOLDS = 3
 
 
-def make_board(images: int, classes: int) -> Board:
+def make_board(images: int, classes: int, views: int) -> Board:
     numbers = np.arange(images)
-    specimens = numbers // VIEWS
+    specimens = numbers // views
     fold_of = specimens // classes % FOLDS
     return Board(
         id="benchmark",
@@ -61,9 +61,10 @@ def main() -> None:
     parser.add_argument("--runs", type=int, nargs="+", default=[250, 500, 1000])
     parser.add_argument("--images", type=int, default=10_000)
     parser.add_argument("--classes", type=int, default=10)
+    parser.add_argument("--views", type=int, default=4, help="images of each specimen")
     parser.add_argument("--formats", nargs="+", default=["table", "md", "json", "html"])
     options = parser.parse_args()
-    board, stored = make_board(options.images, options.classes), 0
+    board, stored = make_board(options.images, options.classes, options.views), 0
     print(f"CPU seconds, for runs of {options.images} images in {options.classes} classes\n")
     print(f"| Runs | {' | '.join(options.formats)} |\n|{'---|' * (len(options.formats) + 1)}")
     with tempfile.TemporaryDirectory() as folder:

@@ -41,6 +41,7 @@ def _float(table: Table, legend: str) -> str:
     lines = [
         r"\begin{table}[htbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        r"\setlength{\belowcaptionskip}{6pt}",
         rf"\caption[{{{_escaped(table.title)}}}]{{{_escaped(caption)}}}",
         rf"\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}",
         r"\toprule",

@@ -1,6 +1,6 @@
 """One run's metrics and mistakes, derived from what is stored."""
 
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,5 +116,5 @@ def _summarised(by_fold: dict[str, list[float]]) -> dict[str, float | None]:
     summary: dict[str, float | None] = {}
     for name, values in by_fold.items():
         summary[name] = fmean(values) if values else None
-        summary[f"{name}_deviation"] = stdev(values) if len(values) > 1 else None
+        summary[f"{name}_deviation"] = float(np.std(values, ddof=1)) if len(values) > 1 else None
     return summary

@@ -20,7 +20,7 @@ def overview(ranked: Sequence[Ranking]) -> dict[str, list[Row | None]]:
             method = row.run.spec.method
             if table[method][column] is None:
                 table[method][column] = row
-                places[method].append((row.rank or len(preferred)) / len(preferred))
+                places[method].append((row.rank - 1) / len(preferred) if row.rank else 1)
     return {method: table[method] for method in sorted(table, key=lambda m: (fmean(places[m]), m))}
 
 

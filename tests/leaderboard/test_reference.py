@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -23,10 +24,11 @@ def shipped():
 
 def test_a_new_install_shows_real_results_and_writes_nothing(cli, home, shipped):
     rows = cli("leaderboard --reference --format json").json
-    assert {row["id"] for row in rows} == {run.id for run in shipped}
+    assert {row["board"] for row in rows} == {run.board.id for run in shipped}
     assert all(row["reference"] and row["top5_accuracy"] >= row["accuracy"] for row in rows)
     assert "only indicative" in cli("show", rows[0]["id"]).out
-    assert cli("compare --json", rows[0]["id"], rows[1]["id"]).json["difference"] >= 0
+    first, second = next(pair for pair in pairwise(rows) if pair[0]["board"] == pair[1]["board"])
+    assert cli("compare --json", first["id"], second["id"]).json["difference"] >= 0
     assert not home.exists()
 
 
@@ -36,7 +38,7 @@ def test_a_users_run_on_the_same_board_is_ranked_among_them(cli, make_run, add, 
     rows = cli("leaderboard --reference --format json --dataset", like.board.dataset).json
     first, *others = (row for row in rows if row["board"] == like.board.id)
     assert (first["method"], first["rank"], first["reference"]) == ("mine", 1, False)
-    assert like.id in {row["id"] for row in others}
+    assert {row["reference"] for row in others} == {True}
     assert "mine" not in cli("leaderboard --reference-only --format md").out
     assert len(Store().runs()) == 1
 

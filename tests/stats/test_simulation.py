@@ -127,6 +127,14 @@ def test_picking_the_best_of_equal_methods_does_not_set_it_apart(equal, poor):
     assert not ties[:, equal:].any()
 
 
+@pytest.mark.parametrize("step", [0.01, 0.05])
+def test_no_row_is_set_behind_a_method_that_is_truly_worse(step):
+    runs, _ = Design((100,) * 2).simulate(TRIALS, step * np.arange(10))
+    trials, _ = trials_of(runs, 10)
+    wronged = [not all(tied_with_best(t)[: t.sum(axis=1).round(12).argmax()]) for t in trials]
+    assert rate("a better one untied", f"10 methods, {step} apart", wronged) <= 0.05
+
+
 def test_a_real_gap_is_found():
     runs, truths = Design((150,) * 3, views=4).simulate(200, [0, 0.3])
     found = [tied_with_best(trial) == [True, False] for trial in trials_of(runs, 2)[0]]
