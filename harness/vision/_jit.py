@@ -1,6 +1,8 @@
 """Typed wrappers for numba's decorators, and the options that every kernel shares."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,7 +16,10 @@ def kernel(function: Function) -> Function:
 
     There is no fast-math: results must not depend on what the compiler reorders.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compile_ = partial(numba.njit, function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # neither the install nor the home folder can be written to
+        return cast(Function, compile_(cache=True))
+    return cast(Function, compile_(cache=False))
 
 
 def inline(function: Function) -> Function:

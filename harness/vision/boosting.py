@@ -1,10 +1,12 @@
-"""AdaBoost of decision trees, in its multi-class form SAMME (Zhu et al. 2009), by resampling."""
+"""Trees that vote on real-valued features: AdaBoost, and the random forest."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from harness.arrays import Bytes, Floats, Ints
+from harness.parallel import thread_map
 from harness.vision.trees import Tree, grow_tree
 
 
@@ -28,8 +30,8 @@ class BoostedTrees:
 def boost_trees(
     features: Floats, labels: Ints, *, n_classes: int, rounds: int, seed: int
 ) -> BoostedTrees:
-    """Each round grows a full tree, with two rows a leaf as in C4.5, on a weighted resample."""
-    edges = np.quantile(features, np.arange(1, 256) / 256, axis=0).T
+    """SAMME (Zhu et al. 2009), by resampling, of full trees with two rows a leaf as in C4.5."""
+    edges = _edges(features)
     levels, n = _levels(features, edges), len(labels)
     random = np.random.default_rng(seed)
     weights, trees, votes = np.full(n, 1 / n), [], []
@@ -51,6 +53,32 @@ def boost_trees(
         weights = weights * np.exp(vote * wrong) if vote > 0 else np.ones(n)
         weights /= weights.sum()
     return BoostedTrees(edges, trees, np.array(votes))
+
+
+def random_forest(
+    features: Floats, labels: Ints, *, n_classes: int, trees: int, seed: int, threads: int = 1
+) -> BoostedTrees:
+    """Breiman (2001): full trees on bootstrap samples, trying sqrt(features) at each split."""
+    edges = _edges(features)
+    levels, n = _levels(features, edges), len(labels)
+
+    def grow(number: int) -> Tree:
+        random = np.random.default_rng([seed, number])
+        return grow_tree(
+            levels,
+            labels,
+            np.bincount(random.integers(n, size=n), minlength=n),
+            n_classes=n_classes,
+            candidates=math.isqrt(levels.shape[1]),
+            min_leaf=1,
+            seed=int(random.integers(2**31)),
+        )
+
+    return BoostedTrees(edges, list(thread_map(grow, range(trees), threads)), np.ones(trees))
+
+
+def _edges(features: Floats) -> Floats:
+    return np.asarray(np.quantile(features, np.arange(1, 256) / 256, axis=0).T)
 
 
 def _levels(features: Floats, edges: Floats) -> Bytes:

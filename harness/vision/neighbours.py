@@ -4,7 +4,7 @@ Points are grouped into small cells around k-means centres, and a query scans on
 with the nearest centres. Those centres are found by a smaller index of the same kind.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -20,6 +20,9 @@ Effort = int | Literal["exact"]
 
 BATCH = 1 << 18
 """Queries searched together. The more there are, the more share each read of a cell."""
+
+exact_search: "Callable[[NeighbourIndex, Bytes, Ints, int], Array] | None" = None
+"""Takes over this process's exact searches, k-means and coding among them: see `TorchSearch`."""
 
 
 class Neighbours(NamedTuple):
@@ -105,8 +108,11 @@ class NeighbourIndex:
         return len(self.first_block) - 1
 
     def _nearest_keys(self, queries: Bytes, barred: Ints, k: int, probes: int) -> Array:
+        is_exact = self.centres is None or probes >= self._cell_count
+        if is_exact and exact_search:
+            return exact_search(self, queries, barred, k)
         best = _scan.empty_results(len(queries), k)
-        if self.centres is None or probes >= self._cell_count:
+        if is_exact or self.centres is None:
             whole, only = self.first_block[[0, -1]], np.zeros((len(queries), 1), np.int32)
             _scan.scan(self.blocks, self.ids, whole, queries, only, barred, k, best)
             return best

@@ -54,6 +54,10 @@ def unit_length(features: Floats) -> Floats:
     return np.asarray(features / np.where(lengths > 0, lengths, 1))
 
 
+def signed_root(features: Floats) -> Floats:
+    return np.asarray(np.sign(features) * np.sqrt(np.abs(features)))
+
+
 def _grids(
     columns: Ints, values: Floats, xy: Floats, width: int, pyramid: Sequence[int], *, maximum: bool
 ) -> Iterator[tuple[Floats, Ints]]:

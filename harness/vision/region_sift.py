@@ -8,7 +8,7 @@ from harness.vision._jit import inline, kernel
 from harness.vision.descriptors import UNIT
 from harness.vision.regions import Regions, check_image
 from harness.vision.scale_space import bilinear
-from harness.vision.sift import _CAP, _octant_angle
+from harness.vision.sift import CAP, octant_angle
 
 _SIDE = 41
 _RADIUS = _SIDE / 2
@@ -48,7 +48,7 @@ def region_sift(grey: Bytes, regions: Regions, *, upright: bool = False) -> Byte
         if min(image.shape) > 1:
             centres = regions.centres[chosen].astype(np.float64) / step
             values[chosen] = _describe(image, centres, frames[chosen] / step, upright)
-    values = np.minimum(values, _CAP * np.linalg.norm(values, axis=1, keepdims=True))
+    values = np.minimum(values, CAP * np.linalg.norm(values, axis=1, keepdims=True))
     # The floor keeps rounding noise in a flat patch from becoming a unit vector.
     values *= UNIT / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1.0)
     return np.asarray(np.minimum(np.rint(values), 255), np.uint8)
@@ -73,7 +73,7 @@ def _describe(image: Array, centres: Array, frames: Array, upright: bool) -> Arr
                     patch[y + 1, x + 2] - patch[y + 1, x],
                     patch[y + 2, x + 1] - patch[y, x + 1],
                 )
-                magnitude[y, x], angle[y, x] = np.sqrt(dx * dx + dy * dy), _octant_angle(dx, dy)
+                magnitude[y, x], angle[y, x] = np.sqrt(dx * dx + dy * dy), octant_angle(dx, dy)
         turn = 0.0 if upright else _dominant_angle(magnitude, angle, narrow)
         values[i] = _histograms(magnitude, angle, wide, turn)
     return values

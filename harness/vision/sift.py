@@ -16,7 +16,7 @@ from harness.vision._float8 import load, minimum, splat, store, tent, total
 from harness.vision._jit import inline, kernel
 from harness.vision.descriptors import UNIT
 
-_CAP = 0.2
+CAP = 0.2
 _SINGLE = np.float32
 
 
@@ -112,7 +112,7 @@ def _distinct_cells(count: int, step: int, cell: float) -> tuple[Array, Array]:
 
 
 @inline
-def _octant_angle(dx: np.float32, dy: np.float32) -> np.float32:
+def octant_angle(dx: np.float32, dy: np.float32) -> np.float32:
     """atan2 in eighths of a turn, 0..8, to 1e-4 and without a branch."""
     across, down = abs(dx), abs(dy)
     ratio = min(across, down) / (max(across, down) + _SINGLE(1e-20))
@@ -135,7 +135,7 @@ def _gradient_row(image: Array, y: int, along: Array, magnitude: Array, angle: A
     for x in range(width):
         dx, dy = along[x], vertical_scale * (below[x] - above[x])
         magnitude[x] = np.sqrt(dx * dx + dy * dy)
-        angle[x] = _octant_angle(dx, dy)
+        angle[x] = octant_angle(dx, dy)
 
 
 @kernel
@@ -208,7 +208,7 @@ def _describe(
                 if not keep_weak:
                     continue
                 length *= _SINGLE(total(mass) / min_mass)
-            cap, energy = splat(_SINGLE(_CAP) * np.sqrt(total(energy))), splat(0.0)
+            cap, energy = splat(_SINGLE(CAP) * np.sqrt(total(energy))), splat(0.0)
             for i in range(16):
                 cell = minimum(load(patch, i * 8), cap)
                 energy = energy + cell * cell

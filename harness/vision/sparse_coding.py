@@ -26,16 +26,36 @@ class Lasso:
         self._gram[np.diag_indices(len(atoms))] += 2 * RIDGE
         self._sparsity = float(sparsity)
 
-    def encode(self, vectors: Floats) -> tuple[Ints, Floats]:
-        """Sparse codes of `vectors` (n, d): atom numbers and weights, (n, k), padded with zeros."""
+    def __len__(self) -> int:
+        return len(self._gram)
+
+    def encode(
+        self,
+        vectors: Floats,
+        *,
+        pulls: "sparse.csr_matrix | None" = None,
+        ridges: Floats | None = None,
+    ) -> tuple[Ints, Floats]:
+        """Sparse codes of `vectors` (n, d): atom numbers and weights, (n, k), padded with zeros.
+
+        `ridges` (n,) and `pulls` (n, atoms) add 0.5 ridge |a|^2 - pull . a to each objective.
+        """
+        extra = np.zeros(len(vectors)) if ridges is None else ridges.astype(np.float64)
         columns = np.zeros((len(vectors), min(32, len(self._gram))), np.int32)
         values = np.zeros(columns.shape, np.float32)
         widest = 0
         for rows in spans(len(vectors), _ROWS):
             correlations = vectors[rows].astype(np.float32, copy=False) @ self._transposed
+            if pulls is not None:
+                correlations += pulls[rows].toarray()
             while (
                 used := _solve(
-                    self._gram, correlations, self._sparsity, columns[rows], values[rows]
+                    self._gram,
+                    correlations,
+                    self._sparsity,
+                    extra[rows],
+                    columns[rows],
+                    values[rows],
                 )
             ) < 0:
                 wider = ((0, 0), (0, columns.shape[1]))
@@ -113,16 +133,19 @@ def _strongest(
 
 @inline
 def _factor_from(
-    first: int, size: int, gram: Array, active: Array, factor: Array, row: Array
+    first: int, size: int, gram: Array, ridge: float, active: Array, factor: Array, row: Array
 ) -> None:
     for i in range(first, size):
         for j in range(i + 1):
             row[j] = gram[active[i], active[j]]
+        row[i] += ridge
         extend_factor(factor, row, i)
 
 
 @kernel
-def _solve(gram: Array, correlations: Array, sparsity: float, columns: Array, values: Array) -> int:
+def _solve(
+    gram: Array, correlations: Array, sparsity: float, ridges: Array, columns: Array, values: Array
+) -> int:
     """Returns the most atoms in any code, or -1 if one needs more than `columns` can hold.
 
     Each round adds the atom that most violates optimality and solves for the active atoms with
@@ -143,7 +166,7 @@ def _solve(gram: Array, correlations: Array, sparsity: float, columns: Array, va
             active[size], signs[size], weights[size] = atom, np.sign(residual[atom]), 0.0
             stale, size = size, size + 1
             while stale >= 0:
-                _factor_from(stale, size, gram, active, factor, row)
+                _factor_from(stale, size, gram, ridges[n], active, factor, row)
                 for i in range(size):
                     target[i] = correlations[n, active[i]] - sparsity * signs[i]
                 solve_factored(factor, target, size)

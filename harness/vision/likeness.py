@@ -1,0 +1,56 @@
+"""Cheap judgements on whole pictures: a plain background, and copies of one picture."""
+
+import cv2
+import numpy as np
+
+from harness.arrays import Array, Bytes
+from harness.vision.clustering import build_index
+from harness.vision.points import from_parts
+
+_SIDE = 32
+_CANDIDATES = 4
+
+
+def has_plain_background(pixels: Bytes) -> bool:
+    """Whether the rim of the frame is nearly free of detail, and the middle is not."""
+    smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 1)
+    detail = np.abs(smooth - cv2.GaussianBlur(smooth, (0, 0), 2)).max(axis=2)
+    top, left = (side // 5 for side in detail.shape)
+    rim = np.ones(detail.shape, np.bool_)
+    rim[top : len(rim) - top, left : rim.shape[1] - left] = False
+    if not rim.any():
+        return False
+    return bool(np.quantile(detail[rim], 0.6) < 1.5 and np.quantile(detail[~rim], 0.98) > 3)
+
+
+def thumbnail(pixels: Bytes) -> Bytes:
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return np.asarray(cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def copies(thumbnails: Bytes) -> list[tuple[int, int]]:
+    """The pairs that show one picture, resized or saved again. Each is compared with a few only."""
+    if len(thumbnails) < 2:
+        return []
+    halved = thumbnails.reshape(-1, _SIDE // 2, 2, _SIDE // 2, 2).mean(axis=(2, 4))
+    points = from_parts(halved.reshape(len(halved), -1), np.zeros((len(halved), 2)))
+    nearest = build_index(points).search(points, _CANDIDATES + 1, effort=4).ids
+    pairs = {
+        (min(i, j), max(i, j)) for i, row in enumerate(nearest.tolist()) for j in row if i != j >= 0
+    }
+    return [(i, j) for i, j in sorted(pairs) if _same_picture(thumbnails[i], thumbnails[j])]
+
+
+def _same_picture(first: Bytes, second: Bytes) -> bool:
+    """Close everywhere, and alike in detail: two specimens on one background are only the first."""
+    if cv2.absdiff(first, second).max() > 24:
+        return False
+    one, other = _detail(first), _detail(second)
+    return bool(
+        one @ other > 0.97 * max(float(np.linalg.norm(one) * np.linalg.norm(other)), _SIDE**2)
+    )
+
+
+def _detail(small: Bytes) -> Array:
+    grey = small.astype(np.float32)
+    return np.ravel(grey - cv2.GaussianBlur(grey, (0, 0), 1.5))
