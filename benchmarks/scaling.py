@@ -7,8 +7,10 @@ from benchmarks.common import Comparison, Inputs, timed
 from benchmarks.search import K, Truth, all_points
 from harness import vision
 from harness.parallel import thread_map
-from harness.run.preparing import describe, prepare
+from harness.run.describing import on_grid
+from harness.run.preparing import prepare
 from harness.run.task import fold_data
+from harness_methods import coders, poolings
 from harness_methods.ldc import Ldc
 from harness_methods.llc import Llc
 
@@ -16,8 +18,9 @@ from harness_methods.llc import Llc
 def run(inputs: Inputs) -> Iterator[Comparison]:
     train, test = inputs.views
     method = Llc()
-    method.dictionary_ = method.learn_dictionary(train)
-    coder, unseen = method.coder(), all_points(test, 100)
+    method.learn(train)
+    coder = partial(coders.llc, words=vision.Codebook(method.dictionary_, 128))
+    unseen = all_points(test, 100)
     files, extraction = fold_data(inputs.flowers, 0).train, inputs.flowers.extraction
     print(
         "| Images | Descriptors | Extraction | LLC coding | Pooling | Index and search | Recall |"
@@ -29,12 +32,11 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
             return timed(lambda: list(thread_map(function, range(count), inputs.threads)))[0]
 
         extracting = for_each_image(
-            lambda i: len(describe(prepare(files[i], extraction), extraction))
+            lambda i: len(on_grid(prepare(files[i], extraction), extraction))
         )
         found = [train.descriptors(i) for i in range(count)]
         coding, codes = timed(lambda: list(thread_map(coder, found, inputs.threads)))
-        pool = partial(vision.max_pool, width=method.words, pyramid=method.pyramid)
-        pooling = for_each_image(lambda i: pool(*codes[i], found[i].xy))
+        pooling = for_each_image(lambda i: poolings.maximum(codes[i], found[i].xy))
         base = all_points(train, count)
         building, index = timed(lambda: vision.build_index(base, threads=inputs.threads))
         searching, _ = timed(

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from harness import locations
 from harness.container import StateError
-from harness.errors import FileError, HarnessError
+from harness.errors import FileError
 from harness.files import PARTIAL_SUFFIX, atomic_write
 from harness.state import read_state, write_state
 
@@ -59,6 +59,9 @@ class Cache:
 
     def peek(self, stage: str, key: str) -> Entry[Any] | None:
         return self._read(self._path(stage, key))
+
+    def holds(self, stage: str, key: str) -> bool:
+        return self._path(stage, key).is_file()
 
     def put(self, stage: str, key: str, value: object, seconds: float = 0.0) -> None:
         path = self._path(stage, key)
@@ -145,11 +148,7 @@ class Cache:
 
 def size_cap() -> float:
     """The cache's size limit in bytes."""
-    text = os.environ.get("HARNESS_CACHE_GB") or str(DEFAULT_CAP_GB)
-    with suppress(ValueError):
-        if float(text) >= 0:
-            return float(text) * 1e9
-    raise HarnessError(f"HARNESS_CACHE_GB is {text!r}. Set it to a number of gigabytes.")
+    return locations.gigabytes("HARNESS_CACHE_GB", DEFAULT_CAP_GB)
 
 
 def _remove(path: Path) -> None:

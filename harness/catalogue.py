@@ -1,23 +1,29 @@
 """What is installed, as JSON."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 from harness import locations
 from harness.dataset import Dataset
-from harness.parameters import parameters_of
+from harness.detection import detector_parameters
+from harness.parameters import Parameter, parameters_of
 from harness.registry import Registry, method_version
 
 
 def describe_parameters(cls: type) -> list[dict[str, Any]]:
+    return _described(parameters_of(cls).values())
+
+
+def _described(parameters: Iterable[Parameter]) -> list[dict[str, Any]]:
     return [
         {
-            "name": name,
+            "name": parameter.name,
             "default": parameter.as_json(parameter.validate(parameter.default)),
             "type": parameter.kind,
             "description": parameter.description,
         }
-        for name, parameter in parameters_of(cls).items()
+        for parameter in parameters
     ]
 
 
@@ -29,9 +35,30 @@ def describe_methods(registry: Registry) -> list[dict[str, Any]]:
             "citation": method.cls.citation,
             "plugin": method.plugin.name,
             "version": method_version(method),
+            "pretrained": method.cls.pretrained,
             "parameters": describe_parameters(method.cls),
         }
         for method in sorted(registry.methods, key=lambda method: method.name)
+    ]
+
+
+def describe_stages(registry: Registry) -> list[dict[str, Any]]:
+    """By kind, in the order in which they run."""
+    slots = max((list(method.cls.slots) for method in registry.methods), key=len, default=[])
+    kinds = ["detector", *slots, *(stage.kind for stage in registry.stages)]
+    return [
+        {
+            "kind": stage.kind,
+            "name": stage.name,
+            "summary": stage.summary,
+            "version": stage.code,
+            "parameters": _described(
+                (
+                    detector_parameters(stage) if stage.kind == "detector" else stage.parameters
+                ).values()
+            ),
+        }
+        for stage in sorted(registry.stages, key=lambda stage: kinds.index(stage.kind))
     ]
 
 
@@ -56,6 +83,7 @@ def describe_datasets(registry: Registry) -> list[dict[str, Any]]:
             ],
         }
         for dataset in sorted(registry.datasets, key=lambda dataset: dataset.name)
+        if not dataset.cls.takes_any_path
     ]
 
 
@@ -66,6 +94,7 @@ def describe_plugins(registry: Registry) -> list[dict[str, Any]]:
             "origin": plugin.origin,
             "methods": [method.name for method in plugin.methods],
             "datasets": [dataset.name for dataset in plugin.datasets],
+            "stages": [f"{stage.kind}={stage.name}" for stage in plugin.stages],
             "error": plugin.error,
         }
         for plugin in registry.plugins

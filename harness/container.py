@@ -11,6 +11,8 @@ import json
 import math
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -67,6 +69,13 @@ def read_container(file: IO[bytes]) -> tuple[Any, list[Array]]:
     if file.read(4) != checksum.to_bytes(4):
         raise StateError("it is damaged: its checksum is wrong")
     return document, arrays
+
+
+def is_container(path: Path) -> bool:
+    """By its first bytes. An empty file holds nothing to lose, and so counts too."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(_MAGIC)) in (_MAGIC, b"")
+    return False
 
 
 def _bytes_of(array: Array) -> memoryview:

@@ -25,6 +25,9 @@ class Sample:
             stands alone.
         fold: the publisher's cross-validation fold, in which it is a test image.
         roles: its role in each of the publisher's splits, where those are not such folds.
+        descriptors: a file of precomputed descriptors, or several by name. `path` may be one
+            of them, for a dataset without images.
+        columns: what else is known of it, such as its family or its site.
     """
 
     path: Path
@@ -33,6 +36,15 @@ class Sample:
     mask: Path | None = None
     fold: int | None = None
     roles: tuple[Role | None, ...] = ()
+    descriptors: Path | Mapping[str, Path] | None = field(default=None, hash=False)
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def descriptor_files(self) -> dict[str, Path]:
+        """By the detector name that reads each: `given`, or `given:NAME`."""
+        if isinstance(self.descriptors, Mapping):
+            return {f"given:{name}": Path(path) for name, path in self.descriptors.items()}
+        return {"given": Path(self.descriptors)} if self.descriptors else {}
 
     def __post_init__(self) -> None:
         """Adapters may give paths as text, and names as numbers or paths."""
@@ -56,6 +68,8 @@ class Listing:
     samples: Sequence[Sample]
     layout: str = ""
     synthetic: bool = False
+    specimen_rule: str | None = None
+    """The `--specimen` rule that fits the paths. A model applies it to new photographs."""
 
 
 @dataclass(frozen=True)
@@ -119,9 +133,15 @@ class Dataset(ABC):
     downloads: ClassVar[Sequence[Download]] = ()
     source: ClassVar[str] = ""
     """A sentence on where to get it, for when there are no `downloads`."""
+    taxonomy: ClassVar[Mapping[str, Mapping[str, str]]] = {}
+    """For each class, its name at each higher rank, from the lowest rank up."""
     takes_specimen_rule: ClassVar[bool] = False
     takes_manifest: ClassVar[bool] = False
-    """Whether `root` may be a CSV file instead of a folder."""
+    """Whether `root` may be a table instead of a folder."""
+    takes_any_path: ClassVar[bool] = False
+    """For the one adapter that reads the folder or the manifest that `--dataset` names."""
+    missing_ok = False
+    """Set when files that do not exist are to be listed, and so reported together."""
 
     def __init__(self, specimen_rule: str | None = None) -> None:
         self.specimen_rule = specimen_rule
@@ -129,6 +149,10 @@ class Dataset(ABC):
     @abstractmethod
     def list_samples(self, root: Path) -> Listing:
         """Find the samples, in any order. Raise `HarnessError` if `root` is not this dataset."""
+
+    def suited_protocol(self, samples: "Samples") -> tuple[str, str] | None:
+        """Where the default depends on the images: its name, and why it suits them."""
+        return None
 
     @classmethod
     def makes_own_images(cls) -> bool:

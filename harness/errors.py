@@ -6,7 +6,15 @@ class HarnessError(Exception):
 
 
 class FileError(HarnessError):
-    """An image or the cache cannot be used. No method could go on, so the command stops."""
+    """An image, the cache or the device is unusable. No method could go on: the command stops."""
+
+
+class UnreadableError(FileError):
+    """One file cannot be read, which `--skip-unreadable` and `predict` can pass over."""
+
+    def __init__(self, failure: str, cause: str, remedy: str) -> None:
+        super().__init__(f"{failure}: {cause}. {remedy}")
+        self.cause, self.remedy = cause, remedy
 
 
 class MethodError(Exception):

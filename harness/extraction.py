@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from harness.errors import HarnessError
 from harness.parameters import Parameterised
 
 Pixels = Annotated[int, Field(ge=16, le=16384)]
@@ -31,6 +32,22 @@ class Extraction(Parameterised):
     weak_patches: Annotated[
         Literal["drop", "keep"], "Drop them (McCann), or keep them unnormalised (Lazebnik)."
     ] = "drop"
+    detectors: Annotated[
+        tuple[str, ...], Field(min_length=1), "grid, given, or detectors of `harness stages`."
+    ] = ("grid",)
+    halvings: Annotated[
+        int, Field(ge=0, le=8), "Describe the grid's patches after halving the resolution so often."
+    ] = 0
+
+    def check_parameters(self) -> None:
+        factor = 2**self.halvings
+        if self.halvings and self.detectors != ("grid",):
+            raise HarnessError("halvings works on the grid alone. Set detectors=[grid].")
+        if self.halvings and (self.step % factor or any(p % (4 * factor) for p in self.patches)):
+            raise HarnessError(
+                f"halvings={self.halvings} needs patches that are multiples of {4 * factor} and a "
+                f"step that is a multiple of {factor}. Lower halvings, or raise patches and step."
+            )
 
     @property
     def key(self) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """Writing a file or a folder so that it is either whole or absent."""
 
+import os
 import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+from harness.errors import HarnessError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -19,6 +22,27 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def output_file(path: Path) -> Iterator[IO[bytes]]:
+    """`atomic_write` to a file that the user named. A device or a pipe is written, not replaced."""
+    is_special = path.exists() and not path.is_file()
+    try:
+        with path.open("wb") if is_special else atomic_write(path.resolve()) as file:
+            yield file
+    except OSError as error:
+        raise HarnessError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def check_writable(path: Path) -> None:
+    """So that a wrong name is refused before the work, and not after it."""
+    folder = path.absolute().parent
+    if path.is_dir():
+        raise HarnessError(f"{path} is a folder. Name a file.")
+    if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
+        cause = "is read-only" if folder.is_dir() else "does not exist"
+        raise HarnessError(f"Cannot write {path}: {folder} {cause}. Name another file.")
 
 
 @contextmanager

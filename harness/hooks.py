@@ -6,6 +6,7 @@ import pluggy
 
 from harness.dataset import Dataset
 from harness.method import Method
+from harness.stages import Stage
 
 GROUP = "harness"
 hookimpl = pluggy.HookimplMarker(GROUP)
@@ -21,4 +22,10 @@ def provide_methods() -> Iterable[type[Method]]:
 @_hookspec
 def provide_datasets() -> Iterable[type[Dataset]]:
     """The plugin's dataset classes."""
+    return ()
+
+
+@_hookspec
+def provide_stages() -> Iterable[Stage]:
+    """The plugin's functions that are marked `@stage`."""
     return ()

@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -24,6 +25,8 @@ class Source:
     prepared: Callable[[int], "Prepared"]
     descriptors: Callable[[int], Descriptors]
     descriptor_counts: Callable[[], Ints]
+    channels: Sequence["Source"] = ()
+    """A source for each detector, where there are several."""
 
 
 class Images:
@@ -33,8 +36,11 @@ class Images:
         self._source = source
         self._numbers = numbers
         self.workspace = workspace
-        self.key = digest([source.key(int(number)) for number in numbers])
+
+    @cached_property
+    def key(self) -> str:
         """Stands for these images and their descriptors in a cache key."""
+        return self._key()
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -55,28 +61,20 @@ class Images:
         """How many descriptors each image has."""
         return self._source.descriptor_counts()[self._numbers]
 
+    def channels(self) -> list[Self]:
+        """The same images once for each detector. `descriptors` gives all detectors' together."""
+        return [self._reading(source) for source in self._source.channels] or [self]
+
     def thinned(self, factor: int) -> Self:
         """The same images with one descriptor in `factor`, spread evenly over each."""
-        if factor == 1:
-            return self
-        source, view = self._source, copy.copy(self)
-
-        def descriptors(number: int) -> Descriptors:
-            found = source.descriptors(number)
-            # Not a fixed stride, which could pick the same few columns of the grid.
-            scattered = np.arange(len(found), dtype=np.uint32) * np.uint32(2654435761)
-            return found[np.sort(np.argsort(scattered)[: -(-len(found) // factor)])]
-
-        view._source = replace(
-            source,
-            descriptors=descriptors,
-            descriptor_counts=lambda: -(-source.descriptor_counts() // factor),
-        )
-        view.key = digest(self.key, "thinned", factor)
-        return view
+        return self if factor == 1 else self._reading(_thinned(self._source, factor))
 
     def sample_descriptors(self, count: int, *, seed: int) -> Descriptors:
         """`count` descriptors drawn evenly from all the images, or all if there are no more."""
+        return Descriptors.join(self.sample_by_image(count, seed=seed))
+
+    def sample_by_image(self, count: int, *, seed: int) -> list[Descriptors]:
+        """The same sample, in a part for each image."""
         ends = np.cumsum(self.descriptor_counts())
         total = int(ends[-1])
         chosen = np.sort(np.random.default_rng(seed).choice(total, min(count, total), False))
@@ -86,7 +84,21 @@ class Images:
         def draw(i: int) -> Descriptors:
             return self.descriptors(i)[per_image[i] - starts[i]]
 
-        return Descriptors.join(self.workspace.stream(draw, range(len(self))))
+        return list(self.workspace.stream(draw, range(len(self))))
+
+    def each(
+        self, stage: str, key: object, compute: Callable[[int], Array], *, shared: bool = False
+    ) -> Array:
+        """`compute(i)` for each image, stacked; in parallel, and cached image by image.
+
+        For what is learned from no training image, so that every fold can reuse it.
+        """
+
+        def cached(i: int) -> Array:
+            own = [key, self._source.key(int(self._numbers[i]))]
+            return self.workspace.cached(stage, own, lambda: compute(i), shared=shared)
+
+        return np.stack(self.workspace.map(stage, cached, range(len(self))))
 
     def shards(self, size: int = 1 << 18) -> list[range]:
         """Runs of images with about `size` descriptors each: the unit of work and of resuming."""
@@ -123,6 +135,15 @@ class Images:
             prepare()
         return np.concatenate(workspace.map(stage, cached_shard, shards))
 
+    def _key(self) -> str:
+        return digest([self._source.key(int(number)) for number in self._numbers])
+
+    def _reading(self, source: Source) -> Self:
+        view = copy.copy(self)
+        view._source = source
+        vars(view).pop("key", None)
+        return view
+
 
 class TrainingImages(Images):
     """A training fold. Each specimen's images are next to each other.
@@ -152,4 +173,22 @@ class TrainingImages(Images):
             raise ValueError("training images must be in the order of their specimens")
         self.classes, self.labels, self.specimens = tuple(classes), labels, specimens
         self.seed, self.metric = seed, metric
-        self.key = digest(self.key, labels.tolist(), specimens.tolist())
+
+    def _key(self) -> str:
+        return digest(super()._key(), self.labels.tolist(), self.specimens.tolist())
+
+
+def _thinned(source: Source, factor: int) -> Source:
+    def descriptors(number: int) -> Descriptors:
+        found = source.descriptors(number)
+        # Not a fixed stride, which could pick the same few columns of the grid.
+        scattered = np.arange(len(found), dtype=np.uint32) * np.uint32(2654435761)
+        return found[np.sort(np.argsort(scattered)[: -(-len(found) // factor)])]
+
+    return Source(
+        lambda number: digest(source.key(number), "thinned", factor),
+        source.prepared,
+        descriptors,
+        lambda: -(-source.descriptor_counts() // factor),
+        [_thinned(channel, factor) for channel in source.channels],
+    )

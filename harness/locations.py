@@ -1,11 +1,12 @@
-"""Where the harness keeps its files."""
+"""Where the harness keeps its files, and how much room it may take."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
-from harness.errors import FileError
+from harness.errors import FileError, HarnessError
 
 _APP = "specimen-harness"
 
@@ -34,6 +35,15 @@ def make_folder(folder: Path, remedy: str = "Set HARNESS_HOME to a writable fold
     except OSError as error:
         raise FileError(f"Cannot create {folder}: {error.strerror}. {remedy}") from error
     return folder
+
+
+def gigabytes(variable: str, default: float) -> float:
+    """A size that the environment may set, in bytes."""
+    text = os.environ.get(variable) or str(default)
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9
+    raise HarnessError(f"{variable} is {text!r}. Set it to a number of gigabytes.")
 
 
 def _from_environment(name: str) -> Path | None:

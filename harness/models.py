@@ -1,6 +1,7 @@
 """Saving a fitted method, and loading it without running code from the file."""
 
 from pathlib import Path
+from typing import Any
 
 from harness.container import StateError
 from harness.errors import HarnessError
@@ -12,29 +13,37 @@ from harness.state import read_state, write_state
 
 def save_fitted(method: Method, path: Path | str, *, registry: Registry | None = None) -> None:
     """Write the method's registered name, its parameters and its attributes that end in `_`."""
-    document = {
-        "method": method.name,
-        "version": method_version((registry or Registry()).method(method.name)),
-        "params": method.params,
-        "fitted": method.fitted_state(),
-    }
+    version = method_version((registry or Registry()).method(method.name))
     with atomic_write(Path(path)) as file:
-        write_state(document, file)
+        write_state(fitted_document(method, version), file)
+
+
+def fitted_document(method: Method, version: str) -> dict[str, Any]:
+    fitted = method.fitted_state()
+    return {"method": method.name, "version": version, "params": method.params, "fitted": fitted}
 
 
 def load_fitted(path: Path | str, *, registry: Registry | None = None) -> Method:
-    """The method that `save_fitted` wrote. Its plugin must be installed."""
+    """The method that `save_fitted` or `train` wrote. Its plugin must be installed."""
     registry = registry or Registry()
+    document = read_model_file(Path(path))
+    cls = registry.method(document["method"]).cls.with_stages(document["params"], registry)
+    method = cls(**document["params"])
+    method.restore(document["fitted"])
+    return method
+
+
+def read_model_file(path: Path) -> dict[str, Any]:
+    """Its document, with at least `method`, `params` and `fitted`."""
     try:
-        with Path(path).open("rb") as file:
+        with path.open("rb") as file:
             document = read_state(file)
     except (OSError, StateError) as error:
-        raise HarnessError(f"Cannot open {path}: {error}.") from error
+        cause = getattr(error, "strerror", None) or error
+        raise HarnessError(f"Cannot open {path}: {cause}.") from error
     match document:
-        case {"method": str(name), "params": dict(params), "fitted": dict(fitted)} if all(
+        case {"method": str(), "params": dict(), "fitted": dict(fitted)} if all(
             isinstance(key, str) and key.endswith("_") and not key.startswith("_") for key in fitted
         ):
-            method = registry.method(name).cls(**params)
-            vars(method).update(fitted)
-            return method
+            return dict(document)
     raise HarnessError(f"Cannot open {path}: it does not hold a fitted method.")

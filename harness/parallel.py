@@ -29,6 +29,15 @@ def thread_map(
         pool.shutdown(cancel_futures=True)
 
 
+def core_count(jobs: int | None = None) -> int:
+    """`jobs`, or else the cores that this process may use."""
+    if jobs:
+        return jobs
+    from joblib import cpu_count  # it knows a container's limits, but is slow to import
+
+    return int(cpu_count())
+
+
 def spans(length: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover `length` items."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]

@@ -79,6 +79,11 @@ class Parameterised:
             setattr(self, name, parameter.validate(values.get(name, parameter.default)))
         self.check_parameters()
 
+    @classmethod
+    def further_parameters(cls) -> list[Parameter]:
+        """Those that it has besides its annotated attributes."""
+        return []
+
     def check_parameters(self) -> None:
         """Raise `HarnessError` for values that are each valid, but not together."""
 
@@ -99,7 +104,8 @@ def parameters_of(cls: type) -> Mapping[str, Parameter]:
 
 @cache
 def _declared_parameters(cls: type) -> Mapping[str, Parameter]:
-    declared = {}
+    further = cls.further_parameters() if issubclass(cls, Parameterised) else []
+    declared = {parameter.name: parameter for parameter in further}
     for name, annotation in typing.get_type_hints(cls, include_extras=True).items():
         if name.startswith("_") or name.endswith("_") or typing.get_origin(annotation) is ClassVar:
             continue
@@ -128,6 +134,9 @@ def format_value(value: object) -> str:
 def _describe(annotation: Any) -> str:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:
+        for note in arguments[1:]:
+            if isinstance(note, FieldInfo) and note.title:
+                return note.title
         rules = [r for note in arguments[1:] if isinstance(note, FieldInfo) for r in note.metadata]
         bounds = [
             f"{sign} {getattr(rule, name):g}"

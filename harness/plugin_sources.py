@@ -9,12 +9,16 @@ from pathlib import Path
 
 from harness.hashing import digest
 
+authors_files: set[str] = set()
+"""Every file that has been hashed here: a mistake is reported at its last line in one of them."""
+
 
 def source_hash(modules: Iterable[str], loose_file: Path | None) -> str:
     """A digest of each module's package, and of what a loose file imports from its folder."""
     files = {file for module in modules for file in _package_files(module)}
     if loose_file:
         files |= _with_siblings(loose_file)
+    authors_files.update(map(str, files))
     # Line endings differ between checkouts of the same code.
     texts = (file.read_bytes().replace(b"\r\n", b"\n") for file in files)
     return digest(sorted(hashlib.sha256(text).hexdigest() for text in texts))[:12]

@@ -20,8 +20,9 @@ from harness.errors import HarnessError
 from harness.extraction import Extraction
 from harness.method import Method
 from harness.parameters import parameters_of
-from harness.plugin_errors import one_line
+from harness.plugin_errors import defined_at, one_line
 from harness.plugin_sources import source_hash
+from harness.stages import Stage
 from harness.versions import stage_versions
 
 DISTRIBUTION = "specimen-harness"
@@ -38,6 +39,7 @@ class Plugin:
     error: str | None = None
     source_hash: str = ""
     """Of an outside plugin's code, taken as it loads."""
+    stages: list[Stage] = field(default_factory=list)
 
 
 def load_plugins(files: Iterable[Path] = ()) -> Iterator[Plugin]:
@@ -59,33 +61,41 @@ def load_plugins(files: Iterable[Path] = ()) -> Iterator[Plugin]:
 def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) -> Plugin:
     try:
         with redirect_stdout(sys.stderr):  # standard output is for results
-            methods, datasets = _provided(load())
+            methods, datasets, stages = _provided(load())
             for method in methods:
                 _check_method(method)
             for dataset in datasets:
                 _check_dataset(dataset)
+            for stage in stages:
+                _check_stage(stage)
         if not plugin.built_in:
             bases = {base for cls in methods for base in cls.__mro__ if issubclass(base, Method)}
-            plugin.source_hash = source_hash({base.__module__ for base in bases - {Method}}, file)
+            parts: list[Any] = [*bases - {Method}, *(stage.function for stage in stages)]
+            plugin.source_hash = source_hash({part.__module__ for part in parts}, file)
     except (Exception, SystemExit) as error:
         plugin.error = one_line(error)
     else:
-        plugin.methods, plugin.datasets = methods, datasets
+        plugin.methods, plugin.datasets, plugin.stages = methods, datasets, stages
+        for stage in stages:
+            stage.source_hash = plugin.source_hash
     return plugin
 
 
-def _provided(module: Any) -> tuple[list[Any], list[Any]]:
+def _provided(module: Any) -> list[list[Any]]:
     manager = pluggy.PluginManager(hooks.GROUP)
     manager.add_hookspecs(hooks)
     manager.register(module)
     manager.check_pending()
     if not manager.get_hookcallers(module):
-        raise TypeError("it has no @hookimpl named provide_methods or provide_datasets")
+        raise TypeError(
+            "it has no @hookimpl named provide_methods, provide_datasets or provide_stages"
+        )
 
-    def classes(answers: list[Any]) -> list[Any]:
-        return [cls for each in answers for cls in ([each] if isinstance(each, type) else each)]
+    def items(answers: list[Any]) -> list[Any]:
+        return [item for each in answers for item in ([each] if callable(each) else each)]
 
-    return classes(manager.hook.provide_methods()), classes(manager.hook.provide_datasets())
+    hook = manager.hook
+    return [items(f()) for f in (hook.provide_methods, hook.provide_datasets, hook.provide_stages)]
 
 
 def _check_method(method: type[Method]) -> None:
@@ -102,6 +112,25 @@ def _check_method(method: type[Method]) -> None:
             )
 
 
+def _check_stage(stage: Any) -> None:
+    if not isinstance(stage, Stage):
+        raise TypeError(
+            f'{getattr(stage, "__name__", stage)} needs @harness.stage("coder") above it'
+        )
+    place = defined_at(stage.function)
+    if not stage.name or set(stage.name) & set(",.=:[] "):
+        raise TypeError(f"the stage {stage.name!r} needs a name without spaces or commas {place}")
+    try:
+        stage_versions(*stage.uses)
+        for name, parameter in stage.parameters.items():
+            json.dumps(parameter.as_json(parameter.validate(parameter.default)))
+            taken = name in parameters_of(Extraction) or hasattr(Method, name) or name == "name"
+            if taken and stage.kind != "detector":
+                raise TypeError(f"the harness uses the name of the parameter {name}: rename it")
+    except (TypeError, HarnessError) as error:
+        raise TypeError(f"{error} {place}") from None
+
+
 def _check_dataset(dataset: type[Dataset]) -> None:
     _check_class(dataset, Dataset)
     protocols = getattr(dataset, "protocols", None)
@@ -116,12 +145,14 @@ def _check_dataset(dataset: type[Dataset]) -> None:
 def _check_class(provided: Any, base: type) -> None:
     if not (isinstance(provided, type) and issubclass(provided, base)):
         raise TypeError(f"{provided!r} is not a subclass of harness.{base.__name__}")
-    name = getattr(provided, "name", None)
+    name, place = getattr(provided, "name", None), defined_at(provided)
     if not isinstance(name, str) or not name or name == "all" or set(name) & set(",.= "):
-        raise TypeError(f"{provided.__name__} needs a `name`, without spaces, dots or commas")
+        raise TypeError(
+            f"{provided.__name__} needs a `name`, without spaces, dots or commas {place}"
+        )
     if inspect.isabstract(provided):
         missing = " and ".join(sorted(vars(provided)["__abstractmethods__"]))
-        raise TypeError(f"{provided.__name__} does not define {missing}")
+        raise TypeError(f"{provided.__name__} does not define {missing} {place}")
 
 
 def _import_file(file: Path) -> Any:

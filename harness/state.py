@@ -9,6 +9,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.container import PLAIN_KINDS, StateError, read_container, write_container
+from harness.estimators import estimator_bytes, is_estimator, read_estimator
 
 Class = TypeVar("Class", bound=type)
 
@@ -19,6 +20,11 @@ _BUILT_IN = {
     "IntersectionSvm": "harness.vision.intersection_svm",
     "Tree": "harness.vision.trees",
     "LinearSvm": "harness.vision.svm",
+    "Mixture": "harness.vision.aggregation",
+    "Projection": "harness.vision.aggregation",
+    "Templates": "harness.vision.laplacian",
+    "ClusteringForest": "harness.vision.word_trees",
+    "VocabularyTree": "harness.vision.word_trees",
     "NeighbourIndex": "harness.vision.neighbours",
 }
 _declared: dict[str, type] = {}
@@ -63,11 +69,15 @@ def _encode(value: object, arrays: list[Array], where: str) -> object:
             for key, item in value.items()
         ]
         return {"dict": pairs}
+    if is_estimator(value):
+        arrays.append(np.frombuffer(estimator_bytes(value, where), np.uint8))
+        return {"estimator": len(arrays) - 1}
     name = _saved_name(type(value))
     if name is None or not dataclasses.is_dataclass(value):
         raise StateError(
             f"{where} holds a {type(value).__name__}, which cannot be saved without pickle. "
-            "Keep arrays, numbers, text, lists, dicts or @saveable dataclasses there."
+            "Keep arrays, numbers, text, lists, dicts, scikit-learn estimators or @saveable "
+            "dataclasses there."
         )
     fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return {"object": [name, _encode(fields, arrays, where)]}
@@ -97,6 +107,8 @@ def _decode(node: Any, arrays: list[Array]) -> Any:
             return tuple(_decode(item, arrays) for item in content)
         case "dict":
             return {_decode(key, arrays): _decode(item, arrays) for key, item in content}
+        case "estimator":
+            return read_estimator(arrays[content].tobytes())
         case "object":
             return _saved_class(content[0])(**_decode(content[1], arrays))
     raise ValueError(f"unknown kind of value {kind!r}")

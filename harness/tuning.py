@@ -53,11 +53,15 @@ def choose(
 
 
 def inner_folds(train: TrainingImages, folds: int) -> list[tuple[Ints, Ints]]:
+    return inner_splits(train.labels, train.specimens, folds)
+
+
+def inner_splits(labels: Ints, specimens: Ints, folds: int) -> list[tuple[Ints, Ints]]:
     """(fit, held out) image numbers. A class's only specimen is never held out."""
-    fold_of = deal_specimens(train.labels, train.specimens, folds, seed=0)
-    for label in np.unique(train.labels):
-        members = train.labels == label
-        if len(np.unique(train.specimens[members])) == 1:
+    fold_of = deal_specimens(labels, specimens, folds, seed=0)
+    for label in np.unique(labels):
+        members = labels == label
+        if len(np.unique(specimens[members])) == 1:
             fold_of[members] = -1
     return [
         (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))

@@ -5,12 +5,15 @@ Raise one whenever its output changes: cache entries and runs that used it are t
 """
 
 STAGE_VERSIONS = {
-    "images": 1,  # decoding, resizing, segmentation and pose
+    "images": 1,  # decoding, resizing and pose
+    "segmentation": 2,  # counts for every run on specimens
     "descriptors": 1,
+    "regions": 1,  # SIFT on a detector's regions
     "kmeans": 1,
     "neighbours": 1,
     "coding": 1,  # LLC and soft weights, and pooling
     "lasso": 1,
+    "residuals": 1,  # PCA, mixtures, Fisher vectors and VLAD
     "trees": 1,
     "svm": 1,
     "tuning": 1,

@@ -46,9 +46,12 @@ class Workspace:
         code: str = "",
         settings: object = None,
         report: Report | None = None,
+        device: str = "cpu",
     ) -> None:
         self.cache = cache or Cache()
         self.threads = threads
+        self.device = device
+        """The PyTorch device to use, such as "cuda"."""
         self.times: dict[str, StageTime] = {}
         self.choices: dict[str, Any] = {}
         """Settings chosen inside the training fold; they are stored with the fold's result."""
@@ -60,6 +63,16 @@ class Workspace:
         self._thread = threading.get_ident()
         self._counted: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
+
+    @contextmanager
+    def trying(self, settings: object) -> Iterator[None]:
+        """Work under other settings for a while. What is chosen meanwhile is not recorded."""
+        held = self._owner, self.choices
+        self._owner, self.choices = [self.code, settings], {}
+        try:
+            yield
+        finally:
+            self._owner, self.choices = held
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -122,6 +135,10 @@ class Workspace:
     def has(self, stage: str, key: object, *, shared: bool = False) -> bool:
         """Whether `cached` would find a stored result."""
         return self.cache.peek(stage, self._full_key(key, shared)) is not None
+
+    def seems_to_have(self, stage: str, key: object, *, shared: bool = False) -> bool:
+        """Like `has`, without reading the entry: a damaged one counts."""
+        return self.cache.holds(stage, self._full_key(key, shared))
 
     def _full_key(self, key: object, shared: bool) -> str:
         return digest(key, None if shared else self._owner)

@@ -1,7 +1,11 @@
 import json
 import os
 import shutil
+import site
+import subprocess
+import sys
 import textwrap
+import venv
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +29,7 @@ REAL_DATA = Path(REAL_DATA).absolute() if REAL_DATA else None
 def home(tmp_path, monkeypatch):
     """No test touches the user's own results, cache or data."""
     monkeypatch.setenv("HARNESS_HOME", str(tmp_path / "home"))
-    for name in ("HARNESS_DATA", "HARNESS_CACHE_GB"):
+    for name in ("HARNESS_DATA", "HARNESS_CACHE_GB", "HARNESS_MEMORY_GB"):
         monkeypatch.delenv(name, raising=False)
     return tmp_path / "home"
 
@@ -50,6 +54,44 @@ def larvae(tmp_path_factory):
 @pytest.fixture
 def own_larvae(larvae, tmp_path):
     return shutil.copytree(larvae, tmp_path / "larvae")
+
+
+@pytest.fixture
+def lab(larvae, tmp_path):
+    """The larvae as a lab keeps them: taxon/specimen/view.jpg, with no masks."""
+    for photo in larvae.rglob("*.jpg"):
+        name, _, view = photo.name.partition("-specimen-")
+        target = tmp_path / "photos" / photo.parents[1].name / name / view
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(photo, target)
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs bash in a new environment that sees the installed harness, and that pip can add to."""
+    if sys.platform == "win32":
+        pytest.skip("needs bash")
+    env, work = tmp_path / "env", tmp_path / "work"
+    venv.create(env, symlinks=True)
+    work.mkdir()
+    inherited = "".join(f"import site; site.addsitedir({p!r})\n" for p in site.getsitepackages())
+    (next(env.glob("lib/*/site-packages")) / "parent.pth").write_text(inherited)
+    for name in ("harness", "pip", "pytest"):
+        (env / "bin" / name).write_text(f'#!/bin/sh\nexec {env}/bin/python -P -m {name} "$@"\n')
+        (env / "bin" / name).chmod(0o755)
+
+    def run(script, **more):
+        offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}  # pip reads 0 as "off"
+        variables = {**os.environ, **offline, "PATH": f"{env}/bin:{os.environ['PATH']}", **more}
+        done = subprocess.run(
+            ["bash", "-ec", script], cwd=work, env=variables, capture_output=True, encoding="utf-8"
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    run.folder, run.env = work, env
+    return run
 
 
 @pytest.fixture

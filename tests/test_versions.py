@@ -14,30 +14,45 @@ from harness.parameters import parameters_of
 from harness.tuning import inner_folds
 from harness.versions import STAGE_VERSIONS
 
-SMALL = {"words": 16, "atoms": 16, "trees": 20, "rounds": 5, "effort": 1}
+SMALL = {
+    "words": 16,
+    "atoms": 16,
+    "gaussians": 4,
+    "centres": 4,
+    "templates": 500,
+    "trees": 20,
+    "rounds": 5,
+    "effort": 1,
+}
 PINNED_STAGES = {
     "images.1": 439.66,
+    "segmentation.2": 1.03229,
     "descriptors.1": 104.474,
+    "regions.1": 125.59,
     "kmeans.1": 398.572,
     "neighbours.1": 4026.76,
     "coding.1": 1.95496,
     "lasso.1": 0.896051,
+    "residuals.1": 0.326033,
     "trees.1": 1915.89,
     "svm.1": 1.11844,
     "tuning.1": 21.5833,
 }
 PINNED_METHODS = {
-    "bow.1": 1.157,
-    "evidence-trees.1": 1.599,
-    "ldc.1": 1.298,
-    "llc.1": 2.665,
-    "local-nbnn.1": 0.5358,
-    "lsc.1": 0.7869,
+    "bow.1": 0.6587,
+    "evidence-trees.1": 1.613,
+    "fisher.1": 1.452,
+    "laplacian-sc.1": 2.722,
+    "ldc.1": 5.984,
+    "llc.1": 3.056,
+    "local-nbnn.1": 0.5944,
+    "lsc.1": 1.743,
     "majority.1": 1.792,
-    "nbnn.1": 1.103,
-    "nbnn-kernel.1": 0.807,
-    "scspm.1": 2.398,
-    "spm.1": 0.8846,
+    "nbnn.1": 1.006,
+    "nbnn-kernel.1": 4.923,
+    "scspm.1": 2.743,
+    "spm.1": 1.707,
+    "vlad.1": 1.381,
 }
 
 
@@ -63,6 +78,7 @@ def pattern_views(tmp_path, load):
         path = tmp_path / f"data/{'ab'[number % 2]}/{number}-specimen.png"
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pattern(number)).save(path)
+        Image.fromarray(pattern(number)[..., 2] < 240).save(path.with_suffix(".seg.png"))
     return harness.fold_views(load("ept54", data=tmp_path / "data"), 0)
 
 
@@ -77,9 +93,13 @@ def stage_outputs(train):
     weights = vision.llc_weights(nearest, points[:50], ridge=1e-4)
     weights += vision.localized_soft_weights(nearest, beta=10)
     pools = (vision.average_pool, vision.max_pool, vision.pyramid_match_pool)
+    circles = vision.Regions(xy[:9] * 20 + 25, np.tile(np.eye(2, dtype="f4") * 9, (9, 1, 1)))
     return {
         "images": train.pixels(0),
         "descriptors": vision.dense_sift(pattern(1)[..., 0], min_contrast=2)[0],
+        "segmentation": vision.segment(pattern(1)),
+        "regions": vision.region_sift(pattern(1)[..., 0], circles),
+        "residuals": vision.fisher_vector(vectors[:50], vision.fit_mixture(vectors, 3, seed=0)),
         "kmeans": vision.kmeans(points, 9, seed=0),
         "neighbours": vision.build_index(points).search(points, 9, effort=1).ids,
         "coding": [pool(nearest.ids, weights, xy[50:], width=50, pyramid=(1, 2)) for pool in pools],
@@ -100,7 +120,7 @@ def test_method_outputs(pattern_views):
     train, test = pattern_views
     found = {}
     for entry in harness.Registry().methods:
-        if entry.plugin.built_in:
+        if entry.plugin.built_in and not entry.cls.pretrained:
             method = entry.cls(**{n: v for n, v in SMALL.items() if n in parameters_of(entry.cls)})
             method.fit(train)
             found[f"{method.name}.{method.version}"] = summary(method.scores(test))

@@ -6,16 +6,16 @@
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from harness.data.listing import image_files
-from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule
+from harness.data.listing import photos_and_masks, readable_name
+from harness.data.manifest import find_manifest, read_manifest
+from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.dataset import Listing, Sample
 from harness.errors import HarnessError
 
-_MASK_ENDING = ".seg.png"
 _NAMED = r"^(.+?)-specimen"
 _SET = re.compile(r"set(\d+)", re.IGNORECASE)
 _SPLIT = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|fold|split)[-_ ]?\d*", re.IGNORECASE)
@@ -24,7 +24,7 @@ _SERIAL = re.compile(r"(s|sp|spec|specimen|ind|individual|id)?[-_ ]?\d+", re.IGN
 
 def stonefly_listing(root: Path) -> Listing:
     """STONEFLY9's own layout, and no other."""
-    photos, masks = _photos_and_masks(root)
+    photos, masks = photos_and_masks(root)
     for photo in photos:
         if not re.search(_NAMED, photo.name):
             raise HarnessError(
@@ -34,19 +34,28 @@ def stonefly_listing(root: Path) -> Listing:
     return _listing(root, photos, masks, _NAMED, "STONEFLY9's layout")
 
 
+def any_listing(root: Path, rule: str | None, missing_ok: bool) -> Listing:
+    """By a manifest if there is one, and else by the folders."""
+    if manifest := find_manifest(root):
+        samples = read_manifest(manifest, rule, missing_ok=missing_ok)
+        return listing_of(samples, f"the manifest {manifest.name}")
+    return specimen_listing(root, rule)
+
+
 def specimen_listing(root: Path, rule: str | None) -> Listing:
     """Whichever layout says who the specimens are. Without one, `rule` has to."""
-    photos, masks = _photos_and_masks(root)
+    photos, masks = photos_and_masks(root)
     if rule is not None:
         return _listing(root, photos, masks, rule, f"class folders with --specimen {rule}")
     if any(re.search(_NAMED, photo.name) for photo in photos):
         return stonefly_listing(root)
     if not photos or _are_specimen_folders({_folders(root, photo) for photo in photos}):
         return _listing(root, photos, masks, "folder", "class/specimen folders")
+    labelled = [(photo, "".join(_folders(root, photo)[:1])) for photo in photos]
     raise HarnessError(
         f"Nothing in {root} says for certain which images show the same specimen (for example "
         f"{photos[0].relative_to(root)}), and a guess could put one on both sides of a fold.\n"
-        f"{SPECIMEN_HELP}"
+        f"{SPECIMEN_HELP}{suggest_rules(labelled)}"
     )
 
 
@@ -67,19 +76,10 @@ def _are_specimen_folders(folders: set[tuple[str, ...]]) -> bool:
     return len(set(names)) == len(names) or all(map(_SERIAL.fullmatch, names))
 
 
-def _photos_and_masks(root: Path) -> tuple[list[Path], dict[str, list[Path]]]:
-    photos, masks = [], defaultdict(list)
-    for path in image_files(root):
-        if path.name.lower().endswith(_MASK_ENDING):
-            masks[path.name[: -len(_MASK_ENDING)]].append(path)
-        else:
-            photos.append(path)
-    return photos, masks
-
-
 def _folders(root: Path, path: Path) -> tuple[str, ...]:
     """The folders from the root to the file, less any set<k>."""
-    return tuple(part for part in path.relative_to(root).parts[:-1] if not _SET.fullmatch(part))
+    parts = path.relative_to(root).parts[:-1]
+    return tuple(readable_name(part) for part in parts if not _SET.fullmatch(part))
 
 
 def _listing(
@@ -87,6 +87,7 @@ def _listing(
 ) -> Listing:
     depth = 2 if rule == "folder" else 1
     samples, trees = [], {}
+    mask_of = {(stem, _folders(root, m)[-depth:]): m for stem in masks for m in masks[stem][::-1]}
     for photo in photos:
         folders = _folders(root, photo)
         if len(folders) < depth:
@@ -96,15 +97,13 @@ def _listing(
         label = folders[-depth]
         sets = [m for part in photo.relative_to(root).parts if (m := _SET.fullmatch(part))]
         fold = int(sets[-1][1]) if sets else None
-        own = [
-            m for m in masks.get(photo.stem, ()) if _folders(root, m)[-depth:] == folders[-depth:]
-        ]
+        mask = mask_of.get((photo.stem, folders[-depth:]))
         specimen = specimen_by_rule(rule, photo, label)
-        samples.append(Sample(photo, label, specimen, own[0] if own else None, fold))
+        samples.append(Sample(photo, label, specimen, mask, fold))
     if len(trees) > 1:
         first, second, *_ = trees.values()
         raise HarnessError(
             f"The class folders are not side by side: compare {first} and {second}. "
             "Keep one tree of images under --data."
         )
-    return listing_of(samples, layout)
+    return replace(listing_of(samples, layout), specimen_rule=rule)

@@ -11,7 +11,11 @@ from harness.dataset import Protocol, Published
 from harness.extraction import Extraction
 
 
-def specimen_protocols(*, words: int = 3000, published: Sequence[Published] = ()) -> list[Protocol]:
+def specimen_protocols(
+    *, words: int = 3000, published: Sequence[Published] = (), fused: Sequence[Published] = ()
+) -> list[Protocol]:
+    """`published` has the figures for `lin2013`, and `fused` those for `four-detectors`."""
+    plain = {"words": words, "pyramid": [1], "location_weight": 0.0}
     folds = PublisherFolds(otherwise=SpecimenFolds(3))
     return [
         Protocol(
@@ -26,14 +30,29 @@ def specimen_protocols(*, words: int = 3000, published: Sequence[Published] = ()
             "The same folds; as photographed, with no pyramid and no location term.",
             folds,
             partial(_extraction, "specimen"),
-            defaults={"words": words, "pyramid": [1], "location_weight": 0.0},
+            defaults=plain,
             published=published,
+        ),
+        Protocol(
+            "four-detectors",
+            "As lin2013, with Hessian-affine, salient and PCBR regions beside the grid.",
+            folds,
+            partial(
+                _extraction, "specimen", detectors=("grid", "hessian-affine", "pcbr", "salient")
+            ),
+            defaults=plain,
+            published=fused,
         ),
     ]
 
 
-def _extraction(subject: Literal["specimen", "aligned"], samples: Samples) -> Extraction:
+def _extraction(
+    subject: Literal["specimen", "aligned"],
+    samples: Samples,
+    detectors: tuple[str, ...] = ("grid",),
+) -> Extraction:
     """The mask already chooses the patches, so none is dropped for low contrast."""
+    on_mask = partial(Extraction, subject=subject, min_contrast=0, detectors=detectors)
     if median_low(samples.long_sides) < 640:
-        return Extraction(subject=subject, frame=320, patches=(16,), step=4, min_contrast=0)
-    return Extraction(subject=subject, frame=1280, patches=(32, 64), step=16, min_contrast=0)
+        return on_mask(frame=320, patches=(16,), step=4)
+    return on_mask(frame=1280, patches=(32, 64), step=16)

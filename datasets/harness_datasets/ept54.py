@@ -1,11 +1,20 @@
+from collections.abc import Mapping
 from pathlib import Path
+from typing import ClassVar
 
 from harness import Counts, Dataset, Listing, hookimpl
-from harness.data.loading import MANIFEST_SUFFIXES
-from harness.data.manifest import read_manifest
 from harness_datasets._papers import LIN, figures
-from harness_datasets._specimen_layout import listing_of, specimen_listing
+from harness_datasets._specimen_layout import any_listing
 from harness_datasets._specimen_protocols import specimen_protocols
+
+# The eight codes of Lin's Table 4.5. The thesis does not give the others.
+_FAMILIES = {
+    ("Baetidae", "Ephemeroptera"): ("Calib", "Fallc"),
+    ("Ameletidae", "Ephemeroptera"): ("Amelt",),
+    ("Perlodidae", "Plecoptera"): ("Isogn",),
+    ("Hydropsychidae", "Trichoptera"): ("Cerat", "Prpsy", "Hydro"),
+    ("Brachycentridae", "Trichoptera"): ("Micras",),
+}
 
 
 class Ept54(Dataset):
@@ -19,6 +28,11 @@ class Ept54(Dataset):
         "University. STONEFLY9's layout, <class>/<specimen>/ folders or a manifest.csv "
         "(path, label, specimen) are all read."
     )
+    taxonomy: ClassVar[Mapping[str, Mapping[str, str]]] = {
+        code: {"family": family, "order": order}
+        for (family, order), codes in _FAMILIES.items()
+        for code in codes
+    }
     takes_specimen_rule = True
     takes_manifest = True
     protocols = specimen_protocols(
@@ -29,12 +43,7 @@ class Ept54(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        names = [f"manifest{suffix}" for suffix in MANIFEST_SUFFIXES]
-        places = [root, *(path for up in ("", "*/") for n in names for path in root.glob(up + n))]
-        if manifest := next(filter(Path.is_file, places), None):
-            samples = read_manifest(manifest, self.specimen_rule)
-            return listing_of(samples, f"the manifest {manifest.name}")
-        return specimen_listing(root, self.specimen_rule)
+        return any_listing(root, self.specimen_rule, self.missing_ok)
 
 
 @hookimpl

@@ -20,7 +20,11 @@ class Stonefly9(Dataset):
         published=figures(
             "Lin (2013), Table 4.1",
             {"bow": (71.9, 1.0), "evidence-trees": (86.7, 1.8), "llc": (90.5, 1.2)},
-        )
+        ),
+        fused=figures(
+            "Lin (2013), Table 4.1",
+            {"bow": (83.9, 1.2), "evidence-trees": (93.6, 1.8), "llc": (96.2, 1.1)},
+        ),
     )
 
     def list_samples(self, root: Path) -> Listing:

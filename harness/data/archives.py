@@ -15,8 +15,11 @@ from harness.errors import HarnessError
 
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".rar")
 _MAX_NESTING = 4
+MAX_BYTES, MAX_FILES = 500 * 10**9, 2_000_000
+"""Of one archive, unpacked."""
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
-Members = Iterator[tuple[str, IO[bytes]]]
+Members = Iterator[tuple[str, int, IO[bytes]]]
+"""Each file's name, size and content."""
 
 
 def is_archive(path: Path) -> bool:
@@ -25,8 +28,11 @@ def is_archive(path: Path) -> bool:
 
 def unpack(archive: Path, folder: Path) -> None:
     """Write the archive's files into `folder`. Links and paths that lead outside are refused."""
+    total = 0
     try:
-        for name, content in _members(archive):
+        for count, (name, size, content) in enumerate(_members(archive, folder), 1):
+            total += size
+            _check_size(archive, folder, count, total, size)
             parts = _safe_parts(archive, name)
             if parts and not any(map(is_clutter, parts)):
                 target = folder.joinpath(*parts)
@@ -74,7 +80,21 @@ def refuse_web_page(path: Path, name: str) -> None:
         )
 
 
-def _members(archive: Path) -> Members:
+def _check_size(archive: Path, folder: Path, files: int, total: int, unwritten: int) -> None:
+    if files > MAX_FILES or total > MAX_BYTES:
+        raise HarnessError(
+            f"{archive.name} unpacks to more than {MAX_BYTES // 10**9} GB or {MAX_FILES:,} files. "
+            "If you trust it, unpack it yourself and import the folder."
+        )
+    place = next(filter(Path.exists, (folder, *folder.parents)))
+    if unwritten > (free := shutil.disk_usage(place).free):
+        raise HarnessError(
+            f"{archive.name} needs {unwritten / 1e9:.1f} GB more in {place}, which has "
+            f"{free / 1e9:.1f} GB free. Set HARNESS_DATA to a larger disk."
+        )
+
+
+def _members(archive: Path, folder: Path) -> Members:
     refuse_web_page(archive, archive.name)
     with archive.open("rb") as file:
         magic = file.read(4)
@@ -82,10 +102,12 @@ def _members(archive: Path) -> Members:
         yield from _rar_members(archive)
     elif magic.startswith((b"PK\x03", b"PK\x05")):
         with zipfile.ZipFile(archive) as zipped:
+            total = sum(entry.file_size for entry in zipped.infolist())
+            _check_size(archive, folder, len(zipped.infolist()), total, total)
             for entry in zipped.infolist():
                 if not entry.is_dir():
                     with zipped.open(entry) as content:
-                        yield entry.filename, content
+                        yield entry.filename, entry.file_size, content
     elif tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tar:
             yield from _tar_members(archive, tar)
@@ -106,7 +128,7 @@ def _tar_members(archive: Path, tar: tarfile.TarFile) -> Members:
                 f"{archive.name} holds {member.name}, which is a link or a device and is not "
                 "unpacked. If you trust the archive, unpack it yourself and import the folder."
             )
-        yield member.name, content
+        yield member.name, member.size, content
 
 
 def _rar_members(archive: Path) -> Members:

@@ -11,6 +11,7 @@ from harness.arrays import Ints
 from harness.data.samples import Samples
 from harness.dataset import Role
 from harness.errors import HarnessError, HarnessWarning, some
+from harness.names import suggestion
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class SpecimenFolds:
                 HarnessWarning,
                 stacklevel=2,
             )
-        return _held_out_in_turn(
+        return held_out_in_turn(
             deal_specimens(samples.labels, samples.specimens, self.k, self.seed)
         )
 
@@ -75,7 +76,51 @@ class PublisherFolds:
                 f"Every image is in the publisher's fold {fold_of[0]}, which leaves none to train "
                 "on. Add the other folds."
             )
-        return _held_out_in_turn(fold_of)
+        return held_out_in_turn(fold_of)
+
+
+@dataclass(frozen=True)
+class GroupFolds:
+    """Folds that keep together the images with one value in a column, such as a site or a date."""
+
+    column: str
+    k: int = 3
+
+    def __call__(self, samples: Samples) -> list[Fold]:
+        groups = self._groups(samples)
+        counts = np.zeros((groups.max() + 1, len(samples.classes)), np.int64)
+        np.add.at(counts, (groups, samples.labels), 1)
+        if len(counts) < 2:
+            raise HarnessError(f"Every image has the same {self.column}, and folds need two.")
+        held, fold_of = np.zeros((min(self.k, len(counts)), counts.shape[1])), np.zeros(len(counts))
+        shares = counts / counts.sum(axis=0)
+        for group in np.argsort(-counts.sum(axis=1), kind="stable"):  # where its classes lack most
+            crowding = np.round(held @ shares[group], 9)
+            fold = np.lexsort((held.sum(axis=1).round(9), crowding, held.any(axis=1)))[0]
+            held[fold] += shares[group]
+            fold_of[group] = fold
+        return held_out_in_turn(fold_of[groups].astype(np.int64))
+
+    def _groups(self, samples: Samples) -> Ints:
+        column, known = self.column.strip().lower(), list(samples.items[0].columns)
+        if column not in known:
+            raise HarnessError(
+                f"--group-by {self.column} is not a column of a manifest."
+                f"{suggestion(column, known)} Its other columns are: {', '.join(known) or 'none'}."
+            )
+        numbers: dict[str, int] = {}
+        for sample in samples.items:
+            if not sample.columns.get(column):
+                raise HarnessError(f"{sample.path} has no {column}. Fill it in, or delete the row.")
+            numbers.setdefault(sample.columns[column].casefold(), len(numbers))
+        groups = np.array([numbers[sample.columns[column].casefold()] for sample in samples.items])
+        for row in np.flatnonzero((np.diff(groups) != 0) & (np.diff(samples.specimens) == 0)):
+            one, other = samples.items[row : row + 2]
+            raise HarnessError(
+                f"The specimen {one.specimen} has the {column} {one.columns[column]} and also "
+                f"{other.columns[column]}. Give all its images one."
+            )
+        return groups
 
 
 @dataclass(frozen=True)
@@ -184,7 +229,7 @@ def _shuffled(numbers: Ints, salt: str) -> list[int]:
     return sorted(numbers.tolist(), key=lambda n: hashlib.sha256(f"{salt} {n}".encode()).digest())
 
 
-def _held_out_in_turn(fold_of: Ints) -> list[Fold]:
+def held_out_in_turn(fold_of: Ints) -> list[Fold]:
     return [
         Fold(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
         for fold in np.unique(fold_of)

@@ -1,6 +1,8 @@
 """Finding image files among what else lies in a folder."""
 
 import os
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,12 +10,42 @@ from harness.dataset import Sample
 from harness.errors import HarnessError
 
 IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", ".pgm"}
+    {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", ".pgm"}
 )
+HEIC_SUFFIXES = frozenset({".heic", ".heif"})
+RAW_SUFFIXES = frozenset(
+    f".{name}"
+    for name in [
+        "3fr",
+        "arw",
+        "cr2",
+        "cr3",
+        "crw",
+        "dng",
+        "nef",
+        "nrw",
+        "orf",
+        "pef",
+        "raf",
+        "raw",
+        "rw2",
+        "srw",
+        "x3f",
+    ]
+)
+_MASK_ENDING = ".seg.png"
+_CLUTTER = ("__MACOSX", "Thumbs.db", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 
 
 def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "Thumbs.db")
+    return name.startswith(".") or name in _CLUTTER
+
+
+def readable_name(name: str) -> str:
+    """A file's or a folder's name as the same text on every system and in every locale."""
+    if any("\udc80" <= letter <= "\udcff" for letter in name):
+        name = os.fsencode(name).decode("utf-8", "backslashreplace")
+    return unicodedata.normalize("NFC", name)
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -36,6 +68,26 @@ def image_files(root: Path) -> list[Path]:
     """Every image under `root`, at any depth."""
     paths = (folder / name for folder, names in walk(root) for name in names)
     return [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
+def photos_and_masks(root: Path) -> tuple[list[Path], dict[str, list[Path]]]:
+    """The photographs, and the files `<stem>.seg.png` by stem.
+
+    A RAW or HEIC file counts, so that it is never passed over in silence, unless it has a twin
+    of another kind: cameras write both.
+    """
+    photos, masks, kinds = [], defaultdict(list), (IMAGE_SUFFIXES, HEIC_SUFFIXES, RAW_SUFFIXES)
+    for folder, names in walk(root):
+        paths, taken = [folder / name for name in names], set[str]()
+        for suffixes in kinds:
+            own = [p for p in paths if p.suffix.lower() in suffixes and p.stem not in taken]
+            taken |= {path.stem for path in own}
+            for path in own:
+                if path.name.lower().endswith(_MASK_ENDING):
+                    masks[path.name[: -len(_MASK_ENDING)]].append(path)
+                else:
+                    photos.append(path)
+    return photos, masks
 
 
 def find_folder(root: Path, name: str) -> Path | None:

@@ -1,30 +1,31 @@
 """From a dataset's name to its checked samples and folds."""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from harness import locations
 from harness.cache import Cache
-from harness.data.fingerprints import fingerprints
-from harness.data.folds import Fold, check_folds
+from harness.data.fingerprints import Fingerprint, fingerprints
+from harness.data.folds import Fold, GroupFolds, check_folds
+from harness.data.listing import readable_name
+from harness.data.locating import locate, own_location, own_name
 from harness.data.samples import Samples
 from harness.data.synthetic import is_synthetic
 from harness.dataset import Counts, Dataset, Listing, Protocol, Sample
-from harness.errors import HarnessError, HarnessWarning
+from harness.errors import FileError, HarnessError, HarnessWarning, UnreadableError, some
 from harness.extraction import Extraction
 from harness.hashing import digest
 from harness.names import plain_name, suggestion
+from harness.parallel import core_count
 from harness.plugin_errors import plugin_code
 from harness.registry import Registry
 
 Copy = Literal["full", "subset", "synthetic"]
-MANIFEST_SUFFIXES = (".csv", ".tsv")
 
 
 class Assignment(NamedTuple):
@@ -47,21 +48,50 @@ class Benchmark:
     samples: Samples
     folds: list[Fold]
     extraction: Extraction
+    adapter: type[Dataset] | None = None
+    skipped: tuple[str, ...] = ()
+    """The unreadable files that were left out."""
+    marks: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """`marks` and `options` go into each `RunSpec`."""
+    derived_options: Mapping[str, Any] = field(default_factory=dict)
+    """What `derived` adds to the options."""
+    specimen_rule: str | None = None
+    """The rule that told the specimens from the paths, if one did."""
 
     @cached_property
     def board_id(self) -> str:
         """The same for the same samples and fold assignment, wherever the files are."""
         folds = [[rows.tolist() for rows in fold.roles().values()] for fold in self.folds]
-        return digest(self.dataset, self.copy, self.samples.key, folds)[:16]
+        name = self.adapter.name if self.adapter else self.dataset  # never a folder's
+        # A study's runs are never listed, so they must not stand in for ordinary ones.
+        derived = ["study"] * ("study" in self.marks)
+        return digest(name, self.copy, self.samples.key, folds, *derived)[:16]
 
     @cached_property
     def paths(self) -> list[str]:
         """Each sample's path from the root."""
-        paths = (sample.path for sample in self.samples.items)
-        return [
-            (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
-            for path in paths
-        ]
+        return [relative_path(sample.path, self.root) for sample in self.samples.items]
+
+    def derived(
+        self, rows: Iterable[int], folds: Callable[[Samples], Sequence[Fold]], *marks: str
+    ) -> "Benchmark":
+        """Some of the samples under other folds. Its runs are stored, but on no leaderboard."""
+        samples = Samples([self.samples.items[row] for row in rows], self.samples.contents)
+        made = list(folds(samples))
+        if "split by image" not in marks:
+            check_folds(samples, made)
+        part = self.copy == "full" and len(samples) < len(self.samples)
+        return replace(
+            self,
+            protocol=replace(self.protocol, published=()),
+            layout="",
+            copy="subset" if part else self.copy,
+            samples=samples,
+            folds=made,
+            marks=(*self.marks, "study", *marks),
+            options={**self.options, **self.derived_options},
+        )
 
     @cached_property
     def specimen_names(self) -> list[str]:
@@ -77,38 +107,132 @@ class Benchmark:
                     yield Assignment(self.paths[row], label, self.specimen_names[row], number, role)
 
 
+@dataclass(frozen=True)
+class Found:
+    """A dataset's files as its adapter lists them, before anything is read."""
+
+    name: str
+    adapter: Dataset
+    location: Path
+    listing: Listing
+
+    @property
+    def root(self) -> Path:
+        return self.location if self.location.is_dir() else self.location.parent
+
+    def fingerprints(
+        self, cache: Cache, *, decode: bool = False, threads: int = 1
+    ) -> tuple[dict[Path, Fingerprint], dict[Path, UnreadableError]]:
+        samples = self.listing.samples
+        given = {path for sample in samples for path in sample.descriptor_files.values()}
+        files = [path for sample in samples for path in _files(sample)]
+        return fingerprints(
+            files, self.location, cache, not_images=given, decode=decode, threads=threads
+        )
+
+
+def find_samples(
+    dataset: str | Path,
+    data: Path | str | None,
+    specimen: str | None,
+    registry: Registry,
+    *,
+    missing_ok: bool = False,
+) -> Found:
+    if own := own_location(dataset, registry):
+        if data is not None:
+            raise HarnessError(f"--dataset {dataset} says where the images are. Leave out --data.")
+        cls = next(each.cls for each in registry.datasets if each.cls.takes_any_path)
+    else:
+        cls = registry.dataset(str(dataset)).cls
+    if specimen is not None and not cls.takes_specimen_rule:
+        raise HarnessError(f"{cls.name} defines its own specimens. Leave out --specimen.")
+    adapter = cls(specimen)
+    adapter.missing_ok = missing_ok
+    location = own or locate(adapter, data)
+    name = own_name(location, registry) if cls.takes_any_path else cls.name
+    return Found(name, adapter, location, list_checked(adapter, location))
+
+
 def load_benchmark(
-    dataset: str,
+    dataset: str | Path,
     *,
     data: Path | str | None = None,
     protocol: str | None = None,
     specimen: str | None = None,
     registry: Registry | None = None,
+    group_by: str | None = None,
+    skip_unreadable: bool = False,
+    jobs: int | None = 1,
 ) -> Benchmark:
-    """List a dataset's files, fingerprint them and make its folds. No image is decoded."""
-    cls = (registry or Registry()).dataset(dataset).cls
+    """List a dataset's files, fingerprint them and make its folds.
+
+    `dataset` is a name, a folder or a manifest. A user's own images are each decoded once, so
+    that all the bad ones are named together; a named dataset's only to skip them.
+    """
+    found = find_samples(
+        dataset, data, specimen, registry or Registry(), missing_ok=skip_unreadable
+    )
+    cls = type(found.adapter)
     chosen = find_protocol(cls, protocol)
-    if specimen is not None and not cls.takes_specimen_rule:
-        raise HarnessError(f"{cls.name} defines its own specimens. Leave out --specimen.")
-    adapter = cls(specimen)
-    location = _locate(adapter, data)
-    listing = list_checked(adapter, location)
-    root = location if location.is_dir() else location.parent
-    files = [path for sample in listing.samples for path in (sample.path, sample.mask) if path]
-    samples = Samples(listing.samples, fingerprints(files, location, Cache()))
-    with plugin_code(f"The protocol {chosen.name} of {cls.name}"):
+    samples, skipped = _readable_samples(found, skip_unreadable, jobs)
+    layout = found.listing.layout
+    with plugin_code(f"The protocol {chosen.name} of {found.name}"):
+        if protocol is None and (suited := found.adapter.suited_protocol(samples)):
+            chosen, layout = find_protocol(cls, suited[0]), f"{layout}. {suited[1]}"
         folds = [
             Fold(*(np.unique(rows).astype(np.int64) for rows in (f.train, f.test, f.validation)))
-            for f in chosen.folds(samples)
+            for f in (GroupFolds(group_by) if group_by else chosen.folds)(samples)
         ]
         check_folds(samples, folds)
         extraction = chosen.extraction
         if not isinstance(extraction, Extraction):
             extraction = extraction(samples)
+    if group_by:
+        chosen = replace(chosen, published=())
     some_images = samples.items[:: len(samples) // 50 + 1]
-    synthetic = listing.synthetic or any(is_synthetic(sample.path) for sample in some_images)
+    synthetic = found.listing.synthetic or any(is_synthetic(sample.path) for sample in some_images)
     copy = "synthetic" if synthetic else _copy(cls.name, cls.expected, samples)
-    return Benchmark(cls.name, chosen, root, listing.layout, copy, samples, folds, extraction)
+    options = {
+        "dataset": cls.takes_any_path and "PATH",
+        "specimen": specimen,
+        "group-by": group_by,
+        "skip-unreadable": bool(skipped),
+    }
+    return Benchmark(
+        *(found.name, chosen, found.root, layout, copy, samples, folds, extraction),
+        adapter=cls,
+        specimen_rule=specimen or found.listing.specimen_rule,
+        skipped=skipped,
+        marks=("skipped images",) * bool(skipped),
+        options={name: value for name, value in options.items() if value},
+    )
+
+
+def relative_path(path: Path, root: Path) -> str:
+    return readable_name((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
+
+
+def _files(sample: Sample) -> list[Path]:
+    return [sample.path, *filter(None, [sample.mask]), *sample.descriptor_files.values()]
+
+
+def _readable_samples(
+    found: Found, skip: bool, jobs: int | None
+) -> tuple[Samples, tuple[str, ...]]:
+    decode = skip or found.adapter.takes_any_path
+    threads = core_count(jobs) if decode else 1
+    contents, errors = found.fingerprints(Cache(), decode=decode, threads=threads)
+    skipped = [relative_path(path, found.root) for path in errors]
+    kept = [s for s in found.listing.samples if not errors or errors.keys().isdisjoint(_files(s))]
+    if errors and not (skip and kept):
+        others = f" These cannot be read either: {some(skipped[1:])}." if len(errors) > 1 else ""
+        remedy = " --skip-unreadable leaves such files out." * bool(kept)
+        raise FileError(f"{next(iter(errors.values()))}{others}{remedy}")
+    if errors:
+        message = f"Left out as unreadable: {some(skipped)}. `harness data check` says why."
+        warnings.warn(message, HarnessWarning, stacklevel=3)
+    return Samples(kept, contents), tuple(skipped)
 
 
 def find_protocol(dataset: type[Dataset], name: str | None) -> Protocol:
@@ -130,42 +254,14 @@ def list_checked(adapter: Dataset, location: Path) -> Listing:
         listing = replace(listing, samples=list(listing.samples))
         if not all(isinstance(sample, Sample) for sample in listing.samples):
             raise TypeError("a Listing must hold harness.Sample objects")
+    if not listing.samples and adapter.takes_any_path:
+        raise HarnessError(f"There are no images in {location}. Give a folder of class folders.")
     if not listing.samples:
         raise HarnessError(
             f"There are no {adapter.name} images in {location}. Point --data at the dataset's "
             f"folder, or unpack an archive with `harness data import {adapter.name} ARCHIVE`."
         )
     return listing
-
-
-def _locate(adapter: Dataset, data: Path | str | None) -> Path:
-    name = adapter.name
-    if data is not None:
-        given = Path(data).expanduser().absolute()
-        if not given.exists():
-            raise HarnessError(f"{given} does not exist. Give --data the folder that holds {name}.")
-        is_manifest = adapter.takes_manifest and given.suffix.lower() in MANIFEST_SUFFIXES
-        if not given.is_dir() and not is_manifest:
-            raise HarnessError(
-                f"{given} is a file, and --data takes a folder. If it is an archive, unpack it "
-                f"with `harness data import {name} {given}`."
-            )
-        return given.resolve() if given.is_dir() else given.parent.resolve() / given.name
-    if generated := adapter.generate():
-        return generated
-    folder = locations.data_folder() / name
-    if folder.is_dir():
-        return folder.resolve()
-    lines = [
-        f"The {name} images are not in {folder}.",
-        f"Put them there, name their folder with --data, or run `harness data import {name} PATH`.",
-        f"To download them, run `harness data fetch {name}`."
-        if adapter.downloads
-        else adapter.source,
-    ]
-    if similar := sorted(str(path) for path in folder.parent.glob(f"{name}*") if path.is_dir()):
-        lines.append(f"Similar folders, for --data: {', '.join(similar)}")
-    raise HarnessError("\n".join(filter(None, lines)))
 
 
 def _copy(name: str, expected: Counts | None, samples: Samples) -> Copy:

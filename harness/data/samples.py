@@ -20,7 +20,7 @@ class Samples:
         items: the `Sample`s.
         classes: sorted class names. `labels` holds positions in it.
         specimens: each sample's specimen, numbered from 0 in ascending order.
-        digests, mask_digests: each sample's file contents.
+        digests, mask_digests, descriptor_digests: each sample's file contents.
         long_sides: in pixels.
     """
 
@@ -44,13 +44,19 @@ class Samples:
         self.n_specimens = len(groups)
         self.digests = [contents[s.path].digest for s in self.items]
         self.mask_digests = [contents[s.mask].digest if s.mask else None for s in self.items]
-        self.long_sides = [max(contents[s.path][1:]) for s in self.items]
+        self.descriptor_digests = [
+            {name: contents[path].digest for name, path in s.descriptor_files.items()}
+            for s in self.items
+        ]
+        self.contents = contents
+        self.long_sides = [max(contents[s.path][1:3]) for s in self.items]
         self.key = digest(
             self.digests,
             self.mask_digests,
             self.classes,
             self.labels.tolist(),
             self.specimens.tolist(),
+            *[self.descriptor_digests] * any(self.descriptor_digests),
         )
 
     def __len__(self) -> int:

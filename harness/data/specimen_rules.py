@@ -1,14 +1,50 @@
 """The `--specimen` rule: how to tell from a path which specimen an image shows."""
 
 import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
+from harness.data.listing import readable_name
 from harness.errors import HarnessError
 
 SPECIMEN_HELP = (
     "Give --specimen folder (a folder per specimen), --specimen REGEX (its first group is the "
     "specimen in the file name), or --specimen image (only if no specimen has two images)."
 )
+_LIKELY = (
+    r"^(.+)_[^_]+$",
+    r"^(.+)-[^-]+$",
+    r"^(.+) [^ ]+$",
+    r"^([^_]+)_",
+    r"^([^-]+)-",
+    r"^([^_]+_[^_]+)_",
+    r"^(.+)\.[^.]+\.\w+$",
+    r"^(.*\d)[A-Za-z]+\d*\.\w+$",
+    r"^(.+?)(?: \(\d+\))?\.\w+$",
+    "folder",
+)
+
+
+def suggest_rules(photos: Sequence[tuple[Path, str]]) -> str:
+    """A line for each rule that would group these (path, label) into plausible specimens."""
+    lines, seen, n_classes = [], set(), len({label for _, label in photos})
+    for rule in _LIKELY:
+        try:
+            names = [specimen_by_rule(rule, *photo) for photo in photos]
+        except HarnessError:
+            continue
+        views = Counter(names)
+        grouping = tuple(views.values())
+        if 2 * n_classes <= len(views) < len(photos) and grouping not in seen:
+            seen.add(grouping)
+            example = (names[0] or "").removeprefix(f"{photos[0][1]}/")
+            lines.append(
+                f"\n  --specimen {shlex.quote(rule)}: {len(views)} specimens of {min(grouping)} to "
+                f"{max(grouping)} images; {photos[0][0].name} shows {example}"
+            )
+    return "\nThese rules fit the names:" + "".join(lines) if lines else ""
 
 
 def specimen_by_rule(rule: str, path: Path, label: str) -> str | None:
@@ -16,9 +52,9 @@ def specimen_by_rule(rule: str, path: Path, label: str) -> str | None:
     if rule == "image":
         return None
     if rule == "folder":
-        return f"{label}/{path.parent.name}"
+        return f"{label}/{readable_name(path.parent.name)}"
     try:
-        match = re.search(rule, path.name)
+        match = re.search(readable_name(rule), readable_name(path.name))
     except re.error as error:
         raise HarnessError(f"--specimen {rule!r} is not a regular expression: {error}.") from error
     name = match and match.group(1 if match.re.groups else 0)

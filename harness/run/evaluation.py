@@ -1,6 +1,5 @@
 """The main job: run methods on a dataset and store each fold as it finishes."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -10,31 +9,37 @@ from typing import Any
 
 import numpy as np
 
-from harness.cache import Cache, size_cap
-from harness.data.loading import Benchmark, load_benchmark
-from harness.errors import HarnessError, HarnessWarning
-from harness.registry import Registry
-from harness.run.executor import execute, share_cores
+from harness.cache import Cache
+from harness.data.loading import Benchmark
+from harness.hashing import digest
 from harness.run.observer import Observer
-from harness.run.plan import board_of, find_methods, plan_runs, validate_settings
-from harness.run.settings import Settings, parse_settings
-from harness.run.task import Task, fold_data, scoring_order
-from harness.store.records import ClassScores, FoldResult, Run, RunSpec, Stage
+from harness.run.plan import Planned, board_of
+from harness.run.recipe import descriptor_params, make_recipe
+from harness.run.request import Request, make_request
+from harness.run.resources import Resources
+from harness.run.settings import Settings
+from harness.run.task import FoldData, Task, fold_data, image_files, scoring_order
+from harness.store.records import ClassScores, FoldResult, Run, Stage
 from harness.store.results import Store
 
 
 def evaluate(
     method: str | Sequence[str],
-    dataset: str,
+    dataset: str | Path | Benchmark,
     *,
     data: Path | str | None = None,
     protocol: str | None = None,
     specimen: str | None = None,
+    group_by: str | None = None,
+    skip_unreadable: bool = False,
     folds: Iterable[int] | None = None,
     settings: Settings = (),
+    tune: bool = False,
     seed: int = 0,
     jobs: int | None = None,
     timeout: float | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
     force: bool = False,
     plugins: Iterable[Path | str] = (),
     db: Path | str | None = None,
@@ -44,91 +49,69 @@ def evaluate(
 
     Bad input raises `HarnessError`. A method that fails does not: its run has the status "failed".
     """
-    _check_options(seed, jobs, timeout)
+    request = make_request(
+        method,
+        dataset,
+        data=data,
+        protocol=protocol,
+        specimen=specimen,
+        group_by=group_by,
+        skip_unreadable=skip_unreadable,
+        folds=folds,
+        settings=settings,
+        tune=tune,
+        seed=seed,
+        plugins=plugins,
+        resources=Resources(jobs, timeout, scheduler, device),
+    )
+    return carry_out(request, Store(db), force=force, observer=observer)
+
+
+def carry_out(
+    request: Request, store: Store, *, force: bool = False, observer: Observer | None = None
+) -> list[Run]:
     observer = observer or Observer()
-    registry = Registry(plugins)
-    methods, parsed = find_methods(method, registry), parse_settings(settings)
-    validate_settings(parsed, methods)
-    benchmark = load_benchmark(
-        dataset, data=data, protocol=protocol, specimen=specimen, registry=registry
-    )
-    wanted = _fold_numbers(benchmark, folds)
-    specs = plan_runs(benchmark, methods, parsed, seed)
-    store = Store(db)
     store.database.prepare()
-    to_do = [
-        (spec, fold)
-        for spec in specs
-        for fold in sorted(wanted if force else wanted - _finished(store, spec))
-    ]
-    observer.planned(benchmark, len(to_do))
-    errors = (
-        _work_through(to_do, benchmark, registry, store, observer, jobs, timeout) if to_do else {}
-    )
+    to_do = request.to_do(store, force)
+    observer.planned(request.benchmark, len(to_do))
+    errors = _work_through(to_do, request, store, observer) if to_do else {}
     runs = []
-    for spec in specs:
-        run = store.find(spec.id)
-        cached = all(other.id != spec.id for other, _ in to_do)
-        runs.append(replace(run, errors=run.errors | errors.get(spec.id, {}), cached=cached))
+    for planned in request.runs:
+        run = store.find(planned.spec.id)
+        cached = all(other is not planned for other, _ in to_do)
+        runs.append(replace(run, errors=run.errors | errors.get(run.id, {}), cached=cached))
     return runs
 
 
 def _work_through(
-    to_do: list[tuple[RunSpec, int]],
-    benchmark: Benchmark,
-    registry: Registry,
-    store: Store,
-    observer: Observer,
-    jobs: int | None,
-    timeout: float | None,
+    to_do: list[tuple[Planned, int]], request: Request, store: Store, observer: Observer
 ) -> dict[str, dict[int, str]]:
     """Run and store the folds. Returns the errors, by run id and fold."""
-    from joblib import cpu_count  # it knows a container's limits, but is slow to import
-
-    board, cache = board_of(benchmark), Cache()
+    benchmark, cache = request.benchmark, Cache()
+    board = board_of(benchmark)
     errors: dict[str, dict[int, str]] = {}
-    warned: set[str] = set()
 
     def tasks() -> Iterator[tuple[int, Task]]:
-        files = [str(file) for file in registry.files]
-        for number, (spec, fold) in enumerate(to_do):
-            if spec.id in errors:
-                observer.skipped(spec, fold)
-                continue
-            data = fold_data(benchmark, fold)
-            yield (
-                number,
-                Task(
-                    spec.method,
-                    spec.method_version,
-                    spec.params,
-                    spec.seed,
-                    data,
-                    files,
-                    str(cache.folder),
-                ),
-            )
+        for number, (planned, fold) in enumerate(to_do):
+            if planned.spec.id in errors:
+                observer.skipped(planned.spec, fold)
+            else:
+                yield number, request.task(planned, fold_data(benchmark, fold))
 
-    workers, threads = share_cores(jobs or cpu_count(), len(to_do))
-    events = execute(tasks(), workers=workers, threads=threads, timeout=timeout)
-    with cache.in_use(), closing(events):
+    extractions = _extractions(to_do, request) if request.resources.scheduler else []
+    with closing(request.resources.events(tasks(), len(to_do), extractions)) as events:
         for event in events:
-            spec, fold = to_do[event.key]
+            spec, fold = to_do[event.key][0].spec, to_do[event.key][1]
             if event.kind == "started":
                 observer.progress(spec, fold, "starting", 0, None)
             elif event.kind == "progress":
                 observer.progress(spec, fold, *event.content)
-            elif event.kind == "warning" and event.content not in warned:
-                warned.add(event.content)
-                warnings.warn(event.content, HarnessWarning, stacklevel=3)
-            elif event.kind == "refused":
-                raise HarnessError(event.content)
             elif event.kind == "failed":
                 errors.setdefault(spec.id, {})[fold] = event.content
                 store.add_failure(spec, board, fold, event.content)
                 observer.failed(spec, fold, event.content)
             elif event.kind == "done":
-                result, scores = _fold_result(benchmark, fold, event.content)
+                result, scores = fold_result(benchmark, fold, event.content)
                 store.add_fold(spec, board, result, scores)
                 observer.finished(Run(spec, board, [result]))
                 cache.prune()
@@ -136,11 +119,28 @@ def _work_through(
     return errors
 
 
-def _fold_result(
+def _extractions(to_do: list[tuple[Planned, int]], request: Request) -> list[Task]:
+    """A task for each kind of descriptors, over all the images that the folds use."""
+    benchmark, tasks = request.benchmark, {}
+    folds = [benchmark.folds[fold] for fold in {fold for _, fold in to_do}]
+    rows = np.unique(np.concatenate([side for fold in folds for side in (fold.train, fold.test)]))
+    data = FoldData([], [], [], [], image_files(benchmark.samples, rows), benchmark.protocol.metric)
+    for planned, _ in to_do:
+        for params in planned.candidates or [planned.spec.params]:
+            recipe = make_recipe(request.registry, planned.spec.method, params)
+            if "descriptors" in recipe.method.stages:
+                task = replace(request.task(planned, data, "extract"), candidates=[params])
+                tasks[digest(descriptor_params(recipe.extraction, recipe.detectors))] = task
+    return list(tasks.values())
+
+
+def fold_result(
     benchmark: Benchmark, fold: int, answer: dict[str, Any]
 ) -> tuple[FoldResult, ClassScores]:
+    """From a worker's answer, whose scores are in `scoring_order`."""
     values = answer["scores"][np.argsort(scoring_order(benchmark, fold))]
     classes = np.unique(benchmark.samples.labels[benchmark.folds[fold].train])
+    skipped = {"skipped": list(benchmark.skipped)} if benchmark.skipped else {}
     result = FoldResult(
         fold=fold,
         predicted=classes[values.argmax(axis=1)],
@@ -148,33 +148,7 @@ def _fold_result(
         peak_bytes=answer["peak_bytes"],
         stages=[Stage(**stage) for stage in answer["stages"]],
         choices=answer["choices"],
-        provenance=answer["provenance"],
+        provenance=answer["provenance"] | skipped,
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
     )
     return result, ClassScores(classes, values)
-
-
-def _finished(store: Store, spec: RunSpec) -> set[int]:
-    run = store.get(spec.id)
-    return {result.fold for result in run.folds} if run else set()
-
-
-def _fold_numbers(benchmark: Benchmark, folds: Iterable[int] | None) -> set[int]:
-    existing = set(range(len(benchmark.folds)))
-    wanted = set(folds or ()) or existing
-    if wanted - existing:
-        raise HarnessError(
-            f"There is no fold {min(wanted - existing)}. This copy of {benchmark.dataset} has "
-            f"folds 0 to {max(existing)}."
-        )
-    return wanted
-
-
-def _check_options(seed: int, jobs: int | None, timeout: float | None) -> None:
-    if not 0 <= seed < 2**32:
-        raise HarnessError(f"--seed must be from 0 to {2**32 - 1}.")
-    if jobs is not None and jobs < 1:
-        raise HarnessError("--jobs must be at least 1.")
-    if timeout is not None and not timeout > 0:
-        raise HarnessError("--timeout must be more than 0 seconds.")
-    size_cap()  # a wrong HARNESS_CACHE_GB should stop the run before it starts, not after

@@ -5,12 +5,13 @@ Each task gets a new process: a crash fails that task alone, and its peak memory
 
 import os
 import queue
+import secrets
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Generator, Hashable, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
@@ -24,6 +25,7 @@ Key = TypeVar("Key", bound=Hashable)
 Kind = Literal["started", "progress", "warning", "done", "failed", "refused"]
 
 _THREADS_PER_WORKER = 8
+_TOKEN = "HARNESS_WORKER"
 # Libraries get one thread each: the harness runs its own, so results never depend on --jobs.
 _SINGLE_THREADED = dict.fromkeys(
     (
@@ -32,6 +34,8 @@ _SINGLE_THREADED = dict.fromkeys(
         "MKL_NUM_THREADS",
         "VECLIB_MAXIMUM_THREADS",
         "NUMBA_NUM_THREADS",
+        "NUMEXPR_NUM_THREADS",
+        "LOKY_MAX_CPU_COUNT",
         "OPENCV_FOR_THREADS_NUM",
     ),
     "1",
@@ -54,7 +58,12 @@ def share_cores(jobs: int, n_tasks: int) -> tuple[int, int]:
 
 
 def execute(
-    tasks: Iterable[tuple[Key, Task]], *, workers: int, threads: int, timeout: float | None = None
+    tasks: Iterable[tuple[Key, Task]],
+    *,
+    workers: int,
+    threads: int,
+    timeout: float | None = None,
+    is_wanted: Callable[[], bool] = lambda: True,
 ) -> Generator[Event[Key], None, None]:
     """Events as they happen. A task is taken from `tasks` only when a worker is free."""
     events: queue.SimpleQueue[Event[Key]] = queue.SimpleQueue()
@@ -65,7 +74,7 @@ def execute(
             while len(running) < workers and (item := next(waiting, None)):
                 running[item[0]] = _Worker(*item, threads, events)
                 yield Event(item[0], "started")
-            if not running:
+            if not running or not is_wanted():
                 return
             for worker in running.values():
                 worker.enforce(timeout)
@@ -87,9 +96,11 @@ class _Worker(Generic[Key]):
     ) -> None:
         self._started = time.monotonic()
         self._reason: str | None = None
+        self._token, self._stopped = secrets.token_hex(8), False
         environment = {
             **os.environ,
             **_SINGLE_THREADED,
+            _TOKEN: self._token,
             "PYTHONHASHSEED": "0",
             "PYTHONUNBUFFERED": "1",
             "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
@@ -109,14 +120,23 @@ class _Worker(Generic[Key]):
         if timeout is not None and not self._reason and time.monotonic() - self._started > timeout:
             self._reason = f"It was stopped after --timeout {timeout:g} seconds."
             self.stop()
+        if self._process.poll() is not None:  # a child that it left could hold its pipe open
+            self.stop()
 
     def stop(self) -> None:
-        if self._process.poll() is None:
-            with suppress(psutil.Error):
-                for child in psutil.Process(self._process.pid).children(recursive=True):
-                    child.kill()
-            self._process.kill()
+        """End it and all that it started. A crash orphans those, but they inherited its token."""
+        if self._stopped:
+            return
+        self._stopped, started = True, []
+        with suppress(psutil.Error):
+            if self._process.poll() is None:
+                started = psutil.Process(self._process.pid).children(recursive=True)
+        self._process.kill()
         self._process.wait()
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process in started or process.environ().get(_TOKEN) == self._token:
+                    process.kill()
 
     def _converse(self, key: Key, order: object, events: "queue.SimpleQueue[Event[Key]]") -> None:
         orders, answers = self._process.stdin, self._process.stdout

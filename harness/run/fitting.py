@@ -2,7 +2,8 @@
 
 import random
 import time
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,59 +12,165 @@ from pydantic_core import to_jsonable_python
 
 from harness.arrays import Floats
 from harness.cache import Cache
-from harness.errors import HarnessError
-from harness.registry import Registry, method_version
-from harness.run.plan import split_params
+from harness.errors import HarnessError, MethodError
+from harness.hashing import digest
+from harness.images import Images
+from harness.method import Method
+from harness.parameters import tuned_values
+from harness.plugin_errors import defined_at
+from harness.registry import Registry, method_version, run_version
+from harness.run.devices import use_device
 from harness.run.provenance import provenance
-from harness.run.task import Task
-from harness.run.views import make_views
+from harness.run.recipe import Recipe, make_recipe
+from harness.run.room import check_room
+from harness.run.task import FoldData, Task
+from harness.run.views import make_source, views_of
+from harness.stats.metrics import METRICS
 from harness.store.records import Stage
+from harness.tuning import inner_splits
 from harness.workspace import Report, Workspace
 
+_TUNING_FOLDS = 3
 
-def fit_and_score(task: Task, threads: int, report: Report) -> dict[str, Any]:
+
+@dataclass(frozen=True)
+class Session:
+    """A task, opened in its worker."""
+
+    task: Task
+    registry: Registry
+    workspace: Workspace
+    report: Report
+
+    @staticmethod
+    def open(task: Task, threads: int, report: Report) -> "Session":
+        registry = Registry(task.plugin_files)
+        registered = registry.method(task.method)
+        if (version := run_version(registry, registered, task.params)) != task.method_version:
+            raise HarnessError(
+                f"The code of {task.method} changed during the run, or differs in its worker: "
+                f"there it is version {version}, not {task.method_version}. Run it again, with "
+                "the same code everywhere."
+            )
+        workspace = Workspace(
+            Cache(Path(task.cache_folder)),
+            threads=threads,
+            code=f"{task.method} {method_version(registered)}",
+            settings=[task.params, task.seed, version],
+            report=report,
+            device=use_device(task.device),
+        )
+        return Session(task, registry, workspace, report)
+
+    def recipe(self, params: Mapping[str, Any]) -> Recipe:
+        return make_recipe(self.registry, self.task.method, params)
+
+    def fit(self, params: Mapping[str, Any], data: FoldData) -> tuple[Recipe, Images]:
+        """The recipe with its method fitted, and the test images."""
+        recipe, seed = self.recipe(params), self.task.seed
+        files = [*data.train, *data.test]
+        source = make_source(files, recipe.extraction, recipe.detectors, self.workspace)
+        check_room(recipe.method, source, data, self.workspace)
+        train, test = views_of(source, data, seed, self.workspace)
+        # For methods that use the global generators instead of `train.seed`.
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        with self.workspace.stage("fit"):
+            recipe.method.fit(train)
+        return recipe, test
+
+    def fit_and_score(self, params: Mapping[str, Any], data: FoldData) -> Floats:
+        recipe, test = self.fit(params, data)
+        return score(recipe.method, test, len(data.classes))
+
+    def chosen_params(self) -> dict[str, Any]:
+        """The task's params, or the candidate that does best inside the training fold."""
+        task = self.task
+        if not task.candidates:
+            return task.params
+        splits = _tuning_splits(task.data)
+        best = task.candidates[int(np.argmax([self._quality(c, splits) for c in task.candidates]))]
+        tuned = (name for name in best if tuned_values(task.params[name]))
+        self.workspace.choices.update({name: best[name] for name in tuned})
+        return best
+
+    def _quality(self, params: dict[str, Any], splits: list[tuple[FoldData, list[int]]]) -> float:
+        def predicted(data: FoldData) -> Any:
+            sides = [[(f.digest, f.mask_digest) for f in side] for side in (data.train, data.test)]
+            given = [[d for _, d in (f.descriptors or {}).values()] for f in data.train + data.test]
+            key = digest(sides, given, data.labels, data.specimens, data.metric)
+            return self.workspace.cached(
+                "candidates", key, lambda: self.fit_and_score(params, data).argmax(axis=1)
+            )
+
+        recipe = self.recipe(params)
+        with self.workspace.trying([recipe.identity, self.task.seed, recipe.version]):
+            answers = np.concatenate([predicted(data) for data, _ in splits])
+        truth = np.concatenate([labels for _, labels in splits])
+        return METRICS[self.task.data.metric](truth + 1, answers + 1)  # a label may be -1
+
+
+def evaluate_fold(session: Session) -> dict[str, Any]:
     """The test scores, and the record of how they were made."""
-    registered = Registry(task.plugin_files).method(task.method)
-    if method_version(registered) != task.method_version:
-        raise HarnessError(f"The code of {task.method} changed during the run. Run it again.")
-    method, extraction = split_params(registered.cls, task.params)
-    workspace = Workspace(
-        Cache(Path(task.cache_folder)),
-        threads=threads,
-        code=f"{task.method} {task.method_version}",
-        settings=[task.params, task.seed],
-        report=report,
-    )
-    train, test = make_views(task.data, extraction, task.seed, workspace)
-    # For methods that use the global generators instead of `train.seed`.
-    random.seed(task.seed)
-    np.random.seed(task.seed)  # noqa: NPY002
-    start = time.perf_counter()
-    with workspace.stage("fit"):
-        method.fit(train)
-    with workspace.stage("score"):
-        scores = checked_scores(method.scores(test), (len(test), len(train.classes)))
+    task, workspace, start = session.task, session.workspace, time.perf_counter()
+    scores = session.fit_and_score(session.chosen_params(), task.data)
     stages = [Stage(n, t.seconds, t.cached, t.saved_seconds) for n, t in workspace.times.items()]
+    plugin = session.registry.method(task.method).plugin
     return {
         "scores": scores,
         "seconds": time.perf_counter() - start,
         "stages": [asdict(stage) for stage in stages],
         "choices": to_jsonable_python(workspace.choices, fallback=_plain),
-        "provenance": provenance(registered.plugin, threads),
+        "provenance": provenance(plugin, workspace.threads) | {"device": task.device},
     }
 
 
-def checked_scores(returned: object, shape: tuple[int, int]) -> Floats:
-    scores = np.asarray(returned, np.float64)
-    if scores.shape != shape:
-        raise ValueError(
-            f"scores() must return a row per image and a column per class, {shape}, "
-            f"but it returned the shape {scores.shape}"
-        )
-    if not np.isfinite(scores).all():
-        rows = np.count_nonzero(~np.isfinite(scores).all(axis=1))
-        raise ValueError(f"scores() must be finite, but {rows} rows hold NaN or infinity")
+def score(method: Method, images: Images, n_classes: int) -> Floats:
+    scores = shaped_scores(method, images, n_classes)
+    refuse_non_finite(method, scores)
     return scores
+
+
+def shaped_scores(method: Method, images: Images, n_classes: int) -> Floats:
+    with images.workspace.stage("score"):
+        returned = method.scores(images)
+    shape, place = (len(images), n_classes), defined_at(type(method).scores)
+    try:
+        scores = np.asarray(returned, np.float64)
+    except (TypeError, ValueError) as error:
+        raise MethodError(f"scores() must return an array of numbers: {error} {place}") from error
+    if scores.shape != shape:
+        raise MethodError(
+            f"scores() must return a row per image and a column per class, {shape}, "
+            f"but it returned the shape {scores.shape} {place}"
+        )
+    return scores
+
+
+def refuse_non_finite(method: Method, scores: Floats) -> None:
+    if rows := np.count_nonzero(~np.isfinite(scores).all(axis=1)):
+        place = defined_at(type(method).scores)
+        raise MethodError(f"scores() must be finite, but {rows} rows hold NaN or infinity {place}")
+
+
+def _tuning_splits(data: FoldData) -> list[tuple[FoldData, list[int]]]:
+    """Folds inside the training fold, each with the labels of what it holds out."""
+    if data.validation:
+        return [(replace(data, test=data.validation), data.validation_labels)]
+    labels, specimens, splits = np.array(data.labels), np.array(data.specimens), []
+    for fit, held_out in inner_splits(labels, specimens, _TUNING_FOLDS):
+        order = sorted(held_out, key=lambda row: data.train[row].digest)
+        inner = replace(
+            data,
+            train=[data.train[row] for row in fit],
+            labels=labels[fit].tolist(),
+            specimens=np.unique(specimens[fit], return_inverse=True)[1].tolist(),
+            test=[data.train[row] for row in order],
+        )
+        splits.append((inner, labels[order].tolist()))
+    if not splits:
+        raise MethodError("--tune needs a class with two training specimens. Add specimens.")
+    return splits
 
 
 def _plain(value: object) -> object:

@@ -21,3 +21,6 @@ class Observer:
 
     def skipped(self, spec: RunSpec, fold: int) -> None:
         """A fold is not run, because another of its run has failed."""
+
+    def training(self, stage: str, done: int, total: int | None) -> None:
+        """The fit on all the images, which `train` saves, has done so many steps of a stage."""

@@ -1,100 +1,59 @@
 """Resolving a request into runs, each with its identity."""
 
-import shlex
-import warnings
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from importlib.util import find_spec
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from harness.data.loading import Benchmark
-from harness.errors import HarnessError, HarnessWarning
+from harness.detection import choose_detectors
+from harness.errors import HarnessError
 from harness.extraction import Extraction
 from harness.hashing import digest
 from harness.method import Method
-from harness.names import plain_name
 from harness.parameters import parameters_of
-from harness.plugin_errors import plugin_code
-from harness.registry import Registered, Registry, method_version
-from harness.run.settings import Setting, check_settings, sweep
+from harness.registry import Registered, Registry, run_version
+from harness.run.recipe import Recipe, descriptor_params, make_recipe
+from harness.run.settings import Setting, sweep
 from harness.store.records import Board, RunSpec
 
 
-def find_methods(names: str | Sequence[str], registry: Registry) -> list[Registered[Method]]:
-    """The methods in a comma-separated list. `all` stands for every one."""
-    joined = names if isinstance(names, str) else ",".join(names)
-    listed = [name.strip() for name in joined.split(",") if name.strip()]
-    if not listed:
-        raise HarnessError("No method is named. `harness methods` lists them.")
-    found = []
-    for name in listed:
-        found += _runnable(registry) if plain_name(name) == "all" else [_named(name, registry)]
-    return list({method.name: method for method in found}.values())
+@dataclass(frozen=True)
+class Planned:
+    """A run. If it is tuned, each training fold chooses among the params in `candidates`."""
 
-
-def _named(name: str, registry: Registry) -> Registered[Method]:
-    method = registry.method(name)
-    if lacking := _lacking(method.cls):
-        raise HarnessError(f"Cannot run {method.name}. {lacking}")
-    return method
-
-
-def _runnable(registry: Registry) -> list[Registered[Method]]:
-    """Every method that can run, with a warning for each that cannot."""
-    runnable = []
-    for method in map(registry.method, sorted(entry.name for entry in registry.methods)):
-        if lacking := _lacking(method.cls):
-            warnings.warn(f"Skipping {method.name}. {lacking}", HarnessWarning, stacklevel=4)
-        else:
-            runnable.append(method)
-    for plugin in registry.plugins:
-        if plugin.error:
-            message = f"Skipping the broken plugin {plugin.name}: {plugin.error}"
-            warnings.warn(message, HarnessWarning, stacklevel=4)
-    return runnable
-
-
-def _lacking(method: type[Method]) -> str | None:
-    missing = {m: spec for m, spec in method.requires.items() if not find_spec(m.split(".")[0])}
-    command = shlex.join(["pip", "install", *dict.fromkeys(missing.values())])
-    return f"It needs {', '.join(missing)}: run `{command}`." if missing else None
-
-
-def validate_settings(settings: Sequence[Setting], methods: Sequence[Registered[Method]]) -> None:
-    """Find a wrong key or value before any file is read."""
-    check_settings(settings, [method.cls for method in methods])
-    for method in methods:
-        declared = {**parameters_of(Extraction), **parameters_of(method.cls)}
-        for values in sweep(settings, method.cls):
-            for name, value in values.items():
-                declared[name].validate(value)
+    spec: RunSpec
+    candidates: list[dict[str, Any]] = field(default_factory=list)
 
 
 def plan_runs(
     benchmark: Benchmark,
     methods: Sequence[Registered[Method]],
     settings: Sequence[Setting],
-    seed: int,
-) -> list[RunSpec]:
-    planned = [
-        _spec(benchmark, method, values, seed)
-        for method in methods
-        for values in sweep(settings, method.cls)
-    ]
-    return list({spec.id: spec for spec in planned}.values())
-
-
-def split_params(method: type[Method], params: Mapping[str, Any]) -> tuple[Method, Extraction]:
-    """A method parameter that is named like a descriptor setting overrides that setting."""
-
-    def having(cls: type) -> dict[str, Any]:
-        return {name: params[name] for name in parameters_of(cls) if name in params}
-
-    with plugin_code(f"Setting up {method.name}"):
-        built = method(**having(method))
-    return built, Extraction(**having(Extraction))
+    registry: Registry,
+    *,
+    seed: int = 0,
+    tune: bool = False,
+    device: str = "cpu",
+) -> list[Planned]:
+    planned, asked, used = list[Planned](), set[str](), set[str]()
+    for method in methods:
+        planner, recipes = _Planner(benchmark, method, registry, seed), {}
+        for values in sweep(settings, method.cls, registry):
+            # A GPU searches exactly. As a parameter, that gives the CPU's run with the same id.
+            recipe = planner.recipe({"effort": "exact"} if device != "cpu" else {}, values)
+            recipes[digest(recipe.identity)] = recipe
+            asked |= values.keys()
+            used |= recipe.params.keys()
+        groups = [list(recipes.values())] if tune else [[each] for each in recipes.values()]
+        planned += map(planner.plan, groups)
+    for name in asked - used:
+        raise HarnessError(f"{name} is for a detector that is not used. Add it to `detectors`.")
+    if tune and not any(each.candidates for each in planned):
+        raise HarnessError("--tune chooses among values. Give several, as in --set words=256,1024.")
+    return planned
 
 
 def board_of(benchmark: Benchmark) -> Board:
@@ -116,32 +75,79 @@ def board_of(benchmark: Benchmark) -> Board:
     )
 
 
-def _spec(
-    benchmark: Benchmark, method: Registered[Method], values: Mapping[str, Any], seed: int
-) -> RunSpec:
-    protocol, version = benchmark.protocol, method_version(method)
-    own_defaults = {name: p.default for name, p in parameters_of(method.cls).items()}
-    defaults = {**benchmark.extraction.params, **own_defaults, **protocol.defaults}
+@dataclass(frozen=True)
+class _Planner:
+    benchmark: Benchmark
+    method: Registered[Method]
+    registry: Registry
+    seed: int
 
-    def resolved(overrides: Mapping[str, Any]) -> dict[str, Any]:
-        built, extraction = split_params(method.cls, {**defaults, **overrides})
-        return {**built.params, **extraction.params}
+    def recipe(self, preferred: Mapping[str, Any], values: Mapping[str, Any]) -> Recipe:
+        """A `preferred` value counts where the method can take it and none is given."""
+        declared = parameters_of(self.method.cls)
+        own = {n: p.default for n, p in declared.items() if n in parameters_of(Extraction)}
+        taken = {n: v for n, v in preferred.items() if n in declared and declared[n].accepts(v)}
+        defaults = {**self.benchmark.extraction.params, **own, **self.benchmark.protocol.defaults}
+        return make_recipe(self.registry, self.method.name, {**defaults, **taken, **values})
 
-    params, usual = resolved(values), resolved({})
-    overrides = any(params[name] != value for name, value in benchmark.extraction.params.items())
-    figures = [asdict(figure) for figure in protocol.published if figure.method == method.name]
-    comparable = benchmark.copy == "full" and not overrides
-    built, extraction = split_params(method.cls, params)
-    identity = (benchmark.board_id, protocol.name, protocol.metric, method.name, version, seed)
-    return RunSpec(
-        id=digest(*identity, built.params, extraction.key)[:16],
-        method=method.name,
-        method_version=version,
-        protocol=protocol.name,
-        metric=protocol.metric,
-        params=params,
-        changed=[name for name in params if params[name] != usual[name]],
-        overrides_descriptors=overrides,
-        seed=seed,
-        published=figures[0] if figures and comparable else None,
-    )
+    def plan(self, recipes: list[Recipe]) -> Planned:
+        """One run: of a recipe, or of the choice among several."""
+        benchmark, protocol, name = self.benchmark, self.benchmark.protocol, self.method.name
+        recipes, tuned = sorted(recipes, key=_in_order), len(recipes) > 1
+        params = _merged([recipe.params for recipe in recipes])
+        version = run_version(self.registry, self.method, params)
+        usual = self._usual(recipes)
+        detectors = choose_detectors(benchmark.extraction.detectors, {}, self.registry)
+        given = descriptor_params(benchmark.extraction, detectors)
+        overrides = any(descriptor_params(r.extraction, r.detectors) != given for r in recipes)
+        figures = [asdict(figure) for figure in protocol.published if figure.method == name]
+        encoding = self.method.cls.slots.keys() - {"classifier"}  # another one is another method
+        same_method = all(params[kind] == usual[kind] for kind in encoding)
+        comparable = benchmark.copy == "full" and not overrides and same_method
+        identity = (benchmark.board_id, protocol.name, protocol.metric, name, version, self.seed)
+        values = [[recipe.identity for recipe in recipes]] if tuned else recipes[0].identity
+        marks = {"pretrained": self.method.cls.pretrained, "tuned": tuned}
+        spec = RunSpec(
+            id=digest(*identity, *values)[:16],
+            method=name,
+            method_version=version,
+            protocol=protocol.name,
+            metric=protocol.metric,
+            params=params,
+            changed=[name for name in params if params[name] != usual[name]],
+            overrides_descriptors=overrides,
+            seed=self.seed,
+            published=figures[0] if figures and comparable else None,
+            marks=[mark for mark, holds in marks.items() if holds] + list(benchmark.marks),
+            options={**benchmark.options, **({"tune": True} if tuned else {})},
+        )
+        return Planned(spec, [recipe.params for recipe in recipes] if tuned else [])
+
+    def _usual(self, recipes: list[Recipe]) -> dict[str, Any]:
+        """The defaults on this protocol, with those of the stages that the recipes bring in."""
+        usual: dict[str, Any] = {}
+        for recipe in recipes:
+            chosen = {name: recipe.params[name] for name in (*self.method.cls.slots, "detectors")}
+            cls = self.method.cls.with_stages(chosen, self.registry)
+            own = {n: p.as_json(p.validate(p.default)) for n, p in parameters_of(cls).items()}
+            protocol = {n: v for n, v in self.benchmark.protocol.defaults.items() if n in own}
+            detectors = choose_detectors(chosen["detectors"], {}, self.registry)
+            usual |= own | protocol | descriptor_params(self.benchmark.extraction, detectors)
+        return usual | self.recipe({}, {}).params
+
+
+def _merged(candidates: list[dict[str, Any]]) -> dict[str, Any]:
+    """Each parameter's value, or `{"tune": values}` where the candidates differ in it."""
+    merged = {}
+    for name in dict.fromkeys(name for params in candidates for name in params):
+        values = list({json.dumps(p[name]): p[name] for p in candidates if name in p}.values())
+        merged[name] = values[0] if len(values) == 1 else {"tune": values}
+    return merged
+
+
+def _in_order(recipe: Recipe) -> list[tuple[str, float, str]]:
+    """Smaller values first: ties go to them, whatever the order in which they were given."""
+    return [
+        (name, value if isinstance(value, int | float) else 0, json.dumps(value))
+        for name, value in sorted(recipe.params.items())
+    ]

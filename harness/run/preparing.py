@@ -1,9 +1,8 @@
-"""From an image file to the pixels and descriptors that a protocol asks for."""
+"""From an image file to the pixels that a protocol asks for."""
 
 import warnings
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from harness.arrays import Bools, Bytes
@@ -12,9 +11,7 @@ from harness.data.fingerprints import content_digest
 from harness.errors import FileError, HarnessWarning
 from harness.extraction import Extraction
 from harness.run.task import ImageFile
-from harness.vision.descriptors import Descriptors
 from harness.vision.segmentation import segment
-from harness.vision.sift import dense_sift
 from harness.vision.specimens import Prepared, cut_out, without_specks
 
 _MIN_MASK_PIXELS = 16
@@ -22,10 +19,10 @@ _MIN_MASK_PIXELS = 16
 
 def prepare(file: ImageFile, extraction: Extraction) -> Prepared:
     pixels = read_image(Path(file.path), max_side=extraction.max_side, frame=extraction.frame)
-    _refuse_if_changed(file.path, file.digest)
+    refuse_if_changed(file.path, file.digest)
     if extraction.subject == "image":
         return Prepared(pixels)
-    mask = _specimen_mask(file, pixels, extraction)
+    mask = specimen_mask(file, pixels, extraction)
     if mask is None:
         message = f"No specimen stands out in {file.path}, so the whole image is used."
         warnings.warn(message, HarnessWarning, stacklevel=1)
@@ -35,23 +32,11 @@ def prepare(file: ImageFile, extraction: Extraction) -> Prepared:
     )
 
 
-def describe(image: Prepared, extraction: Extraction) -> Descriptors:
-    values, centres = dense_sift(
-        cv2.cvtColor(image.pixels, cv2.COLOR_RGB2GRAY),
-        patches=extraction.patches,
-        step=extraction.step,
-        min_contrast=extraction.min_contrast,
-        keep_weak=extraction.weak_patches == "keep",
-        mask=image.mask,
-    )
-    return Descriptors(values, image.relative(centres))
-
-
-def _specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bools | None:
+def specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bools | None:
     """The given mask. Where that is missing or blank, our own."""
     if file.mask_path and extraction.masks == "given":
         mask = without_specks(read_mask(Path(file.mask_path), (pixels.shape[0], pixels.shape[1])))
-        _refuse_if_changed(file.mask_path, file.mask_digest)
+        refuse_if_changed(file.mask_path, file.mask_digest)
         if mask[np.ix_([0, -1], [0, -1])].all() and not mask.all():
             message = "Some masks are bright in all four corners. The bright part is the specimen."
             warnings.warn(message, HarnessWarning, stacklevel=1)
@@ -61,7 +46,7 @@ def _specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bo
     return mask if mask.sum() >= _MIN_MASK_PIXELS else None
 
 
-def _refuse_if_changed(path: str, expected: str | None) -> None:
+def refuse_if_changed(path: str, expected: str | None) -> None:
     """Otherwise the new content would be cached under the old content's key."""
-    if content_digest(Path(path)) != expected:
+    if not (expected or "").startswith(content_digest(Path(path))):
         raise FileError(f"{path} changed while the run was going. Run the command again.")

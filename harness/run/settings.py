@@ -2,15 +2,17 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from harness.detection import detector_parameters
 from harness.errors import HarnessError
 from harness.extraction import Extraction
 from harness.method import Method
 from harness.names import plain_name, suggestion
-from harness.parameters import parameters_of
+from harness.parameters import Parameter, parameters_of
+from harness.registry import Registry
 
 _VALUE = r"\s*(\[[^\[\]]*\]|[^,\[\]]+)\s*"
 
@@ -24,7 +26,7 @@ class Setting:
     values: list[Any]
 
 
-Settings = Mapping[str, Any] | Iterable[str] | str
+Settings = Mapping[str, Any] | Iterable[str | Setting] | str
 """A value for each key, or texts as `--set` takes them."""
 
 
@@ -32,7 +34,7 @@ def parse_settings(settings: Settings) -> list[Setting]:
     if isinstance(settings, Mapping):
         pairs = [(key, [value]) for key, value in settings.items()]
     else:
-        pairs = [_parse(text) for text in ([settings] if isinstance(settings, str) else settings)]
+        pairs = [_parse(item) for item in ([settings] if isinstance(settings, str) else settings)]
     parsed: dict[tuple[str, str], Setting] = {}
     for name, values in pairs:
         method, _, key = name.rpartition(".")
@@ -42,8 +44,11 @@ def parse_settings(settings: Settings) -> list[Setting]:
     return list(parsed.values())
 
 
-def check_settings(settings: Sequence[Setting], methods: Sequence[type[Method]]) -> None:
-    """Refuse a setting that no method of this run would use."""
+def check_settings(
+    settings: Sequence[Setting], methods: Sequence[type[Method]], registry: Registry
+) -> None:
+    """Refuse a wrong value, or a key that no method would use."""
+    known = {method: _every_parameter(settings, method, registry) for method in methods}
     for setting in settings:
         targets = [method for method in methods if _applies(setting, method)]
         if not targets:
@@ -51,39 +56,96 @@ def check_settings(settings: Sequence[Setting], methods: Sequence[type[Method]])
                 f"--set {setting.method}.{setting.key} names a method that is not in this run. "
                 f"The run has: {', '.join(method.name for method in methods)}."
             )
-        if not any(_declared_name(setting, method) for method in targets):
-            own = sorted({name for method in targets for name in parameters_of(method)})
+        names = {name for method in targets for name in known[method]}
+        if not _matching(setting, names):
             shared = list(parameters_of(Extraction))
+            own = sorted(names - _descriptor_parameters(registry).keys())
+            owners = [
+                f"{s.kind}={s.name}" for s in registry.stages if _matching(setting, s.parameters)
+            ]
+            hint = f" It goes with {' or '.join(owners)}." if owners else ""
             raise HarnessError(
                 f"There is no parameter {setting.key!r} in {', '.join(m.name for m in targets)}."
-                f"{suggestion(setting.key, own + shared)} The parameters are: "
+                f"{hint or suggestion(setting.key, own + shared)} The parameters are: "
                 f"{', '.join(own) or 'none'}; and for descriptors: {', '.join(shared)}."
             )
 
 
-def sweep(settings: Sequence[Setting], method: type[Method]) -> Iterator[dict[str, Any]]:
-    """Each combination of the values for this method. `ldc.k` wins over a plain `k`."""
+def sweep(
+    settings: Sequence[Setting], method: type[Method], registry: Registry
+) -> Iterator[dict[str, Any]]:
+    """Each combination of the values for this method. `ldc.k` wins over a plain `k`.
+
+    The stages are chosen first, because they decide which other parameters there are.
+    """
+    for stages in _combinations(settings, method, method.slots):
+        declared = _parameters(method.with_stages(stages, registry), registry)
+        for values in _combinations(settings, method, declared.keys() - stages.keys()):
+            for name, value in values.items():
+                declared[name].validate(value)
+            yield stages | values
+
+
+def descriptor_values(settings: Sequence[Setting], registry: Registry) -> dict[str, Any]:
+    """For a command that runs no method: one value for each of some descriptor settings."""
+    known, values = _descriptor_parameters(registry), {}
+    for setting in settings:
+        name = _matching(setting, known)
+        if name is None or setting.method or len(setting.values) > 1:
+            raise HarnessError(
+                f"--set {setting.key} is not one value of a descriptor setting."
+                f"{'' if name else suggestion(setting.key, known)} They are: {', '.join(known)}."
+            )
+        values[name] = setting.values[0]
+    return values
+
+
+def _combinations(
+    settings: Sequence[Setting], method: type[Method], names: Collection[str]
+) -> Iterator[dict[str, Any]]:
     grid = {
         name: setting.values
         for setting in sorted(settings, key=lambda setting: setting.method is not None)
-        if _applies(setting, method) and (name := _declared_name(setting, method))
+        if _applies(setting, method) and (name := _matching(setting, names))
     }
     for values in itertools.product(*grid.values()):
         yield dict(zip(grid, values, strict=True))
+
+
+def _every_parameter(
+    settings: Sequence[Setting], method: type[Method], registry: Registry
+) -> set[str]:
+    variants = {
+        method.with_stages(values, registry) for values in sweep(settings, method, registry)
+    }
+    return {name for variant in variants for name in _parameters(variant, registry)}
+
+
+def _parameters(method: type[Method], registry: Registry) -> dict[str, Parameter]:
+    return {**_descriptor_parameters(registry), **parameters_of(method)}
+
+
+def _descriptor_parameters(registry: Registry) -> dict[str, Parameter]:
+    detectors = (stage for stage in registry.stages if stage.kind == "detector")
+    own = {p.name: p for stage in detectors for p in detector_parameters(stage).values()}
+    return {**own, **parameters_of(Extraction)}
 
 
 def _applies(setting: Setting, method: type[Method]) -> bool:
     return setting.method is None or plain_name(setting.method) == plain_name(method.name)
 
 
-def _declared_name(setting: Setting, method: type[Method]) -> str | None:
-    names = [*parameters_of(method), *parameters_of(Extraction)]
+def _matching(setting: Setting, names: Collection[str]) -> str | None:
     if setting.key in names:
         return setting.key
-    return next((name for name in names if plain_name(name) == plain_name(setting.key)), None)
+    return min(
+        (name for name in names if plain_name(name) == plain_name(setting.key)), default=None
+    )
 
 
-def _parse(text: str) -> tuple[str, list[Any]]:
+def _parse(text: str | Setting) -> tuple[str, list[Any]]:
+    if isinstance(text, Setting):
+        return ".".join(filter(None, (text.method, text.key))), text.values
     key, _, values = text.partition("=")
     if not key.strip() or "=" in values or not re.fullmatch(f"{_VALUE}(,{_VALUE})*", values):
         raise HarnessError(

@@ -6,14 +6,15 @@ import signal
 import sys
 import threading
 import time
-import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import psutil
 
 from harness.errors import FileError, HarnessError, HarnessWarning, MethodError
+from harness.plugin_errors import with_traceback
 from harness.run.messages import receive, send
 from harness.run.task import Task
 
@@ -38,6 +39,9 @@ class _Watch(threading.Thread):
                 self.sample()
                 time.sleep(0.05)
         finally:
+            with suppress(psutil.Error):
+                for child in self._process.children(recursive=True):
+                    child.kill()
             os._exit(1)
 
 
@@ -60,16 +64,15 @@ def _work(order: dict[str, Any], tell: Tell) -> tuple[str, object]:
     watch.start()
     _forward_warnings(tell)
     try:
-        from harness.run.fitting import fit_and_score  # here, so that a broken install is reported
+        from harness.run.jobs import do_job  # here, so that a broken install is reported
 
-        task = Task.from_json(order["task"])
-        result = fit_and_score(task, order["threads"], _reporter(tell))
+        result = do_job(Task.from_json(order["task"]), order["threads"], _reporter(tell))
     except FileError as error:
         return "refused", str(error)
     except (MethodError, HarnessError) as error:
         return "failed", str(error)
-    except BaseException:
-        return "failed", traceback.format_exc().rstrip()
+    except BaseException as error:
+        return "failed", with_traceback(error)
     watch.sample()
     return "done", {**result, "peak_bytes": watch.peak_bytes}
 

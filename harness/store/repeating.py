@@ -13,6 +13,8 @@ def repeat_command(run: Run) -> str:
         words = ["harness", "results", "import-scores", "SCORES.csv", "--name", spec.method]
     elif study := options.pop("study", None):
         words = ["harness", "study", study, "--method", spec.method]
+    elif options.pop("train", None):
+        words = ["harness", "train", "--output", "MODEL", "--method", spec.method]
     else:
         words = ["harness", "run", "--method", spec.method]
     words += ["--dataset", options.pop("dataset", run.board.dataset)]

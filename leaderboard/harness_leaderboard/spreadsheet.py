@@ -34,11 +34,11 @@ def spreadsheet(records: Iterable[dict[str, Any]]) -> str:
             "changed": pairs({name: record["params"][name] for name in record["changed"]}),
             "params": json.dumps(record["params"]),
         }
-        writer.writerow(_inert(flat.get(name)) for name in FIELDS)
+        writer.writerow(inert(flat.get(name)) for name in FIELDS)
     return text.getvalue()
 
 
-def _inert(value: object) -> object:
+def inert(value: object) -> object:
     """An apostrophe keeps text that starts like a formula from being run as one."""
     if isinstance(value, list):
         value = ", ".join(value)

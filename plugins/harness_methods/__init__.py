@@ -1,1 +1,1 @@
-"""The built-in methods, a file each. Files that start with `_` hold the stages they share."""
+"""The built-in methods, a file each, and the swappable stages, a file for each kind."""

@@ -1,105 +1,167 @@
 """The pipeline of every bag-of-words method: dictionary, coder, pooling, classifier."""
 
-import hashlib
-from abc import abstractmethod
-from collections.abc import Callable
-from functools import cache
-from typing import Annotated, ClassVar, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
-from harness import HarnessError, Images, Method, TrainingImages, vision
-from harness.arrays import Array, Floats, Ints
-from harness_methods._classifiers import fit_svm
-from harness_methods._dictionaries import kmeans_words
-from harness_methods._parameters import Classifier, Cost, Count, Pyramid, Words
+from harness import (
+    Footprint,
+    Images,
+    MethodError,
+    Stage,
+    TrainingImages,
+    Workload,
+    saveable,
+    vision,
+)
+from harness.arrays import Floats
+from harness.hashing import digest
+from harness.plugin_errors import defined_at
+from harness_methods import classifiers, coders, dictionaries, poolings
+from harness_methods._vectors import ImageVectors
 
-Coder = Callable[["vision.Descriptors"], tuple[Ints, Floats]]
-"""From an image's descriptors to sparse codes: word numbers and weights, both (n, k)."""
+
+@saveable
+@dataclass(frozen=True)
+class Encoder:
+    """What is learned for one detector. `key` stands for all of it in the cache."""
+
+    key: str
+    dictionary: Any
+    for_coder: Any = None
+    for_pooling: Any = None
 
 
-class BagOfWords(Method):
-    """A preset names its pooling, and says how to learn a dictionary and how to code with it."""
+def preset(
+    dictionary: Stage = dictionaries.kmeans,
+    coder: Stage = coders.hard,
+    pooling: Stage = poolings.maximum,
+    classifier: Stage = classifiers.linear,
+) -> Mapping[str, Stage]:
+    return {"dictionary": dictionary, "coder": coder, "pooling": pooling, "classifier": classifier}
 
-    pooling: ClassVar[Literal["average", "pyramid match", "max"]]
 
-    sample: Annotated[Count, "Training descriptors that the dictionary is learned from."] = 200_000
-    pyramid: Pyramid = (1, 2, 4)
-    classifier: Classifier = "linear"
-    C: Cost = "auto"
+class BagOfWords(ImageVectors):
+    """Each detector has its own dictionary, and their vectors are put end to end."""
 
-    @abstractmethod
-    def learn_dictionary(self, train: TrainingImages) -> Array:
-        """A row per word."""
+    slots: ClassVar[Mapping[str, Stage]] = preset()
+    stages: ClassVar[tuple[str, ...]] = (
+        *("images", "descriptors", "kmeans", "neighbours", "coding", "svm", "tuning"),
+    )
 
-    @abstractmethod
-    def coder(self) -> Coder:
-        """The coder for `self.dictionary_`."""
-
-    def fit(self, train: TrainingImages) -> None:
-        self.dictionary_ = self.learn_dictionary(train)
-        self.svm_ = fit_svm(train, self.features(train), self.C, self.classifier)
-
-    def scores(self, images: Images) -> Floats:
-        return self.svm_.scores(self.features(images))
+    def learn(self, train: TrainingImages) -> None:
+        train.descriptor_counts()  # extraction must not count as the dictionary's cost
+        self.encoders_ = [self._learn_encoder(channel) for channel in train.channels()]
 
     def features(self, images: Images) -> Floats:
+        pairs = zip(images.channels(), self.encoders_, strict=True)
+        parts = [self._encode(channel, encoder) for channel, encoder in pairs]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def identity(self) -> dict[str, Any]:
+        """Without the preset's own stages, which its name says already."""
+        usual = next(c for c in type(self).__mro__ if "name" in vars(c)).slots  # type: ignore[attr-defined]
+        implied = [k for k in ("dictionary", "coder", "pooling") if self.slots[k] is usual[k]]
+        return {name: value for name, value in self.params.items() if name not in implied}
+
+    def footprint(self, workload: Workload) -> Footprint:
+        values = self.params
+        size = "atoms" if "atoms" in values else "words"
+        length = values.get(size, 0) * values.get("ways", 1) * workload.channels
+        length *= sum(side**2 for side in values.get("pyramid", [1]))
+        length *= workload.dimensions + 1 if self.slots["coder"] is coders.super_vector else 1
+        return self.vectors_footprint(workload, length, f"Lower {size}, or set pyramid=[1]")
+
+    def cached_stages(self, train: TrainingImages) -> list[str]:
+        keys = (self._key("dictionary", [each.key, train.seed]) for each in train.channels())
+        held = (train.workspace.seems_to_have("dictionary", key, shared=True) for key in keys)
+        return ["dictionary"] * all(held)
+
+    def restore(self, fitted: dict[str, Any]) -> None:
+        if "svm_" in fitted:  # as saved before there could be several detectors
+            words = fitted["dictionary_"]
+            encoder = Encoder(digest(words.tobytes().hex(), self.params), words)
+            fitted = {"encoders_": [encoder], "classifier_": fitted["svm_"]}
+        super().restore(fitted)
+
+    @property
+    def dictionary_(self) -> Any:
+        return self.encoders_[0].dictionary
+
+    @property
+    def svm_(self) -> Any:
+        return self.classifier_
+
+    def _learn_encoder(self, train: TrainingImages) -> Encoder:
+        def cached(kind: str, before: object, compute: Callable[[], Any]) -> tuple[str, Any]:
+            stage, key = self.slots[kind], self._key(kind, before, train.workspace.code)
+            if kind != "dictionary" and not stage.learn:
+                return key, None
+            return key, train.workspace.cached(kind, key, compute, shared=True)
+
+        slots, values = self.slots, vars(self)
+        learn = partial(slots["dictionary"].run, values, train)
+        key, dictionary = cached("dictionary", [train.key, train.seed], learn)
+        words = self._codebook(train, dictionary)
+        key, for_coder = cached("coder", key, partial(slots["coder"].learned, values, train, words))
+        code = partial(self._codes, words, for_coder)
+        learn = partial(slots["pooling"].learned, values, train, code)
+        key, for_pooling = cached("pooling", key, learn)
+        return Encoder(key, dictionary, for_coder, for_pooling)
+
+    def _key(self, kind: str, before: object, method_code: str = "") -> str:
+        """The code of a stage that no plugin provides is known only as part of the method's."""
+        stage = self.slots[kind]
+        code = [stage.code, method_code if stage.source_hash is None else ""]
+        return digest(before, code, stage.values(self.params))
+
+    def _encode(self, images: Images, encoder: Encoder) -> Floats:
         """A vector per image. Its codes are pooled as they are made, and then dropped."""
-        coder = cache(self.coder)
+        words, pooling = self._codebook(images, encoder.dictionary), self.slots["pooling"]
 
         def image_vector(i: int) -> Floats:
             found = images.descriptors(i)
-            return self._pooled(*coder()(found), found.xy)
+            codes = self._codes(words, encoder.for_coder, found)
+            vector = np.asarray(pooling.run(vars(self), codes, found.xy, encoder.for_pooling), "f4")
+            if vector.ndim != 1 or not np.isfinite(vector).all():
+                raise _mistake(pooling, f"one finite vector, also for {len(found)} descriptors")
+            return vector
 
-        settings = {name: v for name, v in self.params.items() if name not in ("classifier", "C")}
         key = [
-            self.name,
+            encoder.key,
             images.workspace.code,
-            hashlib.sha256(self.dictionary_.tobytes()).hexdigest(),
-            settings,
+            [self.slots[k].code for k in ("coder", "pooling")],
         ]
         return images.encode(
             "coding", key, lambda shard: np.stack(list(map(image_vector, shard))), shared=True
         )
 
-    def _pooled(self, columns: Ints, values: Floats, xy: Floats) -> Floats:
-        pool = {
-            "average": vision.average_pool,
-            "pyramid match": vision.pyramid_match_pool,
-            "max": vision.max_pool,
-        }[self.pooling]
-        pooled = pool(columns, values, xy, width=len(self.dictionary_), pyramid=self.pyramid)
-        return vision.unit_length(pooled) if self.pooling == "max" else pooled
+    def _codebook(self, images: Images, dictionary: Any) -> "vision.Codebook":
+        dimensions = images.descriptors(0).values.shape[1]
+        try:
+            return vision.Codebook(dictionary, dimensions)
+        except ValueError as error:
+            raise _mistake(self.slots["dictionary"], f"a row per word: {error}") from error
+
+    def _codes(
+        self, words: "vision.Codebook", learned: Any, found: "vision.Descriptors"
+    ) -> "vision.Codes":
+        coder, n = self.slots["coder"], len(found)
+        if not n:  # a coder is never given nothing, but only it knows how wide its codes are
+            found = vision.Descriptors(np.ones((1, words.dimensions), np.uint8), np.zeros((1, 2)))
+        codes = coder.run(vars(self), found, words, learned)
+        if isinstance(codes, np.ndarray) and codes.ndim == 2:
+            codes = vision.Codes.of_dense(codes)
+        if not isinstance(codes, vision.Codes) or len(codes.values) != len(found):
+            raise _mistake(coder, "an array with a row per descriptor, or vision.Codes")
+        if not np.isfinite(codes.values).all():
+            raise _mistake(coder, "finite values")
+        return vision.Codes(codes.columns[:n], codes.values[:n], codes.width)
 
 
-class NearestWords(BagOfWords):
-    """The presets that weigh a descriptor's nearest k-means words. By default one gets it all."""
-
-    stages = ("images", "descriptors", "kmeans", "neighbours", "coding", "svm", "tuning")
-
-    words: Words = 1024
-
-    def check_parameters(self) -> None:
-        if self._neighbours > self.words:
-            raise HarnessError(
-                f"{self.name} cannot find k={self._neighbours} of words={self.words}. Lower k."
-            )
-
-    def weights(self, nearest: "vision.Neighbours") -> Floats:
-        return np.ones(nearest.ids.shape, np.float32)
-
-    def learn_dictionary(self, train: TrainingImages) -> Array:
-        return kmeans_words(train, self.words, self.sample)
-
-    def coder(self) -> Coder:
-        index = vision.NeighbourIndex.flat(self.dictionary_)
-
-        def code(descriptors: "vision.Descriptors") -> tuple[Ints, Floats]:
-            nearest = index.search(vision.as_points(descriptors), self._neighbours)
-            return nearest.ids, self.weights(nearest)
-
-        return code
-
-    @property
-    def _neighbours(self) -> int:
-        return int(getattr(self, "k", 1))
+def _mistake(stage: Stage, wanted: str) -> MethodError:
+    place = defined_at(stage.function)
+    return MethodError(f"The {stage.kind} {stage.name} must return {wanted} {place}.")

@@ -4,10 +4,11 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from harness import Images, Method, TrainingImages, vision
+from harness import Footprint, Images, Method, TrainingImages, Workload, vision
 from harness.arrays import Floats, Ints
 from harness_methods._local_search import (
     SEARCH_STAGES,
+    index_footprint,
     index_key,
     own_specimen_ranges,
     shard_points,
@@ -43,6 +44,9 @@ class PerClassSearch(Method):
             return vision.NeighbourIndex.packed([points], cells, points.shape[1], centres)
 
         self.indexes_ = train.workspace.map("class index", index_class, range(len(train.classes)))
+
+    def footprint(self, workload: Workload) -> Footprint:
+        return index_footprint(workload)
 
     def mean_distances(self, images: Images, train: TrainingImages | None = None) -> Floats:
         """(images, 2, classes): the mean squared distance to each class, and the mean margin.

@@ -1,19 +1,23 @@
 """The last stage: from image vectors to an SVM."""
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from harness import Auto, TrainingImages, candidates, choose, vision
 from harness.arrays import Floats
-from harness_methods._parameters import Kernel
 
 COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+Kernel = Literal["linear", "intersection", "chi-squared"]
 Problem: TypeAlias = "vision.SvmProblem | vision.IntersectionProblem"
 
 
 def svm_problem(train: TrainingImages, features: Floats, kernel: Kernel = "linear") -> Problem:
-    problem = vision.SvmProblem if kernel == "linear" else vision.IntersectionProblem
+    given, threads = (features, train.labels, len(train.classes)), train.workspace.threads
     with train.workspace.stage("svm"):
-        return problem(features, train.labels, len(train.classes), threads=train.workspace.threads)
+        if kernel == "linear":
+            return vision.SvmProblem(*given, threads=threads)
+        return vision.IntersectionProblem(
+            *given, threads=threads, chi_squared=kernel != "intersection"
+        )
 
 
 def fit_svm(

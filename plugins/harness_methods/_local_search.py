@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from harness import Images, MethodError, TrainingImages, saveable, vision
+from harness import Footprint, Images, MethodError, TrainingImages, Workload, saveable, vision
 from harness.arrays import Bytes, Floats, Ints
 from harness.hashing import digest
 from harness.versions import stage_versions
@@ -111,6 +111,14 @@ class LocalSearch:
                 for c, v, part in zip(columns, values, parts, strict=True)
             ]
         )
+
+
+def index_footprint(workload: Workload) -> Footprint:
+    """A descriptor is held once, with its place, its length, its id, its cell and its class."""
+    n = workload.train_descriptors
+    return Footprint(
+        n * (workload.dimensions + 17), 4 * n, "Raise step, or lower frame or max_side"
+    )
 
 
 def shard_points(images: Images, shard: Sequence[int], location_weight: float) -> Bytes:

@@ -1,4 +1,4 @@
-"""Parameter types that several methods share."""
+"""Parameter types, and traits of data, that several methods and stages share."""
 
 from typing import Annotated, Literal
 
@@ -13,8 +13,9 @@ Weight = Annotated[float, Field(ge=0, le=16)]
 
 LocationWeight = Annotated[Weight, "Weight of a patch's place in the search."]
 Words = Annotated[Count, "Size of the dictionary."]
-Kernel = Literal["linear", "intersection"]
-Classifier = Annotated[Kernel, "The SVM's kernel."]
+Sample = Annotated[Count, "Training descriptors that the dictionary is learned from."]
+Sparsity = Annotated[Positive, "Weight of the L1 norm."]
+Axes = Annotated[Count, "Principal axes that are kept."]
 Cost = Annotated[Positive | Auto, "The SVM's cost."]
 Effort = Annotated[Count | Literal["exact"], "Index cells that each descriptor searches."]
 Pyramid = Annotated[
@@ -22,3 +23,8 @@ Pyramid = Annotated[
     Field(min_length=1),
     "Cells per side of each pooling grid.",
 ]
+
+LEAVES = "overlapping leaves"
+DENSE = "dense codes"
+NEGATIVE = "negative values"
+RESIDUALS = "residuals"

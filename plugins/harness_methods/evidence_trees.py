@@ -2,17 +2,31 @@
 
 A forest classifies single descriptors, and its leaves keep raw class counts. An image's evidence
 is the sum of the counts that its descriptors reach. Boosted trees then learn from the evidence
-that each training image gets from the trees that never saw its specimen.
+that each training image gets from the trees that never saw its specimen. Each detector has
+its own forest.
 """
 
-from typing import Annotated
+import threading
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from harness import Images, Method, MethodError, TrainingImages, hookimpl, vision
+from harness import (
+    Footprint,
+    Images,
+    Method,
+    MethodError,
+    TrainingImages,
+    Workload,
+    hookimpl,
+    vision,
+)
 from harness.arrays import Bytes, Floats, Ints
 from harness.hashing import digest
 from harness_methods._parameters import Count
+
+Forest: TypeAlias = "tuple[str, list[vision.Tree]]"
+"""What stands for it in the cache, and its trees."""
 
 
 class EvidenceTrees(Method):
@@ -29,7 +43,9 @@ class EvidenceTrees(Method):
     thin: Annotated[Count, "Use one descriptor in this many."] = 1
 
     def fit(self, train: TrainingImages) -> None:
-        evidence = self.grow_forest(train.thinned(self.thin))
+        grown = [self.grow_forest(channel) for channel in train.thinned(self.thin).channels()]
+        self.forests_ = [forest for forest, _ in grown]
+        evidence = np.hstack([_shares(out_of_bag) for _, out_of_bag in grown])
         usable = evidence.any(axis=1)
         if not usable.any():
             raise MethodError(
@@ -37,19 +53,20 @@ class EvidenceTrees(Method):
             )
         with train.workspace.stage("boosting"):
             self.stacker_ = vision.boost_trees(
-                _shares(evidence[usable]),
+                evidence[usable],
                 train.labels[usable],
                 n_classes=len(train.classes),
                 rounds=self.rounds,
                 seed=train.seed,
             )
 
-    def grow_forest(self, train: TrainingImages) -> Ints:
-        """Returns the out-of-bag evidence, (images, classes)."""
+    def grow_forest(self, train: TrainingImages) -> tuple[Forest, Ints]:
+        """One detector's forest, and its out-of-bag evidence (images, classes)."""
         counts = train.descriptor_counts()
         values, bounds = _bags(train, range(len(train)))
         labels = np.repeat(train.labels.astype(np.uint16), counts)
         key = [train.workspace.code, train.key, train.seed, self.candidates, self.min_leaf]
+        evidence, adding = np.zeros((len(train), len(train.classes)), np.int64), threading.Lock()
 
         def grow(number: int) -> "tuple[vision.Tree, Ints]":
             random = np.random.default_rng([train.seed, number])
@@ -65,24 +82,45 @@ class EvidenceTrees(Method):
             )
             return tree, tree.evidence(values, bounds * (copies == 0)[:, None])
 
-        def cached_grow(number: int) -> "tuple[vision.Tree, Ints]":
-            return train.workspace.cached(
+        def cached_grow(number: int) -> "vision.Tree":
+            tree, own = train.workspace.cached(
                 "forest", [key, number], lambda: grow(number), shared=True
             )
+            with adding:
+                np.add(evidence, own, out=evidence)
+            return tree
 
-        grown = train.workspace.map("forest", cached_grow, range(self.trees))
-        self.forest_, self.key_ = [tree for tree, _ in grown], digest(key, self.trees)
-        return np.asarray(sum(evidence for _, evidence in grown))
+        trees = train.workspace.map("forest", cached_grow, range(self.trees))
+        return (digest(key, self.trees), trees), evidence
 
     def scores(self, images: Images) -> Floats:
-        images = images.thinned(self.thin)
+        pairs = zip(images.thinned(self.thin).channels(), self.forests_, strict=True)
+        return self.stacker_.scores(np.hstack([_shares(_evidence(*pair)) for pair in pairs]))
 
-        def shard_evidence(shard: range) -> Ints:
-            values, bounds = _bags(images, shard)
-            return np.asarray(sum(tree.evidence(values, bounds) for tree in self.forest_))
+    def footprint(self, workload: Workload) -> Footprint:
+        n = workload.train_descriptors / self.thin
+        # Measured: a leaf of 20 descriptors costs about 50 bytes, and more with more classes.
+        forest = (
+            self.trees * n * (50 + 8 * min(workload.classes, self.min_leaf) / 4) / self.min_leaf
+        )
+        held = n * (workload.dimensions + 4) / workload.channels
+        return Footprint(held + forest, forest, "Raise thin or step, or lower trees")
 
-        evidence = images.encode("evidence", self.key_, shard_evidence, shared=True)
-        return self.stacker_.scores(_shares(evidence))
+    def restore(self, fitted: dict[str, Any]) -> None:
+        if "forest_" in fitted:  # as saved before there could be several detectors
+            forest = (fitted["key_"], fitted["forest_"])
+            fitted = {"forests_": [forest], "stacker_": fitted["stacker_"]}
+        super().restore(fitted)
+
+
+def _evidence(images: Images, forest: Forest) -> Ints:
+    key, trees = forest
+
+    def shard_evidence(shard: range) -> Ints:
+        values, bounds = _bags(images, shard)
+        return np.asarray(sum(tree.evidence(values, bounds) for tree in trees))
+
+    return images.encode("evidence", key, shard_evidence, shared=True)
 
 
 def _bootstrap(train: TrainingImages, random: np.random.Generator) -> Ints:

@@ -11,10 +11,26 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from harness import Auto, Images, Method, TrainingImages, candidates, choose, hookimpl, vision
+from harness import (
+    Auto,
+    Footprint,
+    Images,
+    Method,
+    TrainingImages,
+    Workload,
+    candidates,
+    choose,
+    hookimpl,
+    vision,
+)
 from harness.arrays import Floats, Ints
 from harness_methods._classifiers import COSTS, Problem, svm_problem
-from harness_methods._local_search import SEARCH_STAGES, LocalSearch, index_training
+from harness_methods._local_search import (
+    SEARCH_STAGES,
+    LocalSearch,
+    index_footprint,
+    index_training,
+)
 from harness_methods._parameters import Cost, Effort, Neighbours, Pyramid, Weight
 
 LOCATION_WEIGHTS = (0.5, 1.0, 1.6)
@@ -63,6 +79,9 @@ class Ldc(Method):
     def scores(self, images: Images) -> Floats:
         pooled = self._search.pool(images, self.training_)
         return self.svm_.scores(self._features(images, pooled, self.average_over_))
+
+    def footprint(self, workload: Workload) -> Footprint:
+        return index_footprint(workload)
 
     @property
     def _search(self) -> LocalSearch:

@@ -1,24 +1,15 @@
-from typing import Annotated
-
-from harness import Method, hookimpl, vision
-from harness.arrays import Floats
-from harness_methods._bag_of_words import NearestWords
-from harness_methods._parameters import Cost, Neighbours, Positive
+from harness import Method, hookimpl
+from harness_methods import coders
+from harness_methods._bag_of_words import BagOfWords, preset
 
 
-class Llc(NearestWords):
+class Llc(BagOfWords):
     """Locality-constrained linear coding: rebuild from the nearest words, max pooling."""
 
     name = "llc"
     citation = "Wang et al. (2010), Locality-constrained Linear Coding for Image Classification"
-    pooling = "max"
-
-    k: Annotated[Neighbours, "Words that enter a code."] = 5
-    ridge: Annotated[Positive, "Share of its trace added to the local Gram diagonal."] = 1e-4
-    C: Cost = 10.0
-
-    def weights(self, nearest: "vision.Neighbours") -> Floats:
-        return vision.llc_weights(nearest, self.dictionary_, ridge=self.ridge)
+    slots = preset(coder=coders.llc)
+    C = 10.0
 
 
 @hookimpl

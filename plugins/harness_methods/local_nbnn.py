@@ -1,8 +1,13 @@
 from typing import Annotated
 
-from harness import Images, Method, TrainingImages, hookimpl
+from harness import Footprint, Images, Method, TrainingImages, Workload, hookimpl
 from harness.arrays import Floats
-from harness_methods._local_search import SEARCH_STAGES, LocalSearch, index_training
+from harness_methods._local_search import (
+    SEARCH_STAGES,
+    LocalSearch,
+    index_footprint,
+    index_training,
+)
 from harness_methods._parameters import Effort, LocationWeight, Neighbours
 
 
@@ -19,6 +24,9 @@ class LocalNbnn(Method):
 
     def fit(self, train: TrainingImages) -> None:
         self.training_ = index_training(train, self.location_weight)
+
+    def footprint(self, workload: Workload) -> Footprint:
+        return index_footprint(workload)
 
     def scores(self, images: Images) -> Floats:
         # Only the whole-image cell is needed. Asking for LDC's pyramid shares its search.

@@ -1,12 +1,6 @@
-from typing import Annotated
-
-import numpy as np
-
-from harness import Method, TrainingImages, hookimpl, vision
-from harness.arrays import Floats, Ints
-from harness_methods._bag_of_words import BagOfWords, Coder
-from harness_methods._dictionaries import sparse_atoms
-from harness_methods._parameters import Cost, Positive, Words
+from harness import Method, hookimpl
+from harness_methods import coders, dictionaries
+from harness_methods._bag_of_words import BagOfWords, preset
 
 
 class ScSpm(BagOfWords):
@@ -18,23 +12,8 @@ class ScSpm(BagOfWords):
         "Image Classification"
     )
     stages = ("images", "descriptors", "lasso", "coding", "svm", "tuning")
-    pooling = "max"
-
-    atoms: Words = 1024
-    sparsity: Annotated[Positive, "Weight of the L1 norm."] = 0.15
-    C: Cost = 5.0
-
-    def learn_dictionary(self, train: TrainingImages) -> Floats:
-        return sparse_atoms(train, self.atoms, self.sample, self.sparsity)
-
-    def coder(self) -> Coder:
-        lasso = vision.Lasso(self.dictionary_, self.sparsity)
-
-        def code(descriptors: "vision.Descriptors") -> tuple[Ints, Floats]:
-            atoms, weights = lasso.encode(descriptors.unit_vectors())
-            return atoms, np.abs(weights)
-
-        return code
+    slots = preset(dictionaries.sparse, coders.sparse)
+    C = 5.0
 
 
 @hookimpl

@@ -6,8 +6,21 @@ import harness
 from harness.images import Images
 from harness.parameters import parameters_of
 
-SMALL = {"words": 48, "atoms": 48, "sample": 3000, "trees": 30, "rounds": 30}
-METHODS = [entry.cls for entry in harness.Registry().methods if entry.plugin.built_in]
+SMALL = {
+    "words": 48,
+    "atoms": 48,
+    "gaussians": 8,
+    "centres": 8,
+    "sample": 3000,
+    "templates": 2000,
+    "trees": 30,
+    "rounds": 30,
+}
+METHODS = [
+    entry.cls
+    for entry in harness.Registry().methods
+    if entry.plugin.built_in and not entry.cls.pretrained
+]
 every_method = pytest.mark.parametrize("cls", METHODS, ids=lambda cls: cls.name)
 
 
@@ -54,9 +67,18 @@ def test_images_without_descriptors_get_finite_scores(cls, own_larvae):
     assert np.isfinite(method.scores(test)).all()
 
 
-def test_all_runs_every_method_and_does_the_bulk_work_once(larvae):
+@every_method
+def test_it_passes_harness_check(cls):
+    settings = {name: value for name, value in SMALL.items() if name in parameters_of(cls)}
+    checks = harness.check_method(cls.name, settings=settings)
+    assert [check.status for check in checks] == ["passed"] * 7, checks
+
+
+def test_all_runs_every_method_and_does_the_bulk_work_once(larvae, monkeypatch):
+    monkeypatch.setattr(harness.Registry().method("dinov2").cls, "requires", {"absent": "absent"})
     settings = SMALL | {"location_weight": 1.0}
-    runs = harness.evaluate("all", "demo", data=larvae, folds=[0], settings=settings)
+    with pytest.warns(harness.HarnessWarning, match="Skipping dinov2.*pip install absent"):
+        runs = harness.evaluate("all", "demo", data=larvae, folds=[0], settings=settings)
     assert [run.spec.method for run in runs] == sorted(cls.name for cls in METHODS)
     assert {run.status for run in runs} == {"partial"}
     computed = {}
@@ -65,7 +87,7 @@ def test_all_runs_every_method_and_does_the_bulk_work_once(larvae):
             if not stage.cached:
                 computed.setdefault(stage.name, []).append(run.spec.method)
     assert computed["descriptors"] == ["bow"]
-    assert computed["dictionary"] == ["bow", "scspm"]
+    assert computed["dictionary"] == ["bow", "fisher", "laplacian-sc", "vlad"]
     assert computed["search"] == computed["index"] == ["ldc"]
     assert computed["class index"] == ["nbnn"]
     scores = {run.spec.method: run.score() for run in runs}

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from harness import Registry
-from harness.run.plan import find_methods
+from harness.run.selection import find_methods
 
 BUILT_IN_METHODS = "bow evidence-trees ldc llc local-nbnn lsc majority nbnn nbnn-kernel scspm spm"
 BUILT_IN_DATASETS = "caltech101 demo ept54 event8 flowers17 ppmi scene15 stonefly9"

@@ -8,7 +8,7 @@ import pytest
 import harness
 from harness import Cache
 from harness.workspace import Workspace
-from harness_methods._dictionaries import kmeans_words
+from harness_methods.bow import Bow
 
 
 def age(cache, seconds):
@@ -79,7 +79,11 @@ def test_only_shared_stages_cross_between_methods():
 def test_a_dictionary_is_keyed_by_its_training_set_and_seed(larvae):
     benchmark = harness.load_benchmark("demo", data=larvae)
     trains = [harness.fold_views(benchmark, f, seed=s)[0] for f, s in ((0, 0), (1, 0), (0, 1))]
-    assert len({kmeans_words(train, 4, 500).tobytes() for train in trains}) == 3
+    method, learned = Bow(words=4, sample=500), set()
+    for train in trains:
+        method.learn(train)
+        learned.add(method.dictionary_.tobytes())
+    assert len(learned) == 3
 
 
 def test_cache_commands(cli):

@@ -1,7 +1,8 @@
 import pytest
 
 from harness import Registry
-from harness.run.plan import find_methods, plan_runs
+from harness.run.plan import plan_runs
+from harness.run.selection import find_methods
 from harness.run.settings import parse_settings
 
 
@@ -9,9 +10,9 @@ from harness.run.settings import parse_settings
 def plan(larvae, load):
     def planned(methods, *settings, protocol=None, seed=0):
         benchmark = load("demo", data=larvae, protocol=protocol)
-        return plan_runs(
-            benchmark, find_methods(methods, Registry()), parse_settings(settings), seed
-        )
+        registry, parsed = Registry(), parse_settings(settings)
+        runs = plan_runs(benchmark, find_methods(methods, registry), parsed, registry, seed=seed)
+        return [run.spec for run in runs]
 
     return planned
 

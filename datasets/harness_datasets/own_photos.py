@@ -1,0 +1,47 @@
+from pathlib import Path
+
+from harness import Dataset, Listing, Protocol, hookimpl, vision
+from harness.data.decoding import read_image
+from harness.data.folds import PublisherFolds, SpecimenFolds
+from harness.data.samples import Samples
+from harness_datasets._papers import SINGLE_SCALE
+from harness_datasets._specimen_layout import any_listing
+from harness_datasets._specimen_protocols import specimen_protocols
+
+_LOOKED_AT = 11
+
+
+class OwnPhotos(Dataset):
+    """Any folder of class folders, or any manifest, that --dataset names."""
+
+    name = "own-photos"
+    takes_specimen_rule = takes_manifest = takes_any_path = True
+    protocols = (
+        *specimen_protocols(words=1024),
+        Protocol(
+            "whole-image",
+            "Folds by specimen; patches all over the image, which is not segmented or turned.",
+            PublisherFolds(otherwise=SpecimenFolds(3)),
+            SINGLE_SCALE,
+        ),
+    )
+
+    def list_samples(self, root: Path) -> Listing:
+        return any_listing(root, self.specimen_rule, self.missing_ok)
+
+    def suited_protocol(self, samples: Samples) -> tuple[str, str]:
+        turned = "so each specimen is cut out and turned (--protocol whole-image does neither)"
+        if any(sample.mask for sample in samples.items):
+            return "aligned", f"There are masks, {turned}"
+        # Samples are in the order of their content, so no file name decides.
+        some = samples.items[:: max(1, len(samples) // _LOOKED_AT)][:_LOOKED_AT]
+        plain = sum(vision.has_plain_background(read_image(s.path, frame=160)) for s in some)
+        seen = f"{plain} of {len(some)} sampled images show an object on a plain background"
+        if 3 * plain >= 2 * len(some):
+            return "aligned", f"{seen}, {turned}"
+        return "whole-image", f"{seen}, so whole images are used (--protocol aligned segments them)"
+
+
+@hookimpl
+def provide_datasets() -> list[type[Dataset]]:
+    return [OwnPhotos]

@@ -1,0 +1,1 @@
+"""For plugin authors: starting a package, and checking a method."""

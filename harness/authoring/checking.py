@@ -1,0 +1,70 @@
+"""`harness check`: a method on a few generated images, to tell its author what is wrong."""
+
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.data.loading import load_benchmark
+from harness.data.synthetic import write_synthetic
+from harness.errors import HarnessError, MethodError
+from harness.names import plain_name
+from harness.registry import Registry
+from harness.run.request import make_request
+from harness.run.resources import Resources
+from harness.run.settings import Setting, Settings, parse_settings
+from harness.run.task import fold_data
+from harness.workspace import Report
+
+_SMALL = {"words": 64, "atoms": 64, "gaussians": 16, "centres": 16, "step": 8}
+
+
+@dataclass(frozen=True)
+class Check:
+    """`status` is "passed", "failed", or "skipped" after a failure that leaves nothing to check."""
+
+    name: str
+    status: str
+    message: str
+
+
+def check_method(
+    method: str,
+    *,
+    settings: Settings = (),
+    plugins: Iterable[Path | str] = (),
+    timeout: float | None = None,
+    report: Report | None = None,
+) -> list[Check]:
+    """A stage's name checks a method that uses the stage. Nothing is stored or cached."""
+    registry = Registry(plugins)
+    method, parsed = _with_host(method, parse_settings(settings), registry)
+    with tempfile.TemporaryDirectory(prefix="harness-check-") as scratch:
+        images = write_synthetic(Path(scratch, "images"), taxa=3, specimens=18, images=36)
+        benchmark = load_benchmark(images, registry=registry)
+        small = replace(benchmark.protocol, defaults=_SMALL)
+        request = make_request(
+            method,
+            replace(benchmark, protocol=small),
+            settings=parsed,
+            plugins=registry,
+            resources=Resources(1, timeout),
+        )
+        task = request.task(request.only_run("check"), fold_data(benchmark, 0), "check")
+        try:
+            answer = request.resources.answer(replace(task, cache_folder=scratch), report)
+        except MethodError as error:
+            return [Check("runs", "failed", str(error))]
+    return [Check(*outcome) for outcome in answer["checks"]]
+
+
+def _with_host(name: str, settings: list[Setting], registry: Registry) -> tuple[str, list[Setting]]:
+    stages = [stage for stage in registry.stages if plain_name(stage.name) == plain_name(name)]
+    if not stages or any(plain_name(m.name) == plain_name(name) for m in registry.methods):
+        return name, settings
+    stage = stages[0]
+    host = max(registry.methods, key=lambda m: (stage.kind in m.cls.slots, len(m.cls.slots)))
+    if stage.kind != "detector" and stage.kind not in host.cls.slots:
+        raise HarnessError(f"No method has a slot for a {stage.kind}, which {stage.name} is.")
+    key = "detectors" if stage.kind == "detector" else stage.kind
+    return host.name, [*settings, Setting(None, key, [stage.name])]

@@ -1,0 +1,206 @@
+"""`harness data check`: everything that is wrong with a dataset, in one pass."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from harness import vision
+from harness.arrays import Bytes
+from harness.cache import Cache
+from harness.data.decoding import read_image
+from harness.data.fingerprints import Fingerprint
+from harness.data.loading import Found, find_protocol, find_samples, relative_path
+from harness.dataset import Sample
+from harness.errors import UnreadableError
+from harness.parallel import core_count, thread_map
+from harness.registry import Registry
+
+MIN_SPECIMENS = 3
+"""With fewer, three folds cannot each test the class."""
+_MIN_SIDE = 32
+Named = tuple[str, str, str, Iterable[Path]]
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    message: str
+    remedy: str
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The counts are of the readable images. `classes` has each one's images and specimens."""
+
+    dataset: str
+    layout: str
+    n_images: int
+    n_specimens: int
+    n_classes: int
+    classes: dict[str, dict[str, int]]
+    problems: list[Problem]
+
+
+def check_dataset(
+    dataset: str | Path,
+    *,
+    data: Path | str | None = None,
+    protocol: str | None = None,
+    specimen: str | None = None,
+    registry: Registry | None = None,
+    jobs: int | None = None,
+) -> Audit:
+    """Decode every image, and look for what would stop a run or flatter its score."""
+    found = find_samples(dataset, data, specimen, registry or Registry(), missing_ok=True)
+    find_protocol(type(found.adapter), protocol)
+    threads = core_count(jobs)
+    contents, errors = found.fingerprints(Cache(), threads=threads)
+    thumbnails = _thumbnails(found, contents, errors, threads)
+    samples = [s for s in found.listing.samples if s.path not in errors]
+    by_class = _grouped(samples, lambda sample: sample.label)
+    counts = {
+        str(label): {"images": len(own), "specimens": len(set(map(_specimen, own)))}
+        for label, own in sorted(by_class.items())
+    }
+    named = [
+        *(
+            ("unreadable", f"{e.cause[:1].upper()}{e.cause[1:]}.", e.remedy, [p])
+            for p, e in errors.items()
+        ),
+        *_listed_twice(samples),
+        *_duplicates(samples, contents, thumbnails),
+        *_mixed_specimens(samples),
+        *_similar_labels(by_class),
+        *_rare_classes(by_class, counts),
+        *_without_content(contents, thumbnails),
+    ]
+    problems = [
+        Problem(kind, message, remedy, sorted({relative_path(f, found.root) for f in files}))
+        for kind, message, remedy, files in named
+    ]
+    totals = len(samples), len(set(map(_specimen, samples))), len(counts)
+    return Audit(found.name, found.listing.layout, *totals, counts, problems)
+
+
+def _thumbnails(
+    found: Found,
+    contents: dict[Path, Fingerprint],
+    errors: dict[Path, UnreadableError],
+    threads: int,
+) -> dict[Path, Bytes]:
+    """Of the photographs. What does not decode, masks too, is added to `errors`."""
+    small = {}
+
+    def shrink(path: Path) -> None:
+        try:
+            small[path] = vision.thumbnail(read_image(path, frame=128))
+        except UnreadableError as error:
+            errors[path] = error
+
+    list(thread_map(shrink, [path for path, each in contents.items() if each.width], threads))
+    return {s.path: small[s.path] for s in found.listing.samples if s.path in small}
+
+
+def _specimen(sample: Sample) -> str:
+    return sample.specimen or str(sample.path)
+
+
+def _grouped(samples: Iterable[Sample], key: Callable[[Sample], str]) -> dict[str, list[Sample]]:
+    groups = defaultdict(list)
+    for sample in samples:
+        groups[key(sample)].append(sample)
+    return groups
+
+
+def _listed_twice(samples: list[Sample]) -> Iterator[Named]:
+    for path, count in Counter(sample.path for sample in samples).items():
+        if count > 1:
+            yield "listed twice", f"The image is listed {count} times.", "Keep one row.", [path]
+
+
+def _duplicates(
+    samples: list[Sample], contents: dict[Path, Fingerprint], thumbnails: dict[Path, Bytes]
+) -> Iterator[Named]:
+    from scipy.cluster.hierarchy import DisjointSet
+
+    identical = list(_grouped(samples, lambda sample: contents[sample.path].digest).values())
+    pictured = [group for group in identical if group[0].path in thumbnails]
+    alike = DisjointSet(range(len(pictured)))
+    for pair in vision.copies(np.array([thumbnails[group[0].path] for group in pictured])):
+        alike.merge(*pair)
+    near = [
+        [s for n in sorted(own) for s in pictured[n]] for own in alike.subsets() if len(own) > 1
+    ]
+    for kind, how, groups in (
+        ("duplicate", "Identical files", identical),
+        ("near duplicate", "Copies of one picture, resized or saved again,", near),
+    ):
+        for group in groups:
+            files, labels = [s.path for s in group], sorted({s.label for s in group})
+            if len(labels) > 1:
+                remedy = "Keep the one with the right label."
+                yield kind, f"{how} are in the classes {' and '.join(labels)}.", remedy, files
+            elif len(set(map(_specimen, group))) > 1:
+                remedy = "Keep one, or file them under one specimen: folds would split them."
+                yield kind, f"{how} stand for different specimens of {labels[0]}.", remedy, files
+
+
+def _mixed_specimens(samples: list[Sample]) -> Iterator[Named]:
+    def own_name(sample: Sample) -> str:
+        return _specimen(sample).removeprefix(f"{sample.label}/")
+
+    def having_two(
+        groups: dict[str, list[Sample]], what: Callable[[Sample], Hashable]
+    ) -> list[str]:
+        return [name for name, views in groups.items() if len(set(map(what, views))) > 1]
+
+    # Folders and patterns name a specimen within its class. Where names seldom recur between
+    # classes, they are not serial numbers, and one that does recur is misfiled.
+    specimens, names = _grouped(samples, _specimen), _grouped(samples, own_name)
+    if 5 * len(having_two(names, lambda sample: sample.label)) > len(names):
+        names = specimens
+    for name in having_two(names, lambda sample: sample.label):
+        labels = " and ".join(sorted({view.label for view in names[name]}))
+        remedy = "Correct the label, or give the two specimens different names."
+        files = [view.path for view in names[name]]
+        yield "two labels", f"The specimen {name} is labelled {labels}.", remedy, files
+    for name in having_two(specimens, lambda sample: (sample.fold, sample.roles)):
+        files, remedy = [view.path for view in specimens[name]], "Put all its images in one fold."
+        yield "two folds", f"The specimen {name} is in two folds.", remedy, files
+
+
+def _similar_labels(by_class: dict[str, list[Sample]]) -> Iterator[Named]:
+    spellings = defaultdict(list)
+    for label in sorted(by_class, key=lambda label: (-len(by_class[label]), label)):
+        spellings[re.sub(r"[\s_-]", "", label.casefold())].append(label)
+    for usual, *others in spellings.values():
+        if others:
+            message = f"{' and '.join(map(repr, [usual, *others]))} differ only by case or spacing."
+            files = [sample.path for label in others for sample in by_class[label]]
+            yield "similar labels", message, f"If they are one taxon, write {usual!r}.", files
+
+
+def _rare_classes(
+    by_class: dict[str, list[Sample]], counts: dict[str, dict[str, int]]
+) -> Iterator[Named]:
+    for label, own in counts.items():
+        if (n := own["specimens"]) < MIN_SPECIMENS:
+            message = f"{label} has {n} specimen{'s' * (n > 1)}, and folds need {MIN_SPECIMENS}."
+            remedy = "Add specimens, merge it into a higher taxon, or leave it out."
+            yield "too few specimens", message, remedy, [sample.path for sample in by_class[label]]
+
+
+def _without_content(
+    contents: dict[Path, Fingerprint], thumbnails: dict[Path, Bytes]
+) -> Iterator[Named]:
+    remedy = "Take them out: they are scored, but show nothing to go by."
+    tiny = {p for p in thumbnails if min(contents[p].width, contents[p].height) < _MIN_SIDE}
+    if tiny:
+        yield "tiny", f"These images are under {_MIN_SIDE} pixels wide or high.", remedy, tiny
+    if blank := {path for path, small in thumbnails.items() if np.ptp(small) < 3} - tiny:
+        yield "blank", "These images are of one colour.", remedy, blank

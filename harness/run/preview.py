@@ -1,0 +1,105 @@
+"""`harness data preview`: a contact sheet of masks, poses and regions."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from harness.data.decoding import read_image
+from harness.data.loading import Benchmark
+from harness.detection import GRID, Detector, choose_detectors
+from harness.drawing import check_figure_path, save_figure
+from harness.errors import HarnessError
+from harness.extraction import Extraction
+from harness.parameters import parameters_of
+from harness.plugin_errors import plugin_code
+from harness.registry import Registry
+from harness.run.describing import as_given, detect, on_grid
+from harness.run.preparing import prepare, specimen_mask
+from harness.run.settings import Settings, descriptor_values, parse_settings
+from harness.run.task import ImageFile, image_files
+from harness.vision.descriptors import Descriptors
+from harness.vision.specimens import Prepared
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_DRAWN = 150
+_INK = "#ffe600"
+
+
+def preview(
+    benchmark: Benchmark,
+    path: Path | str,
+    *,
+    count: int = 8,
+    settings: Settings = (),
+    registry: Registry | None = None,
+) -> None:
+    """A row for each of `count` images, of the classes in turn. By default, with every detector."""
+    check_figure_path(Path(path))
+    if not 1 <= count <= 64:
+        raise HarnessError("--count must be from 1 to 64.")
+    registry = registry or Registry()
+    given = descriptor_values(parse_settings(settings), registry)
+    values: dict[str, Any] = benchmark.extraction.params | given
+    extraction = Extraction(**{name: values[name] for name in parameters_of(Extraction)})
+    every = [GRID, *(stage.name for stage in registry.stages if stage.kind == "detector")]
+    names = extraction.detectors if "detectors" in given else [*extraction.detectors, *every]
+    detectors, samples = choose_detectors(names, values, registry), benchmark.samples
+    first_views = np.unique(samples.specimens, return_index=True)[1]
+    labels = samples.labels[first_views]
+    turn = [np.count_nonzero(labels[:n] == label) for n, label in enumerate(labels)]
+    rows = first_views[np.lexsort((labels, turn))][:count].tolist()
+
+    def draw(figure: "Figure") -> None:
+        figure.set_size_inches(2.6 * (len(detectors) + 2), 2 * len(rows) + 0.4)
+        grid = figure.subplots(len(rows), len(detectors) + 2, squeeze=False)
+        for cells, row, file in zip(grid, rows, image_files(samples, rows), strict=True):
+            _draw_row(cells, file, samples.items[row].label, extraction, detectors)
+
+    title = f"{benchmark.dataset} ({benchmark.copy}), protocol {benchmark.protocol.name}"
+    save_figure(draw, f"{title}. At most {_MOST_DRAWN} regions of each kind are drawn.", Path(path))
+
+
+def _draw_row(
+    cells: Any, file: ImageFile, label: str, extraction: Extraction, detectors: list[Detector]
+) -> None:
+    pixels = read_image(Path(file.path), max_side=extraction.max_side, frame=extraction.frame)
+    image = prepare(file, extraction)
+    _show(cells[0], pixels, f"{label}: {Path(file.path).stem[:24]}")
+    if (
+        extraction.subject != "image"
+        and (mask := specimen_mask(file, pixels, extraction)) is not None
+    ):
+        cells[0].contour(mask, [0.5], colors=_INK, linewidths=0.8)
+    _show(cells[1], image.pixels, "as methods see it")
+    for axes, detector in zip(cells[2:], detectors, strict=True):
+        if detector.stage:
+            with plugin_code(f"The detector {detector.name}"):
+                found = detect(image, detector)
+        else:
+            found = as_given(file, detector) if detector.is_given else on_grid(image, extraction)
+        _show(axes, image.pixels, f"{detector.name}: {len(found)}")
+        if isinstance(found, Descriptors):
+            axes.scatter(*_in_pixels(found, image).T, s=1, c=_INK, linewidths=0)
+            continue
+        drawn = found[np.random.default_rng(0).permutation(len(found))[:_MOST_DRAWN]]
+        angles = np.linspace(0, 2 * np.pi, 33)
+        outlines = (
+            drawn.shapes @ np.array([np.cos(angles), np.sin(angles)]) + drawn.centres[..., None]
+        )
+        axes.plot(outlines[:, 0].T, outlines[:, 1].T, color=_INK, linewidth=0.4)
+
+
+def _show(axes: "Axes", pixels: Any, title: str) -> None:
+    axes.imshow(pixels)
+    axes.set_title(title, fontsize=8)
+    axes.autoscale(False)
+    axes.axis("off")
+
+
+def _in_pixels(found: Descriptors, image: Prepared) -> Any:
+    corner, size = image.box()
+    return found.xy * size + corner - 0.5

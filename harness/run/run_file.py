@@ -1,0 +1,151 @@
+"""A TOML file that describes a whole table of runs."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from harness.errors import HarnessError
+from harness.names import suggestion
+from harness.registry import Registry
+from harness.run.evaluation import carry_out
+from harness.run.observer import Observer
+from harness.run.request import Request, make_request
+from harness.run.resources import Resources
+from harness.run.settings import Setting, parse_settings
+from harness.store.records import Run
+from harness.store.results import Store
+
+Texts: TypeAlias = str | list[str]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", strict=True, alias_generator=lambda name: name.replace("_", "-")
+    )
+
+    method: Texts
+    dataset: Texts
+    data: str | None = None
+    protocol: str | None = None
+    specimen: str | None = None
+    group_by: str | None = None
+    skip_unreadable: bool = False
+    fold: int | list[int] = []
+    seed: int | list[int] = 0
+    set: dict[str, Any] | Texts = []
+    sweep: dict[str, Any] = {}
+    tune: bool = False
+    plugin: Texts = []
+
+
+def evaluate_file(
+    path: Path | str,
+    *,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
+    force: bool = False,
+    plugins: Iterable[Path | str] = (),
+    db: Path | str | None = None,
+    observer: Observer | None = None,
+) -> list[Run]:
+    """Do what `harness run --file` does. All of the file is checked before any of it runs."""
+    requests = read_run_file(Path(path), Resources(jobs, timeout, scheduler, device), plugins)
+    store = Store(db)
+    return [run for r in requests for run in carry_out(r, store, force=force, observer=observer)]
+
+
+def read_run_file(
+    path: Path, resources: Resources, plugins: Iterable[Path | str] = ()
+) -> list[Request]:
+    """Keys at the top hold for each `[[run]]`. Paths are relative to the file."""
+    try:
+        shared = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise HarnessError(f"{path} is not TOML in UTF-8: {error}.") from error
+    tables, requests, given = _listed(shared.pop("run", {})), [], list(plugins)
+    if not tables or not all(isinstance(table, dict) for table in tables):
+        raise HarnessError(f"In {path}, start each run with the line [[run]].")
+    for number, table in enumerate(tables, 1):
+        try:
+            entries = [_entry({"method": [], "dataset": []} | shared), _entry(shared | table)]
+            requests += _requests(entries, path.absolute().parent, resources, given)
+        except HarnessError as error:
+            raise HarnessError(f"{path}, run {number}: {error}") from error
+    return requests
+
+
+def _entry(table: dict[str, Any]) -> _Entry:
+    try:
+        return _Entry.model_validate(table)
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        key, keys = str(first["loc"][0]), [str(f.alias) for f in _Entry.model_fields.values()]
+        cause = {
+            "missing": f"It needs a {key}.",
+            "extra_forbidden": f"There is no key {key!r}.{suggestion(key, keys)} The keys are: "
+            f"{', '.join(keys)}.",
+        }.get(first["type"], f"{key} = {table.get(key)!r} is not valid: {first['msg'].lower()}.")
+        raise HarnessError(cause) from None
+
+
+def _requests(
+    entries: list[_Entry], folder: Path, resources: Resources, plugins: list[Path | str]
+) -> list[Request]:
+    """`entries` are the top of the file, and a run with the top filled in."""
+    entry = entries[-1]
+    files = [folder / Path(file).expanduser() for each in entries for file in _listed(each.plugin)]
+    registry = Registry([*plugins, *dict.fromkeys(files)])
+    own = {(s.method, s.key): s for s in _settings(entries[0])}
+    for setting in _settings(entry):  # the run's own come after those that it has from the top
+        if setting not in _settings(entries[0]):
+            own[setting.method, setting.key] = setting
+    names = {each.name for each in registry.datasets}
+    if not entry.dataset or entry.seed == []:
+        raise HarnessError("It needs a dataset and a seed. Fill in the empty list.")
+    return [
+        make_request(
+            entry.method,
+            folder / dataset if dataset not in names and (folder / dataset).exists() else dataset,
+            data=entry.data and folder / Path(entry.data).expanduser(),
+            protocol=entry.protocol,
+            specimen=entry.specimen,
+            group_by=entry.group_by,
+            skip_unreadable=entry.skip_unreadable,
+            folds=_listed(entry.fold),
+            settings=list(own.values()),
+            tune=entry.tune,
+            seed=seed,
+            plugins=registry,
+            resources=resources,
+        )
+        for dataset in _listed(entry.dataset)
+        for seed in _listed(entry.seed)
+    ]
+
+
+def _settings(entry: _Entry) -> list[Setting]:
+    fixed = parse_settings(_dotted(entry.set) if isinstance(entry.set, dict) else entry.set)
+    swept = [Setting(None, key, _listed(values)) for key, values in _dotted(entry.sweep).items()]
+    for setting in swept:
+        if not setting.values:
+            raise HarnessError(f"The sweep of {setting.key} has no values.")
+    return [*fixed, *parse_settings(swept)]
+
+
+def _dotted(table: dict[str, Any]) -> dict[str, Any]:
+    """TOML reads `ldc.k = 5` as a table in a table."""
+    nested = {
+        f"{m}.{k}": v for m, own in table.items() if isinstance(own, dict) for k, v in own.items()
+    }
+    return {key: value for key, value in table.items() if not isinstance(value, dict)} | nested
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,102 @@
+"""`harness study`: choosing a study, running it, and writing its figure."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from harness.data.loading import Benchmark, load_benchmark
+from harness.data.taxonomy import load_taxonomy
+from harness.drawing import save_figure
+from harness.errors import HarnessError
+from harness.names import suggestion
+from harness.registry import Registry
+from harness.run.observer import Observer
+from harness.run.resources import Resources
+from harness.run.settings import Settings, parse_settings
+from harness.store.records import Run
+from harness.store.results import Store
+from harness.studies import detectors, dictionary, leakage, resolution
+from harness.studies import taxonomy as by_taxonomy
+from harness.studies.common import Bench, Findings
+
+_STUDIES = {
+    "detectors": detectors.study,
+    "resolution": resolution.study,
+    "dictionary": dictionary.study,
+    "leakage": leakage.study,
+}
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    benchmark: Benchmark
+    findings: Findings
+    runs: list[Run]
+
+    @property
+    def title(self) -> str:
+        on = self.benchmark
+        return f"{self.name.capitalize()}: {on.dataset} ({on.copy}), protocol {on.protocol.name}"
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON. Scores are fractions."""
+        on = self.benchmark
+        return {
+            "study": self.name,
+            "dataset": on.dataset,
+            "copy": on.copy,
+            "protocol": on.protocol.name,
+            "tables": self.findings.tables,
+            "notes": self.findings.notes,
+            "runs": [run.summary() | {"cached": run.cached} for run in self.runs],
+        }
+
+    def save_figure(self, path: Path | str) -> None:
+        """As PNG, PDF or SVG, by its suffix."""
+        save_figure(self.findings.draw, self.title, Path(path))
+
+
+def study(
+    name: str,
+    method: str | Sequence[str],
+    dataset: str | Path | Benchmark,
+    *,
+    settings: Settings = (),
+    taxonomy: Path | str | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
+    plugins: Iterable[Path | str] = (),
+    db: Path | str | None = None,
+    observer: Observer | None = None,
+    **loading: Any,
+) -> Study:
+    """A setting of what the study varies, such as `words=50,500`, replaces the study's values.
+
+    `loading` has the options of `load_benchmark`.
+    """
+    if name not in (names := [*_STUDIES, "taxonomy"]):
+        raise HarnessError(
+            f"There is no study {name!r}.{suggestion(name, names)} They are: {', '.join(names)}."
+        )
+    if taxonomy and name != "taxonomy":
+        raise HarnessError(f"The study {name} uses no taxonomy. Leave out --taxonomy.")
+    registry, resources = Registry(plugins), Resources(jobs, timeout, scheduler, device)
+    if not isinstance(dataset, Benchmark):
+        dataset = load_benchmark(dataset, registry=registry, jobs=jobs, **loading)
+    if name in ("taxonomy", "leakage"):  # only the study can make their samples and folds again
+        dataset = replace(dataset, derived_options={"study": name})
+    methods = [method] if isinstance(method, str) else method
+    parsed, observer = parse_settings(settings), observer or Observer()
+    bench = Bench(dataset, methods, parsed, registry, Store(db), resources, observer, seed)
+    if name == "taxonomy":
+        findings = by_taxonomy.study(
+            bench, load_taxonomy(dataset, Path(taxonomy) if taxonomy else None)
+        )
+    else:
+        findings = _STUDIES[name](bench)
+    return Study(name, dataset, findings, bench.runs)

@@ -1,0 +1,69 @@
+import pytest
+
+import harness
+
+TABLE = """
+dataset = "demo"
+data = "larvae"
+fold = 0
+
+[[run]]
+method = "majority"
+seed = [0, 1]
+
+[[run]]
+method = ["bow"]
+set = { pyramid = [1, 2], bow.C = 1 }
+sweep = { words = [8, 16] }
+"""
+
+
+def test_a_run_file_resumes_and_a_dry_run_tells_what_is_left(cli, own_larvae, tmp_path, home):
+    file = tmp_path / "table.toml"
+    file.write_text(TABLE)
+    before = cli("run --dry-run --json --file", file).json
+    assert [
+        (r["method"], r["seed"], r["params"].get("words"), r["folds_to_run"]) for r in before
+    ] == [
+        ("majority", 0, None, [0]),
+        ("majority", 1, None, [0]),
+        ("bow", 0, 8, [0]),
+        ("bow", 0, 16, [0]),
+    ]
+    assert before[2]["cached_stages"] == {"descriptors": 0}
+    assert not (home / "results.db").exists()
+    settings = ["words=8", "pyramid=[1,2]", "C=1"]
+    harness.evaluate("bow", "demo", data=own_larvae, folds=[0], settings=settings)
+    assert [run["cached"] for run in cli("run --json --file", file).json] == [
+        False,
+        False,
+        True,
+        False,
+    ]
+    assert "Folds to run: 0" in cli("run --dry-run --file", file).out
+    [other] = cli(
+        "run --method llc --dataset demo --fold 0 --set words=8 --dry-run --json --data", own_larvae
+    ).json
+    assert other["cached_stages"] == {"descriptors": 1, "dictionary": 1}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "phrases"),
+    [
+        ("sweep", "sweeps", ["run 2", "Did you mean sweep"]),
+        ("[8, 16]", "[8, -1]", ["run 2", "words=-1"]),
+        ("[8, 16]", "[]", ["no values"]),
+        ('method = "majority"', "", ["run 1", "needs a method"]),
+        ("fold = 0", 'fold = "first"', ["fold = 'first'"]),
+        ("[[run]]", "[[run]", ["not TOML", "line 6"]),
+    ],
+)
+def test_a_mistake_anywhere_stops_all_of_the_file(cli, own_larvae, tmp_path, old, new, phrases):
+    (tmp_path / "table.toml").write_text(TABLE.replace(old, new))
+    assert cli("run --file", tmp_path / "table.toml").refused("table.toml", *phrases)
+    assert harness.Store().runs() == []
+
+
+def test_a_run_file_takes_no_rival_options(cli, tmp_path):
+    assert cli("run --set k=1 --file", tmp_path / "table.toml").refused("--file says what to run")
+    assert cli("run --method ldc").refused("--dataset")
