@@ -1,0 +1,156 @@
+"""A model file: a fitted method, with its preprocessing, classes, score and calibration."""
+
+import math
+import warnings
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Floats, Ints
+from harness.cache import Cache
+from harness.errors import HarnessError, HarnessWarning
+from harness.identify.calibration import Calibration, specimens_needed
+from harness.models import read_model_file
+from harness.registry import Registry
+from harness.run.recipe import make_recipe
+from harness.run.resources import Resources
+from harness.run.task import FoldData, ImageFile, Task
+from harness.workspace import Report
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that a model file holds, but the fitted state: only a worker needs that.
+
+    Attributes:
+        params: the method's parameters and the preprocessing.
+        validation: the cross-validated run's summary, with `specimen_accuracy`.
+        training: how the training images were laid out: `specimen_rule`, `most_views`, `masks`.
+        by_specimen, by_image: for a specimen with several views, and with one.
+    """
+
+    path: Path
+    method: str
+    version: str
+    params: dict[str, Any]
+    classes: list[str]
+    validation: dict[str, Any]
+    training: dict[str, Any]
+    by_specimen: Calibration
+    by_image: Calibration
+    target_precision: float | None
+
+    def scores(
+        self,
+        files: list[ImageFile],
+        registry: Registry,
+        resources: Resources,
+        report: Report | None,
+    ) -> Floats:
+        version = make_recipe(registry, self.method, self.params).version
+        if version != self.version:
+            message = (
+                f"{self.method} has changed since {self.path.name} was trained, so its answers and "
+                "confidences may differ. Train it again."
+            )
+            warnings.warn(message, HarnessWarning, stacklevel=3)
+        data, cache = FoldData([], [], [], self.classes, files, "accuracy"), Cache()
+        task = Task(
+            method=self.method,
+            method_version=version,
+            params=self.params,
+            seed=0,
+            data=data,
+            plugin_files=[str(path) for path in registry.files],
+            cache_folder=str(cache.folder),
+            job="predict",
+            device=resources.device,
+            file=str(self.path),
+        )
+        scores = resources.answer(task, report)["scores"]
+        cache.prune()
+        return np.asarray(scores)
+
+    def answers(
+        self, scores: Floats, specimens: Ints, precision: float | None
+    ) -> tuple[Ints, Floats, list[bool]]:
+        """For specimens numbered from 0: the class, all probabilities, and whether it is sure."""
+        several = np.bincount(specimens) > 1
+        answers, shares = self.by_specimen.answers(scores, specimens)
+        shares[~several] = self.by_image.answers(scores, specimens)[1][~several]
+        needed = np.zeros(len(several))
+        if precision is not None:
+            for calibration, own in ((self.by_specimen, several), (self.by_image, ~several)):
+                needed[own] = calibration.threshold(precision)
+        if np.isinf(needed).any() and precision:
+            warnings.warn(out_of_reach(precision), HarnessWarning, stacklevel=3)
+        return answers, shares, (shares[np.arange(len(answers)), answers] >= needed).tolist()
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON. `threshold` is null where no confidence is enough."""
+        precision, levels = self.target_precision, {}
+        for name, own in (("specimen", self.by_specimen), ("image", self.by_image)):
+            threshold = 0.0 if precision is None else own.threshold(precision)
+            levels[name] = {
+                "threshold": threshold if math.isfinite(threshold) else None,
+                **outcome(own.correct.tolist(), (own.confidences >= threshold).tolist()),
+            }
+        plain = ("method", "version", "params", "classes", "validation", "target_precision")
+        return {"model": str(self.path), **{n: getattr(self, n) for n in plain}, "held_out": levels}
+
+
+def outcome(correct: list[bool], answered: list[bool]) -> dict[str, Any]:
+    given = [right for right, sure in zip(correct, answered, strict=True) if sure]
+    return {
+        "count": len(correct),
+        "accuracy": sum(correct) / len(correct),
+        "answered": len(given) / len(correct),
+        "precision": sum(given) / len(given) if given else None,
+    }
+
+
+def out_of_reach(precision: float) -> str:
+    return (
+        f"The held-out answers cannot vouch for a precision of {precision:g}, so all need review. "
+        f"That takes {specimens_needed(precision)} confident specimens with no error, or more with "
+        "some. Add specimens or views, try another method, or lower --target-precision."
+    )
+
+
+def check_precision(precision: float | None) -> None:
+    if precision is not None and not 0 < precision < 1:
+        raise HarnessError("--target-precision must lie between 0 and 1, such as 0.95.")
+
+
+def load_model(path: Path | str, *, registry: Registry | None = None) -> Model:
+    """Open a file that `train` wrote. No code in it is run; its method must be installed."""
+    path = Path(path).expanduser().absolute()
+    registry = registry or Registry()  # which declares the classes that its state may name
+    document = read_model_file(path)
+    if not isinstance(document.get("model_format"), int):
+        raise HarnessError(
+            f"{path} has no classes or preprocessing. Write one with `harness train`."
+        )
+    if document["model_format"] > FORMAT:
+        raise HarnessError(f"A newer harness wrote {path}. Upgrade to open it.")
+    try:
+        document |= {
+            name: Calibration(**{field: np.array(items) for field, items in document[name].items()})
+            for name in ("by_specimen", "by_image")
+        }
+        document |= {"path": path, "params": document["descriptors"] | document["params"]}
+        model = Model(**{field.name: document[field.name] for field in fields(Model)})
+    except (KeyError, TypeError, AttributeError) as error:
+        raise HarnessError(
+            f"Cannot open {path}: its content is not understood ({error})."
+        ) from error
+    try:
+        make_recipe(registry, model.method, model.params)
+    except HarnessError as error:
+        remedy = "Install its plugin, or give it with --plugin."
+        raise HarnessError(f"{path} needs code that is not here. {remedy} {error}") from error
+    return model

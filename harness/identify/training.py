@@ -1,0 +1,154 @@
+"""`harness train`: cross-validate a method, calibrate it, fit it on everything and save it."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Floats, Ints
+from harness.container import is_container
+from harness.data.folds import Fold, GroupFolds, SpecimenFolds
+from harness.data.loading import Benchmark
+from harness.errors import HarnessError, HarnessWarning, MethodError
+from harness.files import check_writable
+from harness.identify.calibration import calibrate
+from harness.identify.model import FORMAT, Model, check_precision, load_model, out_of_reach, outcome
+from harness.registry import Registry
+from harness.run.evaluation import carry_out
+from harness.run.observer import Observer
+from harness.run.request import make_request
+from harness.run.resources import Resources
+from harness.run.settings import Settings
+from harness.run.task import fold_data, image_files
+from harness.store.records import Run
+from harness.store.results import Store
+
+
+def train(
+    method: str,
+    dataset: str | Path | Benchmark,
+    output: Path | str,
+    *,
+    settings: Settings = (),
+    tune: bool = False,
+    seed: int = 0,
+    target_precision: float | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    device: str = "cpu",
+    plugins: Iterable[Path | str] = (),
+    db: Path | str | None = None,
+    observer: Observer | None = None,
+    **loading: Any,
+) -> Model:
+    """`loading` has the options of `load_benchmark`. A method that fails raises `MethodError`."""
+    output, observer, store = (
+        Path(output).expanduser().absolute(),
+        observer or Observer(),
+        Store(db),
+    )
+    check_precision(target_precision)
+    check_writable(output)
+    if output.exists() and not is_container(output):
+        raise HarnessError(f"{output} exists and is not a model. Name another --output.")
+    resources = Resources(jobs, timeout, device=device)
+    request = make_request(
+        method,
+        dataset,
+        settings=settings,
+        tune=tune,
+        seed=seed,
+        plugins=plugins,
+        resources=resources,
+        **loading,
+    )
+    planned, benchmark = request.only_run("train"), request.benchmark
+    [run] = carry_out(request, store, observer=observer)
+    for error in run.errors.values():
+        raise MethodError(error)
+    header = _header(benchmark, run, store) | {"target_precision": target_precision}
+    everything = Fold(np.arange(len(benchmark.samples)), np.empty(0, np.int64))
+    task = request.task(planned, fold_data(benchmark, everything), "train", str(output))
+    resources.answer(replace(task, header=header), observer.training)
+    model = load_model(output, registry=request.registry)
+    if target_precision and np.isinf(model.by_specimen.threshold(target_precision)):
+        warnings.warn(out_of_reach(target_precision), HarnessWarning, stacklevel=2)
+    return model
+
+
+def training_side(benchmark: Benchmark, fold: int, *, without: str | None = None) -> Benchmark:
+    """One fold's training images under three folds of their own, less the class `without`."""
+    if not 0 <= fold < len(benchmark.folds):
+        raise HarnessError(f"There is no fold {fold}: they are 0 to {len(benchmark.folds) - 1}.")
+    items, column = benchmark.samples.items, benchmark.options.get("group-by")
+    rows = [row for row in benchmark.folds[fold].train.tolist() if items[row].label != without]
+    benchmark = replace(benchmark, derived_options={"train": True, "fold": fold})
+    return benchmark.derived(rows, GroupFolds(column) if column else SpecimenFolds(3))
+
+
+def try_model(
+    model: Model,
+    benchmark: Benchmark,
+    fold: int,
+    *,
+    registry: Registry | None = None,
+    resources: Resources | None = None,
+) -> dict[str, Any]:
+    """How a model does on the specimens of a fold's test images, which it must not have seen.
+
+    `unknown_reviewed` is the share sent for review among those of classes that it lacks.
+    """
+    samples, rows = benchmark.samples, benchmark.folds[fold].test
+    files = image_files(samples, rows)
+    scores = model.scores(files, registry or Registry(), resources or Resources(), None)
+    _, first, specimens = np.unique(samples.specimens[rows], True, True)
+    answers, shares, sure = model.answers(scores, specimens, model.target_precision)
+    truth = np.array([samples.items[row].label for row in rows[first]])
+    known, answered = np.isin(truth, model.classes), np.array(sure)
+    correct = np.array(model.classes)[answers] == truth
+    return outcome(correct[known].tolist(), answered[known].tolist()) | {
+        "mean_confidence": float(shares[np.arange(len(answers)), answers][known].mean()),
+        "unknown": int((~known).sum()),
+        "unknown_reviewed": None if known.all() else float(np.mean(~answered[~known])),
+    }
+
+
+def _header(benchmark: Benchmark, run: Run, store: Store) -> dict[str, Any]:
+    samples, (rows, scores) = benchmark.samples, _held_out(run, store)
+    specimens, labels = samples.specimens[rows], samples.labels[rows]
+    by_specimen = calibrate(scores, specimens, labels)
+    first = np.unique(specimens, return_index=True)[1]  # views are alike, and must not count twice
+    by_image = calibrate(scores[first], specimens[first], labels[first])
+    kept = ("id", "dataset", "copy", "protocol", "n_images", "n_specimens", "n_folds", "deviation")
+    summary = run.summary()
+    return {
+        "model_format": FORMAT,
+        "classes": list(samples.classes),
+        "validation": {name: summary[name] for name in (*kept, "accuracy", "balanced_accuracy")}
+        | {"specimen_accuracy": float(by_specimen.correct.mean())},
+        "training": {
+            "specimen_rule": benchmark.specimen_rule,
+            "most_views": int(np.bincount(samples.specimens).max()),
+            "masks": any(sample.mask for sample in samples.items),
+        },
+        **{
+            name: {field: array.tolist() for field, array in vars(calibration).items()}
+            for name, calibration in (("by_specimen", by_specimen), ("by_image", by_image))
+        },
+    }
+
+
+def _held_out(run: Run, store: Store) -> tuple[Ints, Floats]:
+    """Each image that was tested, with its scores in the first fold that tested it."""
+    rows, parts = [], []
+    for result in run.folds:
+        own = store.scores(run.id, result.fold)
+        full = np.repeat(own.values.min(axis=1, keepdims=True), len(run.board.classes), axis=1)
+        full[:, own.classes] = own.values
+        rows.append(run.board.folds[result.fold]["test"])
+        parts.append(full)
+    tested, first = np.unique(np.concatenate(rows), return_index=True)
+    return tested, np.concatenate(parts)[first]
