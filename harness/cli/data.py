@@ -2,22 +2,36 @@
 
 import csv
 import re
+import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 import harness
-from harness.cli.options import Data, Plugins, ProtocolName, Specimen
-from harness.cli.output import messages, notify
-from harness.errors import HarnessError
+from harness.cli.loading import load
+from harness.cli.options import (
+    Data,
+    GroupBy,
+    Jobs,
+    Json,
+    Plugins,
+    ProtocolName,
+    Settings,
+    SkipUnreadable,
+    Specimen,
+)
+from harness.cli.output import messages, notify, print_json, print_table
+from harness.errors import HarnessError, some
 
 if TYPE_CHECKING:
     from harness.data.installing import Installed
 
-app = Typer(help="Get datasets, inspect their folds, or generate one.", no_args_is_help=True)
+app = Typer(help="Get datasets, check and preview them, or generate one.", no_args_is_help=True)
 Name = Annotated[str, Argument(metavar="DATASET", help="See `harness datasets`.")]
+AnyDataset = Annotated[str, Argument(metavar="DATASET", help="A name, a folder or a manifest.")]
 
 
 @app.command()
@@ -67,25 +81,74 @@ def import_(
 
 
 @app.command()
-def folds(
-    name: Name,
+def check(
+    name: AnyDataset,
     data: Data = None,
     protocol: ProtocolName = None,
     specimen: Specimen = None,
+    jobs: Jobs = None,
+    plugins: Plugins = None,
+    as_json: Json = False,
+) -> None:
+    """Count the images, and list what would stop a run or flatter its score."""
+    registry = harness.Registry(plugins or ())
+    with messages.status("Reading every image"):
+        audit = harness.check_dataset(
+            name, data=data, protocol=protocol, specimen=specimen, registry=registry, jobs=jobs
+        )
+    if as_json:
+        print_json(asdict(audit))
+        return
+    print(
+        f"{audit.dataset}: {audit.n_images} images, {audit.n_specimens} specimens, "
+        f"{audit.n_classes} classes." + f" Found {audit.layout}." * bool(audit.layout)
+    )
+    print_table(
+        list(audit.classes.items()),
+        Class=lambda row: row[0],
+        Specimens=lambda row: str(row[1]["specimens"]),
+        Images=lambda row: str(row[1]["images"]),
+    )
+    for problem in audit.problems:
+        print(f"\n{problem.kind.capitalize()}: {problem.message} {problem.remedy}")
+        print(f"  {some(problem.files, 6)}")
+    print(f"\nProblems: {len(audit.problems) or 'none'}.")
+
+
+@app.command()
+def preview(
+    name: AnyDataset,
+    output: Annotated[Path, Option(metavar="FILE", help="PNG, PDF or SVG.")] = Path("preview.png"),
+    count: Annotated[int, Option(metavar="N", help="Images to show.")] = 8,
+    data: Data = None,
+    protocol: ProtocolName = None,
+    specimen: Specimen = None,
+    skip_unreadable: SkipUnreadable = False,
+    settings: Settings = None,
+    plugins: Plugins = None,
+) -> None:
+    """Draw a contact sheet of masks, poses and regions."""
+    benchmark = load(name, data, protocol, specimen, None, skip_unreadable, plugins)
+    registry = harness.Registry(plugins or ())
+    with messages.status("Drawing"):
+        harness.preview(benchmark, output, count=count, settings=settings or (), registry=registry)
+    print(f"Wrote {output}")
+
+
+@app.command()
+def folds(
+    name: AnyDataset,
+    data: Data = None,
+    protocol: ProtocolName = None,
+    specimen: Specimen = None,
+    group_by: GroupBy = None,
+    skip_unreadable: SkipUnreadable = False,
     plugins: Plugins = None,
 ) -> None:
     """Print each image's role in each fold, as CSV."""
     from harness.data.loading import Assignment
 
-    benchmark = harness.load_benchmark(
-        name,
-        data=data,
-        protocol=protocol,
-        specimen=specimen,
-        registry=harness.Registry(plugins or ()),
-    )
-    layout = f" Found {benchmark.layout}." if benchmark.layout else ""
-    notify(f"{benchmark.dataset} ({benchmark.copy}), protocol {benchmark.protocol.name}.{layout}")
+    benchmark = load(name, data, protocol, specimen, group_by, skip_unreadable, plugins)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(Assignment._fields)
     writer.writerows(benchmark.assignments())
@@ -120,7 +183,7 @@ def synth(
             seed=seed,
         )
     print(f"Wrote {images} synthetic images of {specimens} specimens and {taxa} taxa to {written}")
-    notify(f"Try: harness run --method ldc --dataset demo --data {folder}")
+    notify(f"Try: harness run --method ldc --dataset {shlex.quote(str(folder))}")
 
 
 def _report(installed: "Installed") -> None:

@@ -1,38 +1,36 @@
 """`harness methods`, `datasets` and `plugins`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.text import Text
 
 from harness.cli.options import Json, Plugins
-from harness.cli.output import notify, print_json, results_console
+from harness.cli.output import notify, print_json, print_table, results_console
 
 
 def methods(plugins: Plugins = None, as_json: Json = False) -> None:
-    """List the methods and their parameters."""
-    from harness.catalogue import describe_methods, describe_parameters
+    """List the methods and their parameters, and the stages that they can swap in."""
+    from harness.catalogue import describe_methods, describe_parameters, describe_stages
     from harness.extraction import Extraction
-    from harness.parameters import format_value
 
-    def parameter_table(parameters: Sequence[Mapping[str, Any]]) -> None:
-        _print_table(
-            parameters,
-            Parameter=lambda p: f"{p['name']}={format_value(p['default'])}",
-            Takes=lambda p: p["type"],
-            Description=lambda p: p["description"],
-        )
-        print()
-
-    described = describe_methods(_registry(plugins))
+    registry = _registry(plugins)
+    described = describe_methods(registry)
     if as_json:
         print_json(described)
         return
     for method in described:
-        results_console().print(Text.assemble((method["name"], "bold"), f": {method['summary']}"))
-        parameter_table(method["parameters"])
-    results_console().print(Text("Descriptor settings, which each protocol fills in", "bold"))
-    parameter_table(describe_parameters(Extraction))
+        _print_parameters(method["name"], method["summary"], method["parameters"])
+    summary = "each protocol fills them in."
+    _print_parameters("Descriptor settings", summary, describe_parameters(Extraction))
+    _print_stages(describe_stages(registry))
+
+
+def stages(plugins: Plugins = None, as_json: Json = False) -> None:
+    """List the detectors, dictionaries, coders, poolings and classifiers that --set chooses."""
+    from harness.catalogue import describe_stages
+
+    (print_json if as_json else _print_stages)(describe_stages(_registry(plugins)))
 
 
 def datasets(plugins: Plugins = None, as_json: Json = False) -> None:
@@ -44,7 +42,7 @@ def datasets(plugins: Plugins = None, as_json: Json = False) -> None:
     if as_json:
         print_json(described)
         return
-    _print_table(
+    print_table(
         described,
         Dataset=lambda d: d["name"],
         Images=lambda d: str(d["expected"]["images"]) if d["expected"] else "",
@@ -64,17 +62,39 @@ def plugins(plugins: Plugins = None, as_json: Json = False) -> None:
     if as_json:
         print_json(described)
         return
-    _print_table(
+    print_table(
         described,
         Plugin=lambda p: p["name"],
         From=lambda p: p["origin"],
         Provides=lambda p: (
-            f"BROKEN: {p['error']}" if p["error"] else ", ".join(p["methods"] + p["datasets"])
+            f"BROKEN: {p['error']}"
+            if p["error"]
+            else ", ".join(p["methods"] + p["datasets"] + p["stages"])
         ),
     )
 
 
-COMMANDS = (methods, datasets, plugins)
+COMMANDS = (methods, stages, datasets, plugins)
+
+
+def _print_stages(described: Sequence[Mapping[str, Any]]) -> None:
+    for stage in described:
+        kind, name = stage["kind"], stage["name"]
+        title = f"detectors=[{name}]" if kind == "detector" else f"{kind}={name}"
+        _print_parameters(title, stage["summary"], stage["parameters"])
+
+
+def _print_parameters(title: str, summary: str, parameters: Sequence[Mapping[str, Any]]) -> None:
+    from harness.parameters import format_value
+
+    results_console().print(Text.assemble((title, "bold"), f": {summary}"))
+    print_table(
+        parameters,
+        Parameter=lambda p: f"{p['name']}={format_value(p['default'])}",
+        Takes=lambda p: p["type"],
+        Description=lambda p: p["description"],
+    )
+    print()
 
 
 def _registry(files: Plugins) -> Any:
@@ -85,13 +105,3 @@ def _registry(files: Plugins) -> Any:
         if plugin.error:
             notify(f"Warning: the plugin {plugin.name} did not load: {plugin.error}", "yellow")
     return registry
-
-
-def _print_table(
-    rows: Sequence[Mapping[str, Any]], **columns: Callable[[Mapping[str, Any]], str]
-) -> None:
-    from harness_leaderboard.terminal import plain_table
-
-    if rows:
-        cells = {heading: [cell(row) for row in rows] for heading, cell in columns.items()}
-        results_console().print(plain_table(cells))

@@ -22,3 +22,32 @@ Db = Annotated[
     Path | None, Option(metavar="FILE", help="The database. Default: $HARNESS_HOME/results.db.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+DatasetName = Annotated[
+    str, Option(metavar="NAME|FOLDER|MANIFEST", help="See `harness datasets`, or your own photos.")
+]
+GroupBy = Annotated[
+    str | None, Option(metavar="COLUMN", help="Keep each value of a manifest's column in one fold.")
+]
+SkipUnreadable = Annotated[
+    bool, Option("--skip-unreadable", help="Leave out files that cannot be read, and record it.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="k=5, ldc.k=5, a sweep k=5,10, or a list k=[1,2]."),
+]
+Tune = Annotated[
+    bool, Option("--tune", help="Choose among the swept values inside each training fold.")
+]
+Seed = Annotated[int, Option(metavar="N", help="Seeds the method, never the folds.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")]
+Timeout = Annotated[
+    float | None, Option(metavar="SECONDS", help="Fail a run if one fold takes longer.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+Device = Annotated[str, Option(metavar="cpu|cuda", help="Where searches and networks run.")]
+TargetPrecision = Annotated[
+    float | None,
+    Option(metavar="P", help="Such as 0.95. An answer too unsure for it needs review."),
+]

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rich.console import Console
@@ -21,6 +22,15 @@ def notify(message: str, style: str = "") -> None:
 
 def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
     notify(f"Warning: {message}", "yellow")
+
+
+def print_table(rows: Sequence[Any], **columns: Callable[[Any], str]) -> None:
+    """A column for each keyword, whose underscores are spaces. An empty one is left out."""
+    from harness_leaderboard.terminal import plain_table
+
+    cells = {heading.replace("_", " "): list(map(cell, rows)) for heading, cell in columns.items()}
+    if rows:
+        results_console().print(plain_table({h: own for h, own in cells.items() if any(own)}))
 
 
 def print_json(value: object) -> None:

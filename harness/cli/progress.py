@@ -29,6 +29,7 @@ class RunProgress(Observer):
         self._folds: dict[tuple[str, int], TaskID] = {}
         self._stage_starts: dict[tuple[str, int], float] = {}
         self._total = self._done = 0
+        self._layout = ""
         self._started = self._last_line = self._last_fold = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -41,26 +42,38 @@ class RunProgress(Observer):
             self._bars.stop()
 
     def planned(self, benchmark: Benchmark, n_tasks: int) -> None:
-        if benchmark.layout:
+        if benchmark.layout and benchmark.layout != self._layout:
+            self._layout = benchmark.layout
             notify(f"Found {benchmark.layout}.")
-        self._total, self._started = n_tasks, time.monotonic()
+        self._total, self._done, self._started = n_tasks, 0, time.monotonic()
         self._update_overall()
 
     def progress(self, spec: RunSpec, fold: int, stage: str, done: int, total: int | None) -> None:
-        key, now = (spec.id, fold), time.monotonic()
+        self._show((spec.id, fold), f"{spec.method} fold {fold}: {stage}", done, total)
+        self._update_overall()
+
+    def training(self, stage: str, done: int, total: int | None) -> None:
+        self.working(f"Fitting on all the images: {stage}", done, total)
+
+    def working(self, stage: str, done: int, total: int | None) -> None:
+        """Work that is no fold of a run."""
+        self._bars.update(self._overall, visible=False)
+        self._show(("", 0), stage, done, total)
+
+    def _show(self, key: tuple[str, int], description: str, done: int, total: int | None) -> None:
+        now = time.monotonic()
         if done == 0 and key in self._folds:
             self._bars.remove_task(self._folds.pop(key))
         if key not in self._folds:
             self._folds[key] = self._bars.add_task("", total=total, estimate="")
             self._stage_starts[key] = now
-        description, estimate = f"{spec.method} fold {fold}: {stage}", ""
+        estimate = ""
         if total and 0 < done < total:
             left = (now - self._stage_starts[key]) * (total - done) / done
             estimate = f"{100 * done // total}%, about {cells.duration(left)} left"
         self._bars.update(
             self._folds[key], description=description, completed=done, estimate=estimate
         )
-        self._update_overall()
         if not messages.is_terminal and estimate and now - self._last_line > _LOG_EVERY_SECONDS:
             self._line(f"{description} {estimate}")
 

@@ -1,67 +1,119 @@
 """`harness run`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from harness.cli.options import Data, Db, Json, Plugins, ProtocolName, Specimen
-from harness.cli.output import notify, print_json, results_console
+from harness.cli import options as shared
+from harness.cli.output import print_json, print_table, results_console
+from harness.errors import HarnessError
+
+if TYPE_CHECKING:
+    from harness.run.request import Request
+    from harness.store.records import Run
+    from harness.store.results import Store
 
 
 def run(
-    method: Annotated[list[str], Option(metavar="M[,M...]|all", help="See `harness methods`.")],
-    dataset: Annotated[str, Option(metavar="NAME", help="See `harness datasets`.")],
-    data: Data = None,
-    protocol: ProtocolName = None,
+    method: Annotated[
+        list[str] | None, Option(metavar="M[,M...]|all", help="See `harness methods`.")
+    ] = None,
+    dataset: shared.DatasetName = "",
+    data: shared.Data = None,
+    protocol: shared.ProtocolName = None,
     fold: Annotated[
         list[int] | None, Option(metavar="N", help="Only this fold, from 0. May be repeated.")
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option(
-            "--set", metavar="KEY=VALUE", help="k=5, ldc.k=5, a sweep k=5,10, or a list k=[1,2]."
-        ),
+    settings: shared.Settings = None,
+    tune: shared.Tune = False,
+    seed: shared.Seed = 0,
+    specimen: shared.Specimen = None,
+    group_by: shared.GroupBy = None,
+    skip_unreadable: shared.SkipUnreadable = False,
+    file: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Take all of the above from a run file.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="Seeds the method, never the folds.")] = 0,
-    jobs: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
-    timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="Fail a run if one fold takes longer.")
-    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List what would run and what is cached.")
+    ] = False,
     force: Annotated[bool, Option("--force", help="Run stored folds again.")] = False,
-    specimen: Specimen = None,
-    plugins: Plugins = None,
-    db: Db = None,
-    as_json: Json = False,
+    jobs: shared.Jobs = None,
+    timeout: shared.Timeout = None,
+    scheduler: shared.Scheduler = None,
+    device: shared.Device = "cpu",
+    plugins: shared.Plugins = None,
+    db: shared.Db = None,
+    as_json: shared.Json = False,
 ) -> None:
     """Evaluate methods on a dataset and store the results."""
     from harness.cli.progress import RunProgress
-    from harness.run.evaluation import evaluate
+    from harness.run.evaluation import carry_out
+    from harness.run.request import make_request
+    from harness.run.resources import Resources
+    from harness.run.run_file import read_run_file
+    from harness.store.results import Store
     from harness_leaderboard.terminal import print_runs
 
-    try:
-        with RunProgress() as progress:
-            runs = evaluate(
-                method,
-                dataset,
-                data=data,
-                protocol=protocol,
-                specimen=specimen,
-                folds=fold,
-                settings=settings or (),
-                seed=seed,
-                jobs=jobs,
-                timeout=timeout,
-                force=force,
-                plugins=plugins or (),
-                db=db,
-                observer=progress,
-            )
-    except KeyboardInterrupt:
-        notify("Interrupted. Finished work is kept: the same command resumes.")
-        raise Exit(130) from None
-    if as_json:
-        print_json([result.details() for result in runs])
+    asked: dict[str, Any] = {
+        "data": data,
+        "protocol": protocol,
+        "specimen": specimen,
+        "group_by": group_by,
+        "skip_unreadable": skip_unreadable,
+        "folds": fold,
+        "settings": settings or (),
+        "tune": tune,
+        "seed": seed,
+    }
+    if file and any([method, dataset, *asked.values()]):
+        raise HarnessError(f"--file says what to run. Move the other such options into {file}.")
+    if not file and not (method and dataset):
+        raise HarnessError(
+            "Give --method and --dataset, as in: harness run --method ldc --dataset demo"
+        )
+    resources, store = Resources(jobs, timeout, scheduler, device), Store(db)
+    with RunProgress() as progress:
+        if file:
+            requests = read_run_file(file, resources, plugins or ())
+        else:
+            asked |= {"plugins": plugins or (), "resources": resources}
+            requests = [make_request(method or (), dataset, **asked)]
+        done = [
+            (r, carry_out(r, store, force=force, observer=progress))
+            for r in requests
+            if not dry_run
+        ]
+    if dry_run:
+        _show_outlook(requests, store, force, as_json)
+    elif as_json:
+        print_json([result.details() for _, runs in done for result in runs])
     else:
-        print_runs(runs, results_console())
-    if any(not fold or number in fold for result in runs for number in result.errors):
+        tables: dict[tuple[str, str], dict[str, Run]] = {}
+        for result in (result for _, runs in done for result in runs):
+            tables.setdefault((result.board.id, result.spec.protocol), {})[result.id] = result
+        for table in tables.values():
+            print_runs(list(table.values()), results_console())
+    if any(request.folds & result.errors.keys() for request, runs in done for result in runs):
         raise Exit(1)
+
+
+def _show_outlook(requests: list["Request"], store: "Store", force: bool, as_json: bool) -> None:
+    from harness.run.dry_run import dry_run
+    from harness_leaderboard import cells
+
+    rows = [row for request in requests for row in dry_run(request, store, force)]
+    if as_json:
+        print_json([result.summary() | outlook for result, outlook in rows])
+        return
+    print_table(
+        rows,
+        Dataset=lambda row: f"{row[0].board.dataset} ({row[0].board.copy})",
+        Protocol=lambda row: row[0].spec.protocol,
+        Method=lambda row: cells.label(row[0]),
+        Run=lambda row: row[0].id[:8],
+        Stored=lambda row: f"{len(row[0].folds)} of {len(row[0].board.folds)} folds",
+        To_run=lambda row: ", ".join(map(str, row[1]["folds_to_run"])) or "nothing",
+        Cached=lambda row: ", ".join(f"{n} {s:.0%}" for n, s in row[1]["cached_stages"].items()),
+    )
+    print(f"Folds to run: {sum(len(outlook['folds_to_run']) for _, outlook in rows)}")

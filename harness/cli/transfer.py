@@ -6,11 +6,15 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import harness
+from harness.cli import options as shared
+from harness.cli.loading import load
 from harness.cli.options import Db
-from harness.cli.output import notify
+from harness.cli.output import notify, print_json, results_console
 from harness.errors import HarnessError
 
-app = Typer(help="Move runs between databases.", no_args_is_help=True)
+app = Typer(
+    help="Move runs between databases, or bring in scores from elsewhere.", no_args_is_help=True
+)
 
 
 @app.command()
@@ -48,3 +52,31 @@ def import_(
                 "predictions. The stored ones were kept.",
                 "yellow",
             )
+
+
+@app.command()
+def import_scores(
+    file: Annotated[Path, Argument(metavar="FILE", help="Columns: path, fold, and one per class.")],
+    name: Annotated[str, Option("--name", "--method", metavar="NAME", help="What to call it.")],
+    dataset: shared.DatasetName,
+    pretrained: Annotated[
+        bool, Option("--pretrained", help="It has learned from images outside the dataset.")
+    ] = False,
+    data: shared.Data = None,
+    protocol: shared.ProtocolName = None,
+    specimen: shared.Specimen = None,
+    group_by: shared.GroupBy = None,
+    skip_unreadable: shared.SkipUnreadable = False,
+    plugins: shared.Plugins = None,
+    db: Db = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Store class scores that were computed elsewhere, on the folds of `data folds`."""
+    from harness_leaderboard.terminal import print_runs
+
+    benchmark = load(dataset, data, protocol, specimen, group_by, skip_unreadable, plugins)
+    run = harness.import_scores(file, name, benchmark, pretrained=pretrained, db=db)
+    if as_json:
+        print_json([run.details()])
+    else:
+        print_runs([run], results_console())

@@ -1,0 +1,65 @@
+"""The commands, and what the command line makes of errors."""
+
+import io
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from harness.cli import authoring, cache, data, identify, listings, results, run, study, transfer
+from harness.cli.output import notify, show_warning
+from harness.errors import HarnessError, HarnessWarning, MethodError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(run.run, *results.COMMANDS, study.study, identify.train, identify.predict),
+    *(authoring.check, *listings.COMMANDS),
+):
+    app.command()(command)
+app.add_typer(authoring.app, name="new")
+app.add_typer(data.app, name="data")
+app.add_typer(transfer.app, name="results")
+app.add_typer(cache.app, name="cache")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"harness {version('specimen-harness')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Benchmark image classifiers on folds that never split a specimen.
+
+    Try: harness run --method ldc --dataset demo
+    """
+
+
+def run_command(arguments: list[str] | None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # The C locale says nothing about the terminal, and a file's reader expects UTF-8.
+            keep = stream.isatty() and stream.encoding != "ascii"
+            stream.reconfigure(encoding=None if keep else "utf-8", errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", HarnessWarning)
+        warnings.showwarning = show_warning
+        try:
+            app(arguments, prog_name="harness")
+        except (HarnessError, MethodError) as error:
+            notify(f"Error: {error}", "red")
+            sys.exit(2 if isinstance(error, HarnessError) else 1)

@@ -1,0 +1,193 @@
+"""`harness train` and `harness predict`."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import harness
+from harness.cli import options as shared
+from harness.cli.output import notify, print_json, print_table
+from harness.errors import HarnessError
+from harness.files import check_writable, output_file
+
+
+def train(
+    method: Annotated[str, Option(metavar="M", help="See `harness methods`.")],
+    dataset: shared.DatasetName,
+    output: Annotated[Path, Option(metavar="MODEL", help="The file to write.")],
+    target_precision: shared.TargetPrecision = None,
+    fold: Annotated[
+        int | None, Option(metavar="N", help="Train on this fold alone, and try it on its tests.")
+    ] = None,
+    data: shared.Data = None,
+    protocol: shared.ProtocolName = None,
+    specimen: shared.Specimen = None,
+    group_by: shared.GroupBy = None,
+    skip_unreadable: shared.SkipUnreadable = False,
+    settings: shared.Settings = None,
+    tune: shared.Tune = False,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = None,
+    timeout: shared.Timeout = None,
+    device: shared.Device = "cpu",
+    plugins: shared.Plugins = None,
+    db: shared.Db = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Cross-validate a method, fit it on all the images and save it as a model."""
+    from harness.cli.progress import RunProgress
+    from harness.run.resources import Resources
+
+    registry, resources = harness.Registry(plugins or ()), Resources(jobs, timeout, device=device)
+    with RunProgress() as progress:
+        benchmark = harness.load_benchmark(
+            dataset,
+            data=data,
+            protocol=protocol,
+            specimen=specimen,
+            registry=registry,
+            group_by=group_by,
+            skip_unreadable=skip_unreadable,
+            jobs=jobs,
+        )
+        model = harness.train(
+            method,
+            benchmark if fold is None else harness.training_side(benchmark, fold),
+            output,
+            settings=settings or (),
+            tune=tune,
+            seed=seed,
+            target_precision=target_precision,
+            jobs=jobs,
+            timeout=timeout,
+            device=device,
+            plugins=plugins or (),
+            db=db,
+            observer=progress,
+        )
+        summary = model.summary()
+        if fold is not None:
+            tried = harness.try_model(
+                model, benchmark, fold, registry=registry, resources=resources
+            )
+            summary["test"] = tried
+    if as_json:
+        print_json(summary)
+    else:
+        _describe(summary, output)
+
+
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file that `harness train` wrote.")],
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Photographs, at any depth.")],
+    output: Annotated[Path | None, Option(metavar="CSV", help="Default: standard output.")] = None,
+    counts: Annotated[
+        Path | None,
+        Option(metavar="CSV", help="Counts by sample and taxon. Default: beside --output."),
+    ] = None,
+    specimen: shared.Specimen = None,
+    target_precision: shared.TargetPrecision = None,
+    jobs: shared.Jobs = None,
+    device: shared.Device = "cpu",
+    plugins: shared.Plugins = None,
+) -> None:
+    """Identify the specimens in a folder."""
+    from harness.cli.progress import RunProgress
+
+    if output and not counts and (output.is_file() or not output.exists()):
+        counts = output.with_name(f"{output.stem}-counts.csv")
+    if output and counts and output.resolve() == counts.resolve():
+        raise HarnessError("--output and --counts name one file. Name two.")
+    for path in filter(None, (output, counts)):
+        _check_table_path(path)
+    with RunProgress() as progress:
+        rows = harness.predict(
+            model,
+            folder,
+            specimen=specimen,
+            target_precision=target_precision,
+            jobs=jobs,
+            device=device,
+            plugins=plugins or (),
+            report=progress.working,
+        )
+    _write([field.name for field in fields(harness.Identification)], map(astuple, rows), output)
+    if counts:
+        _write(["sample", "taxon", "count"], harness.count_taxa(rows), counts)
+    ok, review, error = (
+        sum(row.status == s for row in rows) for s in ("ok", "needs review", "error")
+    )
+    written = " and ".join(map(str, filter(None, (output, counts))))
+    notify(
+        f"Identified: {ok}. For review: {review}. Files that could not be used: {error}."
+        + f" Wrote {written}." * bool(written)
+    )
+
+
+def _check_table_path(path: Path) -> None:
+    """An earlier table of ours may be replaced. A model, a photograph or a manifest may not."""
+    check_writable(path)
+    if path.suffix.lower() in (".xlsx", ".xls"):
+        raise HarnessError(f"The table is CSV, which spreadsheets open. Name it {path.stem}.csv.")
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(64)
+        if start and not start.startswith(
+            (b"path,specimen,label,confidence", b"sample,taxon,count")
+        ):
+            raise HarnessError(
+                f"{path} exists and is not a table of predictions. Name another file."
+            )
+
+
+def _write(header: Sequence[str], rows: Iterable[Sequence[Any]], path: Path | None) -> None:
+    from harness_leaderboard.spreadsheet import inert
+
+    def cell(value: Any) -> Any:
+        return f"{value:.4f}" if isinstance(value, float) else inert(value)
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *(map(cell, row) for row in rows)])
+    if path is None:
+        print(text.getvalue(), end="")
+        return
+    with output_file(path) as file:
+        file.write(text.getvalue().encode(errors="backslashreplace"))
+
+
+def _describe(summary: dict[str, Any], output: Path) -> None:
+    def percent(share: float | None) -> str:
+        return "" if share is None else f"{100 * share:.1f}%"
+
+    run, target = summary["validation"], summary["target_precision"]
+    print(
+        f"Wrote {output}: {summary['method']} on {run['dataset']} ({run['copy']}), "
+        f"{run['n_specimens']} specimens of {len(summary['classes'])} classes.\n"
+        f"Cross-validated accuracy: {percent(run['accuracy'])} per image, "
+        f"{percent(run['specimen_accuracy'])} per specimen (run {run['id'][:8]})."
+    )
+    held_out = summary["held_out"]
+    rows = [
+        ("held out, all views", held_out["specimen"]),
+        ("held out, one view", held_out["image"]),
+    ]
+    rows = rows[: 1 + (run["n_images"] > run["n_specimens"])] * bool(target)
+    rows += [("test fold", summary["test"])] if "test" in summary else []
+    print_table(
+        rows,
+        Specimens=lambda row: f"{row[1]['count']} {row[0]}",
+        Accuracy=lambda row: percent(row[1]["accuracy"]),
+        Threshold=lambda row: f"{row[1]['threshold']:.3f}" if row[1].get("threshold") else "",
+        Answered=lambda row: percent(row[1]["answered"]),
+        Precision=lambda row: percent(row[1]["precision"]),
+    )
+    if target:
+        notify(
+            f"The threshold aims at a precision of {target:g} on specimens like these. New sites, "
+            "seasons, cameras or taxa will lower it: have an expert check a few of each batch."
+        )

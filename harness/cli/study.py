@@ -1,0 +1,106 @@
+"""`harness study`."""
+
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from rich.text import Text
+from typer import Argument, Exit, Option
+
+import harness
+from harness.cli import options as shared
+from harness.cli.output import notify, print_json, print_table, results_console
+from harness.errors import some
+
+
+class Name(StrEnum):
+    resolution = "resolution"
+    dictionary = "dictionary"
+    taxonomy = "taxonomy"
+    detectors = "detectors"
+    leakage = "leakage"
+
+
+_LINS_METHODS = {Name.resolution: "llc,evidence-trees", Name.detectors: "llc,evidence-trees"}
+
+
+def study(
+    name: Annotated[Name, Argument(help="What to vary.")],
+    dataset: shared.DatasetName,
+    method: Annotated[
+        list[str] | None, Option(metavar="M[,M...]", help="Default: those of the thesis.")
+    ] = None,
+    figure: Annotated[
+        Path | None, Option(metavar="FILE", help="PNG, PDF or SVG. Default: study-NAME.png.")
+    ] = None,
+    taxonomy: Annotated[
+        Path | None, Option(metavar="CSV", help="The columns label, family, order and the like.")
+    ] = None,
+    data: shared.Data = None,
+    protocol: shared.ProtocolName = None,
+    specimen: shared.Specimen = None,
+    skip_unreadable: shared.SkipUnreadable = False,
+    settings: shared.Settings = None,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = None,
+    timeout: shared.Timeout = None,
+    scheduler: shared.Scheduler = None,
+    device: shared.Device = "cpu",
+    plugins: shared.Plugins = None,
+    db: shared.Db = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Run one of the thesis's experiments, and give its table and figure."""
+    from harness.cli.progress import RunProgress
+    from harness.drawing import check_figure_path
+
+    figure = figure or Path(f"study-{name}.png")
+    check_figure_path(figure)
+    with RunProgress() as progress:
+        done = harness.study(
+            name.value,
+            method or _LINS_METHODS.get(name, "llc"),
+            dataset,
+            data=data,
+            protocol=protocol,
+            specimen=specimen,
+            skip_unreadable=skip_unreadable,
+            settings=settings or (),
+            taxonomy=taxonomy,
+            seed=seed,
+            jobs=jobs,
+            timeout=timeout,
+            scheduler=scheduler,
+            device=device,
+            plugins=plugins or (),
+            db=db,
+            observer=progress,
+        )
+    done.save_figure(figure)
+    if as_json:
+        print_json(done.summary() | {"figure": str(figure)})
+    else:
+        results_console().print(Text(done.title, "bold"))
+        for title, rows in done.findings.tables.items():
+            if rows:
+                print(f"\n{title}")
+                shown = [key for key in rows[0] if key not in ("deviation", "ci_low", "ci_high")]
+                print_table(rows, **{key.capitalize(): partial(_cell, key) for key in shown})
+        print("", *done.findings.notes, sep="\n")
+    notify(f"The figure is in {figure}.")
+    if any(run.errors for run in done.runs):
+        raise Exit(1)
+
+
+def _cell(key: str, row: dict[str, Any]) -> str:
+    value = row[key]
+    if value is None:
+        return "failed" * (key == "score")
+    if key == "score" and row["deviation"] is not None:
+        return f"{100 * value:.1f} ± {100 * row['deviation']:.1f}"
+    if key == "difference":
+        return f"{100 * value:+.1f} ({100 * row['ci_low']:+.1f} to {100 * row['ci_high']:+.1f})"
+    if isinstance(value, float):
+        return f"{100 * value:.1f}"
+    return some(value, 3) if isinstance(value, list) else str(value)[: 8 if key == "run" else None]
