@@ -47,3 +47,19 @@ def test_a_fitted_method_of_the_first_format_gives_its_scores(method):
         harness.fold_views(benchmark, 0)[1]
     )
     assert scores == pytest.approx(np.array(FITTED_SCORES[method]), abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["database-0002.db", "export-2.json"])
+def test_the_second_formats_keep_marks_and_options(name, tmp_path):
+    [run] = opened(name, tmp_path).runs()
+    assert (run.status, run.spec.marks, run.spec.options["tune"]) == ("complete", ["tuned"], True)
+    assert run.spec.params["words"] == {"tune": [4, 10]}
+    assert all(fold.choices["words"] in (4, 10) for fold in run.folds)
+
+
+@pytest.mark.filterwarnings("ignore:.*has changed since")
+def test_a_model_of_the_first_format_gives_its_answers():
+    expected = json.loads((FILES / "model-1-answers.json").read_text("utf-8"))
+    rows = harness.predict(FILES / "model-1.bin", FILES / "larvae")
+    assert [(row.specimen, row.label) for row in rows] == [tuple(row[:2]) for row in expected]
+    assert [row.confidence for row in rows] == pytest.approx([row[2] for row in expected], abs=0.05)
