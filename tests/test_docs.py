@@ -2,37 +2,57 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 import harness
 from harness_leaderboard import cells
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+def examples(page, language):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-def test_the_plugin_examples_run(larvae, tmp_path):
-    files = [tmp_path / "colour.py", tmp_path / "leaves.py"]
-    for file, code in zip(files, examples("plugins.md"), strict=True):
-        file.write_text(code)
-    for photo in larvae.rglob("*.jpg"):
-        plant = tmp_path / "data" / photo.parents[1].name / photo.name.split("-")[0]
-        plant.mkdir(parents=True, exist_ok=True)
-        shutil.copy(photo, plant)
-    [run] = harness.evaluate(
-        "nearest-colour", "leaves", data=tmp_path / "data", plugins=files, settings="power=1"
-    )
-    assert (run.status, run.summary()["n_specimens"], run.spec.changed) == (
-        "complete",
-        18,
-        ["power"],
-    )
+def test_the_tutorials_code_is_the_example_plugins():
+    source = "".join(path.read_text("utf-8") for path in ROOT.glob("plugins/example/src/*/*.py"))
+    assert len(blocks := examples("plugins.md", "python")) == 5
+    assert [block for block in blocks if block not in source] == []
+
+
+def test_the_tutorials_commands_run_and_install_the_example(shell, lab):
+    shutil.copytree(ROOT / "plugins/example", shell.folder / "plugins/example")
+    shell("\n".join(examples("plugins.md", "sh")))
+    shell(f"harness run --method nearest-colour --dataset leaves --data {lab} --fold 0")
+    assert sorted(
+        (cells.label(run).split(" detectors")[0], run.status) for run in harness.Store().runs()
+    ) == [
+        ("bow coder=triangle classifier=extra-trees", "partial"),
+        ("llc", "partial"),
+        ("llc coder=my-coder", "partial"),
+        ("nearest-colour", "partial"),
+        ("nearest-colour power=1", "partial"),
+    ]
+
+
+def test_the_labs_walk_through_runs(shell):
+    shell("\n".join(examples("lab.md", "sh")))
+    names = (shell.folder / "names.csv").read_text("utf-8").splitlines()
+    assert (names[0], len(names)) == (examples("lab.md", "text")[0].strip(), 1 + 8)
+    assert (shell.folder / "names-counts.csv").is_file()
+    assert "llc" in (shell.folder / "board.html").read_text("utf-8")
+
+
+def test_the_run_file_example_is_valid(cli, tmp_path):
+    (tmp_path / "table.toml").write_text(examples("commands.md", "toml")[0])
+    assert len(cli("run --dry-run --json --file", tmp_path / "table.toml").json) == 5
 
 
 def test_the_python_example_runs_and_ldc_learns_the_demo():
     names = {}
-    exec(examples("commands.md")[0], names)
+    exec(examples("commands.md", "python")[0], names)
     assert names["scores"].values.shape == (90, 6)
     assert names["run"].score() > 0.7
     assert names["run"].board.copy == "synthetic"
@@ -43,5 +63,13 @@ def test_the_results_page_agrees_with_the_stored_runs():
     for path in (ROOT / "leaderboard/results").glob("*.json"):
         harness.import_runs(store, path)
     assert store.runs()
+    registry = harness.Registry()
     for run in store.runs():
         assert f"| `{cells.label(run)}` | {cells.score(run)} | {cells.published(run)}" in page
+        assert registry.current_version(run.spec.method, run.spec.params) == run.spec.method_version
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,1 @@
+"""The subject of the plugin tutorial, docs/plugins.md."""
