@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -109,9 +110,12 @@ def check(
         Specimens=lambda row: str(row[1]["specimens"]),
         Images=lambda row: str(row[1]["images"]),
     )
-    for problem in audit.problems:
-        print(f"\n{problem.kind.capitalize()}: {problem.message} {problem.remedy}")
-        print(f"  {some(problem.files, 6)}")
+    for (kind, remedy), alike in groupby(
+        audit.problems, lambda problem: (problem.kind, problem.remedy)
+    ):
+        print(f"\n{kind.capitalize()}. {remedy}")
+        for problem in alike:
+            print(f"  {problem.message}\n    {some(problem.files, 6)}")
     print(f"\nProblems: {len(audit.problems) or 'none'}.")
 
 

@@ -138,7 +138,7 @@ def _duplicates(
     ]
     for kind, how, groups in (
         ("duplicate", "Identical files", identical),
-        ("near duplicate", "Copies of one picture, resized or saved again,", near),
+        ("near duplicate", "Copies of one picture", near),
     ):
         for group in groups:
             files, labels = [s.path for s in group], sorted({s.label for s in group})

@@ -25,6 +25,7 @@ from harness.arrays import Bytes, Floats, Ints
 from harness.hashing import digest
 from harness_methods._parameters import Count
 
+_BYTES_PER_LEAF = 50  # as measured, for every `min_leaf` descriptors
 Forest: TypeAlias = "tuple[str, list[vision.Tree]]"
 """What stands for it in the cache, and its trees."""
 
@@ -99,10 +100,7 @@ class EvidenceTrees(Method):
 
     def footprint(self, workload: Workload) -> Footprint:
         n = workload.train_descriptors / self.thin
-        # Measured: a leaf of 20 descriptors costs about 50 bytes, and more with more classes.
-        forest = (
-            self.trees * n * (50 + 8 * min(workload.classes, self.min_leaf) / 4) / self.min_leaf
-        )
+        forest = self.trees * _BYTES_PER_LEAF * n / self.min_leaf
         held = n * (workload.dimensions + 4) / workload.channels
         return Footprint(held + forest, forest, "Raise thin or step, or lower trees")
 

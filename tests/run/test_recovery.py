@@ -65,7 +65,7 @@ def test_kill_9_at_many_moments(larvae, home, undisturbed):
 
 
 def test_four_commands_and_a_reader_share_one_home(cli, larvae, undisturbed):
-    commands = [start(larvae, method) for method in ("llc", "llc", "bow", "majority")]
+    commands = [start(larvae, method) for method in ("llc", "llc", "bow", "lsc")]
     while any(command.poll() is None for command in commands):
         assert cli("leaderboard --format json").status == 0
         time.sleep(0.3)
