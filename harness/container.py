@@ -11,8 +11,6 @@ import json
 import math
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -71,11 +69,8 @@ def read_container(file: IO[bytes]) -> tuple[Any, list[Array]]:
     return document, arrays
 
 
-def is_container(path: Path) -> bool:
-    """By its first bytes. An empty file holds nothing to lose, and so counts too."""
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(len(_MAGIC)) in (_MAGIC, b"")
-    return False
+def is_container(start: bytes) -> bool:
+    return start.startswith(_MAGIC)
 
 
 def _bytes_of(array: Array) -> memoryview:

@@ -1,10 +1,10 @@
 """What a dataset adapter is, and what it provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, get_args
 
 from harness.extraction import Extraction
 
@@ -61,6 +61,15 @@ class Sample:
                 object.__setattr__(self, name, kind(value))
 
 
+class Doubt(NamedTuple):
+    """Something that may be wrong with a listing. A run warns of it, and `data check` lists it."""
+
+    kind: str
+    message: str
+    remedy: str
+    files: Iterable[Path]
+
+
 @dataclass(frozen=True)
 class Listing:
     """What an adapter found. `layout` is told to the user, where several are accepted."""
@@ -70,6 +79,7 @@ class Listing:
     synthetic: bool = False
     specimen_rule: str | None = None
     """The `--specimen` rule that fits the paths. A model applies it to new photographs."""
+    doubts: Sequence[Doubt] = ()
 
 
 @dataclass(frozen=True)

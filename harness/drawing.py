@@ -6,18 +6,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import HarnessError
-from harness.files import check_writable, output_file
+from harness.files import check_writable, output_file, refuse_to_replace
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
+_SUFFIXES = (".png", ".pdf", ".svg")
 
 
 def check_figure_path(path: Path) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise HarnessError(f"Cannot draw to {path}. End its name in {', '.join(_SUFFIXES)}.")
     check_writable(path)
+    if path.suffix.lower() == ".png":  # it could be a photograph
+        refuse_to_replace(path, "a figure", lambda start: b"matplotlib.org" in start)
 
 
 def save_figure(draw: Callable[["Figure"], None], title: str, path: Path) -> None:

@@ -1,9 +1,10 @@
 """Writing a file or a folder so that it is either whole or absent."""
 
+import io
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -43,6 +44,17 @@ def check_writable(path: Path) -> None:
     if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
         cause = "is read-only" if folder.is_dir() else "does not exist"
         raise HarnessError(f"Cannot write {path}: {folder} {cause}. Name another file.")
+
+
+def refuse_to_replace(path: Path, what: str, is_ours: Callable[[bytes], bool]) -> None:
+    """An output may replace an earlier one, told by its first bytes, and no other file."""
+    try:
+        with path.open("rb") if path.is_file() else io.BytesIO() as file:
+            start = file.read(1 << 16)
+    except OSError as error:
+        raise HarnessError(f"Cannot write {path}: {error.strerror}.") from error
+    if start and not is_ours(start):
+        raise HarnessError(f"{path} exists and is not {what}. Name another file, or remove it.")
 
 
 @contextmanager

@@ -96,7 +96,8 @@ class Images:
 
         def cached(i: int) -> Array:
             own = [key, self._source.key(int(self._numbers[i]))]
-            return self.workspace.cached(stage, own, lambda: compute(i), shared=shared)
+            full = own if shared else self.workspace.own_key(own)
+            return self.workspace.cached(stage, full, lambda: compute(i), shared=True)
 
         return np.stack(self.workspace.map(stage, cached, range(len(self))))
 

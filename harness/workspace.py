@@ -57,6 +57,8 @@ class Workspace:
         """Settings chosen inside the training fold; they are stored with the fold's result."""
         self.code = code
         self._owner = [code, settings]
+        self.training_set = ""
+        """Stands for what the method is fitted on, in the keys that are not shared."""
         self._report = report or (lambda *_: None)
         self._open: list[str] = []
         self._clock = time.perf_counter()
@@ -115,8 +117,8 @@ class Workspace:
         """`compute()`, or its stored result.
 
         `key` is a JSON value; `Images.key` stands for a set of images. The method's code,
-        parameters and seed are added to it. A `shared` key gets nothing added, so other methods
-        and settings can reuse the result: it must hold all that affects it, versions included.
+        parameters, seed and training set are added to it. A `shared` key gets nothing added, so
+        that others can reuse the result: it must hold all that affects it, versions included.
         """
         full_key = self._full_key(key, shared)
         side_by_side = self.threads if self._on_helper_thread() else 1
@@ -132,6 +134,10 @@ class Workspace:
                 record.saved_seconds += entry.reused * entry.seconds / first_side_by_side
         return value
 
+    def own_key(self, key: object) -> object:
+        """For a `shared` key that is this method's alone, but the same in every fold."""
+        return [key, self._owner]
+
     def has(self, stage: str, key: object, *, shared: bool = False) -> bool:
         """Whether `cached` would find a stored result."""
         return self.cache.peek(stage, self._full_key(key, shared)) is not None
@@ -141,7 +147,7 @@ class Workspace:
         return self.cache.holds(stage, self._full_key(key, shared))
 
     def _full_key(self, key: object, shared: bool) -> str:
-        return digest(key, None if shared else self._owner)
+        return digest(key, None if shared else [self._owner, self.training_set])
 
     def _on_helper_thread(self) -> bool:
         return threading.get_ident() != self._thread

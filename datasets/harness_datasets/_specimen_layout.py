@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness.data.doubts import specimen_doubts, unlisted_images
 from harness.data.listing import photos_and_masks, readable_name
 from harness.data.manifest import find_manifest, read_manifest
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
@@ -19,6 +20,7 @@ from harness.errors import HarnessError
 _NAMED = r"^(.+?)-specimen"
 _SET = re.compile(r"set(\d+)", re.IGNORECASE)
 _SPLIT = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|fold|split)[-_ ]?\d*", re.IGNORECASE)
+_DATE = re.compile(r"(19|20)\d\d([-_. ]?)[01]\d\2[0-3]\d|\d\d?([-_.])\d\d?\3(19|20)\d\d")
 _SERIAL = re.compile(r"(s|sp|spec|specimen|ind|individual|id)?[-_ ]?\d+", re.IGNORECASE)
 
 
@@ -36,10 +38,15 @@ def stonefly_listing(root: Path) -> Listing:
 
 def any_listing(root: Path, rule: str | None, missing_ok: bool) -> Listing:
     """By a manifest if there is one, and else by the folders."""
-    if manifest := find_manifest(root):
-        samples = read_manifest(manifest, rule, missing_ok=missing_ok)
-        return listing_of(samples, f"the manifest {manifest.name}")
-    return specimen_listing(root, rule)
+    if not (manifest := find_manifest(root)):
+        listing = specimen_listing(root, rule)
+        return replace(
+            listing, doubts=list(specimen_doubts(listing.samples, listing.specimen_rule))
+        )
+    samples = read_manifest(manifest, rule, missing_ok=missing_ok)
+    doubts = list(specimen_doubts(samples, rule))
+    doubts += unlisted_images(root, manifest, samples) if root.is_dir() else ()
+    return replace(listing_of(samples, f"the manifest {manifest.name}"), doubts=doubts)
 
 
 def specimen_listing(root: Path, rule: str | None) -> Listing:
@@ -49,7 +56,7 @@ def specimen_listing(root: Path, rule: str | None) -> Listing:
         return _listing(root, photos, masks, rule, f"class folders with --specimen {rule}")
     if any(re.search(_NAMED, photo.name) for photo in photos):
         return stonefly_listing(root)
-    if not photos or _are_specimen_folders({_folders(root, photo) for photo in photos}):
+    if not photos or _are_specimen_folders(root, photos):
         return _listing(root, photos, masks, "folder", "class/specimen folders")
     labelled = [(photo, "".join(_folders(root, photo)[:1])) for photo in photos]
     raise HarnessError(
@@ -63,17 +70,24 @@ def listing_of(samples: Sequence[Sample], layout: str) -> Listing:
     sets = len({sample.fold for sample in samples} - {None})
     masked = sum(sample.mask is not None for sample in samples)
     details = f"{sets or 'no'} given folds, masks for {masked} of {len(samples)} images"
-    return Listing(samples, f"{layout}; {details}")
+    example = next((f"; specimens such as {s.specimen}" for s in samples if s.specimen), "")
+    return Listing(samples, f"{layout}; {details}{example}")
 
 
-def _are_specimen_folders(folders: set[tuple[str, ...]]) -> bool:
-    """<split>/<class>/ and <class>/<view>/ have the same shape, but there names recur."""
+def _are_specimen_folders(root: Path, photos: list[Path]) -> bool:
+    """<split>/<class>/, <class>/<view>/ and <class>/<date>/ have the same shape."""
+    folders = {_folders(root, photo) for photo in photos}
     if min(map(len, folders)) < 2:
         return False
     classes, names = {parts[-2] for parts in folders}, [parts[-1] for parts in folders]
-    if len(classes) < 2 or any(map(_SPLIT.fullmatch, classes)):
+    if len(classes) < 2 or any(map(_SPLIT.fullmatch, classes)) or all(map(_DATE.fullmatch, names)):
         return False
-    return len(set(names)) == len(names) or all(map(_SERIAL.fullmatch, names))
+    if len(set(names)) == len(names):
+        return True
+    # Numbered folders are views if the files' names recur within a class, and not between classes.
+    files = {(_folders(root, photo)[-2], photo.stem) for photo in photos}
+    named_by_file = len({stem for _, stem in files}) == len(files) < len(photos)
+    return all(map(_SERIAL.fullmatch, names)) and not named_by_file
 
 
 def _folders(root: Path, path: Path) -> tuple[str, ...]:

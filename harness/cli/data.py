@@ -87,6 +87,7 @@ def check(
     data: Data = None,
     protocol: ProtocolName = None,
     specimen: Specimen = None,
+    group_by: GroupBy = None,
     jobs: Jobs = None,
     plugins: Plugins = None,
     as_json: Json = False,
@@ -95,7 +96,13 @@ def check(
     registry = harness.Registry(plugins or ())
     with messages.status("Reading every image"):
         audit = harness.check_dataset(
-            name, data=data, protocol=protocol, specimen=specimen, registry=registry, jobs=jobs
+            name,
+            data=data,
+            protocol=protocol,
+            specimen=specimen,
+            group_by=group_by,
+            registry=registry,
+            jobs=jobs,
         )
     if as_json:
         print_json(asdict(audit))

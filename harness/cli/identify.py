@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, fields
 from pathlib import Path
@@ -13,7 +14,9 @@ import harness
 from harness.cli import options as shared
 from harness.cli.output import notify, print_json, print_table
 from harness.errors import HarnessError
-from harness.files import check_writable, output_file
+from harness.files import check_writable, output_file, refuse_to_replace
+
+_COUNTS = ("sample", "taxon", "count")
 
 
 def train(
@@ -84,7 +87,7 @@ def train(
 
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A file that `harness train` wrote.")],
-    folder: Annotated[Path, Argument(metavar="FOLDER", help="Photographs, at any depth.")],
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Photographs, or a table of them.")],
     output: Annotated[Path | None, Option(metavar="CSV", help="Default: standard output.")] = None,
     counts: Annotated[
         Path | None,
@@ -116,17 +119,21 @@ def predict(
             plugins=plugins or (),
             report=progress.working,
         )
-    _write([field.name for field in fields(harness.Identification)], map(astuple, rows), output)
+    _write(_columns(), map(astuple, rows), output)
     if counts:
-        _write(["sample", "taxon", "count"], harness.count_taxa(rows), counts)
-    ok, review, error = (
-        sum(row.status == s for row in rows) for s in ("ok", "needs review", "error")
-    )
-    written = " and ".join(map(str, filter(None, (output, counts))))
+        _write(_COUNTS, harness.count_taxa(rows), counts)
+    statuses = Counter(row.status for row in rows)
+    used = [row for row in rows if row.status != "error"]
+    example = f", such as {used[0].specimen}" if used else ""
+    notify(f"{sum(row.images for row in used)} images show {len(used)} specimens{example}.")
     notify(
-        f"Identified: {ok}. For review: {review}. Files that could not be used: {error}."
-        + f" Wrote {written}." * bool(written)
+        f"Identified: {statuses['ok']}. For review: {statuses['needs review']}. "
+        f"Files that could not be used: {statuses['error']}."
     )
+    if any(row.status == "ok" and (row.confidence or 0) < 0.5 for row in rows):
+        notify("Some answers are less likely than not. --target-precision sends those for review.")
+    for path in filter(None, (output, counts)):
+        notify(f"Wrote {path}.")
 
 
 def _check_table_path(path: Path) -> None:
@@ -134,15 +141,14 @@ def _check_table_path(path: Path) -> None:
     check_writable(path)
     if path.suffix.lower() in (".xlsx", ".xls"):
         raise HarnessError(f"The table is CSV, which spreadsheets open. Name it {path.stem}.csv.")
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(64)
-        if start and not start.startswith(
-            (b"path,specimen,label,confidence", b"sample,taxon,count")
-        ):
-            raise HarnessError(
-                f"{path} exists and is not a table of predictions. Name another file."
-            )
+    headers = [",".join(columns).encode() for columns in (_columns(), _COUNTS)]
+    refuse_to_replace(
+        path, "an unedited table of predictions", lambda start: start.splitlines()[0] in headers
+    )
+
+
+def _columns() -> list[str]:
+    return [field.name for field in fields(harness.Identification)]
 
 
 def _write(header: Sequence[str], rows: Iterable[Sequence[Any]], path: Path | None) -> None:
@@ -168,7 +174,7 @@ def _describe(summary: dict[str, Any], output: Path) -> None:
     print(
         f"Wrote {output}: {summary['method']} on {run['dataset']} ({run['copy']}), "
         f"{run['n_specimens']} specimens of {len(summary['classes'])} classes.\n"
-        f"Cross-validated accuracy: {percent(run['accuracy'])} per image, "
+        f"Cross-validated accuracy: {percent(run['image_accuracy'])} per image, "
         f"{percent(run['specimen_accuracy'])} per specimen (run {run['id'][:8]})."
     )
     held_out = summary["held_out"]

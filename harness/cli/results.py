@@ -11,6 +11,7 @@ from typer import Argument, Option
 from harness.cli.options import Db, Json, Plugins
 from harness.cli.output import notify, print_json, results_console
 from harness.errors import HarnessError
+from harness.files import output_file, refuse_to_replace
 
 
 class Format(StrEnum):
@@ -144,19 +145,15 @@ def _implied_format(output: Path | None, *, page: bool) -> Format:
 
 
 def _write(text: str, output: Path) -> None:
-    try:
-        if output.is_file():
-            with output.open("rb") as file:
-                start = file.read(128)
-            if start.startswith(b"SQLite format") or b'"kind": "harness results"' in start:
-                raise HarnessError(
-                    f"{output} is a results database or an export of one. Name another --output."
-                )
-        output.write_text(text, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise HarnessError(
-            f"Cannot write {output}: {error.strerror}. Name another --output."
-        ) from error
+    def is_no_input(start: bytes) -> bool:
+        """Databases, models, photographs and workbooks are not text; a manifest is a table."""
+        if output.suffix.lower() in (".csv", ".tsv"):
+            return start.startswith(b"dataset,copy,protocol,")
+        return b"\0" not in start and b'"kind": "harness results"' not in start[:128]
+
+    refuse_to_replace(output, "a leaderboard", is_no_input)
+    with output_file(output) as file:
+        file.write(text.encode(errors="backslashreplace"))
 
 
 COMMANDS = (leaderboard, show, compare)

@@ -102,7 +102,8 @@ def _show_outlook(requests: list["Request"], store: "Store", force: bool, as_jso
     from harness.run.dry_run import dry_run
     from harness_leaderboard import cells
 
-    rows = [row for request in requests for row in dry_run(request, store, force)]
+    every = (row for request in requests for row in dry_run(request, store, force))
+    rows = list({(row[0].id, *row[1]["folds_to_run"]): row for row in every}.values())
     if as_json:
         print_json([result.summary() | outlook for result, outlook in rows])
         return

@@ -56,7 +56,9 @@ def import_(
 
 @app.command()
 def import_scores(
-    file: Annotated[Path, Argument(metavar="FILE", help="Columns: path, fold, and one per class.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Columns: path, fold, and one per class.")
+    ],
     name: Annotated[str, Option("--name", "--method", metavar="NAME", help="What to call it.")],
     dataset: shared.DatasetName,
     pretrained: Annotated[
@@ -75,7 +77,7 @@ def import_scores(
     from harness_leaderboard.terminal import print_runs
 
     benchmark = load(dataset, data, protocol, specimen, group_by, skip_unreadable, plugins)
-    run = harness.import_scores(file, name, benchmark, pretrained=pretrained, db=db)
+    run = harness.import_scores(files, name, benchmark, pretrained=pretrained, db=db)
     if as_json:
         print_json([run.details()])
     else:

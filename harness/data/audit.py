@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,11 @@ from harness.arrays import Bytes
 from harness.cache import Cache
 from harness.data.decoding import read_image
 from harness.data.fingerprints import Fingerprint
+from harness.data.folds import GroupFolds
 from harness.data.loading import Found, find_protocol, find_samples, relative_path
+from harness.data.samples import Samples
 from harness.dataset import Sample
-from harness.errors import UnreadableError
+from harness.errors import HarnessError, UnreadableError
 from harness.parallel import core_count, thread_map
 from harness.registry import Registry
 
@@ -23,6 +25,7 @@ MIN_SPECIMENS = 3
 """With fewer, three folds cannot each test the class."""
 _MIN_SIDE = 32
 Named = tuple[str, str, str, Iterable[Path]]
+"""As a `Doubt`."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ def check_dataset(
     data: Path | str | None = None,
     protocol: str | None = None,
     specimen: str | None = None,
+    group_by: str | None = None,
     registry: Registry | None = None,
     jobs: int | None = None,
 ) -> Audit:
@@ -72,6 +76,7 @@ def check_dataset(
             ("unreadable", f"{e.cause[:1].upper()}{e.cause[1:]}.", e.remedy, [p])
             for p, e in errors.items()
         ),
+        *found.listing.doubts,
         *_listed_twice(samples),
         *_duplicates(samples, contents, thumbnails),
         *_mixed_specimens(samples),
@@ -79,6 +84,8 @@ def check_dataset(
         *_rare_classes(by_class, counts),
         *_without_content(contents, thumbnails),
     ]
+    if group_by:
+        named += _ungroupable(samples, contents, group_by, found.location)
     problems = [
         Problem(kind, message, remedy, sorted({relative_path(f, found.root) for f in files}))
         for kind, message, remedy, files in named
@@ -115,6 +122,15 @@ def _grouped(samples: Iterable[Sample], key: Callable[[Sample], str]) -> dict[st
     for sample in samples:
         groups[key(sample)].append(sample)
     return groups
+
+
+def _ungroupable(
+    samples: list[Sample], contents: dict[Path, Fingerprint], column: str, manifest: Path
+) -> Iterator[Named]:
+    try:
+        GroupFolds(column)(Samples([replace(sample, mask=None) for sample in samples], contents))
+    except HarnessError as error:
+        yield "groups", str(error), f"Folds by {column} cannot be made until then.", [manifest]
 
 
 def _listed_twice(samples: list[Sample]) -> Iterator[Named]:

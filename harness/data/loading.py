@@ -175,6 +175,8 @@ def load_benchmark(
     )
     cls = type(found.adapter)
     chosen = find_protocol(cls, protocol)
+    for doubt in found.listing.doubts:
+        warnings.warn(f"{doubt.message} {doubt.remedy}", HarnessWarning, stacklevel=2)
     samples, skipped = _readable_samples(found, skip_unreadable, jobs)
     layout = found.listing.layout
     with plugin_code(f"The protocol {chosen.name} of {found.name}"):

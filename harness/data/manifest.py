@@ -12,8 +12,8 @@ from harness.errors import HarnessError
 
 _COLUMNS = ("path", "label", "specimen", "mask", "fold")
 ALIASES = {
-    "path": ("file", "filename", "file name", "file_name", "image"),
-    "label": ("taxon", "class"),
+    "path": ("file", "filename", "file name", "file_name", "image", "photo"),
+    "label": ("taxon", "class", "species"),
     "specimen": ("specimen id", "specimen_id"),
 }
 
@@ -40,11 +40,11 @@ def read_manifest(
         for column in ("path", "label") if specimen_rule else ("path", "label", "specimen"):
             if not row[column]:
                 raise HarnessError(f"{where} has no {column}. Fill it in, or delete the row.")
-        path, label = _file(manifest, row["path"], where, missing_ok), row["label"]
+        path, label = listed_file(manifest, row["path"], where, missing_ok), row["label"]
         specimen = (
             specimen_by_rule(specimen_rule, path, label) if specimen_rule else row["specimen"]
         )
-        mask = _file(manifest, row["mask"], where, missing_ok) if row.get("mask") else None
+        mask = listed_file(manifest, row["mask"], where, missing_ok) if row.get("mask") else None
         others = {name: cell for name, cell in row.items() if name and name not in _COLUMNS}
         fold = read_fold(row.get("fold", ""), where)
         samples.append(Sample(path, label, specimen, mask, fold, columns=others))
@@ -59,7 +59,7 @@ def read_fold(cell: str, where: str) -> int | None:
     raise HarnessError(f"{where} has the fold {cell!r}. A fold is a whole number, such as 0.")
 
 
-def _file(manifest: Path, cell: str, where: str, missing_ok: bool) -> Path:
+def listed_file(manifest: Path, cell: str, where: str, missing_ok: bool) -> Path:
     spellings = [cell, unicodedata.normalize("NFD", cell)]
     spellings += [os.fsdecode(text.encode()) for text in spellings]  # where the locale is not UTF-8
     paths = [manifest.parent / spelling.replace("\\", "/") for spelling in spellings]

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from harness.data.listing import readable_name
@@ -39,12 +40,25 @@ def suggest_rules(photos: Sequence[tuple[Path, str]]) -> str:
         grouping = tuple(views.values())
         if 2 * n_classes <= len(views) < len(photos) and grouping not in seen:
             seen.add(grouping)
+            sizes = " to ".join(map(str, sorted({min(grouping), max(grouping)})))
             example = (names[0] or "").removeprefix(f"{photos[0][1]}/")
             lines.append(
-                f"\n  --specimen {shlex.quote(rule)}: {len(views)} specimens of {min(grouping)} to "
-                f"{max(grouping)} images; {photos[0][0].name} shows {example}"
+                f"\n  --specimen {shlex.quote(rule)}: {len(views)} specimens of {sizes} "
+                f"images; {photos[0][0].name} shows {example}"
             )
     return "\nThese rules fit the names:" + "".join(lines) if lines else ""
+
+
+def fitting_rule(photos: Sequence[tuple[Path, str, str | None]]) -> str | None:
+    """A rule that groups these (path, label, specimen) as their specimens do, if there is one."""
+    specimens = [specimen for _, _, specimen in photos]
+    for rule in ("folder", *_LIKELY):
+        with suppress(HarnessError):
+            names = [specimen_by_rule(rule, path, label) for path, label, _ in photos]
+            pairs = set(zip(names, specimens, strict=True))
+            if len(pairs) == len(set(names)) == len(set(specimens)):
+                return rule
+    return None
 
 
 def specimen_by_rule(rule: str, path: Path, label: str) -> str | None:

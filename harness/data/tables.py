@@ -13,7 +13,7 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, HarnessWarning, some
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -65,33 +65,75 @@ def read_table(
         raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise HarnessError(f"{path} is an old or a locked Excel file. Save it as .xlsx or CSV.")
-    for lines in (_sheets if content.startswith(b"PK\x03\x04") else _readings)(path, content):
-        for position, (_, cells) in enumerate(lines):
-            columns = [" ".join(cell.lower().split()) for cell in cells]
-            for name, others in (aliases or {}).items():
-                standing_in = next((other for other in others if other in columns), None)
-                if name not in columns and standing_in:
-                    columns[columns.index(standing_in)] = name
-            if set(needed) <= set(columns):
-                return Table(path, cells, columns, [r for r in lines[position + 1 :] if any(r[1])])
-    raise HarnessError(f"{path} needs a header row with the columns {' and '.join(needed)}.")
+    is_book = content.startswith(b"PK\x03\x04")
+    text = [] if is_book else _decoded(path, content)
+    readings = list(_sheets(path, content)) if is_book else _readings(path, text)
+    tables = ((name, _headed(path, lines, needed, aliases or {})) for name, lines in readings)
+    found = ((name, table) for name, table in tables if table)
+    if (first := next(found, None)) is None:
+        others = "; ".join(
+            f"{n} may be {', '.join(a)}" for n, a in (aliases or {}).items() if n in needed
+        )
+        raise HarnessError(
+            f"{path} needs a header row with the columns {' and '.join(needed)}"
+            f"{f' ({others})' * bool(others)}. Rename its columns."
+        )
+    if is_book and (unread := [name for name, table in found if table.lines]):
+        message = f"Only the sheet {first[0]} of {path} is read, and not {some(unread)}."
+        warnings.warn(f"{message} Put all the rows on one sheet.", HarnessWarning, stacklevel=2)
+    if not is_book:
+        _refuse_open_quotes(path, text, first[0])
+    return first[1]
 
 
-def _readings(path: Path, content: bytes) -> Iterator[Lines]:
-    """The text under each separator in turn."""
+def _headed(
+    path: Path, lines: Lines, needed: Sequence[str], aliases: Mapping[str, Sequence[str]]
+) -> Table | None:
+    for position, (_, cells) in enumerate(lines):
+        columns = [" ".join(cell.lower().split()) for cell in cells]
+        for name, others in aliases.items():
+            standing_in = next((other for other in others if other in columns), None)
+            if name not in columns and standing_in:
+                columns[columns.index(standing_in)] = name
+        if set(needed) <= set(columns):
+            return Table(path, cells, columns, [r for r in lines[position + 1 :] if any(r[1])])
+    return None
+
+
+def _decoded(path: Path, content: bytes) -> list[str]:
     decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
     if decoded is None:
         raise HarnessError(f"{path} is not text. Save it as CSV in UTF-8.")
+    return io.StringIO(str(decoded).lstrip("\ufeff"), newline="").readlines()
+
+
+def _readings(path: Path, text: list[str]) -> Iterator[tuple[str, Lines]]:
+    """The text under each separator in turn."""
     for separator in ",;\t|":
-        text = io.StringIO(str(decoded).lstrip("\ufeff"), newline="")
         reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
         try:
-            yield [(reader.line_num, [_tidy(cell) for cell in cells]) for cells in reader]
+            yield separator, [(reader.line_num, list(map(_tidy, cells))) for cells in reader]
         except csv.Error as error:
-            raise HarnessError(f"{path}, line {reader.line_num}: {error}.") from error
+            raise HarnessError(
+                f"{path}, line {reader.line_num}: {error}. Is a quote open?"
+            ) from error
 
 
-def _sheets(path: Path, content: bytes) -> Iterator[Lines]:
+def _refuse_open_quotes(path: Path, text: list[str], separator: str) -> None:
+    """A quote that is never closed would swallow the rows below it."""
+    reader, start = csv.reader(text, delimiter=separator, skipinitialspace=True), 0
+    for _ in reader:
+        try:
+            if len(row := text[start : reader.line_num]) > 1:
+                list(csv.reader(row, delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise HarnessError(
+                f"{path}, line {start + 1} opens a quote that it does not close. Remove it."
+            ) from None
+        start = reader.line_num
+
+
+def _sheets(path: Path, content: bytes) -> Iterator[tuple[str, Lines]]:
     import openpyxl  # slow to import
 
     try:
@@ -99,7 +141,8 @@ def _sheets(path: Path, content: bytes) -> Iterator[Lines]:
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some programs write wrong ones
-                yield [(n, list(map(_text, row))) for n, row in enumerate(sheet.iter_rows(), 1)]
+                rows = enumerate(sheet.iter_rows(), 1)
+                yield sheet.title, [(line, list(map(_text, row))) for line, row in rows]
     except Exception as error:  # openpyxl raises many kinds
         raise HarnessError(f"Cannot read {path} as .xlsx: {error}. Save it again.") from error
 

@@ -12,8 +12,9 @@ from harness.arrays import Floats, Ints
 from harness.container import is_container
 from harness.data.folds import Fold, GroupFolds, SpecimenFolds
 from harness.data.loading import Benchmark
+from harness.data.specimen_rules import fitting_rule
 from harness.errors import HarnessError, HarnessWarning, MethodError
-from harness.files import check_writable
+from harness.files import check_writable, refuse_to_replace
 from harness.identify.calibration import calibrate
 from harness.identify.model import FORMAT, Model, check_precision, load_model, out_of_reach, outcome
 from harness.registry import Registry
@@ -52,8 +53,7 @@ def train(
     )
     check_precision(target_precision)
     check_writable(output)
-    if output.exists() and not is_container(output):
-        raise HarnessError(f"{output} exists and is not a model. Name another --output.")
+    refuse_to_replace(output, "a model", is_container)
     resources = Resources(jobs, timeout, device=device)
     request = make_request(
         method,
@@ -70,7 +70,8 @@ def train(
     for error in run.errors.values():
         raise MethodError(error)
     header = _header(benchmark, run, store) | {"target_precision": target_precision}
-    everything = Fold(np.arange(len(benchmark.samples)), np.empty(0, np.int64))
+    rows = np.arange(len(benchmark.samples))
+    everything = Fold(rows, rows[:1])  # that one image only shows that the saved state can score
     task = request.task(planned, fold_data(benchmark, everything), "train", str(output))
     resources.answer(replace(task, header=header), observer.training)
     model = load_model(output, registry=request.registry)
@@ -128,9 +129,13 @@ def _header(benchmark: Benchmark, run: Run, store: Store) -> dict[str, Any]:
         "model_format": FORMAT,
         "classes": list(samples.classes),
         "validation": {name: summary[name] for name in (*kept, "accuracy", "balanced_accuracy")}
-        | {"specimen_accuracy": float(by_specimen.correct.mean())},
+        | {  # pooled, where the two above are means over folds
+            "image_accuracy": float(np.mean(scores.argmax(axis=1) == labels)),
+            "specimen_accuracy": float(by_specimen.correct.mean()),
+        },
         "training": {
-            "specimen_rule": benchmark.specimen_rule,
+            "specimen_rule": benchmark.specimen_rule
+            or fitting_rule([(s.path, s.label, s.specimen) for s in samples.items]),
             "most_views": int(np.bincount(samples.specimens).max()),
             "masks": any(sample.mask for sample in samples.items),
         },

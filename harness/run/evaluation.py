@@ -1,5 +1,6 @@
 """The main job: run methods on a dataset and store each fold as it finishes."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from harness.cache import Cache
 from harness.data.loading import Benchmark
+from harness.errors import HarnessWarning
 from harness.hashing import digest
 from harness.run.observer import Observer
 from harness.run.plan import Planned, board_of
@@ -80,6 +82,11 @@ def carry_out(
         run = store.find(planned.spec.id)
         cached = all(other is not planned for other, _ in to_do)
         runs.append(replace(run, errors=run.errors | errors.get(run.id, {}), cached=cached))
+    if (name := runs[0].board.dataset) != request.benchmark.dataset:
+        message = (
+            f"These are the images and folds of the board {name}, so the runs are on that one."
+        )
+        warnings.warn(message, HarnessWarning, stacklevel=3)
     return runs
 
 

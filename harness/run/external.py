@@ -3,7 +3,9 @@
 import math
 import re
 import unicodedata
+import warnings
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import numpy as np
 from harness.data.loading import Benchmark
 from harness.data.manifest import ALIASES, read_fold
 from harness.data.tables import Table, read_table
-from harness.errors import HarnessError, some
+from harness.errors import HarnessError, HarnessWarning, some
 from harness.hashing import digest
 from harness.names import plain_name
 from harness.registry import Registry
@@ -24,7 +26,7 @@ _ORIGIN = "Use the folds that `harness data folds` prints, with the same options
 
 
 def import_scores(
-    file: Path | str,
+    file: Path | str | Sequence[Path | str],
     name: str,
     benchmark: Benchmark,
     *,
@@ -34,12 +36,24 @@ def import_scores(
     """Store a table with the columns path, fold and one per class as a run, marked external.
 
     Each fold in it must hold exactly that fold's test images. All of it is stored, or none.
+    Several files make one run.
     """
     if not name.strip() or not name.isprintable():
         raise HarnessError("--name must be printable text.")
     if any(plain_name(name) == plain_name(method.name) for method in Registry().methods):
         raise HarnessError(f"{name} is an installed method. Choose a name such as {name}-matlab.")
-    scores = _read(read_table(Path(file), ("path",), {"path": ALIASES["path"]}), benchmark)
+    scores: dict[int, ClassScores] = {}
+    for each in [file] if isinstance(file, Path | str) else file:
+        own_folds = _read(read_table(Path(each), ("path",), {"path": ALIASES["path"]}), benchmark)
+        for fold in scores.keys() & own_folds.keys():
+            raise HarnessError(f"{each} repeats fold {fold}. Give each fold once.")
+        scores |= own_folds
+    if len(scores) < len(benchmark.folds):
+        message = (
+            f"These are {len(scores)} of {len(benchmark.folds)} folds, so the run is not ranked. "
+            "Give the files of all its folds in one command."
+        )
+        warnings.warn(message, HarnessWarning, stacklevel=2)
     protocol, content = (
         benchmark.protocol,
         {f: s.values.tolist() for f, s in sorted(scores.items())},

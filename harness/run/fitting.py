@@ -98,9 +98,14 @@ class Session:
         def predicted(data: FoldData) -> Any:
             sides = [[(f.digest, f.mask_digest) for f in side] for side in (data.train, data.test)]
             given = [[d for _, d in (f.descriptors or {}).values()] for f in data.train + data.test]
-            key = digest(sides, given, data.labels, data.specimens, data.metric)
+            key = self.workspace.own_key(
+                digest(sides, given, data.labels, data.specimens, data.metric)
+            )
             return self.workspace.cached(
-                "candidates", key, lambda: self.fit_and_score(params, data).argmax(axis=1)
+                "candidates",
+                key,
+                lambda: self.fit_and_score(params, data).argmax(axis=1),
+                shared=True,
             )
 
         recipe = self.recipe(params)

@@ -13,6 +13,7 @@ from harness.errors import FileError, MethodError
 from harness.files import atomic_write
 from harness.images import Images
 from harness.models import fitted_document, read_model_file
+from harness.plugin_errors import one_line
 from harness.run.fitting import Session, evaluate_fold, score
 from harness.run.recipe import Recipe, descriptor_params
 from harness.run.task import Job, Task
@@ -37,7 +38,16 @@ def _extract(session: Session) -> dict[str, Any]:
 
 
 def _train(session: Session) -> dict[str, Any]:
-    recipe, _ = session.fit(session.chosen_params(), session.task.data)
+    recipe, trial = session.fit(session.chosen_params(), session.task.data)
+    loaded = session.recipe(recipe.params).method
+    loaded.restore(recipe.method.fitted_state())
+    try:
+        score(loaded, trial, len(session.task.data.classes))
+    except AttributeError as error:
+        raise MethodError(
+            f"{loaded.name} cannot be saved: {one_line(error)}. Keep all that fit learns in "
+            "attributes whose names end in _."
+        ) from error
     document = session.task.header | fitted_document(recipe.method, recipe.version)
     document["descriptors"] = descriptor_params(recipe.extraction, recipe.detectors)
     try:

@@ -107,6 +107,9 @@ class _Planner:
         identity = (benchmark.board_id, protocol.name, protocol.metric, name, version, self.seed)
         values = [[recipe.identity for recipe in recipes]] if tuned else recipes[0].identity
         marks = {"pretrained": self.method.cls.pretrained, "tuned": tuned}
+        loose = [p for p in self.registry.plugins if p.origin.endswith(".py")]
+        files = [p.origin for p in loose if p.source_hash in version or p.datasets]
+        options = {"tune": tuned, "plugin": files}
         spec = RunSpec(
             id=digest(*identity, *values)[:16],
             method=name,
@@ -119,7 +122,10 @@ class _Planner:
             seed=self.seed,
             published=figures[0] if figures and comparable else None,
             marks=[mark for mark, holds in marks.items() if holds] + list(benchmark.marks),
-            options={**benchmark.options, **({"tune": True} if tuned else {})},
+            options={
+                **benchmark.options,
+                **{name: value for name, value in options.items() if value},
+            },
         )
         return Planned(spec, [recipe.params for recipe in recipes] if tuned else [])
 

@@ -14,7 +14,8 @@ from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
 from harness.run.request import Request, make_request
 from harness.run.resources import Resources
-from harness.run.settings import Setting, parse_settings
+from harness.run.selection import find_methods
+from harness.run.settings import Setting, is_used, parse_settings
 from harness.store.records import Run
 from harness.store.results import Store
 
@@ -72,13 +73,33 @@ def read_run_file(
     tables, requests, given = _listed(shared.pop("run", {})), [], list(plugins)
     if not tables or not all(isinstance(table, dict) for table in tables):
         raise HarnessError(f"In {path}, start each run with the line [[run]].")
+    folder, used = path.absolute().parent, list[Setting]()
     for number, table in enumerate(tables, 1):
         try:
-            entries = [_entry({"method": [], "dataset": []} | shared), _entry(shared | table)]
-            requests += _requests(entries, path.absolute().parent, resources, given)
+            top = _entry({"method": [], "dataset": []} | shared)
+            entry = _entry(shared | {"set": [], "sweep": {}} | table)
+            files = [folder / Path(f).expanduser() for e in (top, entry) for f in _listed(e.plugin)]
+            registry, own = Registry([*given, *dict.fromkeys(files)]), _settings(entry)
+            inherited = _inherited(_settings(top), own, entry.method, registry)
+            used += inherited
+            requests += _requests(entry, [*inherited, *own], folder, registry, resources)
         except HarnessError as error:
             raise HarnessError(f"{path}, run {number}: {error}") from error
+    for setting in _settings(top):
+        if setting not in used:
+            raise HarnessError(
+                f"No run of {path} uses the setting {setting.key} at its top. Correct or remove it."
+            )
     return requests
+
+
+def _inherited(
+    top: list[Setting], own: list[Setting], method: Texts, registry: Registry
+) -> list[Setting]:
+    """The settings at the top that this run has a use for, and does not give itself."""
+    methods, given = find_methods(method, registry), {(s.method, s.key) for s in own}
+    left = [setting for setting in top if (setting.method, setting.key) not in given]
+    return [s for s in left if any(is_used(s, [*left, *own], m.cls, registry) for m in methods)]
 
 
 def _entry(table: dict[str, Any]) -> _Entry:
@@ -96,16 +117,8 @@ def _entry(table: dict[str, Any]) -> _Entry:
 
 
 def _requests(
-    entries: list[_Entry], folder: Path, resources: Resources, plugins: list[Path | str]
+    entry: _Entry, settings: list[Setting], folder: Path, registry: Registry, resources: Resources
 ) -> list[Request]:
-    """`entries` are the top of the file, and a run with the top filled in."""
-    entry = entries[-1]
-    files = [folder / Path(file).expanduser() for each in entries for file in _listed(each.plugin)]
-    registry = Registry([*plugins, *dict.fromkeys(files)])
-    own = {(s.method, s.key): s for s in _settings(entries[0])}
-    for setting in _settings(entry):  # the run's own come after those that it has from the top
-        if setting not in _settings(entries[0]):
-            own[setting.method, setting.key] = setting
     names = {each.name for each in registry.datasets}
     if not entry.dataset or entry.seed == []:
         raise HarnessError("It needs a dataset and a seed. Fill in the empty list.")
@@ -119,7 +132,7 @@ def _requests(
             group_by=entry.group_by,
             skip_unreadable=entry.skip_unreadable,
             folds=_listed(entry.fold),
-            settings=list(own.values()),
+            settings=settings,
             tune=entry.tune,
             seed=seed,
             plugins=registry,

@@ -60,15 +60,31 @@ def check_settings(
         if not _matching(setting, names):
             shared = list(parameters_of(Extraction))
             own = sorted(names - _descriptor_parameters(registry).keys())
-            owners = [
-                f"{s.kind}={s.name}" for s in registry.stages if _matching(setting, s.parameters)
-            ]
-            hint = f" It goes with {' or '.join(owners)}." if owners else ""
+            hint = _hint(setting, targets, registry) or suggestion(setting.key, own + shared)
             raise HarnessError(
                 f"There is no parameter {setting.key!r} in {', '.join(m.name for m in targets)}."
-                f"{hint or suggestion(setting.key, own + shared)} The parameters are: "
-                f"{', '.join(own) or 'none'}; and for descriptors: {', '.join(shared)}."
+                f"{hint} The parameters are: {', '.join(own) or 'none'}; and for descriptors: "
+                f"{', '.join(shared)}."
             )
+
+
+def is_used(
+    setting: Setting, others: Sequence[Setting], method: type[Method], registry: Registry
+) -> bool:
+    names = _every_parameter([*others, setting], method, registry)
+    return _applies(setting, method) and _matching(setting, names) is not None
+
+
+def _hint(setting: Setting, methods: Sequence[type[Method]], registry: Registry) -> str:
+    kinds = {kind for method in methods for kind in method.slots}
+    owners = [s for s in registry.stages if s.kind in kinds and _matching(setting, s.parameters)]
+    if owners:
+        return f" It goes with {' or '.join(f'{s.kind}={s.name}' for s in owners)}."
+    for method in methods:
+        value = vars(method).get(setting.key)
+        if isinstance(value, int | float | str) and setting.key not in ("name", *dir(Method)):
+            return f" Annotate it: `{setting.key}: {type(value).__name__} = {value!r}`."
+    return ""
 
 
 def sweep(

@@ -66,6 +66,7 @@ def views_of(
         seed=seed,
         metric=data.metric,
     )
+    workspace.training_set = train.key
     return train, Images(source, numbers[len(data.train) :], workspace)
 
 

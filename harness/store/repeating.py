@@ -17,8 +17,9 @@ def repeat_command(run: Run) -> str:
         words = ["harness", "train", "--output", "MODEL", "--method", spec.method]
     else:
         words = ["harness", "run", "--method", spec.method]
-    words += ["--dataset", options.pop("dataset", run.board.dataset)]
-    if run.board.copy == "subset":
+    own_path = options.pop("dataset", None)
+    words += ["--dataset", own_path or run.board.dataset]
+    if run.board.copy == "subset" and not own_path:
         words += ["--data", "PATH"]
     words += ["--protocol", spec.protocol]
     for name in spec.changed:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness.data.locating import own_name
 from harness.errors import HarnessError
 from harness.names import plain_name, suggestion
 from harness.registry import Registry
@@ -88,8 +89,15 @@ def _dataset_name(given: str, results: Results, registry: Registry, *, own: bool
     known = [*(results.store.datasets() if own else []), *(d.name for d in registry.datasets)]
     path = Path(given).expanduser().resolve()
     spellings = [given, path.name, path.stem] if path.exists() else [given]
+    if path.exists() and not _matching([given], [d.name for d in registry.datasets]):
+        spellings.insert(0, own_name(path, registry))
     if found := _matching(spellings, known):
         return found
+    if path.exists():
+        raise HarnessError(
+            f"There is no board named after {given}. The same images keep the name that they were "
+            f"first run under. Your boards are: {', '.join(results.store.datasets()) or 'none'}."
+        )
     known += [run.board.dataset for run in results.reference_runs()]
     return _matching(spellings, known) or _refuse("dataset", given, known)
 

@@ -39,6 +39,8 @@ def print_run(run: Run, console: Console, results: Results, registry: Registry) 
     for name, text in facts.provenance(run).items():
         say(console, f"{name}: {text}")
     console.print(Text(f"Repeat: {cells.printable(details['command'])}"), soft_wrap=True)
+    if " PATH" in details["command"]:
+        console.print(Text("PATH stands for the images' folder or manifest.", "dim"))
     if details["reference"]:
         say(console, REFERENCE_TIMES, "dim")
     for fold, error in run.errors.items():

@@ -16,9 +16,9 @@ Tone = Literal["plain", "tied", "faint", "warning", "failed"]
 LEGEND = (
     "Scores are percent, mean ± deviation over folds. The interval is 95%, over specimens. "
     "Bold, or = beside the rank, marks a tie with the best (paired test, Holm-corrected). "
-    "Tried counts a method's settings that were scored on these test images. "
-    "Gap is the score less the published figure."
+    "Tried counts a method's settings that were scored on these test images."
 )
+GAP = "Gap is the score less the published figure."
 TIMES = "Time is over all folds, and counts cached stages at their first cost."
 REFERENCE_TIMES = (
     "The times of reference runs are only indicative: they were taken on another machine, "
@@ -74,7 +74,9 @@ def leaderboard_tables(
 def legend(board: Leaderboard, *, overview_only: bool = False) -> str:
     if overview_only or not board.rankings:
         return ""
-    return " ".join([LEGEND, TIMES, *[REFERENCE_TIMES] * any(row.reference for row in board.rows)])
+    gaps = [GAP] * any(cells.gap(row.counterpart) for row in board.rows)
+    shipped = [REFERENCE_TIMES] * any(row.reference for row in board.rows)
+    return " ".join([LEGEND, *gaps, TIMES, *shipped])
 
 
 def text_column(heading: str, texts: Iterable[str], *, numeric: bool = False) -> Column:

@@ -10,6 +10,7 @@ def training_sample(train: TrainingImages, sample: int, **size: int) -> "list[vi
     if (drawn := sum(map(len, parts))) < needed:
         raise MethodError(
             f"{needed} {name} cannot be learned from {drawn} training descriptors. "
-            f"Lower {name} (for example --set {name}=64), or raise sample."
+            f"Lower {name} (for example --set {name}=64), or "
+            + ("raise sample." if drawn == sample else "lower step.")
         )
     return parts

@@ -41,9 +41,7 @@ def test_folders_a_pattern_and_a_manifest_are_one_board(lab):
 
 def test_specimens_are_never_assumed_and_the_likely_patterns_are_shown(cli, lab):
     outcome = cli("run --method majority --dataset", flattened(lab))
-    assert outcome.refused(
-        "--specimen '^(.+)_[^_]+$': 18 specimens of 2 to 2 images", "shows Syn01_1"
-    )
+    assert outcome.refused("--specimen '^(.+)_[^_]+$': 18 specimens of 2 images", "shows Syn01_1")
     bare = manifest(lab, [row[:2] for row in rows_of(lab)], ("path", "label"))
     assert cli("data folds", bare).refused("no specimen column", "--specimen folder: 18 specimens")
 
@@ -196,3 +194,51 @@ def test_a_specimen_that_is_filed_under_two_taxa_is_noticed(lab):
     (lab / "syn01/Syn01_1/i001-s000.jpg").rename(lab / "syn02/Syn01_1/i001-s000.jpg")
     [problem] = harness.check_dataset(lab, specimen="folder").problems
     assert problem.message == "The specimen Syn01_1 is labelled syn01 and syn02."
+
+
+def kinds(dataset, **options):
+    return [problem.kind for problem in harness.check_dataset(dataset, **options).problems]
+
+
+def test_ways_of_splitting_a_specimen_by_mistake_are_noticed(lab):
+    rows = rows_of(lab)
+    rows[0][2] = rows[0][2].lower()
+    assert kinds(manifest(lab, rows)) == ["similar specimens"]
+    flat = flattened(lab)
+    assert kinds(flat, specimen=r"^(.+)\.") == ["no views"]
+    with pytest.warns(harness.HarnessWarning, match="makes each image a specimen"):
+        harness.load_benchmark(flat, specimen=r"^(.+)\.")
+
+
+def test_what_is_left_out_is_said(cli, lab):
+    manifest(lab, rows_of(lab)[:24]).rename(lab / "manifest.csv")
+    [problem] = harness.check_dataset(lab).problems
+    assert (problem.kind, len(problem.files)) == ("not in the manifest", 12)
+    lines = (lab / "manifest.csv").read_text().splitlines()
+    lines[9] = lines[9].replace("site", '"site')
+    (lab / "manifest.csv").write_text("\n".join(lines))
+    assert cli("data check", lab).refused("line 10 opens a quote")
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("2025")):
+        for row in [["path", "label", "specimen"], *(row[:3] for row in rows_of(lab))]:
+            sheet.append(row)
+    book.save(lab / "list.xlsx")
+    assert "and not 2025" in cli("data check", lab / "list.xlsx").err
+
+
+@pytest.mark.parametrize("folder", ["2024-0{taxon}-1{view}", "{view}"])
+def test_folders_of_dates_or_views_are_not_taken_for_specimens(cli, lab, tmp_path, folder):
+    for photo in lab.rglob("*.jpg"):
+        own = folder.format(taxon=photo.parts[-3][-1], view=photo.name[3])
+        (target := tmp_path / "other" / photo.parts[-3] / own).mkdir(parents=True, exist_ok=True)
+        shutil.copy(photo, target / f"{photo.parent.name}.jpg")
+    assert cli("data folds", tmp_path / "other").refused("--specimen")
+
+
+def test_no_output_replaces_a_manifest_or_a_photograph(cli, lab):
+    Image.new("RGB", (9, 9)).save(photo := lab.with_name("keep.png"))
+    for file in (manifest(lab), photo):
+        before = file.read_bytes()
+        assert cli("leaderboard --format csv --output", file).refused("exists and is not")
+        assert file.read_bytes() == before
+    assert cli("data preview", lab, "--output", photo).refused("is not a figure")

@@ -69,7 +69,7 @@ def test_the_training_rule_is_used_only_where_it_fits(cli, model, lab, larvae):
     assert len(table(cli("predict", model.path, larvae).out)) == 18
     outcome = cli("predict", model.path, lab)
     assert len(table(outcome.out)) == 36
-    assert "Each image is identified alone" in outcome.err
+    assert "Each image is identified and counted alone" in outcome.err
 
 
 def test_a_target_that_nothing_vouches_for_sends_all_to_review(cli, model, larvae):
@@ -128,7 +128,38 @@ def test_a_damaged_foreign_or_newer_model_is_refused_by_name(
 
 def test_no_output_replaces_another_kind_of_file(cli, model, lab, tmp_path):
     photo, copy = next(lab.rglob("*.jpg")), shutil.copy(model.path, tmp_path / "copy.model")
-    assert cli("train --method majority --dataset", lab, "--output", photo).refused("not a model")
-    assert cli("predict", copy, lab, "--output", copy).refused("not a table of predictions")
+    assert cli("train --method majority --dataset", lab, "--output", photo).refused(
+        "is not a model"
+    )
+    assert cli("predict", copy, lab, "--output", copy).refused("table of predictions")
     assert cli("train --method llc,bow --dataset", lab, "--output", copy).refused("one method")
     assert np.asarray(Image.open(photo)).any() and copy.read_bytes() == model.path.read_bytes()
+
+
+def test_a_sample_of_several_animals_does_not_pass_for_one(cli, lab, tmp_path):
+    rows = [f"{p.relative_to(lab)},{p.parts[-3]},{p.parts[-2]}" for p in sorted(lab.rglob("*.jpg"))]
+    (lab / "list.csv").write_text("\n".join(["path,label,specimen", *rows]))
+    model = harness.train("majority", lab / "list.csv", tmp_path / "model")
+    assert model.training["specimen_rule"] == "folder"
+    assert [row.images for row in harness.predict(model.path, lab / "list.csv")] == [2] * 18
+    shutil.copy(first := lab / "syn01/Syn01_1/i001-s000.jpg", lab / "syn02/loose.jpg")
+    rows = harness.predict(model.path, lab)
+    assert [row.path for row in rows if row.status == "error"] == ["syn02/loose.jpg"]
+    assert len(rows) == 19
+    shutil.copy(first, first.with_name("third.jpg"))
+    with pytest.warns(harness.HarnessWarning, match="counted alone"):
+        assert len(harness.predict(model.path, lab)) == 38
+
+
+def test_a_table_that_an_expert_has_added_to_is_kept(cli, model, larvae, tmp_path):
+    header = cli("predict", model.path, next(larvae.rglob("*.jpg"))).out.splitlines()[0]
+    (tmp_path / "out.csv").write_text(f"{header},expert\n")
+    assert cli("predict", model.path, larvae, "--output", tmp_path / "out.csv").refused("unedited")
+
+
+def test_train_writes_no_model_that_could_not_predict(cli, larvae, plugin_file, tmp_path):
+    plugin = plugin_file(fit="self.m = 0", scores="return np.full((len(images), 3), self.m)")
+    command = ["train --method mine --dataset demo --fold 0 --plugin", plugin, "--data", larvae]
+    outcome = cli(*command, "--output", tmp_path / "model")
+    assert (outcome.status, (tmp_path / "model").exists()) == (1, False)
+    assert "names end in _" in outcome.err

@@ -91,3 +91,10 @@ def test_cache_commands(cli):
     [stage] = cli("cache info --json").json["stages"]
     assert (stage["stage"], stage["entries"]) == ("a stage", 1)
     assert cli("cache prune").out == "Freed 1.0 MB\n"
+
+
+def test_what_a_plugin_caches_in_one_fold_never_reaches_another(larvae, plugin_file):
+    fit = "assert train.workspace.cached('mine', 'careless', lambda: train.key) == train.key"
+    plugins = [plugin_file(fit=fit)]
+    [run] = harness.evaluate("mine", "demo", data=larvae, folds=[0, 1], plugins=plugins)
+    assert (run.errors, run.spec.options["plugin"]) == ({}, ["mine.py"])

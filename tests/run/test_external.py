@@ -55,3 +55,12 @@ def test_scores_that_do_not_fit_the_folds_are_refused_whole(lines, bring, change
 
 def test_they_cannot_pass_for_an_installed_method(lines, bring):
     assert bring(lines, name="LDC").refused("installed method")
+
+
+def test_a_file_for_each_fold_makes_one_run(larvae, lines, bring, tmp_path):
+    files = [tmp_path / f"{fold}.csv" for fold in range(3)]
+    for fold, file in enumerate(files):
+        file.write_text("\n".join([lines[0], *lines[1 + 12 * fold : 13 + 12 * fold]]))
+    run = harness.import_scores(files, "matlab-net", harness.load_benchmark("demo", data=larvae))
+    assert (run.status, run.id) == ("complete", bring(lines).json[0]["id"])
+    assert "1 of 3 folds" in bring(lines[:13]).err

@@ -67,3 +67,13 @@ def test_a_mistake_anywhere_stops_all_of_the_file(cli, own_larvae, tmp_path, old
 def test_a_run_file_takes_no_rival_options(cli, tmp_path):
     assert cli("run --set k=1 --file", tmp_path / "table.toml").refused("--file says what to run")
     assert cli("run --method ldc").refused("--dataset")
+
+
+def test_a_setting_at_the_top_reaches_the_runs_that_have_it(cli, own_larvae, tmp_path):
+    (file := tmp_path / "table.toml").write_text(
+        "set = { sample = 99, words = 4 }\n" + TABLE.replace("sweep = { words = [8, 16] }", "")
+    )
+    runs = cli("run --dry-run --json --file", file).json
+    assert [run["params"].get("sample") for run in runs] == [None, None, 99]
+    file.write_text("set = { sampel = 99 }\n" + TABLE)
+    assert cli("run --dry-run --file", file).refused("uses the setting sampel")

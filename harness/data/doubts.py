@@ -1,0 +1,45 @@
+"""Signs that a listing tells specimens wrongly, or leaves images out. None of them is proof."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from harness.data.listing import photos_and_masks
+from harness.data.specimen_rules import suggest_rules
+from harness.dataset import Doubt, Sample
+
+
+def specimen_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Doubt]:
+    spellings: dict[tuple[str, str], dict[str, Path]] = defaultdict(dict)
+    for sample in samples:
+        if sample.specimen:  # hyphens count: 1-12 and 11-2 are two specimens
+            key = sample.label, "".join(sample.specimen.casefold().split())
+            spellings[key][sample.specimen] = sample.path
+    if alike := [own for own in spellings.values() if len(own) > 1]:
+        yield Doubt(
+            "similar specimens",
+            f"Specimen names such as {' and '.join(map(repr, alike[0]))} differ only by case or "
+            "spacing, and count as different specimens.",
+            "If they are one, spell them alike: folds would split it.",
+            [path for own in alike for path in own.values()],
+        )
+    if rule not in (None, "image") and len({s.specimen for s in samples}) == len(samples):
+        others = suggest_rules([(sample.path, sample.label) for sample in samples])
+        yield Doubt(
+            "no views",
+            f"The specimen rule {rule} makes each image a specimen, such as {samples[0].specimen}.",
+            f"If that is so, give --specimen image. If not, folds would split specimens.{others}",
+            [samples[0].path],
+        )
+
+
+def unlisted_images(root: Path, manifest: Path, samples: Sequence[Sample]) -> Iterator[Doubt]:
+    """For a manifest that was found in the folder, and not named by the user."""
+    listed = {path.resolve() for s in samples for path in (s.path, s.mask) if path}
+    if others := [path for path in photos_and_masks(root)[0] if path.resolve() not in listed]:
+        yield Doubt(
+            "not in the manifest",
+            f"{manifest} is used, and it leaves out {len(others)} of the images in {root}.",
+            "Add them to it, or move it away to go by the folders.",
+            others,
+        )
