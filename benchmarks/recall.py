@@ -1,0 +1,30 @@
+"""Descriptors per image and LDC's search recall on a copy of EPT54: python -m benchmarks.recall"""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+import harness
+from benchmarks.search import K, Truth
+from harness_methods._local_search import index_training, shard_points
+from harness_methods.ldc import Ldc
+
+
+def main(
+    data: Annotated[Path, typer.Argument(help="A copy of EPT54, real or synthetic.")],
+    location_weight: float = 1.6,
+    threads: int = 2,
+) -> None:
+    train, test = harness.fold_views(harness.load_benchmark("ept54", data=data), 0, threads=threads)
+    counts = np.concatenate([train.descriptor_counts(), test.descriptor_counts()])
+    base = np.concatenate([shard_points(train, each, location_weight) for each in train.shards()])
+    truth = Truth.of(base, shard_points(test, range(len(test))[:200], location_weight), threads)
+    index = index_training(train, location_weight).index
+    recall = truth.recall(index.search(truth.queries, K, effort=Ldc.effort).ids)
+    print(f"{counts.mean():.0f} descriptors an image, {len(base):,} indexed, recall {recall:.2f}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
