@@ -105,7 +105,7 @@ def load():
 
     def quietly(*args, **kwargs):
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "This copy of")
+            warnings.filterwarnings("ignore", "This copy of|The specimen rule")
             return harness.load_benchmark(*args, **kwargs)
 
     return quietly

@@ -106,7 +106,7 @@ class _Planner:
         comparable = benchmark.copy == "full" and not overrides and same_method
         identity = (benchmark.board_id, protocol.name, protocol.metric, name, version, self.seed)
         values = [[recipe.identity for recipe in recipes]] if tuned else recipes[0].identity
-        marks = {"pretrained": self.method.cls.pretrained, "tuned": tuned}
+        marks = {"pretrained": any(r.method.pretrained for r in recipes), "tuned": tuned}
         loose = [p for p in self.registry.plugins if p.origin.endswith(".py")]
         files = [p.origin for p in loose if p.source_hash in version or p.datasets]
         options = {"tune": tuned, "plugin": files}

@@ -60,6 +60,6 @@ def test_the_second_formats_keep_marks_and_options(name, tmp_path):
 @pytest.mark.filterwarnings("ignore:.*has changed since")
 def test_a_model_of_the_first_format_gives_its_answers():
     expected = json.loads((FILES / "model-1-answers.json").read_text("utf-8"))
-    rows = harness.predict(FILES / "model-1.bin", FILES / "larvae")
+    rows = harness.predict(FILES / "model-1.bin", FILES / "larvae", specimen="^(.+?)-specimen")
     assert [(row.specimen, row.label) for row in rows] == [tuple(row[:2]) for row in expected]
     assert [row.confidence for row in rows] == pytest.approx([row[2] for row in expected], abs=0.05)

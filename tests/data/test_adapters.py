@@ -155,7 +155,7 @@ def test_ept54_manifest(tree, load, separator, encoding, ending):
         ("path,label,specimen\na00.jpg,a,1\na00.jpg,a,2", "listed twice"),
         ("path,label,specimen,fold\na00.jpg,a,1,first", "whole number"),
         ("path,label,specimen\na00.jpg,a\0,1", "control character"),
-        ("file,taxon\na00.jpg,a", "header row"),
+        ("name,kind\na00.jpg,a", "header row"),
     ],
 )
 def test_manifest_mistakes_are_named(tree, cli, text, phrase):

@@ -125,3 +125,15 @@ def test_a_worker_without_the_same_plugin_is_named(
 def test_a_scheduler_that_is_not_there_is_named(cli, larvae, tmp_path):
     command = "run --method majority --dataset demo --data"
     assert cli(command, larvae, "--scheduler", tmp_path / "none.json").refused("none.json")
+
+
+def test_an_interrupted_command_leaves_no_task_running(cluster, larvae, plugin_file, tmp_path):
+    cluster.add_workers({})
+    mark = tmp_path / "started"
+    fit = f"pathlib.Path({str(mark)!r}).write_text(str(os.getpid())); time.sleep(200)"
+    words = ["run", "--method", "mine", "--dataset", "demo", "--data", larvae]
+    words += ["--plugin", plugin_file(fit=fit, extra="stages = ()"), "--scheduler", cluster.address]
+    cluster.processes.append(command := subprocess.Popen([sys.executable, "-m", "harness", *words]))
+    wait_for(lambda: mark.exists() and mark.read_text())
+    command.terminate()
+    wait_for(lambda: not psutil.pid_exists(int(mark.read_text())))

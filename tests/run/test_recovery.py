@@ -1,6 +1,7 @@
 """Real faults. Afterwards, the same command gives what it would have given without them."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -125,3 +126,24 @@ def test_a_segfault_fails_its_run_alone_and_leaves_no_process(larvae, plugin_fil
     assert other.status == "partial"
     number = int((tmp_path / "child").read_text())
     assert not psutil.pid_exists(number) or is_gone(psutil.Process(number))
+
+
+def test_a_full_disk(larvae, home, undisturbed, tmp_path):
+    """A small file system, mounted where only this command sees it."""
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("needs user namespaces")
+    (tmp_path / "small").mkdir()
+    run = f"{sys.executable} -m harness run --method llc --dataset demo --data {larvae}"
+    script = f"""
+    mount -t tmpfs -o size=600k tmpfs {tmp_path}/small || exit 99
+    HARNESS_HOME={tmp_path}/small {run} --set words=16 --set step=8 --set pyramid=[16,16]
+    dd if=/dev/zero of={tmp_path}/small/filler 2>/dev/null
+    HARNESS_HOME={tmp_path}/small {run} --set words=16 --set step=8; echo "status $?"
+    rm {tmp_path}/small/filler; cp -r {tmp_path}/small {home}
+    """
+    done = subprocess.run(["unshare", "-rm", "sh", "-c", script], capture_output=True, text=True)
+    if done.returncode == 99:
+        pytest.skip("cannot mount a file system")
+    assert "It would write about" in done.stderr
+    assert "status 2" in done.stdout and "Traceback" not in done.stderr, done.stderr
+    assert np.array_equal(scores(larvae), undisturbed)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.svm import LinearSVC
+from sklearn.preprocessing import FunctionTransformer
 
 import harness
 from harness.container import StateError, write_container
@@ -51,7 +51,7 @@ def test_any_flipped_bit_or_cut_is_noticed(place, bit):
             read_state(io.BytesIO(damaged))
 
 
-@pytest.mark.parametrize("value", [LinearSVC(), np.array([{}], object), len])
+@pytest.mark.parametrize("value", [FunctionTransformer(json.dumps), np.array([{}], object), len])
 def test_what_needs_pickle_is_refused_by_name_and_writes_nothing(tmp_path, value):
     method = Majority()
     method.learned_ = value
