@@ -73,3 +73,8 @@ def test_the_results_page_agrees_with_the_stored_runs():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_shows_the_reference_runs(cli):
+    board = cli("leaderboard --reference-only --overview --format md").out
+    assert board.strip() in (ROOT / "README.md").read_text("utf-8")
