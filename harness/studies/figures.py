@@ -55,4 +55,6 @@ def _finish(axes: "Axes", x: str) -> None:
     axes.set(xlabel=x.capitalize(), ylabel="Score, % (± deviation over folds)")
     axes.grid(axis="y", alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    if axes.get_ylim()[1] > 100:
+        axes.set_ylim(top=100 + 0.02 * (100 - axes.get_ylim()[0]), auto=None)
+    axes.legend(framealpha=0.9)
