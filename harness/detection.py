@@ -41,6 +41,11 @@ def detector_parameters(stage: Stage) -> dict[str, Parameter]:
     return {name: replace(p, name=f"{prefix}_{name}") for name, p in stage.parameters.items()}
 
 
+def detector_names(registry: "Registry") -> list[str]:
+    """The grid, and every detector stage."""
+    return [GRID, *(stage.name for stage in registry.stages if stage.kind == "detector")]
+
+
 def choose_detectors(
     names: Iterable[str], values: Mapping[str, Any], registry: "Registry"
 ) -> list[Detector]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+FEWER_DESCRIPTORS = "Raise step, or lower frame or max_side"
+
 
 @dataclass(frozen=True)
 class Workload:

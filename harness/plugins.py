@@ -117,10 +117,9 @@ def _check_stage(stage: Any) -> None:
         raise TypeError(
             f'{getattr(stage, "__name__", stage)} needs @harness.stage("coder") above it'
         )
-    place = defined_at(stage.function)
-    if not stage.name or set(stage.name) & set(",.=:[] "):
-        raise TypeError(f"the stage {stage.name!r} needs a name without spaces or commas {place}")
     try:
+        if not stage.name or set(stage.name) & set(",.=:[] "):
+            raise TypeError(f"the stage {stage.name!r} needs a name without spaces or commas")
         stage_versions(*stage.uses)
         for name, parameter in stage.parameters.items():
             json.dumps(parameter.as_json(parameter.validate(parameter.default)))
@@ -128,7 +127,7 @@ def _check_stage(stage: Any) -> None:
             if taken and stage.kind != "detector":
                 raise TypeError(f"the harness uses the name of the parameter {name}: rename it")
     except (TypeError, HarnessError) as error:
-        raise TypeError(f"{error} {place}") from None
+        raise TypeError(f"{error} {defined_at(stage.function)}") from None
 
 
 def _check_dataset(dataset: type[Dataset]) -> None:
@@ -145,14 +144,15 @@ def _check_dataset(dataset: type[Dataset]) -> None:
 def _check_class(provided: Any, base: type) -> None:
     if not (isinstance(provided, type) and issubclass(provided, base)):
         raise TypeError(f"{provided!r} is not a subclass of harness.{base.__name__}")
-    name, place = getattr(provided, "name", None), defined_at(provided)
+    name = getattr(provided, "name", None)
     if not isinstance(name, str) or not name or name == "all" or set(name) & set(",.= "):
         raise TypeError(
-            f"{provided.__name__} needs a `name`, without spaces, dots or commas {place}"
+            f"{provided.__name__} needs a `name`, without spaces, dots or commas "
+            f"{defined_at(provided)}"
         )
     if inspect.isabstract(provided):
         missing = " and ".join(sorted(vars(provided)["__abstractmethods__"]))
-        raise TypeError(f"{provided.__name__} does not define {missing} {place}")
+        raise TypeError(f"{provided.__name__} does not define {missing} {defined_at(provided)}")
 
 
 def _import_file(file: Path) -> Any:

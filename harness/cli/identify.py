@@ -101,6 +101,7 @@ def predict(
 ) -> None:
     """Identify the specimens in a folder."""
     from harness.cli.progress import RunProgress
+    from harness.identify.prediction import ERROR, OK, REVIEW
 
     if output and not counts and (output.is_file() or not output.exists()):
         counts = output.with_name(f"{output.stem}-counts.csv")
@@ -123,14 +124,14 @@ def predict(
     if counts:
         _write(_COUNTS, harness.count_taxa(rows), counts)
     statuses = Counter(row.status for row in rows)
-    used = [row for row in rows if row.status != "error"]
+    used = [row for row in rows if row.status != ERROR]
     example = f", such as {used[0].specimen}" if used else ""
     notify(f"{sum(row.images for row in used)} images show {len(used)} specimens{example}.")
     notify(
-        f"Identified: {statuses['ok']}. For review: {statuses['needs review']}. "
-        f"Files that could not be used: {statuses['error']}."
+        f"Identified: {statuses[OK]}. For review: {statuses[REVIEW]}. "
+        f"Files that could not be used: {statuses[ERROR]}."
     )
-    if any(row.status == "ok" and (row.confidence or 0) < 0.5 for row in rows):
+    if any(row.status == OK and (row.confidence or 0) < 0.5 for row in rows):
         notify("Some answers are less likely than not. --target-precision sends those for review.")
     for path in filter(None, (output, counts)):
         notify(f"Wrote {path}.")

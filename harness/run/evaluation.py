@@ -118,7 +118,7 @@ def _work_through(
                 store.add_failure(spec, board, fold, event.content)
                 observer.failed(spec, fold, event.content)
             elif event.kind == "done":
-                result, scores = fold_result(benchmark, fold, event.content)
+                result, scores = _fold_result(benchmark, fold, event.content)
                 store.add_fold(spec, board, result, scores)
                 observer.finished(Run(spec, board, [result]))
                 cache.prune()
@@ -141,7 +141,7 @@ def _extractions(to_do: list[tuple[Planned, int]], request: Request) -> list[Tas
     return list(tasks.values())
 
 
-def fold_result(
+def _fold_result(
     benchmark: Benchmark, fold: int, answer: dict[str, Any]
 ) -> tuple[FoldResult, ClassScores]:
     """From a worker's answer, whose scores are in `scoring_order`."""

@@ -139,15 +139,16 @@ def score(method: Method, images: Images, n_classes: int) -> Floats:
 def shaped_scores(method: Method, images: Images, n_classes: int) -> Floats:
     with images.workspace.stage("score"):
         returned = method.scores(images)
-    shape, place = (len(images), n_classes), defined_at(type(method).scores)
+    shape = (len(images), n_classes)
     try:
         scores = np.asarray(returned, np.float64)
     except (TypeError, ValueError) as error:
+        place = defined_at(type(method).scores)
         raise MethodError(f"scores() must return an array of numbers: {error} {place}") from error
     if scores.shape != shape:
         raise MethodError(
             f"scores() must return a row per image and a column per class, {shape}, "
-            f"but it returned the shape {scores.shape} {place}"
+            f"but it returned the shape {scores.shape} {defined_at(type(method).scores)}"
         )
     return scores
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.data.decoding import read_image
 from harness.data.loading import Benchmark
-from harness.detection import GRID, Detector, choose_detectors
+from harness.detection import Detector, choose_detectors, detector_names
 from harness.drawing import check_figure_path, save_figure
 from harness.errors import HarnessError
 from harness.extraction import Extraction
@@ -45,7 +45,7 @@ def preview(
     given = descriptor_values(parse_settings(settings), registry)
     values: dict[str, Any] = benchmark.extraction.params | given
     extraction = Extraction(**{name: values[name] for name in parameters_of(Extraction)})
-    every = [GRID, *(stage.name for stage in registry.stages if stage.kind == "detector")]
+    every = detector_names(registry)
     names = extraction.detectors if "detectors" in given else [*extraction.detectors, *every]
     detectors, samples = choose_detectors(names, values, registry), benchmark.samples
     first_views = np.unique(samples.specimens, return_index=True)[1]

@@ -17,7 +17,7 @@ from harness.workspace import Report
 
 @dataclass(frozen=True)
 class Resources:
-    """The options that change how a run is computed, and never what it gives."""
+    """Where and how a run is computed. Only `device` bears on results: on the default effort."""
 
     jobs: int | None = None
     timeout: float | None = None

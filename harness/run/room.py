@@ -10,7 +10,7 @@ import psutil
 
 from harness import locations
 from harness.errors import MethodError
-from harness.footprint import Workload
+from harness.footprint import FEWER_DESCRIPTORS, Workload
 from harness.images import Source
 from harness.method import Method
 from harness.run.task import FoldData
@@ -18,7 +18,6 @@ from harness.run.views import is_extracted
 from harness.workspace import Workspace
 
 _SAMPLED_IMAGES = 12
-FEWER_DESCRIPTORS = "Raise step, or lower frame or max_side"
 
 
 def check_room(method: Method, source: Source, data: FoldData, workspace: Workspace) -> None:

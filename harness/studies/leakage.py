@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.arrays import Floats
 from harness.data.folds import Fold, deal_specimens, held_out_in_turn
 from harness.data.samples import Samples
 from harness.errors import HarnessError
+from harness.stats.tally import tally
 from harness.stats.uncertainty import RESAMPLES
 from harness.store.records import Run
 from harness.studies.common import Bench, Findings, Row, scored
@@ -53,19 +53,9 @@ def study(bench: Bench) -> Findings:
 
 
 def _gain(fair: Run, leaky: Run) -> dict[str, float]:
-    gains = _earned(leaky) - _earned(fair)
+    gains = tally([leaky]).earned[0] - tally([fair]).earned[0]
     views, random = np.bincount(fair.board.specimens), np.random.default_rng(0)
     draws = (random.integers(len(views), size=len(views)) for _ in range(RESAMPLES))
     resampled = [gains[drawn].sum() / views[drawn].sum() * views.sum() for drawn in draws]
     low, high = np.quantile(resampled, (0.025, 0.975)).tolist()
     return {"difference": float(gains.sum()), "ci_low": low, "ci_high": high}
-
-
-def _earned(run: Run) -> Floats:
-    """Each specimen's part of the mean accuracy over folds."""
-    board, earned = run.board, np.zeros(len(run.board.specimen_names))
-    for result in run.folds:
-        rows = board.folds[result.fold]["test"]
-        right = result.predicted == board.labels[rows]
-        np.add.at(earned, board.specimens[rows], right / len(rows) / len(run.folds))
-    return earned

@@ -15,6 +15,7 @@ from harness.data.folds import SpecimenFolds
 from harness.data.samples import Samples
 from harness.data.taxonomy import Taxonomy
 from harness.errors import some
+from harness.stats.metrics import confusion
 from harness.store.records import Run
 from harness.studies.common import DICTIONARY_SIZES, Bench, Findings, Row, scored
 from harness.studies.figures import COLOURS, curves
@@ -103,9 +104,8 @@ def by_rank(run: Run, taxonomy: Taxonomy) -> list[Row]:
 
 def confusion_linkage(run: Run) -> Floats:
     """Average linkage, at a distance of 1 less the mean of two classes' rates of confusion."""
-    counts = np.zeros((len(run.board.classes),) * 2)
-    for fold in run.folds:
-        np.add.at(counts, (run.board.truth(fold.fold), fold.predicted), 1)
+    board, size = run.board, len(run.board.classes)
+    counts = np.sum([confusion(board.truth(f.fold), f.predicted, size) for f in run.folds], axis=0)
     rates = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     return np.asarray(
         hierarchy.linkage(squareform(1 - (rates + rates.T) / 2, checks=False), "average")

@@ -8,6 +8,7 @@ import numpy as np
 
 from harness import Footprint, Images, MethodError, TrainingImages, Workload, saveable, vision
 from harness.arrays import Bytes, Floats, Ints
+from harness.footprint import FEWER_DESCRIPTORS
 from harness.hashing import digest
 from harness.versions import stage_versions
 
@@ -116,9 +117,7 @@ class LocalSearch:
 def index_footprint(workload: Workload) -> Footprint:
     """A descriptor is held once, with its place, its length, its id, its cell and its class."""
     n = workload.train_descriptors
-    return Footprint(
-        n * (workload.dimensions + 17), 4 * n, "Raise step, or lower frame or max_side"
-    )
+    return Footprint(n * (workload.dimensions + 17), 4 * n, FEWER_DESCRIPTORS)
 
 
 def shard_points(images: Images, shard: Sequence[int], location_weight: float) -> Bytes:
