@@ -10,7 +10,11 @@ import pytest
 import harness
 
 FILES = Path(__file__).with_name("files")
-FITTED_SCORES = json.loads((FILES / "fitted-1-scores.json").read_text("utf-8"))
+FITTED_SCORES = {
+    name: scores
+    for file in sorted(FILES.glob("fitted-1-*scores.json"))
+    for name, scores in json.loads(file.read_text("utf-8")).items()
+}
 
 
 def opened(name, tmp_path):
