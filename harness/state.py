@@ -1,9 +1,11 @@
 """Fitted state as arrays plus JSON. Reading it back never runs code from the file."""
 
 import dataclasses
-import importlib
 import math
-from typing import IO, Any, TypeVar
+import pkgutil
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import IO, Any, TypeVar, overload
 
 import numpy as np
 
@@ -14,27 +16,50 @@ from harness.estimators import estimator_bytes, is_estimator, read_estimator
 Class = TypeVar("Class", bound=type)
 
 # Saved names are part of the format. A file can name nothing else, so it chooses no import.
-_BUILT_IN = {
-    "Descriptors": "harness.vision.descriptors",
-    "BoostedTrees": "harness.vision.boosting",
-    "IntersectionSvm": "harness.vision.intersection_svm",
-    "Tree": "harness.vision.trees",
-    "LinearSvm": "harness.vision.svm",
-    "Mixture": "harness.vision.aggregation",
-    "Projection": "harness.vision.aggregation",
-    "Templates": "harness.vision.laplacian",
-    "ClusteringForest": "harness.vision.word_trees",
-    "VocabularyTree": "harness.vision.word_trees",
-    "NeighbourIndex": "harness.vision.neighbours",
-}
-_declared: dict[str, type] = {}
+# These classes are saved under their public names in `harness.vision`, wherever they are defined.
+_VISION_CLASSES = (
+    "BoostedTrees",
+    "ClusteringForest",
+    "Descriptors",
+    "IntersectionSvm",
+    "LinearSvm",
+    "Mixture",
+    "NeighbourIndex",
+    "Projection",
+    "Templates",
+    "Tree",
+    "VocabularyTree",
+)
+_class_by_name: dict[str, type] = {}
+_name_by_class: dict[type, str] = {}
 
 
-def saveable(cls: Class) -> Class:
-    """Let instances of a plugin's dataclass be cached and saved, field by field."""
+@overload
+def saveable(cls: Class) -> Class: ...
+@overload
+def saveable(*, name: str, formerly: Iterable[str] = ()) -> Callable[[Class], Class]: ...
+def saveable(
+    cls: type | None = None, *, name: str | None = None, formerly: Iterable[str] = ()
+) -> Any:
+    """Let instances of a plugin's dataclass be cached and saved, field by field.
+
+    Args:
+        cls: the dataclass, when this is written as a bare `@saveable`.
+        name: what files call the class, such as "my-plugin.Forest". The default is its module and
+            its name, so that moving the class would break the files that hold it.
+        formerly: the names under which earlier files hold it.
+    """
+    if cls is None:
+        return partial(saveable, name=name, formerly=formerly)  # type: ignore[call-overload]
     if not dataclasses.is_dataclass(cls):
         raise TypeError(f"@saveable goes above @dataclass, and {cls.__name__} is not one")
-    _declared[f"{cls.__module__}.{cls.__qualname__}"] = cls
+    names = [name or _path(cls), *([formerly] if isinstance(formerly, str) else formerly)]
+    for each in names:
+        # The same class may be defined again, as when a loose plugin is loaded twice.
+        if each in _VISION_CLASSES or _class_by_name.get(each, cls).__name__ != cls.__name__:
+            raise TypeError(f"another class is saved as {each}: give {cls.__name__} another name")
+    _class_by_name.update(dict.fromkeys(names, cls))
+    _name_by_class[cls] = names[0]
     return cls
 
 
@@ -83,11 +108,14 @@ def _encode(value: object, arrays: list[Array], where: str) -> object:
     return {"object": [name, _encode(fields, arrays, where)]}
 
 
+def _path(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
 def _saved_name(cls: type) -> str | None:
-    if _BUILT_IN.get(cls.__name__) == cls.__module__:
+    if cls.__name__ in _VISION_CLASSES and _saved_class(cls.__name__) is cls:
         return cls.__name__
-    name = f"{cls.__module__}.{cls.__qualname__}"
-    return name if name in _declared else None
+    return _name_by_class.get(cls)
 
 
 def _decode(node: Any, arrays: list[Array]) -> Any:
@@ -115,8 +143,8 @@ def _decode(node: Any, arrays: list[Array]) -> Any:
 
 
 def _saved_class(name: str) -> Any:
-    if name in _BUILT_IN:
-        return getattr(importlib.import_module(_BUILT_IN[name]), name)
-    if name in _declared:
-        return _declared[name]
+    if name in _VISION_CLASSES:
+        return pkgutil.resolve_name(f"harness.vision:{name}")
+    if name in _class_by_name:
+        return _class_by_name[name]
     raise StateError(f"it holds a {name}, which no installed plugin declares as @saveable")

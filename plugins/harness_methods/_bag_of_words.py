@@ -24,7 +24,7 @@ from harness_methods import classifiers, coders, dictionaries, poolings
 from harness_methods._vectors import ImageVectors
 
 
-@saveable
+@saveable(name="harness.Encoder", formerly=["harness_methods._bag_of_words.Encoder"])
 @dataclass(frozen=True)
 class Encoder:
     """What is learned for one detector. `key` stands for all of it in the cache."""

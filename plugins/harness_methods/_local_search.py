@@ -16,7 +16,10 @@ _VERSION = 1
 SEARCH_STAGES: tuple[str, ...] = ("images", "descriptors", "kmeans", "neighbours", "coding")
 
 
-@saveable
+@saveable(
+    name="harness.TrainingDescriptors",
+    formerly=["harness_methods._local_search.TrainingDescriptors"],
+)
 @dataclass
 class TrainingDescriptors:
     """Every training descriptor, indexed, with its class. `key` stands for them in the cache."""

@@ -54,7 +54,7 @@ class ImageVectors(Method):
         return Footprint(memory, (n + workload.test_images) * each, remedy)
 
 
-@saveable
+@saveable(name="harness.FittedEstimator", formerly=["harness_methods._vectors.FittedEstimator"])
 @dataclass(frozen=True)
 class FittedEstimator:
     """A scikit-learn classifier, as class scores."""

@@ -1,6 +1,7 @@
 """Files that each release wrote. They are never written again: a new format adds its own."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,8 +9,10 @@ import numpy as np
 import pytest
 
 import harness
+from harness import state as saving
 
 FILES = Path(__file__).with_name("files")
+MODELS = sorted(FILES.glob("*.bin"))
 FITTED_SCORES = {
     name: scores
     for file in sorted(FILES.glob("fitted-1-*scores.json"))
@@ -67,3 +70,13 @@ def test_a_model_of_the_first_format_gives_its_answers():
     rows = harness.predict(FILES / "model-1.bin", FILES / "larvae", specimen="^(.+?)-specimen")
     assert [(row.specimen, row.label) for row in rows] == [tuple(row[:2]) for row in expected]
     assert [row.confidence for row in rows] == pytest.approx([row[2] for row in expected], abs=0.05)
+
+
+def test_every_built_in_saved_class_is_in_a_file_and_is_saved_under_no_module_path():
+    harness.Registry()
+    named = set(re.findall(rb'"object": \["([^"]+)', b"".join(map(Path.read_bytes, MODELS))))
+    held = {saving._saved_class(name.decode()) for name in named}
+    declared = {cls for cls in saving._name_by_class if cls.__module__.startswith("harness_m")}
+    in_vision = {getattr(harness.vision, name) for name in saving._VISION_CLASSES}
+    assert (declared | in_vision) - held == {harness.vision.Descriptors}  # in the cache alone
+    assert [cls for cls in held if cls.__module__ in saving._saved_name(cls)] == []

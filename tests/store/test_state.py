@@ -76,3 +76,21 @@ def test_a_file_cannot_name_code(tmp_path):
     for name, cause in causes.items():
         with pytest.raises(harness.HarnessError, match=cause):
             harness.load_fitted(tmp_path / name)
+
+
+def test_a_named_class_can_move_and_still_reads_its_former_name():
+    def define(module, **names):
+        moved = dataclass(type("Moved", (), {"__annotations__": {"n": int}, "__module__": module}))
+        return harness.saveable(**names)(moved)
+
+    unnamed = written(define("first")(1))
+    named = written(define("second", name="mine.Moved")(2))
+    last = define("third", name="mine.Moved", formerly=["first.Moved"])
+    assert b"second" not in named
+    assert [read_state(io.BytesIO(file)) for file in (unnamed, named)] == [last(1), last(2)]
+
+
+@pytest.mark.parametrize("name", ["Tree", f"{__name__}.Learned"])
+def test_a_saved_name_belongs_to_one_class(name):
+    with pytest.raises(TypeError, match="another class is saved as"):
+        harness.saveable(name=name)(dataclass(type("Other", (), {})))
