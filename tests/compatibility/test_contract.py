@@ -60,15 +60,14 @@ def commands(command, name="harness"):
 
 def names():
     registry = harness.Registry()
+    built_in = [plugin for plugin in registry.plugins if plugin.built_in]
     yield from (f"setting {name}" for name in parameters_of(harness.Extraction))
-    for method in registry.methods:
-        yield from (
-            f"method {method.name} {name}".strip() for name in ["", *parameters_of(method.cls)]
-        )
-    for stage in registry.stages:
+    for method in (method for plugin in built_in for method in plugin.methods):
+        yield from (f"method {method.name} {name}".strip() for name in ["", *parameters_of(method)])
+    for stage in (stage for plugin in built_in for stage in plugin.stages):
         yield from (f"{stage.kind} {stage.name} {name}".strip() for name in ["", *stage.parameters])
-    for dataset in registry.datasets:
-        yield from (f"dataset {dataset.name} {protocol.name}" for protocol in dataset.cls.protocols)
+    for dataset in (dataset for plugin in built_in for dataset in plugin.datasets):
+        yield from (f"dataset {dataset.name} {protocol.name}" for protocol in dataset.protocols)
 
 
 def offered():
@@ -80,6 +79,11 @@ def test_nothing_that_was_released_is_gone_or_newly_needed():
     assert {line for line in pinned if not {line, line.removesuffix(" (needed)")} & now} == set()
     newly_needed = {line for line in now - pinned if line.endswith(" (needed)")}
     assert {line for line in newly_needed if line.rsplit(" ", 2)[0] in pinned} == set()
+
+
+def test_everything_public_is_pinned():
+    """Otherwise a new name could be released, and then dropped unnoticed."""
+    assert offered() - set(PINNED.read_text("utf-8").splitlines()) == set()
 
 
 def test_the_json_keeps_its_keys(cli, larvae):

@@ -1,8 +1,15 @@
-"""Each versioned stage, pinned to its output.
+"""Each versioned routine and each method, pinned to its output.
 
-If one fails, results have changed. Raise that stage's version (or that method's), so that stored
-runs and cache entries are outdated, and pin the new output under the new number.
+If one fails, results have changed. Raise its version, so that stored runs and cache entries are
+outdated, and pin the new output under the new number:  python tests/compatibility/test_versions.py
 """
+
+import hashlib
+import json
+import os
+import tempfile
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +21,9 @@ from harness.parameters import parameters_of
 from harness.tuning import inner_folds
 from harness.versions import STAGE_VERSIONS
 
+PINNED = Path(__file__).with_name("files") / "outputs.json"
+# Methods get more: OpenCV's rounding differs between processors, and k-means amplifies it.
+ROUTINE_SLACK, METHOD_SLACK = 0.002, 0.05
 SMALL = {
     "words": 16,
     "atoms": 16,
@@ -24,35 +34,21 @@ SMALL = {
     "rounds": 5,
     "effort": 1,
 }
-PINNED_STAGES = {
-    "images.1": 439.66,
-    "segmentation.2": 1.03229,
-    "descriptors.1": 104.474,
-    "regions.1": 125.59,
-    "kmeans.1": 398.572,
-    "neighbours.1": 4026.76,
-    "coding.1": 1.95496,
-    "lasso.1": 0.896051,
-    "residuals.1": 0.326033,
-    "trees.1": 1915.89,
-    "svm.1": 1.11844,
-    "tuning.1": 21.5833,
-}
-PINNED_METHODS = {
-    "bow.1": 0.6587,
-    "evidence-trees.1": 1.613,
-    "fisher.1": 1.452,
-    "laplacian-sc.1": 2.722,
-    "ldc.1": 5.984,
-    "llc.1": 3.056,
-    "local-nbnn.1": 0.5944,
-    "lsc.1": 1.743,
-    "majority.1": 1.792,
-    "nbnn.1": 1.006,
-    "nbnn-kernel.1": 4.923,
-    "scspm.1": 2.743,
-    "spm.1": 1.707,
-    "vlad.1": 1.381,
+# For each method, a change of the kind that its pin must notice.
+OTHER_SETTING = {
+    "bow": {"pooling": "square-root"},
+    "evidence-trees": {"min_leaf": 200},
+    "fisher": {"axes": 8},
+    "laplacian-sc": {"smoothness": 5},
+    "ldc": {"k": 2},
+    "llc": {"k": 1},
+    "local-nbnn": {"k": 5},
+    "lsc": {"beta": 1},
+    "nbnn": {"location_weight": 0},
+    "nbnn-kernel": {"location_weight": 0},
+    "scspm": {"sparsity": 0.4},
+    "spm": {"pyramid": [1]},
+    "vlad": {"axes": 8},
 }
 
 
@@ -66,63 +62,134 @@ def pattern(number):
     ).astype(np.uint8)
 
 
-def summary(array):
-    """One number that moves when any part does."""
+def sketch(array):
+    """Its shape, and eight sums of its values under fixed random signs.
+
+    Two sketches lie about as far apart as their arrays do, so no kind of change cancels out.
+    """
     flat = np.ravel(array).astype(float)
-    return float(np.abs(flat) @ (np.arange(len(flat)) % 7 + 1) / len(flat))
+    bits = np.unpackbits(np.frombuffer(hashlib.shake_128().digest(len(flat)), np.uint8))
+    sums = flat @ (bits.reshape(-1, 8) * 2.0 - 1)
+    return {"shape": list(np.shape(array)), "sums": [float(f"{each:.6g}") for each in sums]}
 
 
-@pytest.fixture
-def pattern_views(tmp_path, load):
+def matches(array, pin, slack):
+    found = sketch(array)
+    apart = np.linalg.norm(np.subtract(found["sums"], pin["sums"]))
+    return found["shape"] == pin["shape"] and apart <= slack * np.linalg.norm(pin["sums"])
+
+
+def write_patterns(folder):
     for number in range(18):
-        path = tmp_path / f"data/{'ab'[number % 2]}/{number}-specimen.png"
+        path = folder / f"{'ab'[number % 2]}/{number}-specimen.png"
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pattern(number)).save(path)
         Image.fromarray(pattern(number)[..., 2] < 240).save(path.with_suffix(".seg.png"))
-    return harness.fold_views(load("ept54", data=tmp_path / "data"), 0)
+    with warnings.catch_warnings(action="ignore"):
+        return harness.load_benchmark("ept54", data=folder)
 
 
-def stage_outputs(train):
-    values = (
-        (np.arange(2000 * 16, dtype=np.int64) ** 2 % 1009 % 256).astype(np.uint8).reshape(-1, 16)
-    )
+def routine_output(name, views, changed=False):
+    """With `changed`, after one small real change: to a constant, a seed or the input."""
+    train = views[0]
+    squares = np.arange(2000 * 16, dtype=np.int64) ** 2
+    values = (squares % 1009 % 256).astype(np.uint8).reshape(-1, 16)
     values[:, 0] = np.arange(2000) // 8
     xy, labels = (values[:, 1:3] / 255).astype(np.float32), values[:, 3].astype(int) % 3
     points, vectors = vision.as_points(vision.Descriptors(values, xy)), values / np.float32(512)
-    nearest = vision.NeighbourIndex.flat(points[:50]).search(points[50:], 5)
-    weights = vision.llc_weights(nearest, points[:50], ridge=1e-4)
-    weights += vision.localized_soft_weights(nearest, beta=10)
-    pools = (vision.average_pool, vision.max_pool, vision.pyramid_match_pool)
-    circles = vision.Regions(xy[:9] * 20 + 25, np.tile(np.eye(2, dtype="f4") * 9, (9, 1, 1)))
+    grey, seed, more = pattern(1)[..., 0], int(changed), 1.1 if changed else 1
+
+    def pooled():
+        nearest = vision.NeighbourIndex.flat(points[:50]).search(points[50:], 5)
+        weights = vision.llc_weights(nearest, points[:50], ridge=1e-4)
+        weights += vision.localized_soft_weights(nearest, beta=10 * more)
+        pools = (vision.average_pool, vision.max_pool, vision.pyramid_match_pool)
+        each = [pool(nearest.ids, weights, xy[50:], width=50, pyramid=(1, 2)) for pool in pools]
+        return vision.unit_length(np.array(each))
+
+    def circles():
+        shapes = np.tile(np.eye(2, dtype="f4") * 9 * more, (9, 1, 1))
+        return vision.Regions(xy[:9] * 20 + 25, shapes)
+
     return {
-        "images": train.pixels(0),
-        "descriptors": vision.dense_sift(pattern(1)[..., 0], min_contrast=2)[0],
-        "segmentation": vision.segment(pattern(1)),
-        "regions": vision.region_sift(pattern(1)[..., 0], circles),
-        "residuals": vision.fisher_vector(vectors[:50], vision.fit_mixture(vectors, 3, seed=0)),
-        "kmeans": vision.kmeans(points, 9, seed=0),
-        "neighbours": vision.build_index(points).search(points, 9, effort=1).ids,
-        "coding": [pool(nearest.ids, weights, xy[50:], width=50, pyramid=(1, 2)) for pool in pools],
-        "lasso": vision.learn_atoms(vectors, 8, sparsity=0.15, seed=0),
-        "trees": vision.boost_trees(values, labels, n_classes=3, rounds=3, seed=0).trees[2].nodes,
-        "svm": vision.SvmProblem(vectors[:200], labels[:200], 3).solve(1).weights,
-        "tuning": np.concatenate([held_out for _, held_out in inner_folds(train, 5)]),
-    }
+        "images": lambda: train.pixels(0)[..., :: -1 if changed else 1],
+        "descriptors": lambda: vision.dense_sift(np.roll(grey, seed), min_contrast=2)[0],
+        "segmentation": lambda: vision.segment(np.roll(pattern(1), seed, axis=1)),
+        "regions": lambda: vision.region_sift(grey, circles()),
+        "residuals": lambda: vision.fisher_vector(
+            vectors[:50], vision.fit_mixture(vectors, 3, seed=seed)
+        ),
+        "kmeans": lambda: vision.kmeans(points, 9, seed=0, rounds=2 if changed else 20),
+        "neighbours": lambda: vision.build_index(points).search(points, 9, effort=1 + seed).ids,
+        "coding": pooled,
+        "lasso": lambda: vision.learn_atoms(vectors, 8, sparsity=0.15 * more, seed=0),
+        "trees": lambda: (
+            vision.boost_trees(values, labels, n_classes=3, rounds=3, seed=seed).trees[2].nodes
+        ),
+        "svm": lambda: vision.SvmProblem(vectors[:200], labels[:200], 3).solve(more).weights,
+        "tuning": lambda: np.concatenate([rows for _, rows in inner_folds(train, 5 - seed)]),
+    }[name]()
 
 
-def test_stage_outputs(pattern_views):
-    outputs = stage_outputs(pattern_views[0])
-    found = {f"{name}.{number}": summary(outputs[name]) for name, number in STAGE_VERSIONS.items()}
-    assert found == pytest.approx(PINNED_STAGES, rel=1e-3)
+def pinned_methods():
+    entries = harness.Registry().methods
+    return {e.name: e.cls for e in entries if e.plugin.built_in and not e.cls.pretrained}
 
 
-def test_method_outputs(pattern_views):
-    train, test = pattern_views
-    found = {}
-    for entry in harness.Registry().methods:
-        if entry.plugin.built_in and not entry.cls.pretrained:
-            method = entry.cls(**{n: v for n, v in SMALL.items() if n in parameters_of(entry.cls)})
-            method.fit(train)
-            found[f"{method.name}.{method.version}"] = summary(method.scores(test))
-    # Looser: OpenCV's rounding differs between processors, and k-means amplifies it.
-    assert found == pytest.approx(PINNED_METHODS, rel=0.05)
+def method_output(cls, views, **settings):
+    method = cls(**{n: v for n, v in SMALL.items() if n in parameters_of(cls)} | settings)
+    method.fit(views[0])
+    return method.scores(views[1])
+
+
+@pytest.fixture(scope="module")
+def pattern_views(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HARNESS_HOME", str(tmp_path_factory.mktemp("home")))
+        return harness.fold_views(write_patterns(tmp_path_factory.mktemp("patterns")), 0)
+
+
+@pytest.fixture(scope="module")
+def pins():
+    return json.loads(PINNED.read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", STAGE_VERSIONS)
+def test_a_routine_keeps_its_output_and_its_pin_notices_changes(name, pattern_views, pins):
+    pin, output = pins[f"{name}.{STAGE_VERSIONS[name]}"], routine_output(name, pattern_views)
+    assert matches(output, pin, ROUTINE_SLACK)
+    changed = routine_output(name, pattern_views, changed=True)
+    for wrong in (changed, -output.astype(float), output[::-1]):
+        assert not matches(wrong, pin, ROUTINE_SLACK)
+
+
+@pytest.mark.parametrize("name", [*OTHER_SETTING, "majority"])
+def test_a_method_keeps_its_scores_and_its_pin_notices_changes(name, pattern_views, pins):
+    cls = pinned_methods()[name]
+    pin, scores = pins[f"method {name}.{cls.version}"], method_output(cls, pattern_views)
+    assert matches(scores, pin, METHOD_SLACK)
+    assert not matches(-scores, pin, METHOD_SLACK)
+    if name in OTHER_SETTING:
+        changed = method_output(cls, pattern_views, **OTHER_SETTING[name])
+        assert not matches(changed, pin, METHOD_SLACK)
+
+
+def test_every_method_is_pinned():
+    assert pinned_methods().keys() == {*OTHER_SETTING, "majority"}
+
+
+def pin_new_versions(scratch):
+    """A version that is pinned already keeps its pin."""
+    os.environ["HARNESS_HOME"] = str(scratch / "home")
+    views = harness.fold_views(write_patterns(scratch / "patterns"), 0)
+    outputs = {f"{name}.{n}": routine_output(name, views) for name, n in STAGE_VERSIONS.items()}
+    for name, cls in pinned_methods().items():
+        outputs[f"method {name}.{cls.version}"] = method_output(cls, views)
+    held = json.loads(PINNED.read_text("utf-8")) if PINNED.exists() else {}
+    lines = [f'"{key}": {json.dumps(held.get(key) or sketch(outputs[key]))}' for key in outputs]
+    PINNED.write_text("{\n" + ",\n".join(sorted(lines)) + "\n}\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        pin_new_versions(Path(folder))
