@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import forest, kmeans, lasso, pipeline, scaling, search, sift, svm
 from benchmarks.common import Comparison, Inputs
 from harness import HarnessError
-from harness.names import suggestion
-from harness.run.provenance import cpu_name
+from harness._utils.names import suggestion
+from harness.workers.provenance import cpu_name
 
 BENCHMARKS = {
     module.__name__.split(".")[-1]: module.run

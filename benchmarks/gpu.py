@@ -11,9 +11,9 @@ import typer
 from benchmarks.common import Comparison, Inputs, timed
 from benchmarks.search import K, all_points
 from harness import vision
+from harness._utils.parallel import core_count, spans
 from harness.arrays import Ints
-from harness.parallel import core_count, spans
-from harness.run.devices import use_device
+from harness.workers.devices import use_device
 
 
 def main(

@@ -6,10 +6,10 @@ from functools import partial
 from benchmarks.common import Comparison, Inputs, timed
 from benchmarks.search import K, Truth, all_points
 from harness import vision
-from harness.parallel import thread_map
-from harness.run.describing import on_grid
-from harness.run.preparing import prepare
-from harness.run.task import fold_data
+from harness._utils.parallel import thread_map
+from harness.features.describing import on_grid
+from harness.features.preparing import prepare
+from harness.workers.task import fold_data
 from harness_methods import coders, poolings
 from harness_methods.ldc import Ldc
 from harness_methods.llc import Llc

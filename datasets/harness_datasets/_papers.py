@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from harness.dataset import Published
-from harness.extraction import Extraction
+from harness.contracts.dataset import Published
+from harness.contracts.extraction import Extraction
 
 LIN = (
     "Lin (2013), A Study of Methods for Fine-grained Object Classification of Arthropod "

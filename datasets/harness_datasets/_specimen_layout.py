@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness._utils.errors import HarnessError
+from harness.contracts.dataset import Listing, Sample
 from harness.data.doubts import specimen_doubts, unlisted_images
 from harness.data.listing import photos_and_masks, readable_name
 from harness.data.manifest import find_manifest, read_manifest
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
-from harness.dataset import Listing, Sample
-from harness.errors import HarnessError
 
 _NAMED = r"^(.+?)-specimen"
 _SET = re.compile(r"set(\d+)", re.IGNORECASE)

@@ -5,10 +5,10 @@ from functools import partial
 from statistics import median_low
 from typing import Literal
 
+from harness.contracts.dataset import Protocol, Published
+from harness.contracts.extraction import Extraction
+from harness.contracts.samples import Samples
 from harness.data.folds import PublisherFolds, SpecimenFolds
-from harness.data.samples import Samples
-from harness.dataset import Protocol, Published
-from harness.extraction import Extraction
 
 
 def specimen_protocols(

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness._utils.errors import HarnessError, MethodError
+from harness._utils.names import plain_name
+from harness.contracts.workspace import Report
 from harness.data.loading import load_benchmark
 from harness.data.synthetic import write_synthetic
-from harness.errors import HarnessError, MethodError
-from harness.names import plain_name
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 from harness.run.request import make_request
-from harness.run.resources import Resources
 from harness.run.settings import Setting, Settings, parse_settings
-from harness.run.task import fold_data
-from harness.workspace import Report
+from harness.workers.resources import Resources
+from harness.workers.task import fold_data
 
 _SMALL = {"words": 64, "atoms": 64, "gaussians": 16, "centres": 16, "step": 8}
 

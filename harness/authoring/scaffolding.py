@@ -8,10 +8,10 @@ from string import Template
 from typing import Literal
 
 from harness import locations
-from harness.errors import HarnessError
-from harness.files import atomic_folder, is_occupied
-from harness.names import plain_name
-from harness.registry import Registry
+from harness._utils.errors import HarnessError
+from harness._utils.files import atomic_folder, is_occupied
+from harness._utils.names import plain_name
+from harness.discovery.registry import Registry
 
 
 def new_plugin(

@@ -14,7 +14,7 @@ app = Typer(help="Inspect or shrink the stage cache.", no_args_is_help=True)
 @app.command()
 def info(as_json: Json = False) -> None:
     """Show the cache's size by stage."""
-    from harness.cache import Cache, size_cap
+    from harness.state.cache import Cache, size_cap
     from harness_leaderboard.terminal import plain_table
 
     cache = Cache()
@@ -43,6 +43,6 @@ def prune(
     ] = 0.0,
 ) -> None:
     """Delete cache entries that no run is using. Results are kept."""
-    from harness.cache import Cache
+    from harness.state.cache import Cache
 
     print(f"Freed {Cache().prune(keep * 1e9) / 1e6:.1f} MB")

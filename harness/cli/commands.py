@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from harness._utils.errors import HarnessError, HarnessWarning, MethodError
 from harness.cli import authoring, cache, data, identify, listings, results, run, study, transfer
 from harness.cli.output import notify, show_warning
-from harness.errors import HarnessError, HarnessWarning, MethodError
 
 app = typer.Typer(
     no_args_is_help=True,

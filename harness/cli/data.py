@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 import harness
+from harness._utils.errors import HarnessError, some
 from harness.cli.loading import load
 from harness.cli.options import (
     Data,
@@ -25,7 +26,6 @@ from harness.cli.options import (
     Specimen,
 )
 from harness.cli.output import messages, notify, print_json, print_table
-from harness.errors import HarnessError, some
 
 if TYPE_CHECKING:
     from harness.data.installing import Installed

@@ -11,10 +11,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import harness
+from harness._utils.errors import HarnessError
+from harness._utils.files import check_writable, output_file, refuse_to_replace
 from harness.cli import options as shared
 from harness.cli.output import notify, print_json, print_table
-from harness.errors import HarnessError
-from harness.files import check_writable, output_file, refuse_to_replace
 
 _COUNTS = ("sample", "taxon", "count")
 
@@ -44,7 +44,7 @@ def train(
 ) -> None:
     """Cross-validate a method, fit it on all the images and save it as a model."""
     from harness.cli.progress import RunProgress
-    from harness.run.resources import Resources
+    from harness.workers.resources import Resources
 
     registry, resources = harness.Registry(plugins or ()), Resources(jobs, timeout, device=device)
     with RunProgress() as progress:

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from harness._utils.errors import HarnessError
+from harness._utils.files import output_file, refuse_to_replace
 from harness.cli.options import Db, Json, Plugins
 from harness.cli.output import notify, print_json, results_console
-from harness.errors import HarnessError
-from harness.files import output_file, refuse_to_replace
 
 
 class Format(StrEnum):
@@ -62,7 +62,7 @@ def leaderboard(
     db: Db = None,
 ) -> None:
     """Rank the stored runs, with intervals, ties and the published figures."""
-    from harness.registry import Registry
+    from harness.discovery.registry import Registry
     from harness_leaderboard import Results, formats, load_leaderboard, tables, terminal
 
     format = format or _implied_format(output, page=open_page or images)
@@ -111,7 +111,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a run's metrics, folds, mistakes and provenance."""
-    from harness.registry import Registry
+    from harness.discovery.registry import Registry
     from harness_leaderboard import Results, run_details
     from harness_leaderboard.reports import print_run
 

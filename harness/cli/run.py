@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
+from harness._utils.errors import HarnessError
 from harness.cli import options as shared
 from harness.cli.output import print_json, print_table, results_console
-from harness.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness.run.request import Request
@@ -50,9 +50,9 @@ def run(
     from harness.cli.progress import RunProgress
     from harness.run.evaluation import carry_out
     from harness.run.request import make_request
-    from harness.run.resources import Resources
     from harness.run.run_file import read_run_file
     from harness.store.results import Store
+    from harness.workers.resources import Resources
     from harness_leaderboard.terminal import print_runs
 
     asked: dict[str, Any] = {

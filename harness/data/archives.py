@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
+from harness._utils.errors import HarnessError
 from harness.data.listing import is_clutter, walk
-from harness.errors import HarnessError
 
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".rar")
 _MAX_NESTING = 4

@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from harness import vision
+from harness._utils.errors import HarnessError, UnreadableError
+from harness._utils.parallel import core_count, thread_map
 from harness.arrays import Bytes
-from harness.cache import Cache
+from harness.contracts.dataset import Sample
+from harness.contracts.samples import Samples
 from harness.data.decoding import read_image
 from harness.data.fingerprints import Fingerprint
 from harness.data.folds import GroupFolds
 from harness.data.loading import Found, find_protocol, find_samples, relative_path
-from harness.data.samples import Samples
-from harness.dataset import Sample
-from harness.errors import HarnessError, UnreadableError
-from harness.parallel import core_count, thread_map
-from harness.registry import Registry
+from harness.discovery.registry import Registry
+from harness.state.cache import Cache
 
 MIN_SPECIMENS = 3
 """With fewer, three folds cannot each test the class."""

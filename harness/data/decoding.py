@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from harness._utils.errors import UnreadableError
 from harness.arrays import Array, Bools, Bytes
 from harness.data.listing import HEIC_SUFFIXES, RAW_SUFFIXES
-from harness.errors import UnreadableError
 
 MAX_PIXELS = 170_000_000
 # Pillow's other readers include one that runs Ghostscript.

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from harness.contracts.dataset import Doubt, Sample
 from harness.data.listing import photos_and_masks
 from harness.data.specimen_rules import suggest_rules
-from harness.dataset import Doubt, Sample
 
 
 def specimen_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Doubt]:

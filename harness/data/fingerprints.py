@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.cache import Cache
+from harness._utils.errors import UnreadableError
+from harness._utils.hashing import digest
+from harness._utils.parallel import thread_map
 from harness.data.decoding import has_deep_colour, image_size, read_image
-from harness.errors import UnreadableError
-from harness.hashing import digest
-from harness.parallel import thread_map
+from harness.state.cache import Cache
 
 _STAGE = "fingerprints"
 _SETTLED_NS = 2_000_000_000

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness._utils.names import suggestion
 from harness.arrays import Ints
-from harness.data.samples import Samples
-from harness.dataset import Role
-from harness.errors import HarnessError, HarnessWarning, some
-from harness.names import suggestion
+from harness.contracts.dataset import Role
+from harness.contracts.samples import Samples
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness._utils.errors import FileError
 from harness.arrays import Array
-from harness.errors import FileError
 from harness.vision.descriptors import UNIT, Descriptors
 
 _FORMS = (

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import locations
+from harness._utils.errors import HarnessError
+from harness._utils.files import atomic_folder, is_occupied
+from harness.contracts.dataset import Dataset
 from harness.data.archives import is_archive, unpack, unpack_nested
 from harness.data.listing import walk
 from harness.data.loading import list_checked
-from harness.dataset import Dataset
-from harness.errors import HarnessError
-from harness.files import atomic_folder, is_occupied
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 
 if TYPE_CHECKING:
     from harness.data.downloading import Progress

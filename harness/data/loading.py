@@ -9,21 +9,21 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from harness.cache import Cache
+from harness._utils.errors import FileError, HarnessError, HarnessWarning, UnreadableError, some
+from harness._utils.hashing import digest
+from harness._utils.names import plain_name, suggestion
+from harness._utils.parallel import core_count
+from harness._utils.plugin_errors import plugin_code
+from harness.contracts.dataset import Counts, Dataset, Listing, Protocol, Sample
+from harness.contracts.extraction import Extraction
+from harness.contracts.samples import Samples
 from harness.data.fingerprints import Fingerprint, fingerprints
 from harness.data.folds import Fold, GroupFolds, check_folds
 from harness.data.listing import readable_name
 from harness.data.locating import locate, own_location, own_name
-from harness.data.samples import Samples
 from harness.data.synthetic import is_synthetic
-from harness.dataset import Counts, Dataset, Listing, Protocol, Sample
-from harness.errors import FileError, HarnessError, HarnessWarning, UnreadableError, some
-from harness.extraction import Extraction
-from harness.hashing import digest
-from harness.names import plain_name, suggestion
-from harness.parallel import core_count
-from harness.plugin_errors import plugin_code
-from harness.registry import Registry
+from harness.discovery.registry import Registry
+from harness.state.cache import Cache
 
 Copy = Literal["full", "subset", "synthetic"]
 

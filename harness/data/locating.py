@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from harness import locations
+from harness._utils.errors import HarnessError
+from harness._utils.names import plain_name
+from harness.contracts.dataset import Dataset
 from harness.data.listing import readable_name
 from harness.data.tables import TABLE_SUFFIXES
-from harness.dataset import Dataset
-from harness.errors import HarnessError
-from harness.names import plain_name
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 
 
 def own_location(dataset: str | Path, registry: Registry) -> Path | None:

@@ -5,10 +5,10 @@ import re
 import unicodedata
 from pathlib import Path
 
+from harness._utils.errors import HarnessError
+from harness.contracts.dataset import Sample
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.tables import TABLE_SUFFIXES, read_table
-from harness.dataset import Sample
-from harness.errors import HarnessError
 
 _COLUMNS = ("path", "label", "specimen", "mask", "fold")
 ALIASES = {

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from harness._utils.errors import HarnessError
 from harness.data.listing import readable_name
-from harness.errors import HarnessError
 
 SPECIMEN_HELP = (
     "Give --specimen folder (a folder per specimen), --specimen REGEX (its first group is the "

@@ -13,7 +13,7 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from harness.errors import HarnessError, HarnessWarning, some
+from harness._utils.errors import HarnessError, HarnessWarning, some
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

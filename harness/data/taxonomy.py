@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness._utils.errors import HarnessError, some
 from harness.data.loading import Benchmark
 from harness.data.manifest import ALIASES
 from harness.data.tables import read_table
-from harness.errors import HarnessError, some
 
 RANKS = (
     *("species", "genus", "tribe", "subfamily", "family", "superfamily", "suborder", "order"),

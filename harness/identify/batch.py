@@ -6,12 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from harness._utils.errors import HarnessError, HarnessWarning
 from harness.data.listing import HEIC_SUFFIXES, IMAGE_SUFFIXES, RAW_SUFFIXES, photos_and_masks
 from harness.data.loading import relative_path
 from harness.data.manifest import ALIASES, listed_file
 from harness.data.specimen_rules import specimen_by_rule
 from harness.data.tables import TABLE_SUFFIXES, read_table
-from harness.errors import HarnessError, HarnessWarning
 from harness.identify.model import Model
 
 _HOW = "Give a folder of photographs, or a table with the columns path and specimen."

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from harness._utils.errors import HarnessError, HarnessWarning
 from harness.arrays import Floats, Ints
-from harness.cache import Cache
-from harness.errors import HarnessError, HarnessWarning
+from harness.contracts.workspace import Report
+from harness.discovery.fitted import read_model_file
+from harness.discovery.recipes import make_recipe
+from harness.discovery.registry import Registry
 from harness.identify.calibration import Calibration, specimens_needed
-from harness.models import read_model_file
-from harness.registry import Registry
-from harness.run.recipe import make_recipe
-from harness.run.resources import Resources
-from harness.run.task import FoldData, ImageFile, Task
-from harness.workspace import Report
+from harness.state.cache import Cache
+from harness.workers.resources import Resources
+from harness.workers.task import FoldData, ImageFile, Task
 
 FORMAT = 1
 

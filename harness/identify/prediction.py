@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from harness._utils.errors import HarnessError, HarnessWarning, UnreadableError, some
+from harness._utils.parallel import core_count, thread_map
 from harness.arrays import Floats
+from harness.contracts.workspace import Report
 from harness.data.decoding import read_image
 from harness.data.fingerprints import fingerprint
-from harness.errors import HarnessError, HarnessWarning, UnreadableError, some
+from harness.discovery.registry import Registry
 from harness.identify.batch import Photo, read_batch
 from harness.identify.model import Model, check_precision, load_model
-from harness.parallel import core_count, thread_map
-from harness.registry import Registry
-from harness.run.resources import Resources
-from harness.run.task import ImageFile
-from harness.workspace import Report
+from harness.workers.resources import Resources
+from harness.workers.task import ImageFile
 
 OK, REVIEW, ERROR = "ok", "needs review", "error"
 _DISAGREE = "Most of its images point to other taxa."

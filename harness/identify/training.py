@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from harness._utils.errors import HarnessError, HarnessWarning, MethodError
+from harness._utils.files import check_writable, refuse_to_replace
 from harness.arrays import Floats, Ints
-from harness.container import is_container
 from harness.data.folds import Fold, GroupFolds, SpecimenFolds
 from harness.data.loading import Benchmark
 from harness.data.specimen_rules import fitting_rule
-from harness.errors import HarnessError, HarnessWarning, MethodError
-from harness.files import check_writable, refuse_to_replace
+from harness.discovery.registry import Registry
 from harness.identify.calibration import calibrate
 from harness.identify.model import FORMAT, Model, check_precision, load_model, out_of_reach, outcome
-from harness.registry import Registry
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
 from harness.run.request import make_request
-from harness.run.resources import Resources
 from harness.run.settings import Settings
-from harness.run.task import fold_data, image_files
+from harness.state.container import is_container
 from harness.store.records import Run
 from harness.store.results import Store
+from harness.workers.resources import Resources
+from harness.workers.task import fold_data, image_files
 
 
 def train(

@@ -1,1 +1,1 @@
-"""From a request to stored results: plan, fold tasks, workers."""
+"""A request becomes a plan of tasks, and their results are stored."""

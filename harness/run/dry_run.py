@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from harness.contracts.workspace import Workspace
+from harness.discovery.recipes import make_recipe
+from harness.features.views import is_extracted, make_source, views_of
 from harness.run.plan import Planned, board_of
-from harness.run.recipe import make_recipe
 from harness.run.request import Request
-from harness.run.task import fold_data
-from harness.run.views import is_extracted, make_source, views_of
 from harness.store.records import Run
 from harness.store.results import Store
-from harness.workspace import Workspace
+from harness.workers.task import fold_data
 
 
 def dry_run(

@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from harness.cache import Cache
+from harness._utils.errors import HarnessWarning
+from harness._utils.hashing import digest
 from harness.data.loading import Benchmark
-from harness.errors import HarnessWarning
-from harness.hashing import digest
+from harness.discovery.recipes import descriptor_params, make_recipe
 from harness.run.observer import Observer
 from harness.run.plan import Planned, board_of
-from harness.run.recipe import descriptor_params, make_recipe
 from harness.run.request import Request, make_request
-from harness.run.resources import Resources
 from harness.run.settings import Settings
-from harness.run.task import FoldData, Task, fold_data, image_files, scoring_order
+from harness.state.cache import Cache
 from harness.store.records import ClassScores, FoldResult, Run, Stage
 from harness.store.results import Store
+from harness.workers.resources import Resources
+from harness.workers.task import FoldData, Task, fold_data, image_files, scoring_order
 
 
 def evaluate(

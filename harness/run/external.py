@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness._utils.hashing import digest
+from harness._utils.names import plain_name
 from harness.data.loading import Benchmark
 from harness.data.manifest import ALIASES, read_fold
 from harness.data.tables import Table, read_table
-from harness.errors import HarnessError, HarnessWarning, some
-from harness.hashing import digest
-from harness.names import plain_name
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 from harness.run.plan import board_of
 from harness.store.records import ClassScores, FoldResult, Run, RunSpec
 from harness.store.results import Store

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from harness._utils.errors import HarnessError
+from harness._utils.hashing import digest
+from harness.contracts.detection import choose_detectors
+from harness.contracts.extraction import Extraction
+from harness.contracts.method import Method
+from harness.contracts.parameters import parameters_of
 from harness.data.loading import Benchmark
-from harness.detection import choose_detectors
-from harness.errors import HarnessError
-from harness.extraction import Extraction
-from harness.hashing import digest
-from harness.method import Method
-from harness.parameters import parameters_of
-from harness.registry import Registered, Registry, run_version
-from harness.run.recipe import Recipe, descriptor_params, make_recipe
+from harness.discovery.recipes import Recipe, descriptor_params, make_recipe
+from harness.discovery.registry import Registered, Registry, run_version
 from harness.run.settings import Setting, sweep
 from harness.store.records import Board, RunSpec
 

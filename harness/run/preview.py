@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from harness._utils.drawing import check_figure_path, save_figure
+from harness._utils.errors import HarnessError
+from harness._utils.plugin_errors import plugin_code
+from harness.contracts.detection import Detector, choose_detectors, detector_names
+from harness.contracts.extraction import Extraction
+from harness.contracts.parameters import parameters_of
 from harness.data.decoding import read_image
 from harness.data.loading import Benchmark
-from harness.detection import Detector, choose_detectors, detector_names
-from harness.drawing import check_figure_path, save_figure
-from harness.errors import HarnessError
-from harness.extraction import Extraction
-from harness.parameters import parameters_of
-from harness.plugin_errors import plugin_code
-from harness.registry import Registry
-from harness.run.describing import as_given, detect, on_grid
-from harness.run.preparing import prepare, specimen_mask
+from harness.discovery.registry import Registry
+from harness.features.describing import as_given, detect, on_grid
+from harness.features.preparing import prepare, specimen_mask
 from harness.run.settings import Settings, descriptor_values, parse_settings
-from harness.run.task import ImageFile, image_files
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
+from harness.workers.task import ImageFile, image_files
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.cache import Cache
+from harness._utils.errors import HarnessError
 from harness.data.loading import Benchmark, load_benchmark
-from harness.errors import HarnessError
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 from harness.run.plan import Planned, plan_runs
-from harness.run.resources import Resources
 from harness.run.selection import find_methods
 from harness.run.settings import Settings, check_settings, parse_settings
-from harness.run.task import FoldData, Job, Task
+from harness.state.cache import Cache
 from harness.store.results import Store
+from harness.workers.resources import Resources
+from harness.workers.task import FoldData, Job, Task
 
 
 @dataclass(frozen=True)

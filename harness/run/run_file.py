@@ -7,17 +7,17 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from harness.errors import HarnessError
-from harness.names import suggestion
-from harness.registry import Registry
+from harness._utils.errors import HarnessError
+from harness._utils.names import suggestion
+from harness.discovery.registry import Registry
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
 from harness.run.request import Request, make_request
-from harness.run.resources import Resources
 from harness.run.selection import find_methods
 from harness.run.settings import Setting, is_used, parse_settings
 from harness.store.records import Run
 from harness.store.results import Store
+from harness.workers.resources import Resources
 
 Texts: TypeAlias = str | list[str]
 

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from harness.errors import HarnessError, HarnessWarning
-from harness.method import Method
-from harness.names import plain_name
-from harness.registry import Registered, Registry
+from harness._utils.errors import HarnessError, HarnessWarning
+from harness._utils.names import plain_name
+from harness.contracts.method import Method
+from harness.discovery.registry import Registered, Registry
 
 
 def find_methods(names: str | Sequence[str], registry: Registry) -> list[Registered[Method]]:

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.detection import detector_parameters
-from harness.errors import HarnessError
-from harness.extraction import Extraction
-from harness.method import Method
-from harness.names import plain_name, suggestion
-from harness.parameters import Parameter, parameters_of
-from harness.registry import Registry
+from harness._utils.errors import HarnessError
+from harness._utils.names import plain_name, suggestion
+from harness.contracts.detection import detector_parameters
+from harness.contracts.extraction import Extraction
+from harness.contracts.method import Method
+from harness.contracts.parameters import Parameter, parameters_of
+from harness.discovery.registry import Registry
 
 _VALUE = r"\s*(\[[^\[\]]*\]|[^,\[\]]+)\s*"
 

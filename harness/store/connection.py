@@ -11,7 +11,7 @@ from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from harness import locations
-from harness.errors import HarnessError
+from harness._utils.errors import HarnessError
 
 if TYPE_CHECKING:
     from alembic.config import Config

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.state import read_state, write_state
+from harness.state.saving import read_state, write_state
 from harness.store.records import ClassScores
 
 

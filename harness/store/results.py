@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from harness import locations
-from harness.errors import HarnessError, some
-from harness.names import plain_name
+from harness._utils.errors import HarnessError, some
+from harness._utils.names import plain_name
 from harness.store.connection import Database
 from harness.store.packing import pack_scores, unpack_scores
 from harness.store.records import Board, ClassScores, FoldResult, Run, RunSpec

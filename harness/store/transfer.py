@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
-from harness.container import StateError
-from harness.errors import HarnessError
-from harness.files import atomic_write
+from harness._utils.errors import HarnessError
+from harness._utils.files import atomic_write
+from harness.state.container import StateError
 from harness.stats.metrics import METRICS
 from harness.store.packing import pack, unpack, unpack_scores
 from harness.store.records import Board, FoldResult, Run, RunSpec, Stage

@@ -4,19 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from harness._utils.errors import HarnessError
+from harness._utils.names import plain_name
+from harness.contracts.parameters import parameters_of
 from harness.data.loading import Benchmark
-from harness.errors import HarnessError
-from harness.names import plain_name
-from harness.parameters import parameters_of
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
 from harness.run.request import Request, make_request
-from harness.run.resources import Resources
 from harness.run.selection import find_methods
 from harness.run.settings import Setting
 from harness.store.records import Run
 from harness.store.results import Store
+from harness.workers.resources import Resources
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,6 +1,6 @@
 """Each detector alone, and all of them fused: Lin's Table 4.3."""
 
-from harness.detection import detector_names
+from harness.contracts.detection import detector_names
 from harness.studies.common import Bench, Findings, scored
 from harness.studies.figures import dots
 

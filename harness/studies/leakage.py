@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness._utils.errors import HarnessError
+from harness.contracts.samples import Samples
 from harness.data.folds import Fold, deal_specimens, held_out_in_turn
-from harness.data.samples import Samples
-from harness.errors import HarnessError
 from harness.stats.tally import tally
 from harness.stats.uncertainty import RESAMPLES
 from harness.store.records import Run

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from harness._utils.errors import HarnessError
+from harness._utils.parallel import core_count, thread_map
 from harness.arrays import Ints
-from harness.errors import HarnessError
-from harness.extraction import Extraction
-from harness.parallel import core_count, thread_map
-from harness.run.describing import on_grid
-from harness.run.preparing import prepare
-from harness.run.recipe import make_recipe
-from harness.run.task import ImageFile, image_files
+from harness.contracts.extraction import Extraction
+from harness.discovery.recipes import make_recipe
+from harness.features.describing import on_grid
+from harness.features.preparing import prepare
 from harness.studies.common import Bench, Findings, Row, scored
 from harness.studies.figures import COLOURS, curves
+from harness.workers.task import ImageFile, image_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

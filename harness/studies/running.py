@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness._utils.drawing import save_figure
+from harness._utils.errors import HarnessError
+from harness._utils.names import suggestion
 from harness.data.loading import Benchmark, load_benchmark
 from harness.data.taxonomy import load_taxonomy
-from harness.drawing import save_figure
-from harness.errors import HarnessError
-from harness.names import suggestion
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 from harness.run.observer import Observer
-from harness.run.resources import Resources
 from harness.run.settings import Settings, parse_settings
 from harness.store.records import Run
 from harness.store.results import Store
 from harness.studies import detectors, dictionary, leakage, resolution
 from harness.studies import taxonomy as by_taxonomy
 from harness.studies.common import Bench, Findings
+from harness.workers.resources import Resources
 
 _STUDIES = {
     "detectors": detectors.study,

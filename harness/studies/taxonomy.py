@@ -10,11 +10,11 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
+from harness._utils.errors import some
 from harness.arrays import Floats, Ints
+from harness.contracts.samples import Samples
 from harness.data.folds import SpecimenFolds
-from harness.data.samples import Samples
 from harness.data.taxonomy import Taxonomy
-from harness.errors import some
 from harness.stats.metrics import confusion
 from harness.store.records import Run
 from harness.studies.common import DICTIONARY_SIZES, Bench, Findings, Row, scored

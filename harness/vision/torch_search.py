@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from harness._utils.parallel import spans
 from harness.arrays import Array, Bytes, Ints
-from harness.parallel import spans
 from harness.vision._scan import NOTHING
 from harness.vision.neighbours import NeighbourIndex
 

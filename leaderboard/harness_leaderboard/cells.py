@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from harness.dataset import Published
-from harness.parameters import format_value
+from harness.contracts.dataset import Published
+from harness.contracts.parameters import format_value
 from harness.store.records import Board, Run
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking, Row

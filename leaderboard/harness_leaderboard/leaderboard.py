@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness._utils.errors import HarnessError
+from harness._utils.names import plain_name, suggestion
 from harness.data.locating import own_name
-from harness.errors import HarnessError
-from harness.names import plain_name, suggestion
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 from harness.store.records import Run
 from harness_leaderboard.measures import metrics
 from harness_leaderboard.published import Papers, PaperTable

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.dataset import Protocol, Published
-from harness.registry import Registry
+from harness.contracts.dataset import Protocol, Published
+from harness.discovery.registry import Registry
 from harness.store.records import Run
 
 Match = Literal["same", "indicative", "not comparable"]

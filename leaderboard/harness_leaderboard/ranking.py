@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from harness.dataset import Published
-from harness.hashing import digest
-from harness.registry import Registry
+from harness._utils.hashing import digest
+from harness.contracts.dataset import Published
+from harness.discovery.registry import Registry
 from harness.stats.paired import tied_with_best
 from harness.stats.tally import tally
 from harness.stats.uncertainty import intervals

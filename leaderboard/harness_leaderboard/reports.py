@@ -5,7 +5,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 from harness.store.records import Run
 from harness_leaderboard import cells, facts
 from harness_leaderboard.comparison import Comparison

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from harness.errors import HarnessError, some
-from harness.names import plain_name
+from harness._utils.errors import HarnessError, some
+from harness._utils.names import plain_name
 from harness.store.packing import unpack_scores
 from harness.store.records import ClassScores, Run
 from harness.store.results import Store

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from harness import MethodError, vision
+from harness._utils.hashing import digest
 from harness.arrays import Bools, Bytes, Floats
-from harness.hashing import digest
 
 _FILES = ["config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json"]
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}

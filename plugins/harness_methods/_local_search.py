@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from harness import Footprint, Images, MethodError, TrainingImages, Workload, saveable, vision
+from harness._utils.hashing import digest
 from harness.arrays import Bytes, Floats, Ints
-from harness.footprint import FEWER_DESCRIPTORS
-from harness.hashing import digest
-from harness.versions import stage_versions
+from harness.contracts.footprint import FEWER_DESCRIPTORS
+from harness.state.versions import stage_versions
 
 _VERSION = 1
 SEARCH_STAGES: tuple[str, ...] = ("images", "descriptors", "kmeans", "neighbours", "coding")

@@ -17,8 +17,8 @@ from harness import (
     Workload,
     saveable,
 )
+from harness._utils.plugin_errors import defined_at
 from harness.arrays import Floats
-from harness.plugin_errors import defined_at
 from harness_methods.classifiers import linear
 
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 
 from harness import HarnessError, MethodError, Stage, TrainingImages, hookimpl, stage, vision
+from harness._utils.names import plain_name, suggestion
 from harness.arrays import Floats
-from harness.names import plain_name, suggestion
 from harness_methods._classifiers import Kernel, fit_svm
 from harness_methods._parameters import NEGATIVE, Cost, Count, Positive
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from harness import Images, Method, TrainingImages, hookimpl, vision
+from harness._utils.hashing import digest
 from harness.arrays import Floats
-from harness.hashing import digest
 from harness_methods._backbone import Backbone, folder_digest, weights_of
 from harness_methods._vectors import ImageVectors
 

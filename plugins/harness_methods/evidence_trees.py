@@ -21,8 +21,8 @@ from harness import (
     hookimpl,
     vision,
 )
+from harness._utils.hashing import digest
 from harness.arrays import Bytes, Floats, Ints
-from harness.hashing import digest
 from harness_methods._parameters import Count
 
 _BYTES_PER_LEAF = 50  # as measured, for every `min_leaf` descriptors

@@ -10,10 +10,11 @@ import typer
 
 import harness
 import harness_leaderboard
-from harness import hooks, vision
+from harness import vision
 from harness.cli.commands import app
+from harness.contracts import hooks
+from harness.contracts.parameters import parameters_of
 from harness.data import folds
-from harness.parameters import parameters_of
 
 PINNED = Path(__file__).with_name("files") / "contract.txt"
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import harness
-from harness import state as saving
+from harness.state import saving
 
 FILES = Path(__file__).with_name("files")
 MODELS = sorted(FILES.glob("*.bin"))

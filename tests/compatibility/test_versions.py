@@ -17,9 +17,9 @@ from PIL import Image
 
 import harness
 from harness import vision
-from harness.parameters import parameters_of
-from harness.tuning import inner_folds
-from harness.versions import STAGE_VERSIONS
+from harness.contracts.parameters import parameters_of
+from harness.contracts.tuning import inner_folds
+from harness.state.versions import STAGE_VERSIONS
 
 PINNED = Path(__file__).with_name("files") / "outputs.json"
 # Methods get more: OpenCV's rounding differs between processors, and k-means amplifies it.
@@ -41,7 +41,7 @@ OTHER_SETTING = {
     "fisher": {"axes": 8},
     "laplacian-sc": {"smoothness": 5},
     "ldc": {"k": 2},
-    "llc": {"k": 1},
+    "llc": {"pooling": "average"},
     "local-nbnn": {"k": 5},
     "lsc": {"beta": 1},
     "nbnn": {"location_weight": 0},

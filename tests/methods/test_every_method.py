@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 import harness
-from harness.images import Images
-from harness.parameters import parameters_of
+from harness.contracts.images import Images
+from harness.contracts.parameters import parameters_of
 
 SMALL = {
     "words": 48,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import harness
-from harness.run.describing import on_grid
+from harness.features.describing import on_grid
 from harness.vision.specimens import Prepared
 
 SMALL = {"bow": {"words": 16}, "llc": {"words": 16}, "evidence-trees": {"trees": 10, "rounds": 5}}

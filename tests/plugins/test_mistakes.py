@@ -1,7 +1,7 @@
 import pytest
 
 import harness
-from harness.registry import method_version
+from harness.discovery.registry import method_version
 
 
 @pytest.fixture

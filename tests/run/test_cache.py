@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness import Cache
-from harness.workspace import Workspace
+from harness.contracts.workspace import Workspace
 from harness_methods.bow import Bow
 
 

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import harness
-from harness.hashing import digest
-from harness.run import preparing
-from harness.run.task import fold_data, scoring_order
+from harness._utils.hashing import digest
+from harness.features import preparing
+from harness.workers.task import fold_data, scoring_order
 
 CONTRACT = (
     "id method dataset protocol params status n_images n_specimens n_classes copy accuracy "

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import FunctionTransformer
 
 import harness
-from harness.container import StateError, write_container
-from harness.state import read_state, write_state
+from harness.state.container import StateError, write_container
+from harness.state.saving import read_state, write_state
 from harness_methods.majority import Majority
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 
 from harness import locations
+from harness._utils.errors import FileError, HarnessError, HarnessWarning
 from harness.data.decoding import read_image
-from harness.errors import FileError, HarnessError, HarnessWarning
-from harness.registry import Registry
+from harness.discovery.registry import Registry
 from harness.store.records import Board
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import Confused, confusion_matrix, most_confused, tests_of

@@ -1,0 +1,1 @@
+"""What a plugin author builds on: Method, Stage, Dataset, Images and Workspace."""

@@ -1,0 +1,173 @@
+"""What a dataset adapter is, and what it provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, get_args
+
+from harness.contracts.extraction import Extraction
+
+if TYPE_CHECKING:
+    from harness.contracts.samples import Samples
+    from harness.data.folds import Fold
+
+Role = Literal["train", "validation", "test"]
+Metric = Literal["accuracy", "balanced_accuracy"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image file.
+
+    Attributes:
+        specimen: the same text for all views of one individual, in any class. None if the image
+            stands alone.
+        fold: the publisher's cross-validation fold, in which it is a test image.
+        roles: its role in each of the publisher's splits, where those are not such folds.
+        descriptors: a file of precomputed descriptors, or several by name. `path` may be one
+            of them, for a dataset without images.
+        columns: what else is known of it, such as its family or its site.
+    """
+
+    path: Path
+    label: str
+    specimen: str | None = None
+    mask: Path | None = None
+    fold: int | None = None
+    roles: tuple[Role | None, ...] = ()
+    descriptors: Path | Mapping[str, Path] | None = field(default=None, hash=False)
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def descriptor_files(self) -> dict[str, Path]:
+        """By the detector name that reads each: `given`, or `given:NAME`."""
+        if isinstance(self.descriptors, Mapping):
+            return {f"given:{name}": Path(path) for name, path in self.descriptors.items()}
+        return {"given": Path(self.descriptors)} if self.descriptors else {}
+
+    def __post_init__(self) -> None:
+        """Adapters may give paths as text, and names as numbers or paths."""
+        kinds = {
+            "path": Path,
+            "label": str,
+            "specimen": str,
+            "mask": Path,
+            "fold": int,
+            "roles": tuple,
+        }
+        for name, kind in kinds.items():
+            if (value := getattr(self, name)) is not None and not isinstance(value, kind):
+                object.__setattr__(self, name, kind(value))
+
+
+class Doubt(NamedTuple):
+    """Something that may be wrong with a listing. A run warns of it, and `data check` lists it."""
+
+    kind: str
+    message: str
+    remedy: str
+    files: Iterable[Path]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What an adapter found. `layout` is told to the user, where several are accepted."""
+
+    samples: Sequence[Sample]
+    layout: str = ""
+    synthetic: bool = False
+    specimen_rule: str | None = None
+    """The `--specimen` rule that fits the paths. A model applies it to new photographs."""
+    doubts: Sequence[Doubt] = ()
+
+
+@dataclass(frozen=True)
+class Published:
+    """A paper's figure, in percent, for a method under one protocol on the full dataset."""
+
+    method: str
+    score: float
+    deviation: float | None
+    source: str
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How a dataset is evaluated.
+
+    Attributes:
+        folds: makes the folds; see `harness.data.folds`.
+        extraction: the descriptors, or a function that fits them to the copy at hand.
+        defaults: parameter values for any method that has a parameter of that name.
+    """
+
+    name: str
+    description: str
+    folds: Callable[["Samples"], Sequence["Fold"]]
+    extraction: Extraction | Callable[["Samples"], Extraction] = field(default_factory=Extraction)
+    metric: Metric = "accuracy"
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    published: Sequence[Published] = ()
+
+    def __post_init__(self) -> None:
+        if self.metric not in get_args(Metric):
+            raise ValueError(f"metric must be {' or '.join(get_args(Metric))}, not {self.metric!r}")
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The size of the complete dataset."""
+
+    images: int
+    classes: int
+    specimens: int | None = None
+
+
+@dataclass(frozen=True)
+class Download:
+    """A publisher's file. `checksum` is `sha256:...` or `md5:...`, or None if none is known."""
+
+    url: str
+    filename: str
+    checksum: str | None = None
+
+
+class Dataset(ABC):
+    """An adapter from a folder on disk to samples. The first protocol is the default."""
+
+    name: ClassVar[str]
+    protocols: ClassVar[Sequence[Protocol]]
+    citation: ClassVar[str] = ""
+    expected: ClassVar[Counts | None] = None
+    downloads: ClassVar[Sequence[Download]] = ()
+    source: ClassVar[str] = ""
+    """A sentence on where to get it, for when there are no `downloads`."""
+    taxonomy: ClassVar[Mapping[str, Mapping[str, str]]] = {}
+    """For each class, its name at each higher rank, from the lowest rank up."""
+    takes_specimen_rule: ClassVar[bool] = False
+    takes_manifest: ClassVar[bool] = False
+    """Whether `root` may be a table instead of a folder."""
+    takes_any_path: ClassVar[bool] = False
+    """For the one adapter that reads the folder or the manifest that `--dataset` names."""
+    missing_ok = False
+    """Set when files that do not exist are to be listed, and so reported together."""
+
+    def __init__(self, specimen_rule: str | None = None) -> None:
+        self.specimen_rule = specimen_rule
+
+    @abstractmethod
+    def list_samples(self, root: Path) -> Listing:
+        """Find the samples, in any order. Raise `HarnessError` if `root` is not this dataset."""
+
+    def suited_protocol(self, samples: "Samples") -> tuple[str, str] | None:
+        """Where the default depends on the images: its name, and why it suits them."""
+        return None
+
+    @classmethod
+    def makes_own_images(cls) -> bool:
+        return cls.generate is not Dataset.generate
+
+    def generate(self) -> Path | None:
+        """For a dataset that makes its own images: make them if need be, and give their folder."""
+        return None

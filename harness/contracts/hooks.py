@@ -1,0 +1,31 @@
+"""The hooks that a plugin implements. Its module is named in the entry-point group `harness`."""
+
+from collections.abc import Iterable
+
+import pluggy
+
+from harness.contracts.dataset import Dataset
+from harness.contracts.method import Method
+from harness.contracts.stages import Stage
+
+GROUP = "harness"
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+
+
+@_hookspec
+def provide_methods() -> Iterable[type[Method]]:
+    """The plugin's method classes."""
+    return ()
+
+
+@_hookspec
+def provide_datasets() -> Iterable[type[Dataset]]:
+    """The plugin's dataset classes."""
+    return ()
+
+
+@_hookspec
+def provide_stages() -> Iterable[Stage]:
+    """The plugin's functions that are marked `@stage`."""
+    return ()

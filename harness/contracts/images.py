@@ -1,0 +1,195 @@
+"""The views through which a method sees images. Neither holds a path."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from harness._utils.hashing import digest
+from harness.arrays import Array, Bools, Bytes, Ints
+from harness.contracts.workspace import Workspace
+from harness.vision.descriptors import Descriptors
+
+if TYPE_CHECKING:
+    from harness.vision.specimens import Prepared
+
+
+@dataclass(frozen=True)
+class Source:
+    """Reads a task's images by number. Functions, so that no attribute leads to a file name."""
+
+    key: Callable[[int], str]
+    prepared: Callable[[int], "Prepared"]
+    descriptors: Callable[[int], Descriptors]
+    descriptor_counts: Callable[[], Ints]
+    channels: Sequence["Source"] = ()
+    """A source for each detector, where there are several."""
+
+
+class Images:
+    """Images to score: no labels, specimens or paths, in an order that tells nothing."""
+
+    def __init__(self, source: Source, numbers: Ints, workspace: Workspace) -> None:
+        self._source = source
+        self._numbers = numbers
+        self.workspace = workspace
+
+    @cached_property
+    def key(self) -> str:
+        """Stands for these images and their descriptors in a cache key."""
+        return self._key()
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def pixels(self, i: int) -> Bytes:
+        """Image `i` as (height, width, 3) RGB, resized and posed as the protocol says."""
+        return self._source.prepared(int(self._numbers[i])).pixels
+
+    def mask(self, i: int) -> Bools | None:
+        """Where the specimen is in `pixels(i)`. None if the protocol uses whole images."""
+        return self._source.prepared(int(self._numbers[i])).mask
+
+    def descriptors(self, i: int) -> Descriptors:
+        """The dense SIFT of image `i`, read from the cache. A blank image may have none."""
+        return self._source.descriptors(int(self._numbers[i]))
+
+    def descriptor_counts(self) -> Ints:
+        """How many descriptors each image has."""
+        return self._source.descriptor_counts()[self._numbers]
+
+    def channels(self) -> list[Self]:
+        """The same images once for each detector. `descriptors` gives all detectors' together."""
+        return [self._reading(source) for source in self._source.channels] or [self]
+
+    def thinned(self, factor: int) -> Self:
+        """The same images with one descriptor in `factor`, spread evenly over each."""
+        return self if factor == 1 else self._reading(_thinned(self._source, factor))
+
+    def sample_descriptors(self, count: int, *, seed: int) -> Descriptors:
+        """`count` descriptors drawn evenly from all the images, or all if there are no more."""
+        return Descriptors.join(self.sample_by_image(count, seed=seed))
+
+    def sample_by_image(self, count: int, *, seed: int) -> list[Descriptors]:
+        """The same sample, in a part for each image."""
+        ends = np.cumsum(self.descriptor_counts())
+        total = int(ends[-1])
+        chosen = np.sort(np.random.default_rng(seed).choice(total, min(count, total), False))
+        per_image = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
+        starts = np.concatenate([[0], ends[:-1]])
+
+        def draw(i: int) -> Descriptors:
+            return self.descriptors(i)[per_image[i] - starts[i]]
+
+        return list(self.workspace.stream(draw, range(len(self))))
+
+    def each(
+        self, stage: str, key: object, compute: Callable[[int], Array], *, shared: bool = False
+    ) -> Array:
+        """`compute(i)` for each image, stacked; in parallel, and cached image by image.
+
+        For what is learned from no training image, so that every fold can reuse it.
+        """
+
+        def cached(i: int) -> Array:
+            own = [key, self._source.key(int(self._numbers[i]))]
+            full = own if shared else self.workspace.own_key(own)
+            return self.workspace.cached(stage, full, lambda: compute(i), shared=True)
+
+        return np.stack(self.workspace.map(stage, cached, range(len(self))))
+
+    def shards(self, size: int = 1 << 18) -> list[range]:
+        """Runs of images with about `size` descriptors each: the unit of work and of resuming."""
+        counts = self.descriptor_counts()
+        size = max(1, min(size, int(counts.sum()) // 8))  # a small set still fills the cores
+        cuts = (np.flatnonzero(np.diff((np.cumsum(counts) - counts) // size)) + 1).tolist()
+        return [range(a, b) for a, b in zip([0, *cuts], [*cuts, len(self)], strict=True)]
+
+    def encode(
+        self,
+        stage: str,
+        key: object,
+        encode_shard: Callable[[range], Array],
+        *,
+        shared: bool = False,
+        prepare: Callable[[], object] | None = None,
+    ) -> Array:
+        """The rows that `encode_shard` makes for each shard, stacked; in parallel and cached.
+
+        `key` and `shared` are as for `Workspace.cached`; the images are added to the key.
+        `prepare` runs first, on the calling thread, and only if some shard is not cached.
+        """
+        workspace, shards = self.workspace, self.shards()
+
+        def shard_key(shard: range) -> object:
+            return [key, self.key, shard.start, shard.stop]
+
+        def cached_shard(shard: range) -> Array:
+            return workspace.cached(
+                stage, shard_key(shard), lambda: encode_shard(shard), shared=shared
+            )
+
+        if prepare and not all(workspace.has(stage, shard_key(s), shared=shared) for s in shards):
+            prepare()
+        return np.concatenate(workspace.map(stage, cached_shard, shards))
+
+    def _key(self) -> str:
+        return digest([self._source.key(int(number)) for number in self._numbers])
+
+    def _reading(self, source: Source) -> Self:
+        view = copy.copy(self)
+        view._source = source
+        vars(view).pop("key", None)
+        return view
+
+
+class TrainingImages(Images):
+    """A training fold. Each specimen's images are next to each other.
+
+    Attributes:
+        classes: the class names. A label is a position in this list.
+        labels: (images,).
+        specimens: (images,), numbered from 0 in ascending order.
+        seed: for everything random in the method.
+        metric: what the protocol ranks by, and so what settings are chosen by.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        numbers: Ints,
+        workspace: Workspace,
+        *,
+        classes: Sequence[str],
+        labels: Ints,
+        specimens: Ints,
+        seed: int,
+        metric: str = "accuracy",
+    ) -> None:
+        super().__init__(source, numbers, workspace)
+        if np.any(np.diff(specimens) < 0):
+            raise ValueError("training images must be in the order of their specimens")
+        self.classes, self.labels, self.specimens = tuple(classes), labels, specimens
+        self.seed, self.metric = seed, metric
+
+    def _key(self) -> str:
+        return digest(super()._key(), self.labels.tolist(), self.specimens.tolist())
+
+
+def _thinned(source: Source, factor: int) -> Source:
+    def descriptors(number: int) -> Descriptors:
+        found = source.descriptors(number)
+        # Not a fixed stride, which could pick the same few columns of the grid.
+        scattered = np.arange(len(found), dtype=np.uint32) * np.uint32(2654435761)
+        return found[np.sort(np.argsort(scattered)[: -(-len(found) // factor)])]
+
+    return Source(
+        lambda number: digest(source.key(number), "thinned", factor),
+        source.prepared,
+        descriptors,
+        lambda: -(-source.descriptor_counts() // factor),
+        [_thinned(channel, factor) for channel in source.channels],
+    )

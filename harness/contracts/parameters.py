@@ -1,0 +1,161 @@
+"""Typed, validated parameters, declared as annotated class attributes."""
+
+import types
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Annotated, Any, ClassVar, Literal, Union, dataclass_transform
+
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from harness._utils.errors import HarnessError
+from harness._utils.names import suggestion
+
+_CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+_BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: Any
+    default: Any
+
+    @property
+    def kind(self) -> str:
+        """The values that it takes, in words."""
+        return _describe(self.annotation)
+
+    @property
+    def description(self) -> str:
+        """The plain text in `Annotated[int, "..."]`."""
+        notes = getattr(self.annotation, "__metadata__", ())
+        return " ".join(note for note in notes if isinstance(note, str))
+
+    def validate(self, value: object) -> Any:
+        """The value in its declared type. Text is parsed, and a lone item stands for its list."""
+        for candidate in (value, [value]):
+            try:
+                return self._adapter.validate_python(candidate)
+            except ValidationError:
+                continue
+        shown = f"[{','.join(map(str, value))}]" if isinstance(value, list) else value
+        raise HarnessError(f"{self.name}={shown} is not valid: {self.name} takes {self.kind}.")
+
+    def accepts(self, value: object) -> bool:
+        try:
+            self.validate(value)
+        except HarnessError:
+            return False
+        return True
+
+    def as_json(self, value: object) -> Any:
+        return self._adapter.dump_python(value, mode="json")
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        try:
+            return TypeAdapter(self.annotation, config=_CONFIG)
+        except PydanticUserError:
+            raise TypeError(
+                f"the parameter {self.name} needs a type that JSON can hold. "
+                f"If it is learned state, name it {self.name}_"
+            ) from None
+
+
+@dataclass_transform(kw_only_default=True)
+class Parameterised:
+    """Every annotated attribute is a keyword parameter, unless its name starts or ends in `_`."""
+
+    def __init__(self, **values: object) -> None:
+        declared = parameters_of(type(self))
+        for name in values.keys() - declared.keys():
+            raise HarnessError(
+                f"{type(self).__name__} has no parameter {name!r}.{suggestion(name, declared)}"
+            )
+        for name, parameter in declared.items():
+            setattr(self, name, parameter.validate(values.get(name, parameter.default)))
+        self.check_parameters()
+
+    @classmethod
+    def further_parameters(cls) -> list[Parameter]:
+        """Those that it has besides its annotated attributes."""
+        return []
+
+    def check_parameters(self) -> None:
+        """Raise `HarnessError` for values that are each valid, but not together."""
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Every parameter's value, as JSON."""
+        declared = parameters_of(type(self))
+        return {name: p.as_json(getattr(self, name)) for name, p in declared.items()}
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value!r}" for name, value in self.params.items())
+        return f"{type(self).__name__}({values})"
+
+
+def parameters_of(cls: type) -> Mapping[str, Parameter]:
+    return _declared_parameters(cls)  # `cache` would hide this signature from type checkers
+
+
+@cache
+def _declared_parameters(cls: type) -> Mapping[str, Parameter]:
+    further = cls.further_parameters() if issubclass(cls, Parameterised) else []
+    declared = {parameter.name: parameter for parameter in further}
+    for name, annotation in typing.get_type_hints(cls, include_extras=True).items():
+        if name.startswith("_") or name.endswith("_") or typing.get_origin(annotation) is ClassVar:
+            continue
+        if not hasattr(cls, name):
+            raise TypeError(f"the parameter {cls.__name__}.{name} needs a default")
+        declared[name] = Parameter(name, annotation, getattr(cls, name))
+    return declared
+
+
+def tuned_values(value: object) -> list[Any] | None:
+    """The candidates, if a run's parameter is `{"tune": [...]}`: chosen inside each fold."""
+    return list(value["tune"]) if isinstance(value, dict) and list(value) == ["tune"] else None
+
+
+def format_value(value: object) -> str:
+    """A JSON value as `--set` spells it."""
+    if options := tuned_values(value):
+        return f"tuned({','.join(map(format_value, options))})"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(format_value, value))}]"
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _describe(annotation: Any) -> str:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Annotated:
+        for note in arguments[1:]:
+            if isinstance(note, FieldInfo) and note.title:
+                return note.title
+        rules = [r for note in arguments[1:] if isinstance(note, FieldInfo) for r in note.metadata]
+        bounds = [
+            f"{sign} {getattr(rule, name):g}"
+            for rule in rules
+            for name, sign in _BOUNDS.items()
+            if hasattr(rule, name)
+        ]
+        return f"{_describe(arguments[0])} {' and '.join(bounds)}".strip()
+    if origin in (Union, types.UnionType):
+        return ", or ".join(map(_describe, arguments))
+    if origin is Literal:
+        return " or ".join(map(str, arguments))
+    if origin in (tuple, list):
+        return f"a [list], each {_describe(arguments[0])}"
+    plain = {
+        int: "a whole number",
+        float: "a number",
+        bool: "true or false",
+        str: "text",
+        type(None): "none",
+    }
+    return plain.get(annotation, getattr(annotation, "__name__", str(annotation)))

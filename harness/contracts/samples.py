@@ -1,0 +1,81 @@
+"""A dataset's samples, in an order that depends on their content alone."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from harness._utils.errors import HarnessError
+from harness._utils.hashing import digest
+from harness.arrays import Ints
+from harness.contracts.dataset import Sample
+from harness.data.fingerprints import Fingerprint
+
+
+class Samples:
+    """Samples with each specimen's views together. No path or file name affects the order.
+
+    Attributes:
+        items: the `Sample`s.
+        classes: sorted class names. `labels` holds positions in it.
+        specimens: each sample's specimen, numbered from 0 in ascending order.
+        digests, mask_digests, descriptor_digests: each sample's file contents.
+        long_sides: in pixels.
+    """
+
+    def __init__(self, items: Sequence[Sample], contents: Mapping[Path, Fingerprint]) -> None:
+        def content(sample: Sample) -> tuple[str, str, str]:
+            mask = contents[sample.mask].digest if sample.mask else ""
+            return (
+                contents[sample.path].digest,
+                mask,
+                repr((sample.label, sample.fold, sample.roles)),
+            )
+
+        groups = [sorted(group, key=content) for group in _by_specimen(items)]
+        groups.sort(key=lambda group: [content(sample) for sample in group])
+        self.items = [sample for group in groups for sample in group]
+        self.classes = tuple(sorted({sample.label for sample in items}))
+        number = {name: label for label, name in enumerate(self.classes)}
+        self.labels: Ints = np.array([number[s.label] for s in self.items], np.int32)
+        sizes = [len(group) for group in groups]
+        self.specimens: Ints = np.repeat(np.arange(len(groups), dtype=np.int32), sizes)
+        self.n_specimens = len(groups)
+        self.digests = [contents[s.path].digest for s in self.items]
+        self.mask_digests = [contents[s.mask].digest if s.mask else None for s in self.items]
+        self.descriptor_digests = [
+            {name: contents[path].digest for name, path in s.descriptor_files.items()}
+            for s in self.items
+        ]
+        self.contents = contents
+        self.long_sides = [max(contents[s.path][1:3]) for s in self.items]
+        self.key = digest(
+            self.digests,
+            self.mask_digests,
+            self.classes,
+            self.labels.tolist(),
+            self.specimens.tolist(),
+            *[self.descriptor_digests] * any(self.descriptor_digests),
+        )
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+def _by_specimen(items: Sequence[Sample]) -> list[list[Sample]]:
+    groups: dict[str | int, list[Sample]] = defaultdict(list)
+    seen: set[Path] = set()
+    for position, sample in enumerate(items):
+        if sample.path in seen:
+            raise HarnessError(f"The image {sample.path} is listed twice. Keep one of the two.")
+        seen.add(sample.path)
+        group = groups[position if sample.specimen is None else sample.specimen]
+        if group and group[0].label != sample.label:
+            raise HarnessError(
+                f"The specimen {sample.specimen} has two labels: {group[0].label} in "
+                f"{group[0].path} and {sample.label} in {sample.path}. Correct the label, or "
+                "give the two specimens different names."
+            )
+        group.append(sample)
+    return list(groups.values())

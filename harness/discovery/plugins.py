@@ -1,0 +1,167 @@
+"""Loading plugins, each under its own guard."""
+
+import importlib.util
+import inspect
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from harness._utils.errors import HarnessError
+from harness._utils.plugin_errors import defined_at, one_line
+from harness._utils.plugin_sources import source_hash
+from harness.contracts import hooks
+from harness.contracts.dataset import Counts, Dataset, Download, Protocol
+from harness.contracts.extraction import Extraction
+from harness.contracts.method import Method
+from harness.contracts.parameters import parameters_of
+from harness.contracts.stages import Stage
+from harness.state.versions import stage_versions
+
+DISTRIBUTION = "specimen-harness"
+
+
+@dataclass
+class Plugin:
+    name: str
+    origin: str
+    """Its distribution and version, or its file."""
+    built_in: bool = False
+    methods: list[type[Method]] = field(default_factory=list)
+    datasets: list[type[Dataset]] = field(default_factory=list)
+    error: str | None = None
+    source_hash: str = ""
+    """Of an outside plugin's code, taken as it loads."""
+    stages: list[Stage] = field(default_factory=list)
+
+
+def load_plugins(files: Iterable[Path] = ()) -> Iterator[Plugin]:
+    """Every installed plugin, then each loose file. Only a broken loose file is an error."""
+    for entry in sorted(metadata.entry_points(group=hooks.GROUP), key=lambda e: (e.name, e.value)):
+        dist = entry.dist
+        origin = f"{dist.name} {dist.version}" if dist else entry.value
+        built_in = dist is not None and dist.name == DISTRIBUTION
+        yield _guarded(Plugin(entry.name, origin, built_in), entry.load)
+    for file in dict.fromkeys(file.resolve() for file in files):
+        if not file.is_file() or file.suffix != ".py":
+            raise HarnessError(f"--plugin takes a Python file, and {file} is not one.")
+        plugin = _guarded(Plugin(file.stem, file.name), partial(_import_file, file), file)
+        if plugin.error:
+            raise HarnessError(f"The plugin {file} does not load: {plugin.error}")
+        yield plugin
+
+
+def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) -> Plugin:
+    try:
+        with redirect_stdout(sys.stderr):  # standard output is for results
+            methods, datasets, stages = _provided(load())
+            for method in methods:
+                _check_method(method)
+            for dataset in datasets:
+                _check_dataset(dataset)
+            for stage in stages:
+                _check_stage(stage)
+        if not plugin.built_in:
+            bases = {base for cls in methods for base in cls.__mro__ if issubclass(base, Method)}
+            parts: list[Any] = [*bases - {Method}, *(stage.function for stage in stages)]
+            plugin.source_hash = source_hash({part.__module__ for part in parts}, file)
+    except (Exception, SystemExit) as error:
+        plugin.error = one_line(error)
+    else:
+        plugin.methods, plugin.datasets, plugin.stages = methods, datasets, stages
+        for stage in stages:
+            stage.source_hash = plugin.source_hash
+    return plugin
+
+
+def _provided(module: Any) -> list[list[Any]]:
+    manager = pluggy.PluginManager(hooks.GROUP)
+    manager.add_hookspecs(hooks)
+    manager.register(module)
+    manager.check_pending()
+    if not manager.get_hookcallers(module):
+        raise TypeError(
+            "it has no @hookimpl named provide_methods, provide_datasets or provide_stages"
+        )
+
+    def items(answers: list[Any]) -> list[Any]:
+        return [item for each in answers for item in ([each] if callable(each) else each)]
+
+    hook = manager.hook
+    return [items(f()) for f in (hook.provide_methods, hook.provide_datasets, hook.provide_stages)]
+
+
+def _check_method(method: type[Method]) -> None:
+    _check_class(method, Method)
+    stage_versions(*method.stages)
+    if not isinstance(method.requires, Mapping):
+        raise TypeError(f"{method.__name__}.requires must map each module to what installs it")
+    defaults = {name: parameter.default for name, parameter in parameters_of(method).items()}
+    json.dumps(method(**defaults).params)
+    for name, setting in parameters_of(Extraction).items():
+        if name in defaults and not setting.accepts(defaults[name]):
+            raise TypeError(
+                f"{method.__name__}.{name} is named like a descriptor setting: rename it"
+            )
+
+
+def _check_stage(stage: Any) -> None:
+    if not isinstance(stage, Stage):
+        raise TypeError(
+            f'{getattr(stage, "__name__", stage)} needs @harness.stage("coder") above it'
+        )
+    try:
+        if not stage.name or set(stage.name) & set(",.=:[] "):
+            raise TypeError(f"the stage {stage.name!r} needs a name without spaces or commas")
+        stage_versions(*stage.uses)
+        for name, parameter in stage.parameters.items():
+            json.dumps(parameter.as_json(parameter.validate(parameter.default)))
+            taken = name in parameters_of(Extraction) or hasattr(Method, name) or name == "name"
+            if taken and stage.kind != "detector":
+                raise TypeError(f"the harness uses the name of the parameter {name}: rename it")
+    except (TypeError, HarnessError) as error:
+        raise TypeError(f"{error} {defined_at(stage.function)}") from None
+
+
+def _check_dataset(dataset: type[Dataset]) -> None:
+    _check_class(dataset, Dataset)
+    protocols = getattr(dataset, "protocols", None)
+    if not isinstance(protocols, Sequence) or {type(p) for p in protocols} != {Protocol}:
+        raise TypeError(f"{dataset.__name__}.protocols must be a list of at least one Protocol")
+    if not isinstance(dataset.expected, Counts | None):
+        raise TypeError(f"{dataset.__name__}.expected must be a Counts")
+    if not all(isinstance(download, Download) for download in dataset.downloads):
+        raise TypeError(f"{dataset.__name__}.downloads must be a list of Download")
+
+
+def _check_class(provided: Any, base: type) -> None:
+    if not (isinstance(provided, type) and issubclass(provided, base)):
+        raise TypeError(f"{provided!r} is not a subclass of harness.{base.__name__}")
+    name = getattr(provided, "name", None)
+    if not isinstance(name, str) or not name or name == "all" or set(name) & set(",.= "):
+        raise TypeError(
+            f"{provided.__name__} needs a `name`, without spaces, dots or commas "
+            f"{defined_at(provided)}"
+        )
+    if inspect.isabstract(provided):
+        missing = " and ".join(sorted(vars(provided)["__abstractmethods__"]))
+        raise TypeError(f"{provided.__name__} does not define {missing} {defined_at(provided)}")
+
+
+def _import_file(file: Path) -> Any:
+    name = f"harness_plugin_{file.stem.replace('.', '_')}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # last, so that its neighbours shadow nothing
+    # From the text: stale bytecode would not match the source hash.
+    exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+    return module

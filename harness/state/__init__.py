@@ -1,0 +1,1 @@
+"""The cache and saved state: arrays plus JSON, never pickle."""

@@ -1,0 +1,1 @@
+"""One task in one process, on this machine or on Dask."""

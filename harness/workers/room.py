@@ -1,0 +1,79 @@
+"""Refusing a fold that cannot fit in memory or on disk, before its long stages start."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from harness import locations
+from harness._utils.errors import MethodError
+from harness.contracts.footprint import FEWER_DESCRIPTORS, Workload
+from harness.contracts.images import Source
+from harness.contracts.method import Method
+from harness.contracts.workspace import Workspace
+from harness.features.views import is_extracted
+from harness.workers.task import FoldData
+
+_SAMPLED_IMAGES = 12
+
+
+def check_room(method: Method, source: Source, data: FoldData, workspace: Workspace) -> None:
+    if type(method).footprint is Method.footprint:
+        return
+    total = len(data.train) + len(data.test)
+    numbers = np.unique(np.linspace(0, len(data.train) - 1, _SAMPLED_IMAGES).astype(int)).tolist()
+    channels, shapes, descriptor_bytes = source.channels or [source], [[(0, 0)]], 0.0
+    if "descriptors" in method.stages:
+        shapes = workspace.map(
+            "descriptors",
+            lambda n: [each.descriptors(n).values.shape for each in channels],
+            numbers,
+        )
+    counts, widths = np.transpose(shapes, (2, 0, 1))
+    per_image, dimensions = float(counts.sum(axis=1).mean()), int(widths.max())
+    if per_image:
+        lacking = sum(not is_extracted(source, number, workspace) for number in range(total))
+        descriptor_bytes = lacking * per_image * (dimensions + 8)
+    sizes = len(data.train), len(data.test), len(data.classes)
+    need = method.footprint(Workload(*sizes, per_image, dimensions, len(channels)))
+    if need is None:
+        return
+    if need.memory > (limit := memory_limit()):
+        raise MethodError(
+            f"It would need about {_size(need.memory)} of memory, and there is {_size(limit)}. "
+            f"{need.remedy}. HARNESS_MEMORY_GB sets another limit."
+        )
+    folder = locations.make_folder(workspace.cache.folder)
+    # The method's own entries may be there already; all that the cache holds could be.
+    free, own = shutil.disk_usage(folder).free, need.cache
+    if descriptor_bytes + own > free:
+        own -= min(own, sum(u.bytes for u in workspace.cache.usage() if u.stage != "descriptors"))
+    if descriptor_bytes + own > free:
+        raise MethodError(
+            f"It would write about {_size(descriptor_bytes + own)} to {folder}, which has "
+            f"{_size(free)} free. {FEWER_DESCRIPTORS if descriptor_bytes > own else need.remedy}; "
+            "or run `harness cache prune`, or set HARNESS_HOME to a larger disk."
+        )
+
+
+def memory_limit() -> float:
+    """The machine's memory, or less where a container or a batch job sets less."""
+    if os.environ.get("HARNESS_MEMORY_GB"):
+        return locations.gigabytes("HARNESS_MEMORY_GB", 0)
+    limits = [float(psutil.virtual_memory().total)]
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text("utf-8").splitlines():
+            _, controllers, place = line.split(":", 2)
+            name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers)
+            for group in (Path(place), *Path(place).parents) if name else ():
+                with suppress(OSError, ValueError):
+                    file = Path(f"/sys/fs/cgroup/{controllers}/{group}/{name}")
+                    limits.append(float(file.read_text("utf-8")))
+    return min(limits)
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
