@@ -8,8 +8,8 @@ from benchmarks.search import K, Truth, all_points
 from harness import vision
 from harness._utils.parallel import thread_map
 from harness.features.describing import on_grid
+from harness.features.files import fold_data
 from harness.features.preparing import prepare
-from harness.workers.task import fold_data
 from harness_methods import coders, poolings
 from harness_methods.ldc import Ldc
 from harness_methods.llc import Llc

@@ -12,7 +12,6 @@ from .contracts.dataset import Download as Download
 from .contracts.dataset import Listing as Listing
 from .contracts.dataset import Protocol as Protocol
 from .contracts.dataset import Published as Published
-from .contracts.dataset import Sample as Sample
 from .contracts.extraction import Extraction as Extraction
 from .contracts.footprint import Footprint as Footprint
 from .contracts.footprint import Workload as Workload
@@ -20,6 +19,7 @@ from .contracts.hooks import hookimpl as hookimpl
 from .contracts.images import Images as Images
 from .contracts.images import TrainingImages as TrainingImages
 from .contracts.method import Method as Method
+from .contracts.samples import Sample as Sample
 from .contracts.stages import Stage as Stage
 from .contracts.stages import stage as stage
 from .contracts.tuning import Auto as Auto

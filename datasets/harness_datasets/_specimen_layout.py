@@ -11,7 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness._utils.errors import HarnessError
-from harness.contracts.dataset import Listing, Sample
+from harness.contracts.dataset import Listing
+from harness.contracts.samples import Sample
 from harness.data.doubts import specimen_doubts, unlisted_images
 from harness.data.listing import photos_and_masks, readable_name
 from harness.data.manifest import find_manifest, read_manifest

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from harness import Counts, Dataset, Download, Listing, Protocol, Sample, hookimpl
-from harness.contracts.dataset import Role
+from harness.contracts.samples import Role
 from harness.data.folds import PublisherFolds
 from harness.data.listing import find_folder, image_files
 from harness_datasets._papers import SINGLE_SCALE, yang_table_1

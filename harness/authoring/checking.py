@@ -11,10 +11,10 @@ from harness.contracts.workspace import Report
 from harness.data.loading import load_benchmark
 from harness.data.synthetic import write_synthetic
 from harness.discovery.registry import Registry
+from harness.features.files import fold_data
 from harness.run.request import make_request
 from harness.run.settings import Setting, Settings, parse_settings
 from harness.workers.resources import Resources
-from harness.workers.task import fold_data
 
 _SMALL = {"words": 64, "atoms": 64, "gaussians": 16, "centres": 16, "step": 8}
 

@@ -4,61 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from harness.contracts.extraction import Extraction
+from harness.contracts.samples import Fold, Sample, Samples
 
-if TYPE_CHECKING:
-    from harness.contracts.samples import Samples
-    from harness.data.folds import Fold
-
-Role = Literal["train", "validation", "test"]
 Metric = Literal["accuracy", "balanced_accuracy"]
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One image file.
-
-    Attributes:
-        specimen: the same text for all views of one individual, in any class. None if the image
-            stands alone.
-        fold: the publisher's cross-validation fold, in which it is a test image.
-        roles: its role in each of the publisher's splits, where those are not such folds.
-        descriptors: a file of precomputed descriptors, or several by name. `path` may be one
-            of them, for a dataset without images.
-        columns: what else is known of it, such as its family or its site.
-    """
-
-    path: Path
-    label: str
-    specimen: str | None = None
-    mask: Path | None = None
-    fold: int | None = None
-    roles: tuple[Role | None, ...] = ()
-    descriptors: Path | Mapping[str, Path] | None = field(default=None, hash=False)
-    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
-
-    @property
-    def descriptor_files(self) -> dict[str, Path]:
-        """By the detector name that reads each: `given`, or `given:NAME`."""
-        if isinstance(self.descriptors, Mapping):
-            return {f"given:{name}": Path(path) for name, path in self.descriptors.items()}
-        return {"given": Path(self.descriptors)} if self.descriptors else {}
-
-    def __post_init__(self) -> None:
-        """Adapters may give paths as text, and names as numbers or paths."""
-        kinds = {
-            "path": Path,
-            "label": str,
-            "specimen": str,
-            "mask": Path,
-            "fold": int,
-            "roles": tuple,
-        }
-        for name, kind in kinds.items():
-            if (value := getattr(self, name)) is not None and not isinstance(value, kind):
-                object.__setattr__(self, name, kind(value))
 
 
 class Doubt(NamedTuple):
@@ -104,8 +55,8 @@ class Protocol:
 
     name: str
     description: str
-    folds: Callable[["Samples"], Sequence["Fold"]]
-    extraction: Extraction | Callable[["Samples"], Extraction] = field(default_factory=Extraction)
+    folds: Callable[[Samples], Sequence[Fold]]
+    extraction: Extraction | Callable[[Samples], Extraction] = field(default_factory=Extraction)
     metric: Metric = "accuracy"
     defaults: Mapping[str, Any] = field(default_factory=dict)
     published: Sequence[Published] = ()
@@ -160,7 +111,7 @@ class Dataset(ABC):
     def list_samples(self, root: Path) -> Listing:
         """Find the samples, in any order. Raise `HarnessError` if `root` is not this dataset."""
 
-    def suited_protocol(self, samples: "Samples") -> tuple[str, str] | None:
+    def suited_protocol(self, samples: Samples) -> tuple[str, str] | None:
         """Where the default depends on the images: its name, and why it suits them."""
         return None
 

@@ -1,16 +1,84 @@
-"""A dataset's samples, in an order that depends on their content alone."""
+"""A dataset's samples, in an order that depends on their content alone, and their folds."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from harness._utils.errors import HarnessError
 from harness._utils.hashing import digest
 from harness.arrays import Ints
-from harness.contracts.dataset import Sample
-from harness.data.fingerprints import Fingerprint
+
+Role = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image file.
+
+    Attributes:
+        specimen: the same text for all views of one individual, in any class. None if the image
+            stands alone.
+        fold: the publisher's cross-validation fold, in which it is a test image.
+        roles: its role in each of the publisher's splits, where those are not such folds.
+        descriptors: a file of precomputed descriptors, or several by name. `path` may be one
+            of them, for a dataset without images.
+        columns: what else is known of it, such as its family or its site.
+    """
+
+    path: Path
+    label: str
+    specimen: str | None = None
+    mask: Path | None = None
+    fold: int | None = None
+    roles: tuple[Role | None, ...] = ()
+    descriptors: Path | Mapping[str, Path] | None = field(default=None, hash=False)
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def descriptor_files(self) -> dict[str, Path]:
+        """By the detector name that reads each: `given`, or `given:NAME`."""
+        if isinstance(self.descriptors, Mapping):
+            return {f"given:{name}": Path(path) for name, path in self.descriptors.items()}
+        return {"given": Path(self.descriptors)} if self.descriptors else {}
+
+    def __post_init__(self) -> None:
+        """Adapters may give paths as text, and names as numbers or paths."""
+        kinds = {
+            "path": Path,
+            "label": str,
+            "specimen": str,
+            "mask": Path,
+            "fold": int,
+            "roles": tuple,
+        }
+        for name, kind in kinds.items():
+            if (value := getattr(self, name)) is not None and not isinstance(value, kind):
+                object.__setattr__(self, name, kind(value))
+
+
+class Fingerprint(NamedTuple):
+    """`digest` starts with the content's. `decoded` says that all of the image has been read."""
+
+    digest: str
+    width: int
+    height: int
+    decoded: bool = False
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Positions in `Samples`, ascending."""
+
+    train: Ints
+    test: Ints
+    validation: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def roles(self) -> dict[Role, Ints]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}
 
 
 class Samples:

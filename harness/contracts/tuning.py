@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.arrays import Floats, Ints
 from harness.contracts.images import TrainingImages
-from harness.data.folds import deal_specimens
+from harness.stats.dealing import inner_splits
 from harness.stats.metrics import METRICS
 
 Auto = Literal["auto"]
@@ -54,16 +54,3 @@ def choose(
 
 def inner_folds(train: TrainingImages, folds: int) -> list[tuple[Ints, Ints]]:
     return inner_splits(train.labels, train.specimens, folds)
-
-
-def inner_splits(labels: Ints, specimens: Ints, folds: int) -> list[tuple[Ints, Ints]]:
-    """(fit, held out) image numbers. A class's only specimen is never held out."""
-    fold_of = deal_specimens(labels, specimens, folds, seed=0)
-    for label in np.unique(labels):
-        members = labels == label
-        if len(np.unique(specimens[members])) == 1:
-            fold_of[members] = -1
-    return [
-        (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
-        for fold in np.unique(fold_of[fold_of >= 0])
-    ]

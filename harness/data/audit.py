@@ -12,10 +12,8 @@ from harness import vision
 from harness._utils.errors import HarnessError, UnreadableError
 from harness._utils.parallel import core_count, thread_map
 from harness.arrays import Bytes
-from harness.contracts.dataset import Sample
-from harness.contracts.samples import Samples
+from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.decoding import read_image
-from harness.data.fingerprints import Fingerprint
 from harness.data.folds import GroupFolds
 from harness.data.loading import Found, find_protocol, find_samples, relative_path
 from harness.discovery.registry import Registry

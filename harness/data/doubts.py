@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness.contracts.dataset import Doubt, Sample
+from harness.contracts.dataset import Doubt
+from harness.contracts.samples import Sample
 from harness.data.listing import photos_and_masks
 from harness.data.specimen_rules import suggest_rules
 

@@ -4,25 +4,16 @@ import hashlib
 import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from harness._utils.errors import UnreadableError
 from harness._utils.hashing import digest
 from harness._utils.parallel import thread_map
+from harness.contracts.samples import Fingerprint
 from harness.data.decoding import has_deep_colour, image_size, read_image
 from harness.state.cache import Cache
 
 _STAGE = "fingerprints"
 _SETTLED_NS = 2_000_000_000
-
-
-class Fingerprint(NamedTuple):
-    """`digest` starts with the content's. `decoded` says that all of the image has been read."""
-
-    digest: str
-    width: int
-    height: int
-    decoded: bool = False
 
 
 def content_digest(path: Path) -> str:

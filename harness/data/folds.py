@@ -1,29 +1,27 @@
 """Ways of making folds, and the checks that every fold must pass."""
 
-import hashlib
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness._utils.names import suggestion
 from harness.arrays import Ints
-from harness.contracts.dataset import Role
-from harness.contracts.samples import Samples
+from harness.contracts.samples import Fold, Role, Samples
+from harness.stats.dealing import deal_specimens, shuffled
 
-
-@dataclass(frozen=True)
-class Fold:
-    """Positions in `Samples`, ascending."""
-
-    train: Ints
-    test: Ints
-    validation: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-
-    def roles(self) -> dict[Role, Ints]:
-        return {"train": self.train, "validation": self.validation, "test": self.test}
+__all__ = [
+    "Fold",
+    "GroupFolds",
+    "PerClassDraws",
+    "PublisherFolds",
+    "SpecimenFolds",
+    "check_folds",
+    "deal_specimens",
+    "held_out_in_turn",
+]
 
 
 @dataclass(frozen=True)
@@ -147,7 +145,7 @@ class PerClassDraws:
         train, test = [], []
         for label in range(len(samples.classes)):
             members = np.unique(samples.specimens[samples.labels == label])
-            order = _shuffled(members, f"{self.seed} {number} {label}")
+            order = shuffled(members, f"{self.seed} {number} {label}")
             n_train = self.train
             if len(order) < self.train + (self.test or 1):
                 n_train = max(
@@ -156,29 +154,6 @@ class PerClassDraws:
             train += order[:n_train]
             test += order[n_train:][: self.test]
         return Fold(*(np.flatnonzero(np.isin(samples.specimens, side)) for side in (train, test)))
-
-
-def deal_specimens(labels: Ints, specimens: Ints, k: int, seed: int) -> Ints:
-    """A fold number for each image, the same for all views of a specimen.
-
-    Each class is dealt like cards, so its specimen counts differ by at most one between folds.
-    Within that, a specimen goes where there are the fewest images.
-    """
-    names, first, number_of, sizes = np.unique(
-        specimens, return_index=True, return_inverse=True, return_counts=True
-    )
-    fold_of = np.empty(len(names), np.int64)
-    all_images = [0] * k
-    for label in np.unique(labels).tolist():
-        members = _shuffled(np.flatnonzero(labels[first] == label), f"{seed} {label}")
-        dealt, images = [0] * k, [0] * k
-        for specimen in members:
-            fold = min(zip(dealt, images, all_images, range(k), strict=True))[-1]
-            fold_of[specimen] = fold
-            dealt[fold] += 1
-            images[fold] += sizes[specimen]
-            all_images[fold] += sizes[specimen]
-    return fold_of[number_of]
 
 
 def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
@@ -222,11 +197,6 @@ def _warn_of_copies(samples: Samples, folds: Sequence[Fold]) -> None:
     if pairs:
         message = f"Identical files are on both sides of a fold: {some(sorted(pairs), 2)}."
         warnings.warn(message, HarnessWarning, stacklevel=3)
-
-
-def _shuffled(numbers: Ints, salt: str) -> list[int]:
-    """By hash, not by NumPy's generators, whose streams may change between its versions."""
-    return sorted(numbers.tolist(), key=lambda n: hashlib.sha256(f"{salt} {n}".encode()).digest())
 
 
 def held_out_in_turn(fold_of: Ints) -> list[Fold]:

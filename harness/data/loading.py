@@ -14,10 +14,10 @@ from harness._utils.hashing import digest
 from harness._utils.names import plain_name, suggestion
 from harness._utils.parallel import core_count
 from harness._utils.plugin_errors import plugin_code
-from harness.contracts.dataset import Counts, Dataset, Listing, Protocol, Sample
+from harness.contracts.dataset import Counts, Dataset, Listing, Protocol
 from harness.contracts.extraction import Extraction
-from harness.contracts.samples import Samples
-from harness.data.fingerprints import Fingerprint, fingerprints
+from harness.contracts.samples import Fingerprint, Sample, Samples
+from harness.data.fingerprints import fingerprints
 from harness.data.folds import Fold, GroupFolds, check_folds
 from harness.data.listing import readable_name
 from harness.data.locating import locate, own_location, own_name

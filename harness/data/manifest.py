@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path
 
 from harness._utils.errors import HarnessError
-from harness.contracts.dataset import Sample
+from harness.contracts.samples import Sample
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.tables import TABLE_SUFFIXES, read_table
 

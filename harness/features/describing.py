@@ -14,11 +14,11 @@ from harness.contracts.detection import Detector
 from harness.contracts.extraction import Extraction
 from harness.data.decoding import image_size
 from harness.data.given_descriptors import read_descriptors
+from harness.features.files import ImageFile
 from harness.features.preparing import refuse_if_changed
 from harness.vision.descriptors import Descriptors
 from harness.vision.sift import dense_sift
 from harness.vision.specimens import Prepared
-from harness.workers.task import ImageFile
 
 if TYPE_CHECKING:
     from harness.vision.regions import Regions

@@ -10,9 +10,9 @@ from harness.arrays import Bools, Bytes
 from harness.contracts.extraction import Extraction
 from harness.data.decoding import read_image, read_mask
 from harness.data.fingerprints import content_digest
+from harness.features.files import ImageFile
 from harness.vision.segmentation import segment
 from harness.vision.specimens import Prepared, cut_out, without_specks
-from harness.workers.task import ImageFile
 
 _MIN_MASK_PIXELS = 16
 

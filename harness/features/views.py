@@ -16,11 +16,11 @@ from harness.contracts.workspace import Workspace
 from harness.data.loading import Benchmark
 from harness.discovery.registry import Registry
 from harness.features.describing import as_given, on_grid, on_regions
+from harness.features.files import FoldData, ImageFile, fold_data
 from harness.features.preparing import prepare
 from harness.state.versions import stage_versions
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
-from harness.workers.task import FoldData, ImageFile, fold_data
 
 
 def fold_views(

@@ -14,10 +14,11 @@ from harness.contracts.workspace import Report
 from harness.discovery.fitted import read_model_file
 from harness.discovery.recipes import make_recipe
 from harness.discovery.registry import Registry
+from harness.features.files import FoldData, ImageFile
 from harness.identify.calibration import Calibration, specimens_needed
 from harness.state.cache import Cache
 from harness.workers.resources import Resources
-from harness.workers.task import FoldData, ImageFile, Task
+from harness.workers.task import Task
 
 FORMAT = 1
 

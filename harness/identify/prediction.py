@@ -15,10 +15,10 @@ from harness.contracts.workspace import Report
 from harness.data.decoding import read_image
 from harness.data.fingerprints import fingerprint
 from harness.discovery.registry import Registry
+from harness.features.files import ImageFile
 from harness.identify.batch import Photo, read_batch
 from harness.identify.model import Model, check_precision, load_model
 from harness.workers.resources import Resources
-from harness.workers.task import ImageFile
 
 OK, REVIEW, ERROR = "ok", "needs review", "error"
 _DISAGREE = "Most of its images point to other taxa."

@@ -15,6 +15,7 @@ from harness.data.folds import Fold, GroupFolds, SpecimenFolds
 from harness.data.loading import Benchmark
 from harness.data.specimen_rules import fitting_rule
 from harness.discovery.registry import Registry
+from harness.features.files import fold_data, image_files
 from harness.identify.calibration import calibrate
 from harness.identify.model import FORMAT, Model, check_precision, load_model, out_of_reach, outcome
 from harness.run.evaluation import carry_out
@@ -25,7 +26,6 @@ from harness.state.container import is_container
 from harness.store.records import Run
 from harness.store.results import Store
 from harness.workers.resources import Resources
-from harness.workers.task import fold_data, image_files
 
 
 def train(

@@ -4,12 +4,12 @@ from typing import Any
 
 from harness.contracts.workspace import Workspace
 from harness.discovery.recipes import make_recipe
+from harness.features.files import fold_data
 from harness.features.views import is_extracted, make_source, views_of
 from harness.run.plan import Planned, board_of
 from harness.run.request import Request
 from harness.store.records import Run
 from harness.store.results import Store
-from harness.workers.task import fold_data
 
 
 def dry_run(

@@ -14,6 +14,7 @@ from harness._utils.errors import HarnessWarning
 from harness._utils.hashing import digest
 from harness.data.loading import Benchmark
 from harness.discovery.recipes import descriptor_params, make_recipe
+from harness.features.files import FoldData, fold_data, image_files, scoring_order
 from harness.run.observer import Observer
 from harness.run.plan import Planned, board_of
 from harness.run.request import Request, make_request
@@ -22,7 +23,7 @@ from harness.state.cache import Cache
 from harness.store.records import ClassScores, FoldResult, Run, Stage
 from harness.store.results import Store
 from harness.workers.resources import Resources
-from harness.workers.task import FoldData, Task, fold_data, image_files, scoring_order
+from harness.workers.task import Task
 
 
 def evaluate(

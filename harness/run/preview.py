@@ -15,11 +15,11 @@ from harness.data.decoding import read_image
 from harness.data.loading import Benchmark
 from harness.discovery.registry import Registry
 from harness.features.describing import as_given, detect, on_grid
+from harness.features.files import ImageFile, image_files
 from harness.features.preparing import prepare, specimen_mask
 from harness.run.settings import Settings, descriptor_values, parse_settings
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
-from harness.workers.task import ImageFile, image_files
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,13 +8,14 @@ from typing import Any
 from harness._utils.errors import HarnessError
 from harness.data.loading import Benchmark, load_benchmark
 from harness.discovery.registry import Registry
+from harness.features.files import FoldData
 from harness.run.plan import Planned, plan_runs
 from harness.run.selection import find_methods
 from harness.run.settings import Settings, check_settings, parse_settings
 from harness.state.cache import Cache
 from harness.store.results import Store
 from harness.workers.resources import Resources
-from harness.workers.task import FoldData, Job, Task
+from harness.workers.task import Job, Task
 
 
 @dataclass(frozen=True)

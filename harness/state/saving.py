@@ -5,7 +5,7 @@ import math
 import pkgutil
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import IO, Any, TypeVar, overload
+from typing import IO, Any, TypeVar, cast, overload
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def saveable(
         formerly: the names under which earlier files hold it.
     """
     if cls is None:
-        return partial(saveable, name=name, formerly=formerly)  # type: ignore[call-overload]
+        return partial(saveable, name=name, formerly=formerly)
     if not dataclasses.is_dataclass(cls):
         raise TypeError(f"@saveable goes above @dataclass, and {cls.__name__} is not one")
     names = [name or _path(cls), *([formerly] if isinstance(formerly, str) else formerly)]
@@ -142,9 +142,9 @@ def _decode(node: Any, arrays: list[Array]) -> Any:
     raise ValueError(f"unknown kind of value {kind!r}")
 
 
-def _saved_class(name: str) -> Any:
+def _saved_class(name: str) -> type:
     if name in _VISION_CLASSES:
-        return pkgutil.resolve_name(f"harness.vision:{name}")
+        return cast(type, pkgutil.resolve_name(f"harness.vision:{name}"))
     if name in _class_by_name:
         return _class_by_name[name]
     raise StateError(f"it holds a {name}, which no installed plugin declares as @saveable")

@@ -7,9 +7,9 @@ import numpy as np
 from harness._utils.errors import HarnessError
 from harness.contracts.samples import Samples
 from harness.data.folds import Fold, deal_specimens, held_out_in_turn
-from harness.stats.tally import tally
 from harness.stats.uncertainty import RESAMPLES
 from harness.store.records import Run
+from harness.store.tallying import tally
 from harness.studies.common import Bench, Findings, Row, scored
 from harness.studies.figures import dots
 

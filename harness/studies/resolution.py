@@ -11,10 +11,10 @@ from harness.arrays import Ints
 from harness.contracts.extraction import Extraction
 from harness.discovery.recipes import make_recipe
 from harness.features.describing import on_grid
+from harness.features.files import ImageFile, image_files
 from harness.features.preparing import prepare
 from harness.studies.common import Bench, Findings, Row, scored
 from harness.studies.figures import COLOURS, curves
-from harness.workers.task import ImageFile, image_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

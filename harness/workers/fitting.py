@@ -17,18 +17,19 @@ from harness.arrays import Floats
 from harness.contracts.images import Images
 from harness.contracts.method import Method
 from harness.contracts.parameters import tuned_values
-from harness.contracts.tuning import inner_splits
 from harness.contracts.workspace import Report, Workspace
 from harness.discovery.recipes import Recipe, make_recipe
 from harness.discovery.registry import Registry, method_version, run_version
+from harness.features.files import FoldData
 from harness.features.views import make_source, views_of
 from harness.state.cache import Cache
+from harness.stats.dealing import inner_splits
 from harness.stats.metrics import METRICS
 from harness.store.records import Stage
 from harness.workers.devices import use_device
 from harness.workers.provenance import provenance
 from harness.workers.room import check_room
-from harness.workers.task import FoldData, Task
+from harness.workers.task import Task
 
 _TUNING_FOLDS = 3
 

@@ -14,8 +14,8 @@ from harness.contracts.footprint import FEWER_DESCRIPTORS, Workload
 from harness.contracts.images import Source
 from harness.contracts.method import Method
 from harness.contracts.workspace import Workspace
+from harness.features.files import FoldData
 from harness.features.views import is_extracted
-from harness.workers.task import FoldData
 
 _SAMPLED_IMAGES = 12
 

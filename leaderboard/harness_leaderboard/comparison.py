@@ -7,9 +7,9 @@ import numpy as np
 
 from harness._utils.errors import HarnessError
 from harness.stats.paired import difference_interval, p_value
-from harness.stats.tally import tally
 from harness.stats.uncertainty import LEVEL
 from harness.store.records import Run
+from harness.store.tallying import tally
 from harness_leaderboard import cells
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from harness.arrays import Ints
 from harness.stats.metrics import METRICS, confusion, macro_f1, top_k_accuracy
 from harness.stats.specimens import specimen_accuracy
-from harness.stats.tally import tally
 from harness.stats.uncertainty import intervals
 from harness.store.records import Board, Run
 from harness.store.repeating import repeat_command
+from harness.store.tallying import tally
 from harness_leaderboard.results import Results
 
 METRIC_NAMES = {

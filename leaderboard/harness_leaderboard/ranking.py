@@ -9,9 +9,9 @@ from harness._utils.hashing import digest
 from harness.contracts.dataset import Published
 from harness.discovery.registry import Registry
 from harness.stats.paired import tied_with_best
-from harness.stats.tally import tally
 from harness.stats.uncertainty import intervals
 from harness.store.records import Board, Run
+from harness.store.tallying import tally
 from harness_leaderboard.published import Counterpart, Papers
 from harness_leaderboard.versions import outdated_ids
 

@@ -4,15 +4,15 @@ To add what is new:  python tests/compatibility/test_contract.py
 """
 
 import inspect
+import pkgutil
 from pathlib import Path
 
 import typer
 
 import harness
 import harness_leaderboard
-from harness import vision
+from harness import hooks, vision
 from harness.cli.commands import app
-from harness.contracts import hooks
 from harness.contracts.parameters import parameters_of
 from harness.data import folds
 
@@ -85,6 +85,12 @@ def test_nothing_that_was_released_is_gone_or_newly_needed():
 def test_everything_public_is_pinned():
     """Otherwise a new name could be released, and then dropped unnoticed."""
     assert offered() - set(PINNED.read_text("utf-8").splitlines()) == set()
+
+
+def test_released_import_paths_lead_to_the_same_objects():
+    for path in PINNED.with_name("import-paths.txt").read_text("utf-8").split():
+        found, name = pkgutil.resolve_name(path), path.partition(":")[2]
+        assert name not in harness.__all__ or found is getattr(harness, name)
 
 
 def test_the_json_keeps_its_keys(cli, larvae):

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from harness import HarnessError, HarnessWarning, Sample
 from harness._utils.hashing import digest
-from harness.contracts.samples import Samples
-from harness.data.fingerprints import Fingerprint
+from harness.contracts.samples import Fingerprint, Samples
 from harness.data.folds import Fold, PerClassDraws, SpecimenFolds, check_folds
 
 # For each class, each specimen's number of views.

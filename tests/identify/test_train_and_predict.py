@@ -8,9 +8,9 @@ from PIL import Image
 
 import harness
 from harness.data.folds import SpecimenFolds
+from harness.features.files import fold_data
 from harness.state.saving import read_state, write_state
 from harness.workers.resources import Resources
-from harness.workers.task import fold_data
 
 SETTINGS = {"words": 32, "step": 8, "masks": "segment"}
 

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 import harness
+from harness.features.files import fold_data
 from harness.workers.room import check_room
-from harness.workers.task import fold_data
 
 
 def test_a_run_that_cannot_fit_in_memory_says_what_to_lower(cli, larvae, home, monkeypatch):

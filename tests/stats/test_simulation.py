@@ -8,9 +8,9 @@ import pytest
 
 from harness.stats.metrics import image_weights
 from harness.stats.paired import difference_interval, p_value, tied_with_best
-from harness.stats.tally import tally
 from harness.stats.uncertainty import intervals
 from harness.store.records import Board, FoldResult, Run, RunSpec
+from harness.store.tallying import tally
 
 TRIALS = 1000
 

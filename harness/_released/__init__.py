@@ -1,0 +1,1 @@
+"""Released names that no longer fit the structure. Every shim that keeps one working is here."""
