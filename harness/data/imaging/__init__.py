@@ -1,0 +1,1 @@
+"""The parts of `harness.data.decoding`: formats, their readers, depth, colour and masks."""
