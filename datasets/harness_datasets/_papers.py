@@ -10,6 +10,20 @@ LIN = (
     "Specimens, MS thesis, Oregon State University"
 )
 
+# The eight codes of Lin's Table 4.5. The thesis does not give the others.
+_FAMILIES = {
+    ("Baetidae", "Ephemeroptera"): ("Calib", "Fallc"),
+    ("Ameletidae", "Ephemeroptera"): ("Amelt",),
+    ("Perlodidae", "Plecoptera"): ("Isogn",),
+    ("Hydropsychidae", "Trichoptera"): ("Cerat", "Prpsy", "Hydro"),
+    ("Brachycentridae", "Trichoptera"): ("Micras",),
+}
+LIN_TAXONOMY: Mapping[str, Mapping[str, str]] = {
+    code: {"family": family, "order": order}
+    for (family, order), codes in _FAMILIES.items()
+    for code in codes
+}
+
 SINGLE_SCALE = Extraction(max_side=400, patches=(16,), step=4)
 
 

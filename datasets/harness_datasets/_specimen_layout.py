@@ -34,6 +34,8 @@ def stonefly_listing(root: Path) -> Listing:
                 f"{photo} is not named <specimen>-specimen-<view>, so its specimen is unknown. "
                 "Move it out of the dataset, or point --data at the right folder."
             )
+    if _each_folder_is_a_named_specimen(root, photos):
+        return _listing(root, photos, masks, _NAMED, "class/specimen folders", depth=2)
     return _listing(root, photos, masks, _NAMED, "STONEFLY9's layout")
 
 
@@ -91,6 +93,12 @@ def _are_specimen_folders(root: Path, photos: list[Path]) -> bool:
     return all(map(_SERIAL.fullmatch, names)) and not named_by_file
 
 
+def _each_folder_is_a_named_specimen(root: Path, photos: list[Path]) -> bool:
+    pairs = {(_folders(root, photo), photo.name.partition("-specimen")[0]) for photo in photos}
+    folders = {own for own, _ in pairs}
+    return len(pairs) == len(folders) and len({own[:-1] for own in folders}) > 1
+
+
 def _folders(root: Path, path: Path) -> tuple[str, ...]:
     """The folders from the root to the file, less any set<k>."""
     parts = path.relative_to(root).parts[:-1]
@@ -98,9 +106,14 @@ def _folders(root: Path, path: Path) -> tuple[str, ...]:
 
 
 def _listing(
-    root: Path, photos: list[Path], masks: dict[str, list[Path]], rule: str, layout: str
+    root: Path,
+    photos: list[Path],
+    masks: dict[str, list[Path]],
+    rule: str,
+    layout: str,
+    depth: int = 1,
 ) -> Listing:
-    depth = 2 if rule == "folder" else 1
+    depth = 2 if rule == "folder" else depth
     samples, trees = [], {}
     mask_of = {(stem, _folders(root, m)[-depth:]): m for stem in masks for m in masks[stem][::-1]}
     for photo in photos:

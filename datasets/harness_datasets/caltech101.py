@@ -2,10 +2,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import Counts, Dataset, Download, Extraction, Listing, Protocol, hookimpl
+from harness.contracts.dataset import PassedOver
 from harness.data.folds import PerClassDraws
 from harness.data.listing import class_folder_samples, find_folder
 from harness_datasets._papers import figures, yang_table_1
 
+_BACKGROUND = "BACKGROUND_Google"
 _YANG = Protocol(
     "yang2013",
     "Ten draws of 15 training and 15 test images per class; SIFT at three sizes.",
@@ -67,7 +69,11 @@ class Caltech101(Dataset):
 
     def list_samples(self, root: Path) -> Listing:
         samples = class_folder_samples(find_folder(root, "101_ObjectCategories") or root)
-        return Listing([sample for sample in samples if sample.label != "BACKGROUND_Google"])
+        background = [sample.path for sample in samples if sample.label == _BACKGROUND]
+        return Listing(
+            [sample for sample in samples if sample.label != _BACKGROUND],
+            passed_over=[PassedOver(f"in {_BACKGROUND}, which is not a class", background)],
+        )
 
 
 @hookimpl

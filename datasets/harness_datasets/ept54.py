@@ -1,20 +1,9 @@
-from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
 
 from harness import Counts, Dataset, Listing, hookimpl
-from harness_datasets._papers import LIN, figures
+from harness_datasets._papers import LIN, LIN_TAXONOMY, figures
 from harness_datasets._specimen_layout import any_listing
 from harness_datasets._specimen_protocols import specimen_protocols
-
-# The eight codes of Lin's Table 4.5. The thesis does not give the others.
-_FAMILIES = {
-    ("Baetidae", "Ephemeroptera"): ("Calib", "Fallc"),
-    ("Ameletidae", "Ephemeroptera"): ("Amelt",),
-    ("Perlodidae", "Plecoptera"): ("Isogn",),
-    ("Hydropsychidae", "Trichoptera"): ("Cerat", "Prpsy", "Hydro"),
-    ("Brachycentridae", "Trichoptera"): ("Micras",),
-}
 
 
 class Ept54(Dataset):
@@ -28,11 +17,7 @@ class Ept54(Dataset):
         "University. STONEFLY9's layout, <class>/<specimen>/ folders or a manifest.csv "
         "(path, label, specimen) are all read."
     )
-    taxonomy: ClassVar[Mapping[str, Mapping[str, str]]] = {
-        code: {"family": family, "order": order}
-        for (family, order), codes in _FAMILIES.items()
-        for code in codes
-    }
+    taxonomy = LIN_TAXONOMY
     takes_specimen_rule = True
     takes_manifest = True
     protocols = specimen_protocols(

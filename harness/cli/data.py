@@ -117,6 +117,8 @@ def check(
         Specimens=lambda row: str(row[1]["specimens"]),
         Images=lambda row: str(row[1]["images"]),
     )
+    for reason, files in audit.passed_over.items():
+        print(f"\nPassed over: {len(files)} {reason}.\n    {some(files, 20)}")
     for (kind, remedy), alike in groupby(
         audit.problems, lambda problem: (problem.kind, problem.remedy)
     ):

@@ -21,6 +21,13 @@ class Doubt(NamedTuple):
     files: Iterable[Path]
 
 
+class PassedOver(NamedTuple):
+    """Files that are rightly left out. `reason` follows their count: "3 without a label"."""
+
+    reason: str
+    files: Sequence[Path]
+
+
 @dataclass(frozen=True)
 class Listing:
     """What an adapter found. `layout` is told to the user, where several are accepted."""
@@ -31,6 +38,9 @@ class Listing:
     specimen_rule: str | None = None
     """The `--specimen` rule that fits the paths. A model applies it to new photographs."""
     doubts: Sequence[Doubt] = ()
+    passed_over: Sequence[PassedOver] = ()
+    expected: "Counts | None" = None
+    """The complete size of the part that was listed, if it is not `Dataset.expected`."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +113,8 @@ class Dataset(ABC):
     """For the one adapter that reads the folder or the manifest that `--dataset` names."""
     missing_ok = False
     """Set when files that do not exist are to be listed, and so reported together."""
+    protocol_name: str | None = None
+    """The protocol that was asked for, for an adapter whose protocols use different images."""
 
     def __init__(self, specimen_rule: str | None = None) -> None:
         self.specimen_rule = specimen_rule

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,9 @@ from harness.arrays import Bytes
 from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.decoding import read_image
 from harness.data.folds import GroupFolds
-from harness.data.loading import Found, find_protocol, find_samples, relative_path
+from harness.data.listing import relative_path
+from harness.data.loading import Found, find_samples
+from harness.data.passed_over import by_reason
 from harness.discovery.registry import Registry
 from harness.state.cache import Cache
 
@@ -45,6 +47,8 @@ class Audit:
     n_classes: int
     classes: dict[str, dict[str, int]]
     problems: list[Problem]
+    passed_over: dict[str, list[str]] = field(default_factory=dict)
+    """The files that are rightly left out, under each reason."""
 
 
 def check_dataset(
@@ -58,8 +62,9 @@ def check_dataset(
     jobs: int | None = None,
 ) -> Audit:
     """Decode every image, and look for what would stop a run or flatter its score."""
-    found = find_samples(dataset, data, specimen, registry or Registry(), missing_ok=True)
-    find_protocol(type(found.adapter), protocol)
+    found = find_samples(
+        dataset, data, specimen, registry or Registry(), protocol=protocol, missing_ok=True
+    )
     threads = core_count(jobs)
     contents, errors = found.fingerprints(Cache(), threads=threads)
     thumbnails = _thumbnails(found, contents, errors, threads)
@@ -89,7 +94,8 @@ def check_dataset(
         for kind, message, remedy, files in named
     ]
     totals = len(samples), len(set(map(_specimen, samples))), len(counts)
-    return Audit(found.name, found.listing.layout, *totals, counts, problems)
+    passed_over = by_reason(found.listing.passed_over, found.root)
+    return Audit(found.name, found.listing.layout, *totals, counts, problems, passed_over)
 
 
 def _thumbnails(

@@ -48,6 +48,10 @@ def readable_name(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def relative_path(path: Path, root: Path) -> str:
+    return readable_name((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
+
+
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
     """Each folder under `root` with its file names, in name order, without the clutter."""
 

@@ -19,8 +19,9 @@ from harness.contracts.extraction import Extraction
 from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.fingerprints import fingerprints
 from harness.data.folds import Fold, GroupFolds, check_folds
-from harness.data.listing import readable_name
+from harness.data.listing import relative_path
 from harness.data.locating import locate, own_location, own_name
+from harness.data.passed_over import summary, unused_images
 from harness.data.synthetic import is_synthetic
 from harness.discovery.registry import Registry
 from harness.state.cache import Cache
@@ -137,6 +138,7 @@ def find_samples(
     specimen: str | None,
     registry: Registry,
     *,
+    protocol: str | None = None,
     missing_ok: bool = False,
 ) -> Found:
     if own := own_location(dataset, registry):
@@ -149,9 +151,14 @@ def find_samples(
         raise HarnessError(f"{cls.name} defines its own specimens. Leave out --specimen.")
     adapter = cls(specimen)
     adapter.missing_ok = missing_ok
+    adapter.protocol_name = None if protocol is None else find_protocol(cls, protocol).name
     location = own or locate(adapter, data)
     name = own_name(location, registry) if cls.takes_any_path else cls.name
-    return Found(name, adapter, location, list_checked(adapter, location))
+    listing = list_checked(adapter, location)
+    if location.is_dir() and not cls.takes_manifest:
+        unused = unused_images(location, listing)
+        listing = replace(listing, passed_over=[*listing.passed_over, unused])
+    return Found(name, adapter, location, listing)
 
 
 def load_benchmark(
@@ -171,7 +178,12 @@ def load_benchmark(
     that all the bad ones are named together; a named dataset's only to skip them.
     """
     found = find_samples(
-        dataset, data, specimen, registry or Registry(), missing_ok=skip_unreadable
+        dataset,
+        data,
+        specimen,
+        registry or Registry(),
+        protocol=protocol,
+        missing_ok=skip_unreadable,
     )
     cls = type(found.adapter)
     chosen = find_protocol(cls, protocol)
@@ -179,6 +191,8 @@ def load_benchmark(
         warnings.warn(f"{doubt.message} {doubt.remedy}", HarnessWarning, stacklevel=2)
     samples, skipped = _readable_samples(found, skip_unreadable, jobs)
     layout = found.listing.layout
+    if passed_over := summary(found.listing.passed_over, found.root):
+        layout = f"{layout or 'the published layout'}. {passed_over}"
     with plugin_code(f"The protocol {chosen.name} of {found.name}"):
         if protocol is None and (suited := found.adapter.suited_protocol(samples)):
             chosen, layout = find_protocol(cls, suited[0]), f"{layout}. {suited[1]}"
@@ -194,7 +208,8 @@ def load_benchmark(
         chosen = replace(chosen, published=())
     some_images = samples.items[:: len(samples) // 50 + 1]
     synthetic = found.listing.synthetic or any(is_synthetic(sample.path) for sample in some_images)
-    copy = "synthetic" if synthetic else _copy(cls.name, cls.expected, samples)
+    expected = found.listing.expected or cls.expected
+    copy = "synthetic" if synthetic else _copy(cls.name, expected, samples)
     options = {
         "dataset": cls.takes_any_path and "PATH",
         "specimen": specimen,
@@ -209,10 +224,6 @@ def load_benchmark(
         marks=("skipped images",) * bool(skipped),
         options={name: value for name, value in options.items() if value},
     )
-
-
-def relative_path(path: Path, root: Path) -> str:
-    return readable_name((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
 
 
 def _files(sample: Sample) -> list[Path]:

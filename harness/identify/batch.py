@@ -7,8 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from harness._utils.errors import HarnessError, HarnessWarning
-from harness.data.listing import HEIC_SUFFIXES, IMAGE_SUFFIXES, RAW_SUFFIXES, photos_and_masks
-from harness.data.loading import relative_path
+from harness.data.listing import (
+    HEIC_SUFFIXES,
+    IMAGE_SUFFIXES,
+    RAW_SUFFIXES,
+    photos_and_masks,
+    relative_path,
+)
 from harness.data.manifest import ALIASES, listed_file
 from harness.data.specimen_rules import specimen_by_rule
 from harness.data.tables import TABLE_SUFFIXES, read_table

@@ -72,7 +72,9 @@ def test_ppmi_takes_only_players_of_the_seven_instruments(load, write_image, tmp
         for instrument in ("guitar", "erhu", "cello"):
             for role in ("train", "test"):
                 write_image(tmp_path / f"p/norm_image/{group}/{instrument}/{role}/Norm_1_0.jpg")
-    assigned = load("ppmi", data=tmp_path / "p").assignments()
+    ppmi = load("ppmi", data=tmp_path / "p")
+    assert "8 outside the dataset's layout (norm_image/play_instrument/cello/" in ppmi.layout
+    assigned = ppmi.assignments()
     assert [(a.path.split("/")[1:4], a.role) for a in assigned] == [
         (["play_instrument", instrument, role], role)
         for role in ("train", "test")
@@ -106,6 +108,8 @@ def tree(tmp_path, write_image):
         ("x/{c}/set{s}/{id}-specimen-{v}.jpg", None, "STONEFLY9's layout; 3 given folds"),
         ("set{s}/{c}/{id}-specimen-{v}.JPG", None, "STONEFLY9's layout; 3 given folds"),
         ("{c}/{id}-specimen-{v}.jpg", None, "STONEFLY9's layout; no given folds"),
+        ("{c}/{id}/{id}-specimen-{v}.jpg", None, "class/specimen folders"),
+        ("x/{c}/{s}/{id}-specimen-{v}.jpg", None, "class/specimen folders"),
         ("{c}/{id}/{v}.png", None, "class/specimen folders"),
         ("{c}/specimen_{s}/{v}.png", None, "class/specimen folders"),
         ("{c}/{s}/{v}.png", "folder", "--specimen folder"),
@@ -118,6 +122,24 @@ def test_ept54_layouts(tree, load, pattern, rule, layout):
     assert found.samples.classes == ("a", "b")
     assert layout in found.layout
     assert sizes(found) == [(8, 4)] * 3
+
+
+@pytest.mark.parametrize("dataset", ["stonefly9", "ept29"])
+def test_named_photographs_in_specimen_folders(tree, load, dataset):
+    found = load(dataset, data=tree("{c}/{id}/{id}-specimen-i00{v}-s125.jpg"))
+    assert counts(found) == (12, 6, 2, "subset")
+    assert set(found.specimen_names) == {f"{c}/{c}{s}" for c in "ab" for s in range(3)}
+
+
+@pytest.mark.filterwarnings("ignore:These classes have fewer|Fold . has no training")
+@pytest.mark.parametrize("dataset", ["ept54", "ept29"])
+def test_ept_with_real_file_names(real_data, load, write_image, tmp_path, dataset):
+    for name in (real_data("ept-names") / "files.txt").read_text().splitlines():
+        write_image(tmp_path / "ept" / name)
+    found = load(dataset, data=tmp_path / "ept")
+    assert counts(found) == (15, 14, 9, "subset")
+    assert Counter(found.specimen_names).most_common(1) == [("Cerat/Cerat_94", 2)]
+    assert found.adapter.taxonomy["Cerat"]["order"] == "Trichoptera"
 
 
 @pytest.mark.parametrize("pattern", ["{c}/{s}_{v}.jpg", "x/{c}/{s}_{v}.jpg", "part{v}/{c}/{s}.jpg"])

@@ -7,7 +7,10 @@ from harness import Registry
 from harness.run.selection import find_methods
 
 BUILT_IN_METHODS = "bow evidence-trees ldc llc local-nbnn lsc majority nbnn nbnn-kernel scspm spm"
-BUILT_IN_DATASETS = "caltech101 demo ept54 event8 flowers17 ppmi scene15 stonefly9"
+BUILT_IN_DATASETS = (
+    "caltech101 demo ept29 ept54 event8 finbenthic1 finbenthic2 finbenthic29 flowers17 ppmi "
+    "scene15 stonefly9"
+)
 
 
 @pytest.fixture
