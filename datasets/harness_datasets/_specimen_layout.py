@@ -16,9 +16,8 @@ from harness.contracts.samples import Sample
 from harness.data.doubts import specimen_doubts, unlisted_images
 from harness.data.listing import photos_and_masks, readable_name
 from harness.data.manifest import find_manifest, read_manifest
-from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
+from harness.data.specimen_rules import NAMED, SPECIMEN_HELP, specimen_by_rule, suggest_rules
 
-_NAMED = r"^(.+?)-specimen"
 _SET = re.compile(r"set(\d+)", re.IGNORECASE)
 _SPLIT = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|fold|split)[-_ ]?\d*", re.IGNORECASE)
 _DATE = re.compile(r"(19|20)\d\d([-_. ]?)[01]\d\2[0-3]\d|\d\d?([-_.])\d\d?\3(19|20)\d\d")
@@ -29,14 +28,14 @@ def stonefly_listing(root: Path) -> Listing:
     """STONEFLY9's own layout, and no other."""
     photos, masks = photos_and_masks(root)
     for photo in photos:
-        if not re.search(_NAMED, photo.name):
+        if not re.search(NAMED, photo.name):
             raise HarnessError(
                 f"{photo} is not named <specimen>-specimen-<view>, so its specimen is unknown. "
                 "Move it out of the dataset, or point --data at the right folder."
             )
     if _each_folder_is_a_named_specimen(root, photos):
-        return _listing(root, photos, masks, _NAMED, "class/specimen folders", depth=2)
-    return _listing(root, photos, masks, _NAMED, "STONEFLY9's layout")
+        return _listing(root, photos, masks, NAMED, "class/specimen folders", depth=2)
+    return _listing(root, photos, masks, NAMED, "STONEFLY9's layout")
 
 
 def any_listing(root: Path, rule: str | None, missing_ok: bool) -> Listing:
@@ -57,7 +56,7 @@ def specimen_listing(root: Path, rule: str | None) -> Listing:
     photos, masks = photos_and_masks(root)
     if rule is not None:
         return _listing(root, photos, masks, rule, f"class folders with --specimen {rule}")
-    if any(re.search(_NAMED, photo.name) for photo in photos):
+    if any(re.search(NAMED, photo.name) for photo in photos):
         return stonefly_listing(root)
     if not photos or _are_specimen_folders(root, photos):
         return _listing(root, photos, masks, "folder", "class/specimen folders")

@@ -14,6 +14,8 @@ SPECIMEN_HELP = (
     "Give --specimen folder (a folder per specimen), --specimen REGEX (its first group is the "
     "specimen in the file name), or --specimen image (only if no specimen has two images)."
 )
+NAMED = r"^(.+?)-specimen"
+"""The rule for the Oregon State group's names, such as Cal_22-specimen-i002-s125.jpg."""
 _LIKELY = (
     r"^(.+)_[^_]+$",
     r"^(.+)-[^-]+$",
@@ -59,6 +61,12 @@ def fitting_rule(photos: Sequence[tuple[Path, str, str | None]]) -> str | None:
             if len(pairs) == len(set(names)) == len(set(specimens)):
                 return rule
     return None
+
+
+def is_called(folder: str, specimen: str) -> bool:
+    """Whether a folder's name is the specimen's, or its last words: Cal_22, cal-22 or 22."""
+    own, whole = (re.findall(r"\d+|[^\W\d_]+", name.casefold()) for name in (folder, specimen))
+    return any(word.isdecimal() for word in own) and whole[-len(own) :] == own
 
 
 def specimen_by_rule(rule: str, path: Path, label: str) -> str | None:

@@ -15,7 +15,7 @@ from harness.data.listing import (
     relative_path,
 )
 from harness.data.manifest import ALIASES, listed_file
-from harness.data.specimen_rules import specimen_by_rule
+from harness.data.specimen_rules import NAMED, is_called, specimen_by_rule
 from harness.data.tables import TABLE_SUFFIXES, read_table
 from harness.identify.model import Model
 
@@ -60,6 +60,8 @@ def _as_in_training(
 ) -> list[Photo]:
     """A rule that takes a sample for a specimen would lose animals, so any doubt rules it out."""
     rule, most = model.training["specimen_rule"] or "image", model.training["most_views"]
+    if most > 1 and all(re.search(NAMED, path.name) for path in paths):
+        return _grouped(root, paths, NAMED, masks)  # such names leave no doubt
     try:
         photos = _grouped(root, paths, rule, masks)
     except HarnessError:
@@ -81,6 +83,8 @@ def _grouped(root: Path, paths: list[Path], rule: str, masks: dict[Path, Path]) 
     above = {root, *(folder for path in paths for folder in path.parent.parents)}
     if rule == "folder" and all(path.parent == root for path in paths):
         raise HarnessError(f"{root} holds no folders of specimens. Give the folder above it.")
+    if rule != "folder" and _has_a_folder_per_specimen(root, paths, rule):
+        rule = "folder"  # or else each specimen's folder would be counted as a sample
     photos = []
     for path in paths:
         name = specimen = PurePosixPath(relative_path(path, root))
@@ -94,6 +98,15 @@ def _grouped(root: Path, paths: list[Path], rule: str, masks: dict[Path, Path]) 
             Photo(path, str(name), str(specimen), sample, masks.get(path), _LOOSE * is_loose)
         )
     return photos
+
+
+def _has_a_folder_per_specimen(root: Path, paths: list[Path], rule: str) -> bool:
+    """Whether each image lies in a folder such as Cal_22 or 22, if `rule` calls it Cal_22."""
+    pairs = {(path.parent, specimen_by_rule(rule, path, "")) for path in paths}
+    folders = {folder for folder, _ in pairs}
+    if len(folders) < len(pairs) or root in folders:
+        return False
+    return all(name and is_called(folder.name, name) for folder, name in pairs)
 
 
 def _listed(file: Path, rule: str | None) -> list[Photo]:
