@@ -12,6 +12,7 @@ from .contracts.dataset import Download as Download
 from .contracts.dataset import Listing as Listing
 from .contracts.dataset import Protocol as Protocol
 from .contracts.dataset import Published as Published
+from .contracts.dataset import Reading as Reading
 from .contracts.extraction import Extraction as Extraction
 from .contracts.footprint import Footprint as Footprint
 from .contracts.footprint import Workload as Workload

@@ -15,15 +15,13 @@ import harness
 from harness._utils.errors import HarnessError, some
 from harness.cli.loading import load
 from harness.cli.options import (
-    Data,
-    GroupBy,
     Jobs,
     Json,
+    Loading,
     Plugins,
-    ProtocolName,
     Settings,
-    SkipUnreadable,
     Specimen,
+    reads_dataset,
 )
 from harness.cli.output import messages, notify, print_json, print_table
 
@@ -82,12 +80,11 @@ def import_(
 
 
 @app.command()
+@reads_dataset(without="skip_unreadable")
 def check(
     name: AnyDataset,
-    data: Data = None,
-    protocol: ProtocolName = None,
-    specimen: Specimen = None,
-    group_by: GroupBy = None,
+    *,
+    loading: Loading,
     jobs: Jobs = None,
     plugins: Plugins = None,
     as_json: Json = False,
@@ -95,15 +92,7 @@ def check(
     """Count the images, and list what would stop a run or flatter its score."""
     registry = harness.Registry(plugins or ())
     with messages.status("Reading every image"):
-        audit = harness.check_dataset(
-            name,
-            data=data,
-            protocol=protocol,
-            specimen=specimen,
-            group_by=group_by,
-            registry=registry,
-            jobs=jobs,
-        )
+        audit = harness.check_dataset(name, registry=registry, jobs=jobs, **loading)
     if as_json:
         print_json(asdict(audit))
         return
@@ -129,39 +118,36 @@ def check(
 
 
 @app.command()
+@reads_dataset(without="group_by")
 def preview(
     name: AnyDataset,
     output: Annotated[Path, Option(metavar="FILE", help="PNG, PDF or SVG.")] = Path("preview.png"),
     count: Annotated[int, Option(metavar="N", help="Images to show.")] = 8,
-    data: Data = None,
-    protocol: ProtocolName = None,
-    specimen: Specimen = None,
-    skip_unreadable: SkipUnreadable = False,
+    *,
+    loading: Loading,
     settings: Settings = None,
     plugins: Plugins = None,
 ) -> None:
     """Draw a contact sheet of masks, poses and regions."""
-    benchmark = load(name, data, protocol, specimen, None, skip_unreadable, plugins)
     registry = harness.Registry(plugins or ())
+    benchmark = load(name, registry, loading)
     with messages.status("Drawing"):
         harness.preview(benchmark, output, count=count, settings=settings or (), registry=registry)
     print(f"Wrote {output}")
 
 
 @app.command()
+@reads_dataset()
 def folds(
     name: AnyDataset,
-    data: Data = None,
-    protocol: ProtocolName = None,
-    specimen: Specimen = None,
-    group_by: GroupBy = None,
-    skip_unreadable: SkipUnreadable = False,
+    *,
+    loading: Loading,
     plugins: Plugins = None,
 ) -> None:
     """Print each image's role in each fold, as CSV."""
     from harness.data.loading import Assignment
 
-    benchmark = load(name, data, protocol, specimen, group_by, skip_unreadable, plugins)
+    benchmark = load(name, harness.Registry(plugins or ()), loading)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(Assignment._fields)
     writer.writerows(benchmark.assignments())

@@ -19,6 +19,7 @@ from harness.cli.output import notify, print_json, print_table
 _COUNTS = ("sample", "taxon", "count")
 
 
+@shared.reads_dataset()
 def train(
     method: Annotated[str, Option(metavar="M", help="See `harness methods`.")],
     dataset: shared.DatasetName,
@@ -27,11 +28,8 @@ def train(
     fold: Annotated[
         int | None, Option(metavar="N", help="Train on this fold alone, and try it on its tests.")
     ] = None,
-    data: shared.Data = None,
-    protocol: shared.ProtocolName = None,
-    specimen: shared.Specimen = None,
-    group_by: shared.GroupBy = None,
-    skip_unreadable: shared.SkipUnreadable = False,
+    *,
+    loading: shared.Loading,
     settings: shared.Settings = None,
     tune: shared.Tune = False,
     seed: shared.Seed = 0,
@@ -48,16 +46,7 @@ def train(
 
     registry, resources = harness.Registry(plugins or ()), Resources(jobs, timeout, device=device)
     with RunProgress() as progress:
-        benchmark = harness.load_benchmark(
-            dataset,
-            data=data,
-            protocol=protocol,
-            specimen=specimen,
-            registry=registry,
-            group_by=group_by,
-            skip_unreadable=skip_unreadable,
-            jobs=jobs,
-        )
+        benchmark = harness.load_benchmark(dataset, registry=registry, jobs=jobs, **loading)
         model = harness.train(
             method,
             benchmark if fold is None else harness.training_side(benchmark, fold),
@@ -69,7 +58,7 @@ def train(
             jobs=jobs,
             timeout=timeout,
             device=device,
-            plugins=plugins or (),
+            plugins=registry,
             db=db,
             observer=progress,
         )

@@ -1,7 +1,10 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -51,3 +54,52 @@ TargetPrecision = Annotated[
     float | None,
     Option(metavar="P", help="Such as 0.95. An answer too unsure for it needs review."),
 ]
+LabelColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The table's column that holds the class.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The tables' text encoding, such as windows-1250.")
+]
+Exclude = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Leave out these files. May be repeated.")
+]
+Masks = Annotated[str | None, Option(metavar="PATTERN", help="Where each photograph's mask is.")]
+
+Loading = dict[str, Any]
+"""The keyword arguments of `load_benchmark`, as `reads_dataset` gives them to a command."""
+_LOADING_OPTIONS: dict[str, tuple[Any, Any]] = {
+    "data": (Data, None),
+    "protocol": (ProtocolName, None),
+    "specimen": (Specimen, None),
+    "group_by": (GroupBy, None),
+    "skip_unreadable": (SkipUnreadable, False),
+    "label_column": (LabelColumn, None),
+    "encoding": (Encoding, None),
+    "exclude": (Exclude, None),
+    "masks": (Masks, None),
+}
+Command = Callable[..., None]
+
+
+def reads_dataset(*, without: str = "") -> Callable[[Command], Command]:
+    """Put the options that say how to load a dataset in place of a command's `loading`."""
+    group = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=option)
+        for name, (option, default) in _LOADING_OPTIONS.items()
+        if name != without
+    ]
+
+    def expand(command: Command) -> Command:
+        @functools.wraps(command)
+        def expanded(**values: Any) -> None:
+            loading = {option.name: values.pop(option.name) for option in group}
+            command(**values, loading=loading)
+
+        shown = []
+        for name, parameter in inspect.signature(command).parameters.items():
+            shown += group if name == "loading" else [parameter]
+        expanded.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+        return expanded
+
+    return expand

@@ -15,22 +15,20 @@ if TYPE_CHECKING:
     from harness.store.results import Store
 
 
+@shared.reads_dataset()
 def run(
     method: Annotated[
         list[str] | None, Option(metavar="M[,M...]|all", help="See `harness methods`.")
     ] = None,
     dataset: shared.DatasetName = "",
-    data: shared.Data = None,
-    protocol: shared.ProtocolName = None,
+    *,
+    loading: shared.Loading,
     fold: Annotated[
         list[int] | None, Option(metavar="N", help="Only this fold, from 0. May be repeated.")
     ] = None,
     settings: shared.Settings = None,
     tune: shared.Tune = False,
     seed: shared.Seed = 0,
-    specimen: shared.Specimen = None,
-    group_by: shared.GroupBy = None,
-    skip_unreadable: shared.SkipUnreadable = False,
     file: Annotated[
         Path | None, Option(metavar="FILE.toml", help="Take all of the above from a run file.")
     ] = None,
@@ -56,11 +54,7 @@ def run(
     from harness_leaderboard.terminal import print_runs
 
     asked: dict[str, Any] = {
-        "data": data,
-        "protocol": protocol,
-        "specimen": specimen,
-        "group_by": group_by,
-        "skip_unreadable": skip_unreadable,
+        **loading,
         "folds": fold,
         "settings": settings or (),
         "tune": tune,
@@ -93,7 +87,7 @@ def run(
         for result in (result for _, runs in done for result in runs):
             tables.setdefault((result.board.id, result.spec.protocol), {})[result.id] = result
         for table in tables.values():
-            print_runs(list(table.values()), results_console())
+            print_runs(list(table.values()), results_console(), requests[0].registry)
     if any(request.folds & result.errors.keys() for request, runs in done for result in runs):
         raise Exit(1)
 

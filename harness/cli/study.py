@@ -25,6 +25,7 @@ class Name(StrEnum):
 _LINS_METHODS = {Name.resolution: "llc,evidence-trees", Name.detectors: "llc,evidence-trees"}
 
 
+@shared.reads_dataset(without="group_by")
 def study(
     name: Annotated[Name, Argument(help="What to vary.")],
     dataset: shared.DatasetName,
@@ -37,10 +38,8 @@ def study(
     taxonomy: Annotated[
         Path | None, Option(metavar="CSV", help="The columns label, family, order and the like.")
     ] = None,
-    data: shared.Data = None,
-    protocol: shared.ProtocolName = None,
-    specimen: shared.Specimen = None,
-    skip_unreadable: shared.SkipUnreadable = False,
+    *,
+    loading: shared.Loading,
     settings: shared.Settings = None,
     seed: shared.Seed = 0,
     jobs: shared.Jobs = None,
@@ -62,10 +61,6 @@ def study(
             name.value,
             method or _LINS_METHODS.get(name, "llc"),
             dataset,
-            data=data,
-            protocol=protocol,
-            specimen=specimen,
-            skip_unreadable=skip_unreadable,
             settings=settings or (),
             taxonomy=taxonomy,
             seed=seed,
@@ -76,6 +71,7 @@ def study(
             plugins=plugins or (),
             db=db,
             observer=progress,
+            **loading,
         )
     done.save_figure(figure)
     if as_json:

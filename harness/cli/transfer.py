@@ -55,6 +55,7 @@ def import_(
 
 
 @app.command()
+@shared.reads_dataset()
 def import_scores(
     files: Annotated[
         list[Path], Argument(metavar="FILE...", help="Columns: path, fold, and one per class.")
@@ -64,11 +65,8 @@ def import_scores(
     pretrained: Annotated[
         bool, Option("--pretrained", help="It has learned from images outside the dataset.")
     ] = False,
-    data: shared.Data = None,
-    protocol: shared.ProtocolName = None,
-    specimen: shared.Specimen = None,
-    group_by: shared.GroupBy = None,
-    skip_unreadable: shared.SkipUnreadable = False,
+    *,
+    loading: shared.Loading,
     plugins: shared.Plugins = None,
     db: Db = None,
     as_json: shared.Json = False,
@@ -76,9 +74,12 @@ def import_scores(
     """Store class scores that were computed elsewhere, on the folds of `data folds`."""
     from harness_leaderboard.terminal import print_runs
 
-    benchmark = load(dataset, data, protocol, specimen, group_by, skip_unreadable, plugins)
-    run = harness.import_scores(files, name, benchmark, pretrained=pretrained, db=db)
+    registry = harness.Registry(plugins or ())
+    benchmark = load(dataset, registry, loading)
+    run = harness.import_scores(
+        files, name, benchmark, pretrained=pretrained, db=db, registry=registry
+    )
     if as_json:
         print_json([run.details()])
     else:
-        print_runs([run], results_console())
+        print_runs([run], results_console(), registry)

@@ -94,6 +94,33 @@ class Download:
     checksum: str | None = None
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What the user has said about how to read a folder or a table.
+
+    Attributes:
+        label_column: the manifest's column that holds the class.
+        encoding: the text encoding of the tables.
+        exclude: globs of files to leave out.
+        masks: where each photograph's mask is.
+    """
+
+    label_column: str | None = None
+    encoding: str | None = None
+    exclude: Sequence[str] = ()
+    masks: str | None = None
+
+    def __post_init__(self) -> None:
+        globs = [self.exclude] if isinstance(self.exclude, str) else self.exclude or ()
+        object.__setattr__(self, "exclude", tuple(globs))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What was said, by the options' names on the command line."""
+        said = vars(self) | {"exclude": list(self.exclude)}
+        return {name.replace("_", "-"): value for name, value in said.items() if value}
+
+
 class Dataset(ABC):
     """An adapter from a folder on disk to samples. The first protocol is the default."""
 
@@ -115,6 +142,8 @@ class Dataset(ABC):
     """Set when files that do not exist are to be listed, and so reported together."""
     protocol_name: str | None = None
     """The protocol that was asked for, for an adapter whose protocols use different images."""
+    reading = Reading()
+    """Set before `list_samples` is called."""
 
     def __init__(self, specimen_rule: str | None = None) -> None:
         self.specimen_rule = specimen_rule

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from harness import vision
 from harness._utils.errors import HarnessError, UnreadableError
 from harness._utils.parallel import core_count, thread_map
 from harness.arrays import Bytes
+from harness.contracts.dataset import Reading
 from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.decoding import read_image
 from harness.data.folds import GroupFolds
@@ -60,10 +62,20 @@ def check_dataset(
     group_by: str | None = None,
     registry: Registry | None = None,
     jobs: int | None = None,
+    **reading: Any,
 ) -> Audit:
-    """Decode every image, and look for what would stop a run or flatter its score."""
+    """Decode every image, and look for what would stop a run or flatter its score.
+
+    The arguments are those of `load_benchmark`.
+    """
     found = find_samples(
-        dataset, data, specimen, registry or Registry(), protocol=protocol, missing_ok=True
+        dataset,
+        data,
+        specimen,
+        registry or Registry(),
+        protocol=protocol,
+        missing_ok=True,
+        reading=Reading(**reading),
     )
     threads = core_count(jobs)
     contents, errors = found.fingerprints(Cache(), threads=threads)

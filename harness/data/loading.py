@@ -14,7 +14,7 @@ from harness._utils.hashing import digest
 from harness._utils.names import plain_name, suggestion
 from harness._utils.parallel import core_count
 from harness._utils.plugin_errors import plugin_code
-from harness.contracts.dataset import Counts, Dataset, Listing, Protocol
+from harness.contracts.dataset import Counts, Dataset, Listing, Protocol, Reading
 from harness.contracts.extraction import Extraction
 from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.fingerprints import fingerprints
@@ -140,6 +140,7 @@ def find_samples(
     *,
     protocol: str | None = None,
     missing_ok: bool = False,
+    reading: Reading | None = None,
 ) -> Found:
     if own := own_location(dataset, registry):
         if data is not None:
@@ -150,7 +151,7 @@ def find_samples(
     if specimen is not None and not cls.takes_specimen_rule:
         raise HarnessError(f"{cls.name} defines its own specimens. Leave out --specimen.")
     adapter = cls(specimen)
-    adapter.missing_ok = missing_ok
+    adapter.missing_ok, adapter.reading = missing_ok, reading or Reading()
     adapter.protocol_name = None if protocol is None else find_protocol(cls, protocol).name
     location = own or locate(adapter, data)
     name = own_name(location, registry) if cls.takes_any_path else cls.name
@@ -171,12 +172,28 @@ def load_benchmark(
     group_by: str | None = None,
     skip_unreadable: bool = False,
     jobs: int | None = 1,
+    **reading: Any,
 ) -> Benchmark:
     """List a dataset's files, fingerprint them and make its folds.
 
-    `dataset` is a name, a folder or a manifest. A user's own images are each decoded once, so
-    that all the bad ones are named together; a named dataset's only to skip them.
+    A user's own images are each decoded once, so that all the bad ones are named together. A
+    named dataset's are decoded only to skip the bad ones.
+
+    Args:
+        dataset: a dataset's name, a folder or a manifest.
+        data: the folder of a named dataset. The default is `$HARNESS_DATA/NAME`.
+        protocol: the name of one of the dataset's protocols. The default is its first.
+        specimen: "folder", "image" or a regular expression that tells specimens from paths.
+        registry: the plugins to look in. The default is the installed ones.
+        group_by: a manifest's column whose values are each kept in one fold.
+        skip_unreadable: leave out the files that cannot be read, and record that.
+        jobs: the cores that decode images. None stands for all of them.
+        reading: the fields of `Reading`, such as `encoding`.
+
+    Returns:
+        The samples and folds, which `evaluate`, `train` and `study` accept as their dataset.
     """
+    said = Reading(**reading)
     found = find_samples(
         dataset,
         data,
@@ -184,6 +201,7 @@ def load_benchmark(
         registry or Registry(),
         protocol=protocol,
         missing_ok=skip_unreadable,
+        reading=said,
     )
     cls = type(found.adapter)
     chosen = find_protocol(cls, protocol)
@@ -215,6 +233,7 @@ def load_benchmark(
         "specimen": specimen,
         "group-by": group_by,
         "skip-unreadable": bool(skipped),
+        **said.options,
     }
     return Benchmark(
         *(found.name, chosen, found.root, layout, copy, samples, folds, extraction),
@@ -224,6 +243,44 @@ def load_benchmark(
         marks=("skipped images",) * bool(skipped),
         options={name: value for name, value in options.items() if value},
     )
+
+
+def as_benchmark(
+    dataset: str | Path | Benchmark, registry: Registry, jobs: int | None, **loading: Any
+) -> Benchmark:
+    """Load the dataset. If it is loaded already, the options must say what it was loaded with."""
+    if not isinstance(dataset, Benchmark):
+        return load_benchmark(dataset, registry=registry, jobs=jobs, **loading)
+    for name in _contradicted(dataset, **loading):
+        raise HarnessError(
+            f"This Benchmark of {dataset.dataset} (protocol {dataset.protocol.name}) was not "
+            f"loaded with {name}={loading[name]!r}. Give that to load_benchmark, or give the "
+            "dataset's name or folder here in place of the Benchmark."
+        )
+    return dataset
+
+
+def _contradicted(
+    benchmark: Benchmark,
+    *,
+    data: Path | str | None = None,
+    protocol: str | None = None,
+    specimen: str | None = None,
+    group_by: str | None = None,
+    skip_unreadable: bool = False,  # it always holds: every sample of a Benchmark is readable
+    **reading: Any,
+) -> Iterator[str]:
+    if data is not None:
+        place = Path(data).expanduser()
+        if (place.parent if place.is_file() else place).resolve() != benchmark.root:
+            yield "data"
+    if protocol is not None and plain_name(protocol) != plain_name(benchmark.protocol.name):
+        yield "protocol"
+    if specimen not in (None, benchmark.specimen_rule):
+        yield "specimen"
+    for option, value in {"group-by": group_by, **Reading(**reading).options}.items():
+        if value not in (None, benchmark.options.get(option)):
+            yield option.replace("-", "_")
 
 
 def _files(sample: Sample) -> list[Path]:

@@ -40,7 +40,7 @@ def train(
     jobs: int | None = None,
     timeout: float | None = None,
     device: str = "cpu",
-    plugins: Iterable[Path | str] = (),
+    plugins: Iterable[Path | str] | Registry = (),
     db: Path | str | None = None,
     observer: Observer | None = None,
     **loading: Any,

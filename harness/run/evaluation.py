@@ -47,6 +47,7 @@ def evaluate(
     plugins: Iterable[Path | str] = (),
     db: Path | str | None = None,
     observer: Observer | None = None,
+    **reading: Any,
 ) -> list[Run]:
     """Do what `harness run` does. Folds that are already stored are not run again.
 
@@ -66,6 +67,7 @@ def evaluate(
         seed=seed,
         plugins=plugins,
         resources=Resources(jobs, timeout, scheduler, device),
+        **reading,
     )
     return carry_out(request, Store(db), force=force, observer=observer)
 

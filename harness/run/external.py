@@ -32,6 +32,7 @@ def import_scores(
     *,
     pretrained: bool = False,
     db: Path | str | None = None,
+    registry: Registry | None = None,
 ) -> Run:
     """Store a table with the columns path, fold and one per class as a run, marked external.
 
@@ -40,7 +41,8 @@ def import_scores(
     """
     if not name.strip() or not name.isprintable():
         raise HarnessError("--name must be printable text.")
-    if any(plain_name(name) == plain_name(method.name) for method in Registry().methods):
+    installed = (registry or Registry()).methods
+    if any(plain_name(name) == plain_name(method.name) for method in installed):
         raise HarnessError(f"{name} is an installed method. Choose a name such as {name}-matlab.")
     scores: dict[int, ClassScores] = {}
     for each in [file] if isinstance(file, Path | str) else file:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness._utils.errors import HarnessError
-from harness.data.loading import Benchmark, load_benchmark
+from harness.data.loading import Benchmark, as_benchmark
 from harness.discovery.registry import Registry
 from harness.features.files import FoldData
 from harness.run.plan import Planned, plan_runs
@@ -78,8 +78,7 @@ def make_request(
     registry = plugins if isinstance(plugins, Registry) else Registry(plugins)
     methods, parsed = find_methods(method, registry), parse_settings(settings)
     check_settings(parsed, [each.cls for each in methods], registry)
-    if not isinstance(dataset, Benchmark):
-        dataset = load_benchmark(dataset, registry=registry, jobs=resources.jobs, **loading)
+    dataset = as_benchmark(dataset, registry, resources.jobs, **loading)
     existing = set(range(len(dataset.folds)))
     wanted = set(folds or ()) or existing
     if wanted - existing:

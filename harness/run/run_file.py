@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness._utils.errors import HarnessError
 from harness._utils.names import suggestion
+from harness.contracts.dataset import Reading
 from harness.discovery.registry import Registry
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
@@ -34,6 +36,10 @@ class _Entry(BaseModel):
     specimen: str | None = None
     group_by: str | None = None
     skip_unreadable: bool = False
+    label_column: str | None = None
+    encoding: str | None = None
+    exclude: Texts = []
+    masks: str | None = None
     fold: int | list[int] = []
     seed: int | list[int] = 0
     set: dict[str, Any] | Texts = []
@@ -131,6 +137,7 @@ def _requests(
             specimen=entry.specimen,
             group_by=entry.group_by,
             skip_unreadable=entry.skip_unreadable,
+            **{field.name: getattr(entry, field.name) for field in fields(Reading)},
             folds=_listed(entry.fold),
             settings=settings,
             tune=entry.tune,

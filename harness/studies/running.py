@@ -8,7 +8,7 @@ from typing import Any
 from harness._utils.drawing import save_figure
 from harness._utils.errors import HarnessError
 from harness._utils.names import suggestion
-from harness.data.loading import Benchmark, load_benchmark
+from harness.data.loading import Benchmark, as_benchmark
 from harness.data.taxonomy import load_taxonomy
 from harness.discovery.registry import Registry
 from harness.run.observer import Observer
@@ -86,8 +86,7 @@ def study(
     if taxonomy and name != "taxonomy":
         raise HarnessError(f"The study {name} uses no taxonomy. Leave out --taxonomy.")
     registry, resources = Registry(plugins), Resources(jobs, timeout, scheduler, device)
-    if not isinstance(dataset, Benchmark):
-        dataset = load_benchmark(dataset, registry=registry, jobs=jobs, **loading)
+    dataset = as_benchmark(dataset, registry, jobs, **loading)
     if name in ("taxonomy", "leakage"):  # only the study can make their samples and folds again
         dataset = replace(dataset, derived_options={"study": name})
     methods = [method] if isinstance(method, str) else method

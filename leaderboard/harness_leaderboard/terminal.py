@@ -51,9 +51,9 @@ def print_tables(tables: Sequence[Table], legend: str, console: Console) -> None
         say(console, legend, "dim")
 
 
-def print_runs(runs: Sequence[Run], console: Console) -> None:
+def print_runs(runs: Sequence[Run], console: Console, registry: Registry) -> None:
     """The runs of one command, which share a board and a protocol."""
-    papers = Papers(Registry()) if any(run.spec.published for run in runs) else Papers()
+    papers = Papers(registry)
     against = [papers.counterpart(run) if run.spec.published else None for run in runs]
     notes = (", ".join(cells.notes(run) + ["already stored"] * run.cached) for run in runs)
     columns = [

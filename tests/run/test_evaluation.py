@@ -143,3 +143,34 @@ def test_editing_a_plugin_outdates_its_runs_and_cache_until_it_is_rerun(cli, lar
     assert new.folds[0].provenance["threads"] == 8
     [row] = cli("leaderboard --format json --plugin", plugin).json
     assert (row["id"], row["outdated"]) == (new.id, False)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"protocol": "lin2013"},
+        {"protocol": "nonsense"},
+        {"group_by": "nothing"},
+        {"specimen": "image"},
+        {"data": "elsewhere"},
+        {"encoding": "cp1250"},
+    ],
+)
+def test_a_loaded_benchmark_refuses_options_that_it_was_not_loaded_with(larvae, tmp_path, option):
+    benchmark, [name] = harness.load_benchmark("demo", data=larvae), option
+    jobs = [
+        lambda: harness.evaluate("majority", benchmark, **option),
+        lambda: harness.train("majority", benchmark, tmp_path / "model", **option),
+        lambda: harness.study("leakage", "majority", benchmark, **option),
+    ]
+    for job in jobs:
+        with pytest.raises(harness.HarnessError, match=f"not loaded with {name}="):
+            job()
+    assert harness.Store().runs() == []
+
+
+def test_a_loaded_benchmark_accepts_the_options_that_it_was_loaded_with(larvae):
+    options = {"data": larvae, "protocol": "Lin-2013"}
+    benchmark = harness.load_benchmark("demo", **options)
+    [run] = harness.evaluate("majority", benchmark, folds=[0], **options)
+    assert run.spec.protocol == "lin2013"
