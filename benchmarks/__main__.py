@@ -8,7 +8,7 @@ import cv2
 import typer
 from threadpoolctl import threadpool_limits
 
-from benchmarks import forest, kmeans, lasso, pipeline, scaling, search, sift, svm
+from benchmarks import forest, kmeans, lasso, pipeline, preparation, scaling, search, sift, svm
 from benchmarks.common import Comparison, Inputs
 from harness import HarnessError
 from harness._utils.names import suggestion
@@ -16,7 +16,7 @@ from harness.workers.provenance import cpu_name
 
 BENCHMARKS = {
     module.__name__.split(".")[-1]: module.run
-    for module in (sift, search, kmeans, lasso, forest, svm, pipeline, scaling)
+    for module in (preparation, sift, search, kmeans, lasso, forest, svm, pipeline, scaling)
 }
 
 
@@ -24,6 +24,9 @@ def main(
     names: Annotated[list[str] | None, typer.Argument(help=", ".join(BENCHMARKS))] = None,
     data: Annotated[Path | None, typer.Option(help="Default: $HARNESS_DATA/flowers17.")] = None,
     vlfeat: Annotated[Path | None, typer.Option(help="libvl.so. Default: search for it.")] = None,
+    release: Annotated[
+        Path | None, typer.Option(help="A Python in which an earlier harness is installed.")
+    ] = None,
     threads: int = os.cpu_count() or 1,
 ) -> None:
     """Time each stage beside its peer on Flowers17. Run it on an otherwise idle machine."""
@@ -33,7 +36,7 @@ def main(
     print(f"{cpu_name()}, {threads} threads", flush=True)
     comparisons: list[Comparison] = []
     with tempfile.TemporaryDirectory() as home, threadpool_limits(threads):
-        inputs = Inputs(data, Path(home), vlfeat, threads)
+        inputs = Inputs(data, Path(home), vlfeat, release, threads)
         for name in names or BENCHMARKS:
             print(f"\n## {name}", flush=True)
             for comparison in BENCHMARKS[name](inputs):

@@ -33,9 +33,11 @@ class Comparison:
 class Inputs:
     """The first Flowers17 split, with a cache of its own in `home`."""
 
-    def __init__(self, data: Path | None, home: Path, vlfeat: Path | None, threads: int) -> None:
+    def __init__(
+        self, data: Path | None, home: Path, vlfeat: Path | None, release: Path | None, threads: int
+    ) -> None:
         self.data = data or locations.data_folder() / "flowers17"
-        self.home, self.vlfeat, self.threads = home, vlfeat, threads
+        self.home, self.vlfeat, self.release, self.threads = home, vlfeat, release, threads
         os.environ["HARNESS_HOME"] = str(home)
 
     @cached_property

@@ -23,7 +23,7 @@ def main(
     queries: int = 100_000,
 ) -> None:
     with tempfile.TemporaryDirectory() as home:
-        train, test = Inputs(data, Path(home), None, core_count()).views
+        train, test = Inputs(data, Path(home), None, None, core_count()).views
         base, asked = all_points(train, images), all_points(test, 30)[:queries]
     name = use_device(device)
     rows = max(1, (1 << 28) // len(base))

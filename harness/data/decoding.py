@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from harness import vision
 from harness._utils.errors import UnreadableError
 from harness.arrays import Array, Bools, Bytes
 from harness.data.listing import HEIC_SUFFIXES, RAW_SUFFIXES
@@ -50,6 +51,8 @@ def read_image(path: Path, *, max_side: int | None = None, frame: int | None = N
         ImageOps.exif_transpose(whole, in_place=True)
         rgb = _as_rgb(whole)
         target = (max(1, round(size[0] * scale)), max(1, round(size[1] * scale)))
+        if scale > 1:
+            return vision.enlarged(np.asarray(rgb), target)
         return np.array(rgb.resize(target, Image.Resampling.BICUBIC))
 
 

@@ -21,6 +21,7 @@ from .coding import llc_weights as llc_weights
 from .coding import localized_soft_weights as localized_soft_weights
 from .descriptors import UNIT as UNIT
 from .descriptors import Descriptors as Descriptors
+from .enlarging import enlarged as enlarged
 from .hessian_affine import hessian_affine as hessian_affine
 from .intersection_svm import IntersectionProblem as IntersectionProblem
 from .intersection_svm import IntersectionSvm as IntersectionSvm

@@ -7,11 +7,14 @@ S = alpha^2 cov(F) + (1 - alpha)^2 cov(B) + noise^2 I. So the MAP alpha is found
 one line, which cannot stop at a local optimum as the paper's alternation can.
 """
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from harness.arrays import Array, Bools, Bytes, Floats
 from harness.vision._jit import inline, kernel
+from harness.vision.pieces import box_around
 
 _STEPS = 16
 _FIRST, _SECOND = (0, 0, 0, 1, 1, 2), (0, 1, 2, 1, 2, 2)  # a covariance's upper triangle
@@ -41,70 +44,146 @@ def bayesian_matte(
     if not (foreground.any() and background.any() and unknown.any()):
         return alpha
     cell = max(1, round(sigma / 2))
+    rows, columns = box_around(unknown)
+    top, left = rows.start // cell, columns.start // cell
+    cells = top, left, -(-rows.stop // cell) - top, -(-columns.stop // cell) - left
+    planes = cv2.split(pixels)
     front, back = (
-        _local_gaussians(pixels, known, cell, sigma) for known in (foreground, background)
+        _local_moments(planes, np.ascontiguousarray(known), cell, sigma, cells)
+        for known in (foreground, background)
     )
-    back[..., 3:] += shading**2 * back[..., _FIRST] * back[..., _SECOND]
-    _solve(np.ascontiguousarray(pixels), unknown, front, back, cell, noise**2, alpha)
+    _solve(planes, unknown, front, back, top, left, cell, noise**2, shading**2, alpha)
     return alpha
 
 
-def _local_gaussians(pixels: Bytes, known: Bools, cell: int, sigma: float) -> Floats:
-    """Per square of `cell` pixels: 3 means and 6 covariances of the known colours around it."""
-    sums = _colour_moments(np.ascontiguousarray(pixels), np.ascontiguousarray(known), cell)
-    near = cv2.GaussianBlur(sums, (0, 0), sigma / cell, borderType=cv2.BORDER_CONSTANT)
+def _local_moments(
+    planes: Sequence[Array], known: Bools, cell: int, sigma: float, cells: tuple[int, ...]
+) -> Floats:
+    """Weighted moments of the known colours around each cell, a square of `cell` pixels.
+
+    `cells` is the top, left, height and width of the block of cells that is wanted.
+    """
+    top, left, height, width = cells
+    reach = round(8 * sigma / cell + 1) // 2
+    weights = cv2.getGaussianKernel(2 * reach + 1, sigma / cell).ravel()
+    sums, whole = np.zeros((height + 2 * reach, width + 2 * reach, 10)), np.zeros((1, 1, 10))
+    _colour_moments(planes, known, cell, top - reach, left - reach, sums)
+    _colour_moments(planes, known, max(known.shape), 0, 0, whole)
     # Where no known pixel is in reach, the model of the whole image takes over.
-    whole = sums.sum(axis=(0, 1))
-    near += 1e-3 * whole / whole[0]
-    model = np.asarray(near[..., 1:] / near[..., :1], np.float64)
-    model[..., 3:] -= model[..., _FIRST] * model[..., _SECOND]
-    return model
+    near = np.tile(1e-3 * whole / whole[0, 0, 0], (height, width, 1))
+    _add_blurred(sums.reshape(len(sums), -1), weights, near.reshape(height, -1))
+    return near
 
 
 @kernel
-def _colour_moments(pixels: Array, known: Array, cell: int) -> Array:
+def _colour_moments(
+    planes: Sequence[Array], known: Array, cell: int, top: int, left: int, out: Array
+) -> None:
+    """The count, 3 sums and 6 sums of products of known colours, in cells from (top, left) on."""
+    red, green, blue = planes
     height, width = known.shape
-    sums = np.zeros((-(-height // cell), -(-width // cell), 10))
-    for y in range(height):
-        for x in range(width):
-            if known[y, x]:
-                colour, target = pixels[y, x], sums[y // cell, x // cell]
-                target[0] += 1
-                for i in range(3):
-                    target[1 + i] += colour[i]
-                for i in range(6):
-                    target[4 + i] += np.float64(colour[_FIRST[i]]) * colour[_SECOND[i]]
-    return sums
+    for row in range(max(top, 0), top + out.shape[0]):
+        for column in range(max(left, 0), left + out.shape[1]):
+            count = sum_r = sum_g = sum_b = rr = rg = rb = gg = gb = bb = np.int64(0)
+            # Unsigned, since a test for negative indices would keep the loop from being vectorised.
+            start, stop = np.uint64(column * cell), np.uint64(min((column + 1) * cell, width))
+            for y in range(row * cell, min((row + 1) * cell, height)):
+                for x in range(start, stop):
+                    if known[y, x]:
+                        r, g, b = np.int64(red[y, x]), np.int64(green[y, x]), np.int64(blue[y, x])
+                        count, sum_r, sum_g, sum_b = count + 1, sum_r + r, sum_g + g, sum_b + b
+                        rr, rg, rb = rr + r * r, rg + r * g, rb + r * b
+                        gg, gb, bb = gg + g * g, gb + g * b, bb + b * b
+            moments = count, sum_r, sum_g, sum_b, rr, rg, rb, gg, gb, bb
+            for i in range(10):
+                out[row - top, column - left, i] = moments[i]
+
+
+@kernel
+def _add_blurred(sums: Array, weights: Array, out: Array) -> None:
+    """A row holds its cells' 10 moments in turn. `sums` has the margin that `weights` reach."""
+    line = np.empty(sums.shape[1])
+    for row in range(len(out)):
+        line.fill(0)
+        for k in range(len(weights)):
+            weight, source = weights[k], sums[row + k]
+            for i in range(len(line)):
+                line[i] += weight * source[i]
+        for k in range(len(weights)):
+            weight, source, target = weights[k], line[10 * k :], out[row]
+            for i in range(len(target)):
+                target[i] += weight * source[i]
 
 
 @inline
-def _cost(colour: Array, front: Array, back: Array, variance: float, alpha: float) -> float:
-    clear = 1 - alpha
-    r = colour[0] - alpha * front[0] - clear * back[0]
-    g = colour[1] - alpha * front[1] - clear * back[1]
-    b = colour[2] - alpha * front[2] - clear * back[2]
-    p, q = alpha * alpha, clear * clear
-    rr, rg = p * front[3] + q * back[3] + variance, p * front[4] + q * back[4]
-    rb, gg = p * front[5] + q * back[5], p * front[6] + q * back[6] + variance
-    gb, bb = p * front[7] + q * back[7], p * front[8] + q * back[8] + variance
-    first, second, third = gg * bb - gb * gb, rb * gb - rg * bb, rg * gb - rb * gg
-    squares = r * r * first + g * g * (rr * bb - rb * rb) + b * b * (rr * gg - rg * rg)
-    products = r * g * second + r * b * third + g * b * (rg * rb - rr * gb)
-    return float((squares + 2 * products) / (rr * first + rg * second + rb * third))
+def _fit_gaussian(moments: Array, shading: float, model: Array) -> None:
+    """3 means and 6 covariances. `shading` is the variance that shadows add to the brightness."""
+    for i in range(3):
+        model[i] = moments[1 + i] / moments[0]
+    for i in range(6):
+        first, second = model[_FIRST[i]], model[_SECOND[i]]
+        model[3 + i] = moments[4 + i] / moments[0] - first * second + shading * first * second
+
+
+@inline
+def _mix(front: Array, back: Array, variance: float, mixes: Array) -> None:
+    """For each opacity, a column: the mean colour, and the upper triangle of S^-1."""
+    for step in range(_STEPS + 1):
+        alpha = step / _STEPS
+        clear = 1 - alpha
+        p, q = alpha * alpha, clear * clear
+        rr, rg = p * front[3] + q * back[3] + variance, p * front[4] + q * back[4]
+        rb, gg = p * front[5] + q * back[5], p * front[6] + q * back[6] + variance
+        gb, bb = p * front[7] + q * back[7], p * front[8] + q * back[8] + variance
+        first, second, third = gg * bb - gb * gb, rb * gb - rg * bb, rg * gb - rb * gg
+        scale = 1 / (rr * first + rg * second + rb * third)
+        for i in range(3):
+            mixes[i, step] = alpha * front[i] + clear * back[i]
+        mixes[3, step], mixes[4, step] = scale * first, scale * second
+        mixes[5, step], mixes[6, step] = scale * third, scale * (rr * bb - rb * rb)
+        mixes[7, step], mixes[8, step] = scale * (rg * rb - rr * gb), scale * (rr * gg - rg * rg)
+
+
+@inline
+def _likeliest_opacity(red: float, green: float, blue: float, mixes: Array) -> float:
+    least, best = np.inf, 0
+    for step in range(_STEPS + 1):
+        r, g, b = red - mixes[0, step], green - mixes[1, step], blue - mixes[2, step]
+        squares = r * r * mixes[3, step] + g * g * mixes[6, step] + b * b * mixes[8, step]
+        products = r * g * mixes[4, step] + r * b * mixes[5, step] + g * b * mixes[7, step]
+        cost = squares + 2 * products
+        if cost < least:
+            least, best = cost, step
+    return best / _STEPS
 
 
 @kernel
 def _solve(
-    pixels: Array, unknown: Array, front: Array, back: Array, cell: int, variance: float, out: Array
+    planes: Sequence[Array],
+    unknown: Array,
+    front: Array,
+    back: Array,
+    top: int,
+    left: int,
+    cell: int,
+    variance: float,
+    shading: float,
+    out: Array,
 ) -> None:
+    """`front` and `back` hold the moments of the cells from (top, left) on."""
     height, width = unknown.shape
-    for y in range(height):
-        for x in range(width):
-            if not unknown[y, x]:
-                continue
-            near_front, near_back = front[y // cell, x // cell], back[y // cell, x // cell]
-            least = np.inf
-            for step in range(_STEPS + 1):
-                cost = _cost(pixels[y, x], near_front, near_back, variance, step / _STEPS)
-                if cost < least:
-                    least, out[y, x] = cost, step / _STEPS
+    near_front, near_back, mixes = np.empty(9), np.empty(9), np.empty((9, _STEPS + 1))
+    for row in range(front.shape[0]):
+        for column in range(front.shape[1]):
+            is_fitted = False
+            for y in range((top + row) * cell, min((top + row + 1) * cell, height)):
+                for x in range((left + column) * cell, min((left + column + 1) * cell, width)):
+                    if not unknown[y, x]:
+                        continue
+                    if not is_fitted:
+                        _fit_gaussian(front[row, column], 0.0, near_front)
+                        _fit_gaussian(back[row, column], shading, near_back)
+                        _mix(near_front, near_back, variance, mixes)
+                        is_fitted = True
+                    red, green, blue = planes[0][y, x], planes[1][y, x], planes[2][y, x]
+                    out[y, x] = _likeliest_opacity(red, green, blue, mixes)

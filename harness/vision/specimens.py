@@ -45,12 +45,12 @@ def cut_out(pixels: Bytes, mask: Bools, *, turn: bool, margin: int) -> Prepared:
     With `turn`, its long axis becomes horizontal with the heavy end on the left. It is never
     mirrored or rescaled: handedness and size tell taxa apart.
     """
-    rows, columns = np.nonzero(mask)
-    points = np.stack([columns, rows], axis=1).astype(np.float64)
+    points = np.asarray(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)
+    points = np.ascontiguousarray(points.T, np.float64)
     rotation = _upright_rotation(points) if turn else np.eye(2)
-    turned = points @ rotation.T
-    corner = np.floor(turned.min(axis=0)) - margin
-    width, height = (np.ceil(turned.max(axis=0)) - corner + margin + 1).astype(int).tolist()
+    turned = rotation @ points
+    corner = np.floor(turned.min(axis=1)) - margin
+    width, height = (np.ceil(turned.max(axis=1)) - corner + margin + 1).astype(int).tolist()
     warp = np.column_stack([rotation, -corner])
     posed = cv2.warpAffine(
         pixels, warp, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
@@ -60,7 +60,8 @@ def cut_out(pixels: Bytes, mask: Bools, *, turn: bool, margin: int) -> Prepared:
 
 
 def _upright_rotation(points: Floats) -> Floats:
-    x, y = (points - points.mean(axis=0)).T
+    """`points` has a row of x and a row of y."""
+    x, y = points - points.mean(axis=1, keepdims=True)
     angle = 0.5 * np.arctan2(2 * np.mean(x * y), np.mean(x * x) - np.mean(y * y))
     cos, sin = np.cos(angle), np.sin(angle)
     along = x * cos + y * sin
