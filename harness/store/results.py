@@ -1,6 +1,6 @@
 """Reading and writing runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -45,7 +45,10 @@ class Store:
 
     def find(self, id_start: str) -> Run:
         """The one run whose id starts so."""
-        found = self.starting_with(id_start)
+        return self.only(id_start, self.starting_with(id_start))
+
+    def only(self, id_start: str, found: Sequence[Run]) -> Run:
+        """The one run of those `found` to start so. None, or several, are refused."""
         if len(found) == 1:
             return found[0]
         if found:
@@ -73,12 +76,19 @@ class Store:
         self, spec: RunSpec, board: Board, result: FoldResult, scores: ClassScores
     ) -> None:
         """Record a finished fold, in place of any earlier result or failure of it."""
-        row = fold_row(spec.id, result, pack_scores(scores))
+        self.add_folds(spec, board, [(result, scores)])
+
+    def add_folds(
+        self, spec: RunSpec, board: Board, folds: Iterable[tuple[FoldResult, ClassScores]]
+    ) -> None:
+        """Record several folds of a run in one transaction: all of them, or none."""
+        rows = [fold_row(spec.id, result, pack_scores(scores)) for result, scores in folds]
         with self.session(write=True) as session:
             ensure_run(session, spec, board)
-            for table in (StageRow, FoldRow, FailureRow):
-                session.execute(delete(table).filter_by(run_id=spec.id, fold=result.fold))
-            session.add(row)
+            for row in rows:
+                for table in (StageRow, FoldRow, FailureRow):
+                    session.execute(delete(table).filter_by(run_id=spec.id, fold=row.fold))
+                session.add(row)
 
     def add_failure(self, spec: RunSpec, board: Board, fold: int, error: str) -> None:
         """Record why a fold failed. An earlier result of it stands."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, some
+from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name
 from harness.store.packing import unpack_scores
 from harness.store.records import ClassScores, Run
@@ -62,11 +62,7 @@ class Results:
         """The one run whose id starts so: the user's if there is one, unless `reference`."""
         searches = [self.store.starting_with, self._reference_starting_with]
         first, second = reversed(searches) if reference else searches
-        found = first(id_start) or second(id_start)
-        if len(found) > 1:
-            ids = some([run.id for run in found])
-            raise HarnessError(f"Several runs start with {id_start!r}: {ids}. Give more of the id.")
-        return found[0] if found else self.store.find(id_start)  # which explains the lack
+        return self.store.only(id_start, first(id_start) or second(id_start))
 
     def scores(self, run: Run) -> list[ClassScores]:
         """For each of `run.folds`."""
