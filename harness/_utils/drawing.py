@@ -1,25 +1,35 @@
 """Writing a figure to a file, with no display and no markup in its names."""
 
+import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from harness._utils.errors import HarnessError
-from harness._utils.files import check_writable, output_file, refuse_to_replace
+from harness._utils.files import OutputKind, check_output, output_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SUFFIXES = (".png", ".pdf", ".svg")
+_SEARCHED_BYTES = 1 << 16
+
+
+def _is_figure(file: IO[bytes]) -> bool:
+    """Matplotlib signs a PNG or an SVG near its start, and a PDF near its end."""
+    start = file.read(_SEARCHED_BYTES)
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _SEARCHED_BYTES))
+    return b"matplotlib.org" in start + file.read()
+
+
+_FIGURE = OutputKind("a figure", _is_figure)
 
 
 def check_figure_path(path: Path) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise HarnessError(f"Cannot draw to {path}. End its name in {', '.join(_SUFFIXES)}.")
-    check_writable(path)
-    if path.suffix.lower() == ".png":  # it could be a photograph
-        refuse_to_replace(path, "a figure", lambda start: b"matplotlib.org" in start)
+    check_output(path, _FIGURE)
 
 
 def save_figure(draw: Callable[["Figure"], None], title: str, path: Path) -> None:
@@ -32,5 +42,5 @@ def save_figure(draw: Callable[["Figure"], None], title: str, path: Path) -> Non
         figure = Figure(figsize=(7, 4.2), layout="constrained")
         figure.suptitle(title)
         draw(figure)
-        with output_file(path) as file:
+        with output_file(path, _FIGURE) as file:
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=120)

@@ -1,17 +1,29 @@
-"""Writing a file or a folder so that it is either whole or absent."""
+"""Writing a file or a folder so that it is either whole or absent, and loses nothing.
 
-import io
+Every file that a user names follows one rule: it replaces an earlier output of its own kind, or
+an empty file, and never anything else.
+"""
+
 import os
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from harness._utils.errors import HarnessError
 
 PARTIAL_SUFFIX = ".partial"
+
+
+@dataclass(frozen=True)
+class OutputKind:
+    """`name` is such as "a model". `recognises` says whether an open file is one that we wrote."""
+
+    name: str
+    recognises: Callable[[IO[bytes]], bool]
 
 
 @contextmanager
@@ -26,35 +38,38 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def output_file(path: Path) -> Iterator[IO[bytes]]:
+def output_file(path: Path, kind: OutputKind) -> Iterator[IO[bytes]]:
     """`atomic_write` to a file that the user named. A device or a pipe is written, not replaced."""
+    check_output(path, kind)
     is_special = path.exists() and not path.is_file()
-    try:
-        with path.open("wb") if is_special else atomic_write(path.resolve()) as file:
-            yield file
-    except OSError as error:
-        raise HarnessError(f"Cannot write {path}: {error.strerror}.") from error
+    with _explained(path), path.open("wb") if is_special else atomic_write(path.resolve()) as file:
+        yield file
 
 
-def check_writable(path: Path) -> None:
-    """So that a wrong name is refused before the work, and not after it."""
+def check_output(path: Path, kind: OutputKind) -> None:
+    """What `output_file` checks. Call it first, so that a wrong name is refused before the work."""
     folder = path.absolute().parent
-    if path.is_dir():
-        raise HarnessError(f"{path} is a folder. Name a file.")
-    if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
-        cause = "is read-only" if folder.is_dir() else "does not exist"
-        raise HarnessError(f"Cannot write {path}: {folder} {cause}. Name another file.")
+    with _explained(path):
+        if path.is_dir():
+            raise HarnessError(f"{path} is a folder. Name a file.")
+        if not folder.is_dir():
+            raise HarnessError(f"Cannot write {path}: {folder} does not exist. Name another file.")
+        if not os.access(place := path if path.exists() else folder, os.W_OK):
+            raise HarnessError(f"Cannot write {path}: {place} is read-only. Name another file.")
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as file:
+                if not kind.recognises(file):
+                    raise HarnessError(
+                        f"{path} exists and is not {kind.name}. Name another file, or remove it."
+                    )
 
 
-def refuse_to_replace(path: Path, what: str, is_ours: Callable[[bytes], bool]) -> None:
-    """An output may replace an earlier one, told by its first bytes, and no other file."""
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") if path.is_file() else io.BytesIO() as file:
-            start = file.read(1 << 16)
+        yield
     except OSError as error:
         raise HarnessError(f"Cannot write {path}: {error.strerror}.") from error
-    if start and not is_ours(start):
-        raise HarnessError(f"{path} exists and is not {what}. Name another file, or remove it.")
 
 
 @contextmanager

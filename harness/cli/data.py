@@ -1,9 +1,7 @@
 """`harness data ...`."""
 
-import csv
 import re
 import shlex
-import sys
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -13,6 +11,7 @@ from typer import Argument, Option, Typer
 
 import harness
 from harness._utils.errors import HarnessError, some
+from harness._utils.spreadsheets import TableKind
 from harness.cli.loading import load
 from harness.cli.options import (
     Jobs,
@@ -140,6 +139,9 @@ def preview(
 @reads_dataset()
 def folds(
     name: AnyDataset,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="CSV or .xlsx. Default: standard output.")
+    ] = None,
     *,
     loading: Loading,
     plugins: Plugins = None,
@@ -147,10 +149,13 @@ def folds(
     """Print each image's role in each fold, as CSV."""
     from harness.data.loading import Assignment
 
+    table = TableKind("table of folds", Assignment._fields)
+    if output:
+        table.check(output)
     benchmark = load(name, harness.Registry(plugins or ()), loading)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(Assignment._fields)
-    writer.writerows(benchmark.assignments())
+    table.write(benchmark.assignments(), output)
+    if output:
+        notify(f"Wrote {output}.")
 
 
 @app.command()

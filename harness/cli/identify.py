@@ -1,9 +1,6 @@
 """`harness train` and `harness predict`."""
 
-import csv
-import io
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,11 +9,11 @@ from typer import Argument, Option
 
 import harness
 from harness._utils.errors import HarnessError
-from harness._utils.files import check_writable, output_file, refuse_to_replace
+from harness._utils.spreadsheets import TableKind, is_workbook
 from harness.cli import options as shared
 from harness.cli.output import notify, print_json, print_table
 
-_COUNTS = ("sample", "taxon", "count")
+_COUNTS = TableKind("table of counts", ("sample", "taxon", "count"))
 
 
 @shared.reads_dataset()
@@ -77,10 +74,12 @@ def train(
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A file that `harness train` wrote.")],
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Photographs, or a table of them.")],
-    output: Annotated[Path | None, Option(metavar="CSV", help="Default: standard output.")] = None,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="CSV or .xlsx. Default: standard output.")
+    ] = None,
     counts: Annotated[
         Path | None,
-        Option(metavar="CSV", help="Counts by sample and taxon. Default: beside --output."),
+        Option(metavar="FILE", help="Counts by sample and taxon. Default: beside --output."),
     ] = None,
     specimen: shared.Specimen = None,
     target_precision: shared.TargetPrecision = None,
@@ -93,11 +92,15 @@ def predict(
     from harness.identify.prediction import ERROR, OK, REVIEW
 
     if output and not counts and (output.is_file() or not output.exists()):
-        counts = output.with_name(f"{output.stem}-counts.csv")
+        suffix = ".xlsx" if is_workbook(output) else ".csv"
+        counts = output.with_name(f"{output.stem}-counts{suffix}")
     if output and counts and output.resolve() == counts.resolve():
         raise HarnessError("--output and --counts name one file. Name two.")
-    for path in filter(None, (output, counts)):
-        _check_table_path(path)
+    columns = [field.name for field in fields(harness.Identification)]
+    predictions = TableKind("table of predictions", columns, decimals=4)
+    for table, path in ((predictions, output), (_COUNTS, counts)):
+        if path:
+            table.check(path)
     with RunProgress() as progress:
         rows = harness.predict(
             model,
@@ -109,9 +112,9 @@ def predict(
             plugins=plugins or (),
             report=progress.working,
         )
-    _write(_columns(), map(astuple, rows), output)
+    predictions.write(map(astuple, rows), output)
     if counts:
-        _write(_COUNTS, harness.count_taxa(rows), counts)
+        _COUNTS.write(harness.count_taxa(rows), counts)
     statuses = Counter(row.status for row in rows)
     used = [row for row in rows if row.status != ERROR]
     example = f", such as {used[0].specimen}" if used else ""
@@ -124,36 +127,6 @@ def predict(
         notify("Some answers are less likely than not. --target-precision sends those for review.")
     for path in filter(None, (output, counts)):
         notify(f"Wrote {path}.")
-
-
-def _check_table_path(path: Path) -> None:
-    """An earlier table of ours may be replaced. A model, a photograph or a manifest may not."""
-    check_writable(path)
-    if path.suffix.lower() in (".xlsx", ".xls"):
-        raise HarnessError(f"The table is CSV, which spreadsheets open. Name it {path.stem}.csv.")
-    headers = [",".join(columns).encode() for columns in (_columns(), _COUNTS)]
-    refuse_to_replace(
-        path, "an unedited table of predictions", lambda start: start.splitlines()[0] in headers
-    )
-
-
-def _columns() -> list[str]:
-    return [field.name for field in fields(harness.Identification)]
-
-
-def _write(header: Sequence[str], rows: Iterable[Sequence[Any]], path: Path | None) -> None:
-    from harness_leaderboard.spreadsheet import inert
-
-    def cell(value: Any) -> Any:
-        return f"{value:.4f}" if isinstance(value, float) else inert(value)
-
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *(map(cell, row) for row in rows)])
-    if path is None:
-        print(text.getvalue(), end="")
-        return
-    with output_file(path) as file:
-        file.write(text.getvalue().encode(errors="backslashreplace"))
 
 
 def _describe(summary: dict[str, Any], output: Path) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from harness._utils.errors import HarnessError
-from harness._utils.files import output_file, refuse_to_replace
+from harness._utils.spreadsheets import is_workbook
 from harness.cli.options import Db, Json, Plugins
 from harness.cli.output import notify, print_json, results_console
 
@@ -23,7 +23,11 @@ class Format(StrEnum):
     html = "html"
 
 
-_SUFFIXES = {f".{name}": name for name in Format} | {".tex": Format.latex, ".htm": Format.html}
+_SUFFIXES = {f".{name}": name for name in Format} | {
+    ".tex": Format.latex,
+    ".htm": Format.html,
+    ".xlsx": Format.csv,
+}
 _PAGE = Path("leaderboard.html")
 
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
@@ -41,7 +45,9 @@ def leaderboard(
     format: Annotated[
         Format | None, Option(help="Default: as --output's suffix says, or else a table.")
     ] = None,
-    output: Annotated[Path | None, Option(metavar="FILE", help="Write to a file.")] = None,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Write to a file, which may be .xlsx.")
+    ] = None,
     open_page: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
     reference: Annotated[
         bool, Option("--reference", help="Add the project's own measured runs.")
@@ -63,7 +69,7 @@ def leaderboard(
 ) -> None:
     """Rank the stored runs, with intervals, ties and the published figures."""
     from harness.discovery.registry import Registry
-    from harness_leaderboard import Results, formats, load_leaderboard, tables, terminal
+    from harness_leaderboard import Results, formats, load_leaderboard, saving, tables, terminal
 
     format = format or _implied_format(output, page=open_page or images)
     formats.check_options(format, overview_only=overview, images=images)
@@ -71,6 +77,8 @@ def leaderboard(
         raise HarnessError(f"--open shows the page, not {format}. Use --format html.")
     if format == Format.html and (open_page or sys.stdout.isatty()):
         output = output or _PAGE
+    if output:
+        saving.check_file(output, format)
     board = load_leaderboard(
         dataset,
         protocol=protocol,
@@ -89,6 +97,9 @@ def leaderboard(
         legend = tables.legend(board, overview_only=overview)
         terminal.print_tables(shown, legend, results_console())
         return
+    if output and is_workbook(output):
+        saving.save_workbook(board, output)
+        return
     folders = [*(data or []), *([Path(dataset)] if dataset and Path(dataset).exists() else [])]
     text = formats.render(
         board, format, overview_only=overview, all_metrics=all_metrics, images=images, data=folders
@@ -96,7 +107,7 @@ def leaderboard(
     if output is None:
         sys.stdout.write(text)
         return
-    _write(text, output)
+    saving.save_text(text, output)
     if format == Format.html:
         notify(f"The page is in {output}.")
     if open_page and not webbrowser.open(output.absolute().as_uri()):
@@ -142,18 +153,6 @@ def compare(
 def _implied_format(output: Path | None, *, page: bool) -> Format:
     suffix = output.suffix.lower() if output else ""
     return _SUFFIXES.get(suffix, Format.html if page else Format.table)
-
-
-def _write(text: str, output: Path) -> None:
-    def is_no_input(start: bytes) -> bool:
-        """Databases, models, photographs and workbooks are not text; a manifest is a table."""
-        if output.suffix.lower() in (".csv", ".tsv"):
-            return start.startswith(b"dataset,copy,protocol,")
-        return b"\0" not in start and b'"kind": "harness results"' not in start[:128]
-
-    refuse_to_replace(output, "a leaderboard", is_no_input)
-    with output_file(output) as file:
-        file.write(text.encode(errors="backslashreplace"))
 
 
 COMMANDS = (leaderboard, show, compare)

@@ -4,17 +4,19 @@ from pathlib import Path
 from typing import Any
 
 from harness._utils.errors import HarnessError
-from harness._utils.files import atomic_write
+from harness._utils.files import OutputKind, output_file
 from harness.contracts.method import Method
 from harness.discovery.registry import Registry, method_version
-from harness.state.container import StateError
+from harness.state.container import StateError, is_container
 from harness.state.saving import read_state, write_state
+
+MODEL_FILE = OutputKind("a model", lambda file: is_container(file.read(64)))
 
 
 def save_fitted(method: Method, path: Path | str, *, registry: Registry | None = None) -> None:
     """Write the method's registered name, its parameters and its attributes that end in `_`."""
     version = method_version((registry or Registry()).method(method.name))
-    with atomic_write(Path(path)) as file:
+    with output_file(Path(path), MODEL_FILE) as file:
         write_state(fitted_document(method, version), file)
 
 

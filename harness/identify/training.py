@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from harness._utils.errors import HarnessError, HarnessWarning, MethodError
-from harness._utils.files import check_writable, refuse_to_replace
+from harness._utils.files import check_output
 from harness.arrays import Floats, Ints
 from harness.data.folds import Fold, GroupFolds, SpecimenFolds
 from harness.data.loading import Benchmark
 from harness.data.specimen_rules import fitting_rule
+from harness.discovery.fitted import MODEL_FILE
 from harness.discovery.registry import Registry
 from harness.features.files import fold_data, image_files
 from harness.identify.calibration import calibrate
@@ -22,7 +23,6 @@ from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
 from harness.run.request import make_request
 from harness.run.settings import Settings
-from harness.state.container import is_container
 from harness.store.records import Run
 from harness.store.results import Store
 from harness.workers.resources import Resources
@@ -52,8 +52,7 @@ def train(
         Store(db),
     )
     check_precision(target_precision)
-    check_writable(output)
-    refuse_to_replace(output, "a model", is_container)
+    check_output(output, MODEL_FILE)
     resources = Resources(jobs, timeout, device=device)
     request = make_request(
         method,

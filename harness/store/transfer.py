@@ -1,18 +1,19 @@
 """Moving runs between databases, as one JSON file. Its arrays are the store's blobs in base64."""
 
 import base64
+import io
 import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
 from harness._utils.errors import HarnessError
-from harness._utils.files import atomic_write
+from harness._utils.files import OutputKind, output_file
 from harness.state.container import StateError
 from harness.stats.metrics import METRICS
 from harness.store.packing import pack, unpack, unpack_scores
@@ -73,19 +74,13 @@ class _Export:
 
 def export_runs(store: Store, runs: Sequence[Run], path: Path | str) -> None:
     """Write `runs` of the store with everything that it holds about them."""
-    path = Path(path)
-    if path.exists() and not (path.is_file() and _looks_like_export(path)):
-        raise HarnessError(f"{path} exists and is not an export. Name another file.")
     with store.session() as session:
         entries = [_run_entry(session, run) for run in runs]
     rows = [board_row(board) for board in {run.board.id: run.board for run in runs}.values()]
     boards = [_BoardEntry(row.id, row.dataset, row.copy, _text(row.samples)) for row in rows]
-    try:
-        with atomic_write(path) as file:
-            document = asdict(_Export(_KIND, FORMAT, boards, entries))
-            file.write(json.dumps(document, indent=1).encode() + b"\n")
-    except OSError as error:
-        raise HarnessError(f"Cannot write {path}: {error.strerror}.") from error
+    with output_file(Path(path), OutputKind("an export", _is_export)) as file:
+        document = asdict(_Export(_KIND, FORMAT, boards, entries))
+        file.write(json.dumps(document, indent=1).encode() + b"\n")
 
 
 def import_runs(store: Store, path: Path | str) -> Imported:
@@ -126,10 +121,14 @@ def read_export(path: Path) -> list[tuple[Run, list[bytes]]]:
     """Each run with its folds' score blobs, all checked."""
     if not path.is_file():
         raise HarnessError(f"{path} is not a file. Give one that `harness results export` wrote.")
-    if not _looks_like_export(path):
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
+    if data and not _is_export(io.BytesIO(data)):
         raise HarnessError(f"{path} is not a file that `harness results export` wrote.")
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(data)
         if document["format"] > FORMAT:
             raise HarnessError(f"A newer harness wrote {path}. Upgrade to open it.")
         export = TypeAdapter(_Export).validate_python(document)
@@ -164,13 +163,8 @@ def _checked_run(entry: _RunEntry, board: Board) -> tuple[Run, list[bytes]]:
     return run, blobs
 
 
-def _looks_like_export(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            start = file.read(128)
-    except OSError as error:
-        raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
-    return not start or f'"{_KIND}"'.encode() in start
+def _is_export(file: IO[bytes]) -> bool:
+    return f'"{_KIND}"'.encode() in file.read(128)
 
 
 def _text(blob: bytes) -> str:

@@ -1,21 +1,13 @@
 """The text of a leaderboard's cells, shared by its formats."""
 
-import re
 from collections.abc import Mapping
 
+from harness._utils.names import printable as printable
 from harness.contracts.dataset import Published
 from harness.contracts.parameters import format_value
 from harness.store.records import Board, Run
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking, Row
-
-# Control codes, text-direction overrides, and the surrogates of file names that are not UTF-8.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """One line, with what would steer a terminal or break a file spelled out."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def title(board: Board) -> str:

@@ -1,12 +1,11 @@
-"""Rows as CSV that a spreadsheet opens without running anything."""
+"""A leaderboard as one flat table, for CSV and xlsx."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from harness_leaderboard.cells import pairs, printable
+from harness._utils.spreadsheets import TableKind
+from harness_leaderboard.cells import pairs
 from harness_leaderboard.measures import METRIC_NAMES
 
 FIELDS = (
@@ -19,13 +18,16 @@ FIELDS = (
     *("marks", "outdated", "overrides_descriptors", "reference"),
     *("n_images", "n_specimens", "n_classes", "n_folds", "n_folds_done", "id", "params"),
 )
+TABLE = TableKind("leaderboard", FIELDS)
 
 
 def spreadsheet(records: Iterable[dict[str, Any]]) -> str:
-    """From `Leaderboard.records`."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(FIELDS)
+    """The CSV of `Leaderboard.records`."""
+    return TABLE.csv(flat_rows(records))
+
+
+def flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
+    """A value for each of `FIELDS`, from each of `Leaderboard.records`."""
     for record in records:
         flat = {
             **record,
@@ -34,15 +36,5 @@ def spreadsheet(records: Iterable[dict[str, Any]]) -> str:
             "changed": pairs({name: record["params"][name] for name in record["changed"]}),
             "params": json.dumps(record["params"]),
         }
-        writer.writerow(inert(flat.get(name)) for name in FIELDS)
-    return text.getvalue()
-
-
-def inert(value: object) -> object:
-    """An apostrophe keeps text that starts like a formula from being run as one."""
-    if isinstance(value, list):
-        value = ", ".join(value)
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+        values = (flat.get(name) for name in FIELDS)
+        yield [", ".join(value) if isinstance(value, list) else value for value in values]

@@ -1,0 +1,140 @@
+"""Writing a table as CSV or xlsx, so that a spreadsheet shows text as text and runs none of it."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from harness._utils.errors import HarnessError
+from harness._utils.files import OutputKind, check_output, output_file
+from harness._utils.hashing import digest
+from harness._utils.names import printable
+
+Rows = Iterable[Sequence[Any]]
+_SHEET_ROWS = 1 << 20
+_NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
+
+
+@dataclass(frozen=True)
+class TableKind:
+    """One of the tables that we write.
+
+    Attributes:
+        name: what it is, such as "table of folds".
+        decimals: how many a fraction is given. None keeps them all.
+    """
+
+    name: str
+    columns: Sequence[str]
+    decimals: int | None = None
+
+    def csv(self, rows: Rows) -> str:
+        """The header and the rows, with commas and line feeds."""
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(self.columns)
+        writer.writerows(map(self._csv_cell, row) for row in rows)
+        return text.getvalue()
+
+    def workbook(self, rows: Rows) -> bytes:
+        """The same as an xlsx file. Text has the format Text, so 007 and =A1 stay as they are."""
+        import openpyxl  # slow to import
+
+        values = [list(self.columns), *([self._sheet_value(v) for v in row] for row in rows)]
+        if len(values) > _SHEET_ROWS:
+            raise HarnessError(f"A sheet cannot hold {len(values)} rows. Name a .csv file.")
+        book, file = openpyxl.Workbook(write_only=True), io.BytesIO()
+        book.properties.identifier = self._seal(values)
+        sheet = book.create_sheet(self.name.capitalize()[:31])
+        sheet.freeze_panes = "A2"
+        for number, column in enumerate(zip(*values, strict=True), 1):
+            longest = max(len(str(value)) for value in column)
+            letter = openpyxl.utils.get_column_letter(number)
+            sheet.column_dimensions[letter].width = min(longest, 60) + 2
+        for row in values:
+            sheet.append([_text_cell(sheet, v) if isinstance(v, str) else v for v in row])
+        book.save(file)
+        return file.getvalue()
+
+    def check(self, path: Path) -> None:
+        """Refuse, before any work is done, a file that `write` would refuse."""
+        refuse_other_spreadsheets(path)
+        check_output(path, self.output)
+
+    def write(self, rows: Rows, path: Path | None) -> None:
+        """A workbook if `path` ends in .xlsx, and otherwise CSV. None is standard output."""
+        if path is None:
+            sys.stdout.write(self.csv(rows))
+            return
+        refuse_other_spreadsheets(path)
+        with output_file(path, self.output) as file:
+            file.write(self.workbook(rows) if is_workbook(path) else self.csv(rows).encode())
+
+    @property
+    def output(self) -> OutputKind:
+        return OutputKind(f"an unedited {self.name}", self.recognises)
+
+    def recognises(self, file: IO[bytes]) -> bool:
+        """CSV by its header, and a workbook by the digest of its cells that we gave it."""
+        first_line = file.readline(1 << 16)
+        if not first_line.startswith(b"PK\x03\x04"):
+            return first_line.rstrip(b"\r\n") == ",".join(self.columns).encode()
+        import openpyxl  # slow to import
+
+        try:
+            book = openpyxl.load_workbook(file, read_only=True)
+            [sheet] = book.worksheets
+            return bool(book.properties.identifier == self._seal(sheet.values))
+        except Exception:  # openpyxl raises many kinds, and each means another file
+            return False
+
+    def _csv_cell(self, value: Any) -> Any:
+        if isinstance(value, float) and self.decimals is not None:
+            return f"{value:.{self.decimals}f}"
+        return inert(value) if isinstance(value, str) else value
+
+    def _sheet_value(self, value: Any) -> Any:
+        if isinstance(value, float) and self.decimals is not None:
+            return round(value, self.decimals)
+        return (printable(value) or None) if isinstance(value, str) else value
+
+    def _seal(self, rows: Rows) -> str:
+        cells = [
+            (line, place, value if isinstance(value, str) else f"{value:.16g}")  # as it is stored
+            for line, row in enumerate(rows)
+            for place, value in enumerate(row)
+            if value is not None
+        ]
+        return digest(self.name, cells)
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def refuse_other_spreadsheets(path: Path) -> None:
+    if path.suffix.lower() in _NOT_WRITTEN:
+        raise HarnessError(
+            f"Cannot write {path.suffix} files. Name it {path.stem}.xlsx or {path.stem}.csv."
+        )
+
+
+def inert(text: str) -> str:
+    """Text for a CSV cell. An apostrophe keeps what starts like a formula from being run as one."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _text_cell(sheet: Any, text: str) -> Any:
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.rich_text import CellRichText
+
+    # The format takes _x0100_ for the code of a character, unless it is split between two runs.
+    runs = re.split(r"(?<=_)(?=x[0-9A-Fa-f]{4}_)", text)
+    cell = WriteOnlyCell(sheet, CellRichText(runs) if len(runs) > 1 else text)
+    cell.data_type, cell.number_format = "s", "@"
+    return cell
