@@ -11,11 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness._utils.errors import HarnessError
-from harness.contracts.dataset import Listing
+from harness.contracts.dataset import Listing, Reading
 from harness.contracts.samples import Sample
 from harness.data.doubts import specimen_doubts, unlisted_images
 from harness.data.listing import photos_and_masks, readable_name
-from harness.data.manifest import find_manifest, read_manifest
+from harness.data.manifest import find_manifest, load_manifest
 from harness.data.specimen_rules import NAMED, SPECIMEN_HELP, specimen_by_rule, suggest_rules
 
 _SET = re.compile(r"set(\d+)", re.IGNORECASE)
@@ -38,17 +38,18 @@ def stonefly_listing(root: Path) -> Listing:
     return _listing(root, photos, masks, NAMED, "STONEFLY9's layout")
 
 
-def any_listing(root: Path, rule: str | None, missing_ok: bool) -> Listing:
+def any_listing(root: Path, rule: str | None, missing_ok: bool, reading: Reading) -> Listing:
     """By a manifest if there is one, and else by the folders."""
     if not (manifest := find_manifest(root)):
         listing = specimen_listing(root, rule)
         return replace(
             listing, doubts=list(specimen_doubts(listing.samples, listing.specimen_rule))
         )
-    samples = read_manifest(manifest, rule, missing_ok=missing_ok)
-    doubts = list(specimen_doubts(samples, rule))
+    table = load_manifest(manifest, rule, reading, missing_ok=missing_ok)
+    samples = table.samples
+    doubts = [*table.doubts, *specimen_doubts(samples, rule)]
     doubts += unlisted_images(root, manifest, samples) if root.is_dir() else ()
-    return replace(listing_of(samples, f"the manifest {manifest.name}"), doubts=doubts)
+    return replace(listing_of(samples, table.description), doubts=doubts)
 
 
 def specimen_listing(root: Path, rule: str | None) -> Listing:

@@ -19,7 +19,7 @@ class Ept29(Dataset):
     protocols = specimen_protocols()
 
     def list_samples(self, root: Path) -> Listing:
-        return any_listing(root, self.specimen_rule, self.missing_ok)
+        return any_listing(root, self.specimen_rule, self.missing_ok, self.reading)
 
 
 @hookimpl

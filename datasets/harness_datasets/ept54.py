@@ -28,7 +28,7 @@ class Ept54(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        return any_listing(root, self.specimen_rule, self.missing_ok)
+        return any_listing(root, self.specimen_rule, self.missing_ok, self.reading)
 
 
 @hookimpl

@@ -27,7 +27,7 @@ class OwnPhotos(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        return any_listing(root, self.specimen_rule, self.missing_ok)
+        return any_listing(root, self.specimen_rule, self.missing_ok, self.reading)
 
     def suited_protocol(self, samples: Samples) -> tuple[str, str]:
         turned = "so each specimen is cut out and turned (--protocol whole-image does neither)"

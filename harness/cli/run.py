@@ -60,7 +60,8 @@ def run(
         "tune": tune,
         "seed": seed,
     }
-    if file and any([method, dataset, *asked.values()]):
+    others = [value for name, value in asked.items() if name != "encoding"]
+    if file and any([method, dataset, *others]):
         raise HarnessError(f"--file says what to run. Move the other such options into {file}.")
     if not file and not (method and dataset):
         raise HarnessError(
@@ -69,7 +70,7 @@ def run(
     resources, store = Resources(jobs, timeout, scheduler, device), Store(db)
     with RunProgress() as progress:
         if file:
-            requests = read_run_file(file, resources, plugins or ())
+            requests = read_run_file(file, resources, plugins or (), loading["encoding"])
         else:
             asked |= {"plugins": plugins or (), "resources": resources}
             requests = [make_request(method or (), dataset, **asked)]

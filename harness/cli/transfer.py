@@ -65,6 +65,9 @@ def import_scores(
     pretrained: Annotated[
         bool, Option("--pretrained", help="It has learned from images outside the dataset.")
     ] = False,
+    scores_encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The files' encoding, if it is not --encoding.")
+    ] = None,
     *,
     loading: shared.Loading,
     plugins: shared.Plugins = None,
@@ -77,7 +80,13 @@ def import_scores(
     registry = harness.Registry(plugins or ())
     benchmark = load(dataset, registry, loading)
     run = harness.import_scores(
-        files, name, benchmark, pretrained=pretrained, db=db, registry=registry
+        files,
+        name,
+        benchmark,
+        pretrained=pretrained,
+        db=db,
+        registry=registry,
+        encoding=scores_encoding,
     )
     if as_json:
         print_json([run.details()])

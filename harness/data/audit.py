@@ -1,6 +1,5 @@
 """`harness data check`: everything that is wrong with a dataset, in one pass."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -20,6 +19,7 @@ from harness.data.folds import GroupFolds
 from harness.data.listing import relative_path
 from harness.data.loading import Found, find_samples
 from harness.data.passed_over import by_reason
+from harness.data.spellings import similar_labels
 from harness.discovery.registry import Registry
 from harness.state.cache import Cache
 
@@ -95,7 +95,7 @@ def check_dataset(
         *_listed_twice(samples),
         *_duplicates(samples, contents, thumbnails),
         *_mixed_specimens(samples),
-        *_similar_labels(by_class),
+        *similar_labels(samples),
         *_rare_classes(by_class, counts),
         *_without_content(contents, thumbnails),
     ]
@@ -204,17 +204,6 @@ def _mixed_specimens(samples: list[Sample]) -> Iterator[Named]:
     for name in having_two(specimens, lambda sample: (sample.fold, sample.roles)):
         files, remedy = [view.path for view in specimens[name]], "Put all its images in one fold."
         yield "two folds", f"The specimen {name} is in two folds.", remedy, files
-
-
-def _similar_labels(by_class: dict[str, list[Sample]]) -> Iterator[Named]:
-    spellings = defaultdict(list)
-    for label in sorted(by_class, key=lambda label: (-len(by_class[label]), label)):
-        spellings[re.sub(r"[\s_-]", "", label.casefold())].append(label)
-    for usual, *others in spellings.values():
-        if others:
-            message = f"{' and '.join(map(repr, [usual, *others]))} differ only by case or spacing."
-            files = [sample.path for label in others for sample in by_class[label]]
-            yield "similar labels", message, f"If they are one taxon, write {usual!r}.", files
 
 
 def _rare_classes(

@@ -8,19 +8,20 @@ from harness.contracts.dataset import Doubt
 from harness.contracts.samples import Sample
 from harness.data.listing import photos_and_masks
 from harness.data.specimen_rules import suggest_rules
+from harness.data.spellings import contrasted, loose
 
 
 def specimen_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Doubt]:
     spellings: dict[tuple[str, str], dict[str, Path]] = defaultdict(dict)
     for sample in samples:
         if sample.specimen:  # hyphens count: 1-12 and 11-2 are two specimens
-            key = sample.label, "".join(sample.specimen.casefold().split())
+            key = sample.label, loose(sample.specimen)
             spellings[key][sample.specimen] = sample.path
     if alike := [own for own in spellings.values() if len(own) > 1]:
         yield Doubt(
             "similar specimens",
-            f"Specimen names such as {' and '.join(map(repr, alike[0]))} differ only by case or "
-            "spacing, and count as different specimens.",
+            f"Specimen names such as {contrasted(list(alike[0]))} differ only by case, spacing "
+            "or letters that look alike, and count as different specimens.",
             "If they are one, spell them alike: folds would split it.",
             [path for own in alike for path in own.values()],
         )

@@ -22,6 +22,7 @@ from harness.data.folds import Fold, GroupFolds, check_folds
 from harness.data.listing import relative_path
 from harness.data.locating import locate, own_location, own_name
 from harness.data.passed_over import summary, unused_images
+from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
 from harness.discovery.registry import Registry
 from harness.state.cache import Cache
@@ -205,7 +206,7 @@ def load_benchmark(
     )
     cls = type(found.adapter)
     chosen = find_protocol(cls, protocol)
-    for doubt in found.listing.doubts:
+    for doubt in (*found.listing.doubts, *similar_labels(found.listing.samples)):
         warnings.warn(f"{doubt.message} {doubt.remedy}", HarnessWarning, stacklevel=2)
     samples, skipped = _readable_samples(found, skip_unreadable, jobs)
     layout = found.listing.layout

@@ -1,19 +1,19 @@
 """The higher taxa of a dataset's classes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, some
+from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness.data.loading import Benchmark
-from harness.data.manifest import ALIASES
-from harness.data.tables import read_table
+from harness.data.spellings import NO_VALUE, alike, contrasted, visible
+from harness.data.tables import headings, read_table
+from harness.data.tables.headings import RANKS
 
-RANKS = (
-    *("species", "genus", "tribe", "subfamily", "family", "superfamily", "suborder", "order"),
-    "phylum",
-)
 _HELP = "Give --taxonomy a table with the column label, and columns such as family and order."
+_Entry = tuple[str, str, Mapping[str, str]]
+"""Where it was said, a label, and its name at each rank."""
 
 
 @dataclass(frozen=True)
@@ -35,24 +35,14 @@ class Taxonomy:
 
 def load_taxonomy(benchmark: Benchmark, file: Path | None = None) -> Taxonomy:
     """From the file; or else the manifest's columns, `taxonomy.csv`, or the adapter."""
-    items, beside = benchmark.samples.items, benchmark.root / "taxonomy.csv"
-    entries: list[tuple[str, str, Mapping[str, str]]]
-    if not file and items[0].columns.keys() & set(RANKS):
-        entries = [(str(sample.path), sample.label, sample.columns) for sample in items]
-    elif file or beside.is_file():
-        table = read_table(file or beside, ["label"], {"label": (*ALIASES["label"], "code")})
-        entries = [(where, row["label"], row) for where, row in table.rows(["label", *RANKS])]
-    else:
-        own = benchmark.adapter.taxonomy if benchmark.adapter else {}
-        entries = [(benchmark.dataset, label, ranks) for label, ranks in own.items()]
-    classes = benchmark.samples.classes
-    spelled = {name.casefold(): name for name in classes} | {name: name for name in classes}
-    ranks = [rank for rank in RANKS if any(row.get(rank) for _, _, row in entries)]
+    classes, entries = benchmark.samples.classes, _entries(benchmark, file)
+    ranks = [rank for rank in RANKS if any(_taxon(row, rank) for _, _, row in entries)]
+    exact, similar = set(classes), {_label_key(name): name for name in classes}
     known: dict[str, dict[str, str]] = {}
     for where, given, row in entries:
-        if label := spelled.get(given) or spelled.get(given.casefold()):
+        if label := given if given in exact else similar.get(_label_key(given)):
             for rank in ranks:
-                name = row.get(rank, "").capitalize()
+                name = _taxon(row, rank)
                 held = known.setdefault(label, {}).setdefault(rank, name)
                 if held and name and held != name:
                     raise HarnessError(
@@ -61,6 +51,13 @@ def load_taxonomy(benchmark: Benchmark, file: Path | None = None) -> Taxonomy:
                 known[label][rank] = held or name
     if len(known) < 2:
         raise HarnessError(f"No taxonomy is known for the classes {some(list(classes))}. {_HELP}")
+    for rank in ranks:
+        for names in alike(own[rank] for own in known.values()):
+            message = (
+                f"In the taxonomy, {contrasted(names)} count as different at the rank {rank}. "
+                "If they are one, spell them alike."
+            )
+            warnings.warn(message, HarnessWarning, stacklevel=2)
     for rank in {"species", "genus"} & set(ranks):  # where they only name the classes again
         names = [own[rank] for own in known.values() if own[rank]]
         if len(set(names)) == len(names):
@@ -70,3 +67,54 @@ def load_taxonomy(benchmark: Benchmark, file: Path | None = None) -> Taxonomy:
         c: tuple(own[rank] or f"({c})" for rank in ranks) for c, own in sorted(known.items())
     }
     return Taxonomy(ranks, lineages)
+
+
+def _entries(benchmark: Benchmark, file: Path | None) -> list[_Entry]:
+    items, beside = benchmark.samples.items, benchmark.root / "taxonomy.csv"
+    chosen = benchmark.options.get("label-column")
+    in_manifest = [rank for rank in _ranks_above(chosen) if rank in items[0].columns]
+    if not file and in_manifest:
+        return [(str(s.path), s.label, {r: s.columns[r] for r in in_manifest}) for s in items]
+    if file or beside.is_file():
+        return _read_entries(file or beside, benchmark)
+    own = benchmark.adapter.taxonomy if benchmark.adapter else {}
+    return [(benchmark.dataset, label, ranks) for label, ranks in own.items()]
+
+
+def _read_entries(file: Path, benchmark: Benchmark) -> list[_Entry]:
+    """`--label-column` may name a column of the manifest alone, so the usual ones still count."""
+    chosen = benchmark.options.get("label-column")
+    usual = [*filter(None, [chosen]), *headings.LABEL]
+    roles = {"label": [*usual, "code"], **{rank: [rank] for rank in RANKS}}
+    table = read_table(file, roles, ["label"], encoding=benchmark.options.get("encoding"))
+    if headings.find_column(table.headings, usual) is None:
+        classes = set(map(_label_key, benchmark.samples.classes))
+        named = any(_label_key(table.cell(row, "label")) in classes for row in table.rows)
+        if not named and "species" in table.places:  # its codes are not the dataset's
+            table = replace(table, places={**table.places, "label": table.places["species"]})
+        message = (
+            f"The labels of {file} are taken from its column {table.heading('label')}. "
+            "--label-column names another."
+        )
+        warnings.warn(message, HarnessWarning, stacklevel=4)
+    ranks = _ranks_above(table.heading("label"))
+    return [
+        (table.where(row), table.cell(row, "label"), {r: table.cell(row, r) for r in ranks})
+        for row in table.rows
+    ]
+
+
+def _ranks_above(label_column: str | None) -> Sequence[str]:
+    """Where the labels are genera, a genus has several species and that is no contradiction."""
+    key = headings.heading_key(label_column or "")
+    return RANKS[RANKS.index(key) + 1 :] if key in RANKS else RANKS
+
+
+def _taxon(row: Mapping[str, str], rank: str) -> str:
+    """Classes that lack a name at a rank must not meet in a taxon called NA."""
+    name = visible(row.get(rank, ""))
+    return "" if name.lower() in NO_VALUE else name.capitalize()
+
+
+def _label_key(label: str) -> str:
+    return visible(label).casefold()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from harness._utils.errors import HarnessError, HarnessWarning
+from harness.contracts.dataset import Reading
 from harness.data.listing import (
     HEIC_SUFFIXES,
     IMAGE_SUFFIXES,
@@ -14,9 +15,9 @@ from harness.data.listing import (
     photos_and_masks,
     relative_path,
 )
-from harness.data.manifest import ALIASES, listed_file
 from harness.data.specimen_rules import NAMED, is_called, specimen_by_rule
-from harness.data.tables import TABLE_SUFFIXES, read_table
+from harness.data.tables import TABLE_SUFFIXES
+from harness.identify.listed_batch import read_listed
 from harness.identify.model import Model
 
 _HOW = "Give a folder of photographs, or a table with the columns path and specimen."
@@ -25,7 +26,10 @@ _LOOSE = "It lies beside the specimens' folders. Move it into one."
 
 @dataclass(frozen=True)
 class Photo:
-    """`name` is its path from the batch. `fault` says why it belongs to no specimen."""
+    """`name` is its path from the batch. `fault` says why it belongs to no specimen.
+
+    `label` is what a table calls it, if a column of labels was named.
+    """
 
     path: Path
     name: str
@@ -33,14 +37,20 @@ class Photo:
     sample: str
     mask: Path | None = None
     fault: str = ""
+    label: str = ""
 
 
-def read_batch(place: Path, rule: str | None, model: Model) -> list[Photo]:
+def read_batch(
+    place: Path, rule: str | None, model: Model, reading: Reading | None = None
+) -> list[Photo]:
     """From a folder, a table or one image. Without a `rule`, the model's is used if it fits."""
+    reading = reading or Reading()
     if place.is_dir():
+        if reading.label_column:
+            raise HarnessError(f"{place} is a folder and has no columns. Leave out --label-column.")
         root, (paths, masks) = place, photos_and_masks(place)
     elif place.is_file() and place.suffix.lower() in TABLE_SUFFIXES:
-        return _listed(place, rule)
+        return _listed(place, rule, reading)
     elif place.is_file() and place.suffix.lower() in IMAGE_SUFFIXES | HEIC_SUFFIXES | RAW_SUFFIXES:
         root, paths, masks, rule = place.parent, [place], {}, "image"
     else:
@@ -109,25 +119,12 @@ def _has_a_folder_per_specimen(root: Path, paths: list[Path], rule: str) -> bool
     return all(name and is_called(folder.name, name) for folder, name in pairs)
 
 
-def _listed(file: Path, rule: str | None) -> list[Photo]:
-    """The column `sample`, or else `site`, names the sample."""
-    table = read_table(file, ["path"], {**ALIASES, "sample": ["site"]})
+def _listed(file: Path, rule: str | None, reading: Reading) -> list[Photo]:
     if rule:
         raise HarnessError("A table names its specimens in a column. Leave out --specimen.")
-    photos: dict[Path, Photo] = {}
-    for where, row in table.rows(["path", "specimen", "sample", "mask"]):
-        for column in {"path", "specimen"} & row.keys():
-            if not row[column]:
-                raise HarnessError(f"{where} has no {column}. Fill it in, or delete the row.")
-        path = listed_file(file, row["path"], where, missing_ok=True)
-        if path in photos:
-            raise HarnessError(f"{where} repeats {row['path']}. Keep one row.")
-        mask = listed_file(file, row["mask"], where, missing_ok=True) if row.get("mask") else None
-        name, sample = relative_path(path, file.parent), row.get("sample") or file.stem
-        photos[path] = Photo(path, name, row.get("specimen", name), sample, mask)
-    if not photos:
+    if not (rows := read_listed(file, reading)):
         raise HarnessError(f"{file} lists no images. {_HOW}")
-    return list(photos.values())
+    return [Photo(**row._asdict()) for row in rows]
 
 
 def _masks(paths: list[Path], masks: dict[str, list[Path]]) -> dict[Path, Path]:

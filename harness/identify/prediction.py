@@ -2,8 +2,8 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,11 @@ import numpy as np
 from harness._utils.errors import HarnessError, HarnessWarning, UnreadableError, some
 from harness._utils.parallel import core_count, thread_map
 from harness.arrays import Floats
+from harness.contracts.dataset import Reading
 from harness.contracts.workspace import Report
 from harness.data.decoding import read_image
 from harness.data.fingerprints import fingerprint
+from harness.data.spellings import loose
 from harness.discovery.registry import Registry
 from harness.features.files import ImageFile
 from harness.identify.batch import Photo, read_batch
@@ -53,6 +55,8 @@ def predict(
     folder: Path | str,
     *,
     specimen: str | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
     target_precision: float | None = None,
     jobs: int | None = None,
     device: str = "cpu",
@@ -61,12 +65,14 @@ def predict(
 ) -> list[Identification]:
     """`specimen` and `target_precision` default to those that the model was trained with.
 
-    `folder` may also be a table with the columns path and specimen.
+    `folder` may also be a table with the columns path and specimen, in the text `encoding`.
+    Where its column `label_column` differs from an answer, the row's note says so.
     """
     check_precision(target_precision)
     registry, resources = Registry(plugins), Resources(jobs, device=device)
     loaded = load_model(model, registry=registry)
-    photos = read_batch(Path(folder).expanduser().absolute(), specimen, loaded)
+    reading = Reading(label_column=label_column, encoding=encoding)
+    photos = read_batch(Path(folder).expanduser().absolute(), specimen, loaded, reading)
     _warn_of_preprocessing(loaded, any(photo.mask for photo in photos))
     rows, files = [], {}
     for photo, file in zip(photos, thread_map(_opened, photos, core_count(jobs)), strict=True):
@@ -81,7 +87,7 @@ def predict(
         scores = loaded.scores([files[photo] for photo in order], registry, resources, report)
         rows += _identified(loaded, scores, order, target_precision or loaded.target_precision)
     _warn_of_disagreement(rows)
-    return sorted(rows, key=lambda row: row.path)
+    return sorted(_beside_given_labels(rows, photos), key=lambda row: row.path)
 
 
 def count_taxa(rows: Iterable[Identification]) -> list[tuple[str, str, int]]:
@@ -120,6 +126,21 @@ def _identified(
             Identification(path, name, *best, status, sample, len(own), *second, *third, note)
         )
     return rows
+
+
+def _beside_given_labels(
+    rows: list[Identification], photos: list[Photo]
+) -> Iterator[Identification]:
+    given = defaultdict(set)
+    for photo in photos:
+        given[photo.sample, photo.specimen].add(photo.label)
+    for row in rows:
+        names = given[row.sample, row.specimen]
+        others = sorted(name for name in names if name and loose(name) != loose(row.label))
+        if others and row.label:
+            yield replace(row, note=f"{row.note} The table calls it {some(others)}.".lstrip())
+        else:
+            yield row
 
 
 def _opened(photo: Photo) -> ImageFile | str:

@@ -1,6 +1,7 @@
 """A TOML file that describes a whole table of runs."""
 
 import tomllib
+import warnings
 from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from harness._utils.errors import HarnessError
+from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.names import suggestion
 from harness.contracts.dataset import Reading
+from harness.data.text import assumed_encoding, decode, read_bytes
 from harness.discovery.registry import Registry
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
@@ -59,23 +61,26 @@ def evaluate_file(
     plugins: Iterable[Path | str] = (),
     db: Path | str | None = None,
     observer: Observer | None = None,
+    encoding: str | None = None,
 ) -> list[Run]:
     """Do what `harness run --file` does. All of the file is checked before any of it runs."""
-    requests = read_run_file(Path(path), Resources(jobs, timeout, scheduler, device), plugins)
+    resources = Resources(jobs, timeout, scheduler, device)
+    requests = read_run_file(Path(path), resources, plugins, encoding)
     store = Store(db)
     return [run for r in requests for run in carry_out(r, store, force=force, observer=observer)]
 
 
 def read_run_file(
-    path: Path, resources: Resources, plugins: Iterable[Path | str] = ()
+    path: Path,
+    resources: Resources,
+    plugins: Iterable[Path | str] = (),
+    encoding: str | None = None,
 ) -> list[Request]:
-    """Keys at the top hold for each `[[run]]`. Paths are relative to the file."""
-    try:
-        shared = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise HarnessError(f"{path} is not TOML in UTF-8: {error}.") from error
+    """Keys at the top hold for each `[[run]]`. Paths are relative to the file.
+
+    `encoding` is that of the file itself. Its key `encoding` is that of the tables it names.
+    """
+    shared = _document(path, encoding)
     tables, requests, given = _listed(shared.pop("run", {})), [], list(plugins)
     if not tables or not all(isinstance(table, dict) for table in tables):
         raise HarnessError(f"In {path}, start each run with the line [[run]].")
@@ -97,6 +102,18 @@ def read_run_file(
                 f"No run of {path} uses the setting {setting.key} at its top. Correct or remove it."
             )
     return requests
+
+
+def _document(path: Path, encoding: str | None) -> dict[str, Any]:
+    text = decode(path, read_bytes(path), encoding)
+    if text.assumed and (
+        line := next((t for t in text.content.split("\n") if not t.isascii()), "")
+    ):
+        warnings.warn(assumed_encoding(path, line.strip()), HarnessWarning, stacklevel=3)
+    try:
+        return tomllib.loads(text.content)
+    except tomllib.TOMLDecodeError as error:
+        raise HarnessError(f"{path} is not TOML: {error}.") from error
 
 
 def _inherited(

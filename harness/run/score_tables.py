@@ -1,0 +1,140 @@
+"""Reading a table of class scores: a row for each test image, and a column for each class."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness._utils.spreadsheets import inert
+from harness.data.loading import Benchmark
+from harness.data.manifest import read_fold
+from harness.data.spellings import visible
+from harness.data.tables import Row, Table, headings, read_table
+from harness.data.tables.numbers import Numbers, is_number
+from harness.data.tables.paths import name_key, path_parts
+from harness.store.records import ClassScores
+
+_ORIGIN = "Use the folds that `harness data folds` prints, with the same options."
+_ROLES = {"path": headings.PATH, "fold": ["fold"], "role": ["role"]}
+
+
+def read_scores(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, ClassScores]:
+    """The scores of each fold in the file, which must hold exactly that fold's test images."""
+    samples = benchmark.samples
+    table = read_table(file, _ROLES, ["path"], encoding=encoding, reserved=samples.classes)
+    columns = _class_columns(table, samples.classes, encoding)
+    _warn_of_other_scores(table, columns, benchmark)
+    images, numbers = _Images(benchmark.paths), Numbers(table, columns)
+    tested = [set(fold.test.tolist()) for fold in benchmark.folds]
+    trained = [np.unique(samples.labels[fold.train]) for fold in benchmark.folds]
+    given: dict[int, dict[int, list[float]]] = defaultdict(dict)
+    for row in table.rows:
+        is_test = "role" not in table.places or table.cell(row, "role").lower() == "test"
+        if not is_test and not any(row.cells[place] for place in columns):
+            continue  # a row of `data folds` that was left as it is
+        image = images.find(table, row)
+        fold = _fold(table, row, [f for f, own in enumerate(tested) if image in own])
+        if image in given[fold]:
+            raise HarnessError(
+                f"{table.where(row)} repeats {benchmark.paths[image]}. Keep one row."
+            )
+        given[fold][image] = [numbers.read(row, columns[label]) for label in trained[fold]]
+    if not given:
+        raise HarnessError(f"{file} has no scores. Give a row for each test image.")
+    for fold, rows in given.items():
+        if missing := sorted(benchmark.paths[image] for image in tested[fold] - rows.keys()):
+            raise HarnessError(
+                f"{file} lacks test images of fold {fold}: {some(missing, 3)}. {_ORIGIN}"
+            )
+    return {
+        fold: ClassScores(trained[fold], np.array([rows[image] for image in sorted(tested[fold])]))
+        for fold, rows in given.items()
+    }
+
+
+class _Images:
+    """Finds a path as `data folds` wrote it, or as another machine spells it."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._exact: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        self._loose: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for image, path in enumerate(paths):
+            for parts in {path_parts(path), path_parts(inert(path))}:
+                self._exact[parts].append(image)
+                self._loose[tuple(map(name_key, parts))].append(image)
+
+    def find(self, table: Table, row: Row) -> int:
+        """The path may have more folders in front."""
+        cell = table.filled(row, "path")
+        parts = path_parts(cell)
+        keys = tuple(map(name_key, parts))
+        for start in range(len(parts)):
+            found = self._exact.get(parts[start:]) or self._loose.get(keys[start:], [])
+            if len(found) > 1:
+                raise HarnessError(
+                    f"{table.where(row)}: {cell!r} could be several images, whose names differ "
+                    "only by case. Spell it as `harness data folds` does."
+                )
+            if found:
+                return found[0]
+        raise HarnessError(
+            f"{table.where(row)}: {cell!r} is not an image of this dataset. {_ORIGIN}"
+        )
+
+
+def _fold(table: Table, row: Row, testing: list[int]) -> int:
+    """The row need not say it where only one fold tests its image."""
+    fold = read_fold(table, row)
+    fitting = [each for each in testing if fold in (None, each)]
+    if len(fitting) != 1:
+        cause = "has no fold" if fold is None else f"is not a test image of fold {fold}"
+        raise HarnessError(
+            f"{table.where(row)}: {table.cell(row, 'path')} {cause}. The folds that test it, "
+            f"counted from 0: {some(list(map(str, testing))) or 'none'}. {_ORIGIN}"
+        )
+    return fitting[0]
+
+
+def _class_columns(table: Table, classes: Sequence[str], encoding: str | None) -> list[int]:
+    """A heading that is spelled as the class is wins over one that is only like it."""
+    spellings: list[Callable[[str], str]] = [str, visible, name_key, headings.heading_key]
+    free = {p: h for p, h in enumerate(table.headings) if p not in table.places.values()}
+    keys = [{place: key(heading) for place, heading in free.items()} for key in spellings]
+    found: list[int] = []
+    for name in classes:
+        places: list[int] = []
+        for key, own in zip(spellings, keys, strict=True):
+            wanted = {key(name), key(inert(name))} - {""}
+            places = places or [place for place in own if own[place] in wanted]
+        if len(places) != 1 or places[0] in found:
+            hint = f" It was read as {encoding}; --scores-encoding names another encoding."
+            raise HarnessError(
+                f"{table.path} needs one column {name!r}, and has {len(set(places) - set(found))}. "
+                f"Head a column of scores with each class: {some(list(classes))}."
+                + (hint if encoding and not name.isascii() else "")
+            )
+        found += places
+    return found
+
+
+def _warn_of_other_scores(table: Table, columns: list[int], benchmark: Benchmark) -> None:
+    """Leaving out a class that the classifier could choose would change its answers."""
+    label = benchmark.options.get("label-column", "label")
+    known = {"", *map(headings.heading_key, [label, *headings.LABEL, *headings.SPECIMEN])}
+    others = [
+        heading
+        for place, heading in enumerate(table.headings)
+        if place not in (*columns, *table.places.values())
+        and headings.heading_key(heading) not in known
+        and (cells := [row.exact(place) for row in table.rows if row.cells[place]])
+        and all(map(is_number, cells))
+    ]
+    if others:
+        message = (
+            f"These columns of {table.path} hold numbers and name no class, so they are not "
+            f"used: {some(others)}."
+        )
+        warnings.warn(message, HarnessWarning, stacklevel=4)
