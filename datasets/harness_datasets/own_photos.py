@@ -35,7 +35,10 @@ class OwnPhotos(Dataset):
             return "aligned", f"There are masks, {turned}"
         # Samples are in the order of their content, so no file name decides.
         some = samples.items[:: max(1, len(samples) // _LOOKED_AT)][:_LOOKED_AT]
-        plain = sum(vision.has_plain_background(read_image(s.path, frame=160)) for s in some)
+        small = (
+            read_image(s.path, frame=160, levels=samples.contents[s.path].levels) for s in some
+        )
+        plain = sum(map(vision.has_plain_background, small))
         seen = f"{plain} of {len(some)} sampled images show an object on a plain background"
         if 3 * plain >= 2 * len(some):
             return "aligned", f"{seen}, {turned}"

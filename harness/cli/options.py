@@ -63,6 +63,10 @@ Encoding = Annotated[
 Exclude = Annotated[
     list[str] | None, Option(metavar="GLOB", help="Leave out these files. May be repeated.")
 ]
+BitDepth = Annotated[
+    int | None,
+    Option(metavar="N", help="The bits in use in 16-bit images. Default: decided for the dataset."),
+]
 Masks = Annotated[str | None, Option(metavar="PATTERN", help="Where each photograph's mask is.")]
 
 Loading = dict[str, Any]
@@ -77,6 +81,7 @@ _LOADING_OPTIONS: dict[str, tuple[Any, Any]] = {
     "encoding": (Encoding, None),
     "exclude": (Exclude, None),
     "masks": (Masks, None),
+    "bit_depth": (BitDepth, None),
 }
 Command = Callable[..., None]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
+from harness._utils.errors import HarnessError
 from harness.contracts.extraction import Extraction
 from harness.contracts.samples import Fold, Sample, Samples
 
@@ -103,16 +104,20 @@ class Reading:
         encoding: the text encoding of the tables.
         exclude: globs of files to leave out.
         masks: where each photograph's mask is.
+        bit_depth: the bits in use in images of more than 8, where their tags do not say.
     """
 
     label_column: str | None = None
     encoding: str | None = None
     exclude: Sequence[str] = ()
     masks: str | None = None
+    bit_depth: int | None = None
 
     def __post_init__(self) -> None:
         globs = [self.exclude] if isinstance(self.exclude, str) else self.exclude or ()
         object.__setattr__(self, "exclude", tuple(globs))
+        if self.bit_depth is not None and self.bit_depth not in range(8, 33):
+            raise HarnessError("--bit-depth must be a whole number from 8 to 32, such as 12.")
 
     @property
     def options(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from harness._utils.hashing import digest
 from harness.arrays import Ints
 
 Role = Literal["train", "validation", "test"]
+_CORRECTED = "-corrected"
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,61 @@ class Sample:
                 object.__setattr__(self, name, kind(value))
 
 
+class Levels(NamedTuple):
+    """The stored values that are read as black and as white."""
+
+    black: float
+    white: float
+
+
+class Spread(NamedTuple):
+    """The values of an image of more than 8 bits.
+
+    Attributes:
+        storage: "float", or the name of the integer type.
+        low, middle, high: the lowest, the median and the highest, but for stray pixels.
+        peak: the highest of all.
+    """
+
+    storage: str
+    low: float
+    middle: float
+    high: float
+    peak: float
+
+
 class Fingerprint(NamedTuple):
-    """`digest` starts with the content's. `decoded` says that all of the image has been read."""
+    """What is known of a file.
+
+    Attributes:
+        digest: starts with the content's, and also tells apart the ways of reading it.
+        width, height: as displayed, or 0 for a file that is no image.
+        decoded: whether all of the image has been read.
+        orientation: its EXIF tag.
+        doubts: the kind and the detail of each thing that is doubtful about its reading.
+        spread, levels: for an image of more than 8 bits, its values and how they are scaled.
+        scale: the name of the files that share those levels, unless its own tags state them.
+    """
 
     digest: str
     width: int
     height: int
     decoded: bool = False
+    orientation: int = 1
+    doubts: tuple[tuple[str, str], ...] = ()
+    spread: Spread | None = None
+    levels: Levels | None = None
+    scale: str = ""
+
+    @property
+    def is_corrected(self) -> bool:
+        """Whether harness 0.1 read the file otherwise."""
+        return _CORRECTED in self.digest
+
+    def corrected(self, how: str = "") -> "Fingerprint":
+        """With a digest under which no run or cache entry of the former reading is found."""
+        marked = self.digest if self.is_corrected else self.digest + _CORRECTED
+        return self._replace(digest=f"{marked} {how}".rstrip())
 
 
 @dataclass(frozen=True)

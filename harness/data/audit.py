@@ -16,6 +16,7 @@ from harness.contracts.dataset import Reading
 from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.decoding import read_image
 from harness.data.folds import GroupFolds
+from harness.data.imaging.reporting import reading_doubts, with_scale_summary
 from harness.data.listing import relative_path
 from harness.data.loading import Found, find_samples
 from harness.data.passed_over import by_reason
@@ -78,7 +79,7 @@ def check_dataset(
         reading=Reading(**reading),
     )
     threads = core_count(jobs)
-    contents, errors = found.fingerprints(Cache(), threads=threads)
+    contents, errors = found.fingerprints(Cache(), decode_masks=True, threads=threads)
     thumbnails = _thumbnails(found, contents, errors, threads)
     samples = [s for s in found.listing.samples if s.path not in errors]
     by_class = _grouped(samples, lambda sample: sample.label)
@@ -92,6 +93,7 @@ def check_dataset(
             for p, e in errors.items()
         ),
         *found.listing.doubts,
+        *reading_doubts({path: each for path, each in contents.items() if path not in errors}),
         *_listed_twice(samples),
         *_duplicates(samples, contents, thumbnails),
         *_mixed_specimens(samples),
@@ -106,8 +108,9 @@ def check_dataset(
         for kind, message, remedy, files in named
     ]
     totals = len(samples), len(set(map(_specimen, samples))), len(counts)
+    layout = with_scale_summary(found.listing.layout, contents)
     passed_over = by_reason(found.listing.passed_over, found.root)
-    return Audit(found.name, found.listing.layout, *totals, counts, problems, passed_over)
+    return Audit(found.name, layout, *totals, counts, problems, passed_over)
 
 
 def _thumbnails(
@@ -116,16 +119,19 @@ def _thumbnails(
     errors: dict[Path, UnreadableError],
     threads: int,
 ) -> dict[Path, Bytes]:
-    """Of the photographs. What does not decode, masks too, is added to `errors`."""
+    """Of the photographs. What does not decode is added to `errors`."""
     small = {}
 
     def shrink(path: Path) -> None:
         try:
-            small[path] = vision.thumbnail(read_image(path, frame=128))
+            small[path] = vision.thumbnail(
+                read_image(path, frame=128, levels=contents[path].levels)
+            )
         except UnreadableError as error:
             errors[path] = error
 
-    list(thread_map(shrink, [path for path, each in contents.items() if each.width], threads))
+    paths = dict.fromkeys(sample.path for sample in found.listing.samples)
+    list(thread_map(shrink, [p for p in paths if p in contents and contents[p].width], threads))
     return {s.path: small[s.path] for s in found.listing.samples if s.path in small}
 
 

@@ -19,6 +19,7 @@ from harness.contracts.extraction import Extraction
 from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.fingerprints import fingerprints
 from harness.data.folds import Fold, GroupFolds, check_folds
+from harness.data.imaging.reporting import as_warning, reading_doubts, with_scale_summary
 from harness.data.listing import relative_path
 from harness.data.locating import locate, own_location, own_name
 from harness.data.passed_over import summary, unused_images
@@ -123,13 +124,21 @@ class Found:
         return self.location if self.location.is_dir() else self.location.parent
 
     def fingerprints(
-        self, cache: Cache, *, decode: bool = False, threads: int = 1
+        self, cache: Cache, *, decode: bool = False, decode_masks: bool = False, threads: int = 1
     ) -> tuple[dict[Path, Fingerprint], dict[Path, UnreadableError]]:
         samples = self.listing.samples
         given = {path for sample in samples for path in sample.descriptor_files.values()}
         files = [path for sample in samples for path in _files(sample)]
         return fingerprints(
-            files, self.location, cache, not_images=given, decode=decode, threads=threads
+            files,
+            self.location,
+            cache,
+            not_images=given,
+            masks=[(sample.path, sample.mask) for sample in samples if sample.mask],
+            bit_depth=self.adapter.reading.bit_depth,
+            decode=decode,
+            decode_masks=decode_masks,
+            threads=threads,
         )
 
 
@@ -209,7 +218,9 @@ def load_benchmark(
     for doubt in (*found.listing.doubts, *similar_labels(found.listing.samples)):
         warnings.warn(f"{doubt.message} {doubt.remedy}", HarnessWarning, stacklevel=2)
     samples, skipped = _readable_samples(found, skip_unreadable, jobs)
-    layout = found.listing.layout
+    for doubt in reading_doubts(samples.contents):
+        warnings.warn(as_warning(doubt, found.root), HarnessWarning, stacklevel=2)
+    layout = with_scale_summary(found.listing.layout, samples.contents)
     if passed_over := summary(found.listing.passed_over, found.root):
         layout = f"{layout or 'the published layout'}. {passed_over}"
     with plugin_code(f"The protocol {chosen.name} of {found.name}"):

@@ -42,6 +42,7 @@ class _Entry(BaseModel):
     encoding: str | None = None
     exclude: Texts = []
     masks: str | None = None
+    bit_depth: int | None = None
     fold: int | list[int] = []
     seed: int | list[int] = 0
     set: dict[str, Any] | Texts = []

@@ -1,0 +1,173 @@
+"""Which pixels of a mask file are the specimen, and how the mask lies on its photograph."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from harness.arrays import Array, Bools
+from harness.data.imaging.picture import ON_ITS_SIDE, Raster
+
+_SMALL_LABEL = 64
+"""Values below this are numbers of parts or of animals, and never shades of white."""
+_MOST_LABELS = 32
+"""More values than this, unless they are all small, are the shades of a soft edge."""
+_VOID, _VOID_COLOUR = 255, 0xE0E0C0
+"""How Pascal VOC, and the tools that follow it, mark the unsure rim around an object."""
+_ASPECT_SLACK = 0.01
+
+
+class Marked(NamedTuple):
+    """The specimen in a mask, with details of doubts by kind as in `Picture`.
+
+    `is_corrected` says that it is not simply the brighter half, which harness 0.1 took.
+    """
+
+    specimen: Bools
+    doubts: dict[str, str]
+    is_corrected: bool
+
+
+def marked_specimen(pixels: Image.Image | Raster, *, is_lossy: bool) -> Marked:
+    """Read a mask of two values, of labels, of shades or of transparency."""
+    doubts: dict[str, str] = {}
+    values, alpha = _channels(pixels)
+    if alpha is not None and alpha.min() < alpha.max():
+        specimen = _by_transparency(values, alpha > alpha.max() / 2, doubts)
+    elif is_lossy:
+        specimen = _by_shade(values, doubts)
+    else:
+        specimen = _by_value(values, doubts)
+    if specimen[np.ix_([0, -1], [0, -1])].all() and not specimen.all():
+        doubts["inverted mask"] = ""
+    shown = _grey(values) if isinstance(pixels, Raster) else np.asarray(pixels.convert("L"))
+    half = shown.max() / 2 if shown.dtype.kind == "f" else shown.max() // 2
+    return Marked(specimen, doubts, not np.array_equal(specimen, shown > half))
+
+
+def turn_to_fit(mask: tuple[int, int], photograph: tuple[int, int], orientation: int) -> int | None:
+    """The EXIF turn that lays a mask on its photograph, or None if their shapes differ.
+
+    Args:
+        mask, photograph: (width, height) of each, upright by its own tag.
+        orientation: the photograph's tag, which some annotation tools ignore.
+    """
+    if same_shape(mask, photograph):
+        return 1
+    if orientation in ON_ITS_SIDE and same_shape((mask[1], mask[0]), photograph):
+        return orientation
+    return None
+
+
+def same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Whether one (width, height) is the other scaled, but for rounding to whole pixels."""
+    small, large = sorted((one, other), key=max)
+    scale = max(small) / max(large)
+    slack = 1 + _ASPECT_SLACK * min(small)
+    return all(abs(side - scale * full) <= slack for side, full in zip(small, large, strict=True))
+
+
+def _channels(pixels: Image.Image | Raster) -> tuple[Array, Array | None]:
+    """The values as (height, width, 1) if they are grey and as RGB otherwise, and the alpha."""
+    if isinstance(pixels, Raster):
+        values, alpha = np.nan_to_num(pixels.values[..., :3] * 1), pixels.alpha
+        if pixels.space == "inverted grey":
+            values = values.max() - values
+    else:
+        alpha = np.asarray(pixels.convert("RGBA"))[..., 3] if pixels.has_transparency_data else None
+        mode = "L" if pixels.mode in ("1", "L", "LA") else "RGB"
+        values = np.atleast_3d(np.asarray(pixels.convert(mode)))
+        if pixels.mode == "P" and (values == values[0, 0]).all():  # its palette tells nothing
+            values = np.atleast_3d(np.asarray(pixels))
+    is_grey = values.shape[2] == 1 or (values == values[..., :1]).all()
+    return values[..., :1] if is_grey else values, alpha
+
+
+def _by_transparency(values: Array, opaque: Bools, doubts: dict[str, str]) -> Bools:
+    codes = _codes(values)[opaque]
+    # A painted layer or a cut-out is opaque on the specimen alone. A drawing on black may merely
+    # have transparent margins.
+    if codes[0] == 0 and np.mean(codes == 0) > 0.5 and 1 < len(_distinct(codes)) <= _MOST_LABELS:
+        return _by_value(values * opaque[..., None], doubts)
+    return opaque
+
+
+def _by_value(values: Array, doubts: dict[str, str]) -> Bools:
+    codes = _codes(values)
+    found = _distinct(codes)
+    is_grey = values.shape[2] == 1
+    if len(found) == 1:
+        return np.asarray(codes > 0)
+    if len(found) == 2 and (is_grey or found[0] == 0):
+        return np.asarray(codes == found[1])
+    are_numbers = is_grey and found[-1] > 1 and _are_numbered(found)
+    if not are_numbers and (len(found) > _MOST_LABELS or _is_soft(values)):
+        return _by_shade(values, doubts)
+    specimen = codes != _background(codes, found)
+    void = codes == (_VOID if is_grey else _VOID_COLOUR)
+    if (are_numbers or not is_grey) and 0 < 2 * void.sum() < specimen.sum():
+        specimen &= ~void
+    if len(found) > 2:
+        listed = ", ".join(f"{value:g}" for value in found)
+        doubts["mask labels"] = listed if is_grey and len(found) < 6 else f"{len(found)} values"
+    return np.asarray(specimen)
+
+
+def _are_numbered(found: Array) -> bool:
+    """Whether they are small whole numbers, of which 255 may be the last."""
+    labels = found[found != _VOID]
+    if len(labels) < len(found) and len(labels) > _MOST_LABELS:
+        return False
+    return bool((labels % 1 == 0).all() and labels[-1] < _SMALL_LABEL)
+
+
+def _background(codes: Array, found: Array) -> Array:
+    """Black where there is any, and otherwise what lines most of the frame."""
+    if 0 in found:
+        return np.asarray(0)
+    lining, counts = np.unique(
+        np.r_[codes[[0, -1]].flat, codes[:, [0, -1]].flat], return_counts=True
+    )
+    return np.asarray(lining[counts.argmax()])
+
+
+def _is_soft(values: Array) -> bool:
+    """Whether the dim pixels on a black ground are edges and noise, and make no part."""
+    brightness = values.max(axis=2)
+    dim = (brightness > 0) & (brightness <= brightness.max() / 2)
+    return bool(brightness.min() == 0 and dim.any() and _flat(brightness)[dim].mean() < 0.2)
+
+
+def _by_shade(values: Array, doubts: dict[str, str]) -> Bools:
+    grey, brightness = _grey(values), values.max(axis=2)
+    specimen = np.asarray(grey > grey.max() / 2)
+    left_out = ~specimen & (brightness > brightness.max() / 8) & _flat(brightness)
+    if left_out.sum() > specimen.sum() / 10:
+        doubts["shaded mask"] = ""
+    return specimen
+
+
+def _flat(values: Array) -> Bools:
+    """Where a pixel equals its four neighbours."""
+    padded = np.pad(values, 1, mode="edge")
+    sides = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
+    return np.asarray(np.all([side == values for side in sides], axis=0))
+
+
+def _distinct(codes: Array) -> Array:
+    """As `np.unique`, but quicker, since a mask's values come in long runs."""
+    flat = codes.ravel()
+    return np.unique(np.r_[flat[:1], flat[1:][flat[1:] != flat[:-1]]])
+
+
+def _codes(values: Array) -> Array:
+    """One number for each colour."""
+    if values.shape[2] == 1:
+        return values[..., 0]
+    return np.asarray(values @ np.array([2**16, 2**8, 1]))
+
+
+def _grey(values: Array) -> Array:
+    if values.shape[2] == 1:
+        return values[..., 0]
+    return np.asarray(values @ np.array([0.299, 0.587, 0.114], np.float32))
