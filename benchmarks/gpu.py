@@ -13,7 +13,7 @@ from benchmarks.search import K, all_points
 from harness import vision
 from harness._utils.parallel import core_count, spans
 from harness.arrays import Ints
-from harness.workers.devices import use_device
+from harness.workers.devices import open_device
 
 
 def main(
@@ -25,11 +25,11 @@ def main(
     with tempfile.TemporaryDirectory() as home:
         train, test = Inputs(data, Path(home), None, None, core_count()).views
         base, asked = all_points(train, images), all_points(test, 30)[:queries]
-    name = use_device(device)
+    name = open_device(device)
     rows = max(1, (1 << 28) // len(base))
 
     def ours() -> Ints:
-        return vision.NeighbourIndex.flat(base).search(asked, K).ids
+        return vision.NeighbourIndex.flat(base).search(asked, K, device=name).ids
 
     def theirs() -> Ints:
         held, own = (

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from harness import Store
-from harness.store.records import Board, ClassScores, FoldResult, RunSpec, Stage
+from harness.store.records import Board, ClassScores, FoldResult, Phase, RunSpec
 from harness_leaderboard import Results, load_leaderboard, render
 
 FOLDS = 3
@@ -40,7 +40,7 @@ def add_run(store: Store, board: Board, number: int) -> None:
     spec = RunSpec(
         f"{number:08}", method, "1", "p", "accuracy", {"k": number}, ["k"], False, 0, None
     )
-    stages = [Stage(name, 1.0, False, 0.0) for name in ("descriptors", "coding", "svm")]
+    stages = [Phase(name, 1.0, False, 0.0) for name in ("descriptors", "coding", "svm")]
     for fold in range(FOLDS):
         truth = board.truth(fold)
         scores = random.normal(size=(len(truth), len(classes))) + lean * (classes == truth[:, None])

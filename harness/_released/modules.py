@@ -1,9 +1,14 @@
-"""Import paths that have moved. A module here is made on first import, from its new homes."""
+"""Import paths that have moved, and names in them that have changed.
+
+A moved module is made when it is first imported, from the names in its new homes.
+"""
 
 import importlib
 import sys
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 MOVED = {
     "harness.cache": ["state.cache"],
@@ -32,12 +37,30 @@ MOVED = {
     "harness.registry": ["discovery.registry"],
     "harness.run.resources": ["workers.resources"],
     "harness.run.task": ["workers.task", "features.files"],
-    "harness.run.views": ["features.views"],
+    "harness.run.views": ["features.views", "features.sources"],
     "harness.stages": ["contracts.stages"],
-    "harness.tuning": ["contracts.tuning"],
+    "harness.tuning": ["contracts.tuning", "stats.dealing"],
     "harness.versions": ["state.versions"],
     "harness.workspace": ["contracts.workspace"],
 }
+RENAMED = {
+    "harness.store.records": {"Stage": "Phase"},
+    "harness.versions": {
+        "STAGE_VERSIONS": "ROUTINE_VERSIONS",
+        "stage_versions": "routine_versions",
+    },
+}
+
+
+def renamed_in(module: str) -> Callable[[str], Any]:
+    """A `__getattr__` that gives the module its former names."""
+
+    def former(name: str) -> Any:
+        if name not in RENAMED.get(module, {}):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(sys.modules[module], RENAMED[module][name])
+
+    return former
 
 
 class _MovedModules:
@@ -53,6 +76,7 @@ class _MovedModules:
         for home in MOVED[module.__name__]:
             names = vars(importlib.import_module(f"harness.{home}"))
             vars(module).update({name: names[name] for name in names if not name.startswith("_")})
+        vars(module)["__getattr__"] = renamed_in(module.__name__)
 
 
 def install() -> None:

@@ -1,22 +1,19 @@
 """`harness check`: a method on a few generated images, to tell its author what is wrong."""
 
 import tempfile
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness._utils.errors import HarnessError, MethodError
 from harness._utils.names import plain_name
-from harness.contracts.workspace import Report
+from harness.contracts.timing import Report
 from harness.data.loading import load_benchmark
 from harness.data.synthetic import write_synthetic
-from harness.discovery.registry import Registry
+from harness.discovery.registry import Plugins, Registry, as_registry
 from harness.features.files import fold_data
-from harness.run.request import make_request
+from harness.run.plan import make_plan
 from harness.run.settings import Setting, Settings, parse_settings
 from harness.workers.resources import Resources
-
-_SMALL = {"words": 64, "atoms": 64, "gaussians": 16, "centres": 16, "step": 8}
 
 
 @dataclass(frozen=True)
@@ -32,27 +29,27 @@ def check_method(
     method: str,
     *,
     settings: Settings = (),
-    plugins: Iterable[Path | str] = (),
+    plugins: Plugins = (),
     timeout: float | None = None,
     report: Report | None = None,
 ) -> list[Check]:
     """A stage's name checks a method that uses the stage. Nothing is stored or cached."""
-    registry = Registry(plugins)
+    registry = as_registry(plugins)
     method, parsed = _with_host(method, parse_settings(settings), registry)
     with tempfile.TemporaryDirectory(prefix="harness-check-") as scratch:
         images = write_synthetic(Path(scratch, "images"), taxa=3, specimens=18, images=36)
         benchmark = load_benchmark(images, registry=registry)
-        small = replace(benchmark.protocol, defaults=_SMALL)
-        request = make_request(
+        small = replace(benchmark.protocol, defaults={"step": 8, **registry.conventions.in_checks})
+        plan = make_plan(
             method,
             replace(benchmark, protocol=small),
             settings=parsed,
             plugins=registry,
             resources=Resources(1, timeout),
         )
-        task = request.task(request.only_run("check"), fold_data(benchmark, 0), "check")
+        task = plan.task("check", plan.only_run("check"), fold_data(benchmark, 0))
         try:
-            answer = request.resources.answer(replace(task, cache_folder=scratch), report)
+            answer = plan.resources.answer(replace(task, cache_folder=scratch), report)
         except MethodError as error:
             return [Check("runs", "failed", str(error))]
     return [Check(*outcome) for outcome in answer["checks"]]

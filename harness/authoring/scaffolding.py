@@ -15,12 +15,16 @@ from harness.discovery.registry import Registry
 
 
 def new_plugin(
-    kind: Literal["method", "coder"], name: str, folder: Path | str | None = None
+    kind: Literal["method", "coder"],
+    name: str,
+    folder: Path | str | None = None,
+    *,
+    registry: Registry | None = None,
 ) -> Path:
     """Write the package into `folder`, or into a new folder `name` in it if it holds files."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
         raise HarnessError(f"{name!r} cannot name a {kind}. Use letters, digits and hyphens.")
-    registry = Registry()
+    registry = registry or Registry()
     taken = [m.name for m in registry.methods] + [s.name for s in registry.stages if s.kind == kind]
     if plain_name(name) in map(plain_name, [*taken, "all", "datasets", "leaderboard", "methods"]):
         raise HarnessError(f"The name {name} is taken. Choose another.")
@@ -44,7 +48,7 @@ def new_plugin(
         if keyword.iskeyword(function) or function == "np"
         else function,
         "cls": f"My{cls}" if keyword.iskeyword(cls) or cls == "Method" else cls,
-        "run": f"--method {name}" if kind == "method" else f"--method llc --set coder={name}",
+        "run": run_options(kind, name, registry),
     }
     files = {
         "pyproject.toml": "pyproject",
@@ -65,3 +69,11 @@ def new_plugin(
     except OSError as error:
         raise HarnessError(f"Cannot write to {target}: {error.strerror}. {remedy}") from error
     return target
+
+
+def run_options(kind: str, name: str, registry: Registry) -> str:
+    """The options of `harness run` that try a new plugin: a stage beside the one it replaces."""
+    if kind == "method":
+        return f"--method {name}"
+    host = registry.method(registry.conventions.hosts[kind])
+    return f"--method {host.name} --set {kind}={host.cls.slots[kind].name},{name}"

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from rich.text import Text
 from typer import Argument, Exit, Option, Typer
@@ -20,14 +20,13 @@ Folder = Annotated[Path | None, Option("--dir", metavar="FOLDER", help="Default:
 @app.command()
 def method(name: Name, folder: Folder = None) -> None:
     """Write a package with a small working method."""
-    _tell_next_steps(harness.new_plugin("method", name, folder), name, f"--method {name}")
+    _write("method", name, folder)
 
 
 @app.command()
 def coder(name: Name, folder: Folder = None) -> None:
     """Write a package with a coder, which any bag-of-words method can use."""
-    written = harness.new_plugin("coder", name, folder)
-    _tell_next_steps(written, name, f"--method llc --set coder=llc,{name}")
+    _write("coder", name, folder)
 
 
 def check(
@@ -46,15 +45,19 @@ def check(
         print_json([asdict(each) for each in checks])
     for each in () if as_json else checks:
         style = {"passed": "green", "failed": "bold red"}.get(each.status, "dim")
-        line = Text.assemble(
-            (f"{each.status:8}", style), each.name, f": {each.message}" * bool(each.message)
-        )
+        said = f"{each.name}: {each.message}" if each.message else each.name
+        line = Text.assemble((f"{each.status:8}", style), said)
         results_console().print(line, soft_wrap=True)
     if any(each.status == "failed" for each in checks):
         raise Exit(1)
 
 
-def _tell_next_steps(folder: Path, name: str, run: str) -> None:
+def _write(kind: Literal["method", "coder"], name: str, folder: Path | None) -> None:
+    from harness.authoring.scaffolding import run_options
+
+    registry = harness.Registry()
+    folder = harness.new_plugin(kind, name, folder, registry=registry)
+    run = run_options(kind, name, registry)
     print(f"Wrote {folder}")
     install = shlex.join(["pip", "install", "-e", str(folder)])
     notify(f"Next:\n  {install}\n  harness check {name}\n  harness run {run} --dataset demo")

@@ -36,7 +36,11 @@ SkipUnreadable = Annotated[
 ]
 Settings = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="k=5, ldc.k=5, a sweep k=5,10, or a list k=[1,2]."),
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="KEY=5, METHOD.KEY=5, a sweep KEY=5,10, or a list KEY=[1,2].",
+    ),
 ]
 Tune = Annotated[
     bool, Option("--tune", help="Choose among the swept values inside each training fold.")

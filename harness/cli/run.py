@@ -10,7 +10,7 @@ from harness.cli import options as shared
 from harness.cli.output import print_json, print_table, results_console
 
 if TYPE_CHECKING:
-    from harness.run.request import Request
+    from harness.run.plan import Plan
     from harness.store.records import Run
     from harness.store.results import Store
 
@@ -47,7 +47,7 @@ def run(
     """Evaluate methods on a dataset and store the results."""
     from harness.cli.progress import RunProgress
     from harness.run.evaluation import carry_out
-    from harness.run.request import make_request
+    from harness.run.plan import make_plan
     from harness.run.run_file import read_run_file
     from harness.store.results import Store
     from harness.workers.resources import Resources
@@ -70,17 +70,15 @@ def run(
     resources, store = Resources(jobs, timeout, scheduler, device), Store(db)
     with RunProgress() as progress:
         if file:
-            requests = read_run_file(file, resources, plugins or (), loading["encoding"])
+            plans = read_run_file(file, resources, plugins or (), loading["encoding"])
         else:
             asked |= {"plugins": plugins or (), "resources": resources}
-            requests = [make_request(method or (), dataset, **asked)]
+            plans = [make_plan(method or (), dataset, **asked)]
         done = [
-            (r, carry_out(r, store, force=force, observer=progress))
-            for r in requests
-            if not dry_run
+            (r, carry_out(r, store, force=force, observer=progress)) for r in plans if not dry_run
         ]
     if dry_run:
-        _show_outlook(requests, store, force, as_json)
+        _show_outlook(plans, store, force, as_json)
     elif as_json:
         print_json([result.details() for _, runs in done for result in runs])
     else:
@@ -88,16 +86,16 @@ def run(
         for result in (result for _, runs in done for result in runs):
             tables.setdefault((result.board.id, result.spec.protocol), {})[result.id] = result
         for table in tables.values():
-            print_runs(list(table.values()), results_console(), requests[0].registry)
-    if any(request.folds & result.errors.keys() for request, runs in done for result in runs):
+            print_runs(list(table.values()), results_console(), plans[0].registry)
+    if any(plan.folds & result.errors.keys() for plan, runs in done for result in runs):
         raise Exit(1)
 
 
-def _show_outlook(requests: list["Request"], store: "Store", force: bool, as_json: bool) -> None:
+def _show_outlook(plans: list["Plan"], store: "Store", force: bool, as_json: bool) -> None:
     from harness.run.dry_run import dry_run
     from harness_leaderboard import cells
 
-    every = (row for request in requests for row in dry_run(request, store, force))
+    every = (row for plan in plans for row in dry_run(plan, store, force))
     rows = list({(row[0].id, *row[1]["folds_to_run"]): row for row in every}.values())
     if as_json:
         print_json([result.summary() | outlook for result, outlook in rows])

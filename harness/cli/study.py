@@ -22,9 +22,6 @@ class Name(StrEnum):
     leakage = "leakage"
 
 
-_LINS_METHODS = {Name.resolution: "llc,evidence-trees", Name.detectors: "llc,evidence-trees"}
-
-
 @shared.reads_dataset(without="group_by")
 def study(
     name: Annotated[Name, Argument(help="What to vary.")],
@@ -59,7 +56,7 @@ def study(
     with RunProgress() as progress:
         done = harness.study(
             name.value,
-            method or _LINS_METHODS.get(name, "llc"),
+            method or (),
             dataset,
             settings=settings or (),
             taxonomy=taxonomy,

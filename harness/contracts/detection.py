@@ -1,15 +1,12 @@
 """Where descriptors come from: the grid, a detector stage, or the dataset's own files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from harness._utils.names import plain_name
+from harness.contracts.extraction import Extraction
 from harness.contracts.parameters import Parameter
 from harness.contracts.stages import Stage
-
-if TYPE_CHECKING:
-    from harness.discovery.registry import Registry
 
 GRID = "grid"
 GIVEN = "given"
@@ -41,24 +38,7 @@ def detector_parameters(stage: Stage) -> dict[str, Parameter]:
     return {name: replace(p, name=f"{prefix}_{name}") for name, p in stage.parameters.items()}
 
 
-def detector_names(registry: "Registry") -> list[str]:
-    """The grid, and every detector stage."""
-    return [GRID, *(stage.name for stage in registry.stages if stage.kind == "detector")]
-
-
-def choose_detectors(
-    names: Iterable[str], values: Mapping[str, Any], registry: "Registry"
-) -> list[Detector]:
-    """In the order of their names, so that the order in which they are asked for tells nothing."""
-    chosen = {}
-    for name in names:
-        detector = Detector(GRID if plain_name(name) == GRID else name)
-        if detector.name != GRID and not detector.is_given:
-            stage = registry.stage("detector", name, also=(GRID, GIVEN))
-            own = {
-                name: p.validate(values.get(p.name, p.default))
-                for name, p in detector_parameters(stage).items()
-            }
-            detector = Detector(stage.name, stage, own)
-        chosen[detector.name] = detector
-    return [chosen[name] for name in sorted(chosen)]
+def descriptor_params(extraction: Extraction, detectors: Sequence[Detector]) -> dict[str, Any]:
+    """The descriptor settings and the detectors' own, as JSON."""
+    own = {name: value for each in detectors for name, value in each.params.items()}
+    return {**extraction.params, "detectors": [each.name for each in detectors], **own}

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import pluggy
 
+from harness.contracts.conventions import Conventions
 from harness.contracts.dataset import Dataset
 from harness.contracts.method import Method
 from harness.contracts.stages import Stage
@@ -28,4 +29,10 @@ def provide_datasets() -> Iterable[type[Dataset]]:
 @_hookspec
 def provide_stages() -> Iterable[Stage]:
     """The plugin's functions that are marked `@stage`."""
+    return ()
+
+
+@_hookspec
+def provide_conventions() -> Iterable[Conventions]:
+    """What the core's jobs should know about the plugin's methods and parameters."""
     return ()

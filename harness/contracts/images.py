@@ -1,15 +1,19 @@
 """The views through which a method sees images. Neither holds a path."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from harness._utils.hashing import digest
+from harness._utils.parallel import spans
 from harness.arrays import Array, Bools, Bytes, Ints
+from harness.contracts.detection import Detector
+from harness.contracts.extraction import Extraction
 from harness.contracts.workspace import Workspace
 from harness.vision.descriptors import Descriptors
 
@@ -27,6 +31,16 @@ class Source:
     descriptor_counts: Callable[[], Ints]
     channels: Sequence["Source"] = ()
     """A source for each detector, where there are several."""
+    described_by: Callable[[Extraction, Sequence[Detector]], "Source"] | None = None
+    """The same files under other descriptor settings."""
+
+
+class Batch(NamedTuple):
+    """Some images in memory. `rows` has their numbers, and so picks their labels."""
+
+    rows: Ints
+    pixels: list[Bytes]
+    masks: list[Bools | None]
 
 
 class Images:
@@ -54,12 +68,45 @@ class Images:
         return self._source.prepared(int(self._numbers[i])).mask
 
     def descriptors(self, i: int) -> Descriptors:
-        """The dense SIFT of image `i`, read from the cache. A blank image may have none."""
+        """The local descriptors of image `i`, read from the cache. A blank image may have none."""
         return self._source.descriptors(int(self._numbers[i]))
 
     def descriptor_counts(self) -> Ints:
         """How many descriptors each image has."""
         return self._source.descriptor_counts()[self._numbers]
+
+    def subset(self, rows: ArrayLike | slice) -> Self:
+        """The images that `rows` picks, as from an array: by numbers, a mask or a slice."""
+        view = self._reading(self._source)
+        view._numbers = self._numbers[self._picked(rows)]
+        return view
+
+    def batches(self, size: int, rows: ArrayLike | slice = slice(None)) -> Iterator[Batch]:
+        """The pixels and masks of `size` images at a time, read ahead on the task's threads.
+
+        `rows` picks the images and their order, as for a shuffled epoch.
+        """
+        if size < 1:
+            raise ValueError("a batch needs at least one image")
+        picked = self._picked(rows)
+
+        def read(span: slice) -> Batch:
+            images = [self._source.prepared(int(n)) for n in self._numbers[picked[span]]]
+            return Batch(picked[span], [i.pixels for i in images], [i.mask for i in images])
+
+        return self.workspace.stream(read, spans(len(picked), size))
+
+    def within(self, workspace: Workspace) -> Self:
+        """The same images with another workspace."""
+        view = copy.copy(self)
+        view.workspace = workspace
+        return view
+
+    def described_by(self, extraction: Extraction, detectors: Sequence[Detector]) -> Self:
+        """The same images, prepared and described under other settings."""
+        if self._source.described_by is None:
+            raise ValueError("these images come from no files, so they cannot be described again")
+        return self._reading(self._source.described_by(extraction, detectors))
 
     def channels(self) -> list[Self]:
         """The same images once for each detector. `descriptors` gives all detectors' together."""
@@ -139,6 +186,11 @@ class Images:
     def _key(self) -> str:
         return digest([self._source.key(int(number)) for number in self._numbers])
 
+    def _picked(self, rows: ArrayLike | slice) -> Ints:
+        if isinstance(rows, slice):
+            return np.arange(len(self))[rows]
+        return np.arange(len(self))[np.atleast_1d(rows)] if np.size(rows) else np.arange(0)
+
     def _reading(self, source: Source) -> Self:
         view = copy.copy(self)
         view._source = source
@@ -170,13 +222,40 @@ class TrainingImages(Images):
         metric: str = "accuracy",
     ) -> None:
         super().__init__(source, numbers, workspace)
-        if np.any(np.diff(specimens) < 0):
-            raise ValueError("training images must be in the order of their specimens")
+        _check_order(specimens)
         self.classes, self.labels, self.specimens = tuple(classes), labels, specimens
         self.seed, self.metric = seed, metric
 
+    def subset(self, rows: ArrayLike | slice) -> Self:
+        """A smaller training fold. `rows` must keep the order of the specimens.
+
+        Classes and specimens are numbered again, so `classes` has only those that are left.
+        """
+        picked = self._picked(rows)
+        _check_order(self.specimens[picked])
+        view = super().subset(picked)
+        kept, labels = np.unique(self.labels[picked], return_inverse=True)
+        specimens = np.unique(self.specimens[picked], return_inverse=True)[1]
+        view.classes = tuple(self.classes[label] for label in kept)
+        view.labels, view.specimens = labels.astype(np.int32), specimens.astype(np.int32)
+        return view
+
+    def held_out(self, rows: ArrayLike | slice) -> tuple[Images, Ints]:
+        """Some of the images as a method may score them, and their numbers in that view's order.
+
+        Like test images, they have no labels or specimens, and their order tells nothing.
+        """
+        picked = self._picked(rows)
+        order = picked[np.argsort([self._source.key(int(n)) for n in self._numbers[picked]])]
+        return Images(self._source, self._numbers[order], self.workspace), order
+
     def _key(self) -> str:
         return digest(super()._key(), self.labels.tolist(), self.specimens.tolist())
+
+
+def _check_order(specimens: Ints) -> None:
+    if np.any(np.diff(specimens) < 0):
+        raise ValueError("training images must be in the order of their specimens")
 
 
 def _thinned(source: Source, factor: int) -> Source:
@@ -186,10 +265,12 @@ def _thinned(source: Source, factor: int) -> Source:
         scattered = np.arange(len(found), dtype=np.uint32) * np.uint32(2654435761)
         return found[np.sort(np.argsort(scattered)[: -(-len(found) // factor)])]
 
+    described_by = source.described_by
     return Source(
         lambda number: digest(source.key(number), "thinned", factor),
         source.prepared,
         descriptors,
         lambda: -(-source.descriptor_counts() // factor),
         [_thinned(channel, factor) for channel in source.channels],
+        described_by and (lambda *settings: _thinned(described_by(*settings), factor)),
     )

@@ -1,35 +1,39 @@
 """What a method is."""
 
+import functools
+import inspect
+import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
 
-from pydantic import Field
-
+from harness._released.members import ReleasedMethod, installed_stage
 from harness.arrays import Floats
 from harness.contracts.footprint import Footprint, Workload
-from harness.contracts.parameters import Parameter, Parameterised
+from harness.contracts.images import Images, TrainingImages
+from harness.contracts.parameters import Parameter, Parameterised, parameters_of
+from harness.contracts.slots import Slots, slot_parameters
 from harness.contracts.stages import Stage, check_chain
+from harness.contracts.workspace import Scope
+from harness.state.versions import routine_versions
 
-if TYPE_CHECKING:
-    from harness.contracts.images import Images, TrainingImages
-    from harness.discovery.registry import Registry
+_definitions: Counter[str] = Counter()
 
 
-class Method(Parameterised, ABC):
+class Method(Parameterised, ReleasedMethod, ABC):
     """An image classifier.
 
     Parameters are annotated class attributes with defaults. Whatever `fit` learns goes into
-    attributes that end in `_`, which the harness can then save.
+    attributes that end in `_`, which the harness can then save. A parameter of the type `Members`
+    holds other methods.
     """
 
     name: ClassVar[str]
     citation: ClassVar[str] = ""
     version: ClassVar[int] = 1
     """Raised when a built-in's results change. A plugin's source is hashed as well."""
-    stages: ClassVar[tuple[str, ...]] = (
+    routines: ClassVar[tuple[str, ...]] = (
         "images",
         "descriptors",
         "kmeans",
@@ -40,54 +44,49 @@ class Method(Parameterised, ABC):
         "svm",
         "tuning",
     )
-    """The shared stages that its results depend on. A new version of one outdates its runs."""
+    """The shared routines that its results depend on. A new version of one outdates its runs."""
     requires: ClassVar[Mapping[str, str]] = {}
     """Optional modules that it imports, each with what `pip install` takes to provide it."""
     slots: ClassVar[Mapping[str, Stage]] = {}
-    """Its swappable stages by kind, in order. Each kind is a parameter, as are the stage's own.
+    """Its stages by kind, in order: on the class the preset ones, on an instance the chosen ones.
 
-    An attribute named like one of a stage's parameters replaces its default.
+    Each kind is a parameter, as are the stage's own. An attribute named like one of those
+    replaces its default.
     """
     pretrained: ClassVar[bool] = False
     """Whether it has learned from images outside the dataset. Its runs are marked."""
 
-    def __new__(cls, *_: object, **values: object) -> Self:
-        return super().__new__(cls.with_stages(values))
+    _definition: ClassVar[str] = ""
+    _fitted_on = ""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        path = f"{cls.__module__}.{cls.__qualname__}"
+        _definitions[path] += 1  # a notebook defines one class again and again
+        cls._definition = f"{path} {_definitions[path]}"
+        for name in ("fit", "scores"):
+            function = inspect.getattr_static(cls, name)
+            is_done = function is vars(Method)[name] or hasattr(function, "is_scoped")
+            if inspect.isfunction(function) and not is_done:
+                setattr(cls, name, _in_own_scope(function, fits=name == "fit"))
 
     def __init__(self, **values: object) -> None:
-        super().__init__(**values | {kind: stage.name for kind, stage in self.slots.items()})
-        check_chain(self.slots.values(), vars(self))
-
-    @classmethod
-    def with_stages(
-        cls, values: Mapping[str, Any], registry: "Registry | None" = None
-    ) -> type[Self]:
-        """This class with the stages that `values` names, and so with their parameters."""
-        others = [k for k, stage in cls.slots.items() if values.get(k, stage.name) != stage.name]
-        if not others:
-            return cls
-        from harness.discovery.registry import Registry  # which imports this module
-
-        registry = registry or Registry()
-        chosen = {**cls.slots, **{kind: registry.stage(kind, str(values[kind])) for kind in others}}
-        return cast(type[Self], _variant(cls, tuple(chosen.items())))
+        """A slot takes a `Stage`, or the name of an installed one."""
+        chosen = {kind: _stage(own, values.get(kind, own)) for kind, own in self.slots.items()}
+        vars(self)["slots"] = chosen
+        super().__init__(**values | {kind: stage.name for kind, stage in chosen.items()})
+        check_chain(chosen.values(), vars(self))
 
     @classmethod
     def further_parameters(cls) -> list[Parameter]:
-        declared = []
-        for kind, stage in cls.slots.items():
-            choice = Annotated[str, Field(title=f"the name of a {kind}"), "See `harness stages`."]
-            declared.append(Parameter(kind, choice, stage.name))
-            for name, parameter in stage.parameters.items():
-                declared.append(replace(parameter, default=getattr(cls, name, parameter.default)))
-        return declared
+        return list(slot_parameters(cls, cls.slots, cls.slots))
 
     @abstractmethod
-    def fit(self, train: "TrainingImages") -> None:
+    def fit(self, train: TrainingImages) -> None:
         """Learn from the training fold."""
 
     @abstractmethod
-    def scores(self, images: "Images") -> Floats:
+    def scores(self, images: Images) -> Floats:
         """(images, classes), finite, higher for likelier. Column c is for label c of `fit`."""
 
     def identity(self) -> dict[str, Any]:
@@ -98,13 +97,14 @@ class Method(Parameterised, ABC):
         """A rough, low estimate of what one fold needs, if the method can give one."""
         return None
 
-    def cached_stages(self, train: "TrainingImages") -> list[str]:
+    def cached_stages(self, train: TrainingImages) -> list[str]:
         """For `--dry-run`: the stages that `fit` would find in the cache. It computes nothing."""
         return []
 
     def restore(self, fitted: dict[str, Any]) -> None:
         """Take up a saved `fitted_state`, which an earlier version may have written."""
         vars(self).update(fitted)
+        note_fitted_on(self, None)
 
     def fitted_state(self) -> dict[str, Any]:
         return {
@@ -113,8 +113,57 @@ class Method(Parameterised, ABC):
             if name.endswith("_") and not name.startswith("_")
         }
 
+    def _instance_parameters(self) -> Mapping[str, Parameter]:
+        return parameters_with(type(self), self.slots)
 
-@cache
-def _variant(cls: type[Method], slots: tuple[tuple[str, Stage], ...]) -> type[Method]:
-    names = {"slots": dict(slots), "__module__": cls.__module__, "__doc__": cls.__doc__}
-    return type(cls.__name__, (cls,), names)
+
+def parameters_with(method: type[Method], chosen: Slots) -> Mapping[str, Parameter]:
+    """A method's parameters when these stages are in its slots."""
+    return _parameters_with(method, tuple(chosen.items()))
+
+
+@functools.lru_cache(maxsize=1024)
+def _parameters_with(
+    method: type[Method], chosen: tuple[tuple[str, Stage], ...]
+) -> Mapping[str, Parameter]:
+    from_slots = {p.name: p for p in slot_parameters(method, method.slots, dict(chosen))}
+    return from_slots | {name: p for name, p in parameters_of(method).items() if not p.slot}
+
+
+def scope_of(method: Method, outer: Scope) -> Scope:
+    """The scope of a method that no registry has built: a part of its caller's."""
+    if outer.method is method:
+        return outer
+    versions = [method.version, routine_versions(*method.routines)]
+    code = f"{outer.code}/{method._definition} {versions}"
+    return Scope(code, [outer.params, method.params], outer.training_set, method)
+
+
+def note_fitted_on(method: Method, source: str | None) -> None:
+    """What a method caches depends on what it learned from. An unknown source shares nothing."""
+    method._fitted_on = source or secrets.token_hex(8)
+
+
+def _in_own_scope(function: Callable[..., Any], *, fits: bool) -> Callable[..., Any]:
+    """So that no two methods, and no two fits of one, share cache entries, whoever calls them."""
+
+    @functools.wraps(function)
+    def scoped(self: Method, *arguments: Any, **keywords: Any) -> Any:
+        def own(given: Any) -> Any:
+            if not isinstance(given, Images):
+                return given
+            if fits and isinstance(given, TrainingImages):
+                note_fitted_on(self, given.key)
+            scope = scope_of(self, given.workspace.scope)._replace(training_set=self._fitted_on)
+            return given.within(given.workspace.within(scope))
+
+        return function(self, *map(own, arguments), **{n: own(v) for n, v in keywords.items()})
+
+    vars(scoped)["is_scoped"] = True
+    return scoped
+
+
+def _stage(preset: Stage, given: object) -> Stage:
+    if isinstance(given, Stage):
+        return given
+    return preset if given == preset.name else installed_stage(preset.kind, str(given))

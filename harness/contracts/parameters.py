@@ -19,9 +19,21 @@ _BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
 
 @dataclass(frozen=True)
 class Parameter:
+    """`slot` is the kind of stage that brings it, and `aliases` are other names that it takes."""
+
     name: str
     annotation: Any
     default: Any
+    slot: str = ""
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.aliases)
+
+    def value_in(self, values: Mapping[str, Any]) -> Any:
+        """The value under any of its names, or else its default; validated."""
+        return self.validate(next((values[n] for n in self.names if n in values), self.default))
 
     @property
     def kind(self) -> str:
@@ -70,13 +82,15 @@ class Parameterised:
     """Every annotated attribute is a keyword parameter, unless its name starts or ends in `_`."""
 
     def __init__(self, **values: object) -> None:
-        declared = parameters_of(type(self))
-        for name in values.keys() - declared.keys():
+        declared = parameters_of(self)
+        for name in values.keys() - {name for each in declared.values() for name in each.names}:
             raise HarnessError(
                 f"{type(self).__name__} has no parameter {name!r}.{suggestion(name, declared)}"
             )
         for name, parameter in declared.items():
-            setattr(self, name, parameter.validate(values.get(name, parameter.default)))
+            value = parameter.value_in(values)
+            for attribute in (name, *(alias for alias in parameter.aliases if "." not in alias)):
+                setattr(self, attribute, value)
         self.check_parameters()
 
     @classmethod
@@ -90,16 +104,19 @@ class Parameterised:
     @property
     def params(self) -> dict[str, Any]:
         """Every parameter's value, as JSON."""
-        declared = parameters_of(type(self))
-        return {name: p.as_json(getattr(self, name)) for name, p in declared.items()}
+        return {name: p.as_json(getattr(self, name)) for name, p in parameters_of(self).items()}
+
+    def _instance_parameters(self) -> Mapping[str, Parameter]:
+        return parameters_of(type(self))
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value!r}" for name, value in self.params.items())
         return f"{type(self).__name__}({values})"
 
 
-def parameters_of(cls: type) -> Mapping[str, Parameter]:
-    return _declared_parameters(cls)  # `cache` would hide this signature from type checkers
+def parameters_of(cls: type | Parameterised) -> Mapping[str, Parameter]:
+    """Those of a class, or of an instance, whose stages may bring others."""
+    return _declared_parameters(cls) if isinstance(cls, type) else cls._instance_parameters()
 
 
 @cache
@@ -158,4 +175,5 @@ def _describe(annotation: Any) -> str:
         str: "text",
         type(None): "none",
     }
-    return plain.get(annotation, getattr(annotation, "__name__", str(annotation)))
+    name = getattr(annotation, "__name__", str(annotation))
+    return plain.get(annotation, getattr(annotation, "in_words", name))

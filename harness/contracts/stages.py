@@ -9,7 +9,7 @@ from typing import Any
 
 from harness._utils.errors import HarnessError
 from harness.contracts.parameters import Parameter
-from harness.state.versions import stage_versions
+from harness.state.versions import routine_versions
 
 Function = Callable[..., Any]
 
@@ -38,7 +38,7 @@ class Stage:
     def code(self) -> str:
         """Changes whenever the code behind its output does."""
         own = f"{self.version}+{self.source_hash}" if self.source_hash else self.version
-        shared = "".join(f",{name}.{n}" for name, n in sorted(stage_versions(*self.uses).items()))
+        shared = "".join(f",{name}.{n}" for name, n in sorted(routine_versions(*self.uses).items()))
         return f"{self.kind}:{self.name}.{own}{shared}"
 
     @property
@@ -52,13 +52,18 @@ class Stage:
 
     def values(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Those of a method's values that are this stage's."""
-        return {name: given[name] for name in self.parameters}
+        addresses = {name: f"{self.kind}.{name}" for name in self.parameters}
+        return {
+            name: given[address if address in given else name]
+            for name, address in addresses.items()
+            if address in given or name in given
+        }
 
     def run(self, given: Mapping[str, Any], *inputs: Any) -> Any:
-        return _call(self.function, given, inputs)
+        return _call(self.function, self.values(given), inputs)
 
     def learned(self, given: Mapping[str, Any], *inputs: Any) -> Any:
-        return _call(self.learn, given, inputs) if self.learn else None
+        return _call(self.learn, self.values(given), inputs) if self.learn else None
 
 
 def stage(
@@ -84,7 +89,8 @@ def stage(
         check: given all the method's values, raises `HarnessError` if they do not go together.
         gives, refuses, removes: traits of the data, such as "negative values". A stage that
             refuses what an earlier one gives, and no other removes, cannot follow it.
-        uses: the shared stages that its output depends on, as in `Method.stages`.
+        uses: the shared routines that its output depends on, as in `Method.routines`.
+        version: raised when a built-in stage's output changes.
     """
     if not isinstance(kind, str):
         raise TypeError('@stage needs a kind: write @stage("coder")')
@@ -120,7 +126,7 @@ def check_chain(stages: Iterable[Stage], values: Mapping[str, Any]) -> None:
         givers = {trait: giver for trait, giver in givers.items() if trait not in each.removes}
         givers |= dict.fromkeys(each.gives, each)
         if each.check:
-            each.check(values)
+            each.check({**values, **each.values(values)})
 
 
 def _is_parameter(argument: inspect.Parameter) -> bool:

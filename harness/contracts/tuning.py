@@ -1,15 +1,21 @@
-"""Choosing settings inside a training fold."""
+"""Inner folds: choosing settings, and scoring training images, without the test images."""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from harness._utils.errors import MethodError
 from harness.arrays import Floats, Ints
-from harness.contracts.images import TrainingImages
+from harness.contracts.images import Images, TrainingImages
+from harness.contracts.method import Method
+from harness.contracts.recipe import Recipe
+from harness.contracts.scoring import checked_scores
 from harness.stats.dealing import inner_splits
 from harness.stats.metrics import METRICS
+from harness.stats.out_of_fold import OutOfFold, gather_scores
 
 Auto = Literal["auto"]
 """The value of a parameter that is chosen inside each training fold."""
@@ -38,18 +44,56 @@ def choose(
     if len(settings) == 1:
         return settings[0]
     splits = inner_folds(train, folds)
-    held_out = [rows for _, rows in splits]
 
     def quality(setting: dict[str, Any]) -> float:
-        predicted = [held_out_scores(*split, **setting).argmax(axis=1) for split in splits]
-        truth = train.labels[np.concatenate(held_out)]
-        return METRICS[train.metric](truth, np.concatenate(predicted))
+        rows, scores = gather_scores(splits, partial(held_out_scores, **setting))
+        return METRICS[train.metric](train.labels[rows], scores.argmax(axis=1))
 
-    with train.workspace.stage("tuning"):
+    with train.workspace.phase("tuning"):
         qualities = [quality(setting) for setting in settings] if splits else []
     best = settings[int(np.argmax(qualities)) if qualities else 0]
     train.workspace.choices.update({name: best[name] for name in grid if len(grid[name]) > 1})
     return best
+
+
+def out_of_fold_scores(
+    method: Method | Recipe, train: TrainingImages, *, folds: int = 5
+) -> OutOfFold:
+    """Score each training image with a copy of the method that never saw its specimen.
+
+    These are the scores to tune, stack or calibrate on. They are cached, and `method` itself is
+    left unfitted.
+
+    Args:
+        method: a member, or any method.
+        train: the training fold.
+        folds: how many inner folds its specimens are dealt into.
+
+    Returns:
+        The numbers of the images, and their scores for `train.classes`. A class's only specimen
+        cannot be held out, so its images are not among them.
+    """
+    splits = inner_folds(train, folds)
+    if not splits:
+        raise MethodError("Inner folds need a class with two training specimens. Add specimens.")
+
+    def score(fit: Ints, held_out: Ints) -> Floats:
+        images, order = train.held_out(held_out)
+        return unseen_scores(Recipe.of(method), train.subset(fit), images)[np.argsort(order)]
+
+    return gather_scores(splits, score)
+
+
+def unseen_scores(recipe: Recipe, train: TrainingImages, images: Images) -> Floats:
+    """The scores of `images` from a copy that is fitted on `train`. Its choices are dropped."""
+
+    def fit_and_score() -> Floats:
+        quiet = train.within(train.workspace.within(train.workspace.scope, choices={}))
+        return checked_scores(recipe.unfitted().fit(quiet), images, len(train.classes))
+
+    fit_on, scored = recipe.view(train), recipe.view(images)
+    key = fit_on.workspace.own_key([fit_on.key, scored.key, train.seed, train.metric])
+    return train.workspace.cached("inner folds", key, fit_and_score, shared=True)
 
 
 def inner_folds(train: TrainingImages, folds: int) -> list[tuple[Ints, Ints]]:

@@ -1,11 +1,14 @@
 """Saving a fitted method, and loading it without running code from the file."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from harness._utils.errors import HarnessError
 from harness._utils.files import OutputKind, output_file
 from harness.contracts.method import Method
+from harness.contracts.recipe import Recipe
+from harness.discovery.recipes import make_recipe
 from harness.discovery.registry import Registry, method_version
 from harness.state.container import StateError, is_container
 from harness.state.saving import read_state, write_state
@@ -17,22 +20,32 @@ def save_fitted(method: Method, path: Path | str, *, registry: Registry | None =
     """Write the method's registered name, its parameters and its attributes that end in `_`."""
     version = method_version((registry or Registry()).method(method.name))
     with output_file(Path(path), MODEL_FILE) as file:
-        write_state(fitted_document(method, version), file)
+        write_state(fitted_document(Recipe.of(method), version), file)
 
 
-def fitted_document(method: Method, version: str) -> dict[str, Any]:
-    fitted = method.fitted_state()
-    return {"method": method.name, "version": version, "params": method.params, "fitted": fitted}
+def fitted_document(recipe: Recipe, version: str) -> dict[str, Any]:
+    described = {"method": recipe.method.name, "version": version, "params": recipe.method_params}
+    return described | recipe.state()
 
 
 def load_fitted(path: Path | str, *, registry: Registry | None = None) -> Method:
     """The method that `save_fitted` or `train` wrote. Its plugin must be installed."""
-    registry = registry or Registry()
+    registry = registry or Registry()  # which declares the classes that its state may name
     document = read_model_file(Path(path))
-    cls = registry.method(document["method"]).cls.with_stages(document["params"], registry)
-    method = cls(**document["params"])
-    method.restore(document["fitted"])
-    return method
+    params = saved_params(registry, document)
+    return make_recipe(registry, document["method"], params).restore(document).method
+
+
+def saved_params(registry: Registry, document: Mapping[str, Any]) -> dict[str, Any]:
+    """A file's values, as `make_recipe` takes them."""
+    params = {**document.get("descriptors", {}), **document["params"]}
+    for kind, stage in registry.slots(
+        registry.method(document["method"]).cls.slots, params
+    ).items():
+        # Stages that use one name for two parameters once had one value for both.
+        shared = {f"{kind}.{name}": params[name] for name in stage.parameters if name in params}
+        params = shared | params
+    return params
 
 
 def read_model_file(path: Path) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import importlib.util
 import inspect
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,12 +18,14 @@ from harness._utils.errors import HarnessError
 from harness._utils.plugin_errors import defined_at, one_line
 from harness._utils.plugin_sources import source_hash
 from harness.contracts import hooks
+from harness.contracts.conventions import Conventions
 from harness.contracts.dataset import Counts, Dataset, Download, Protocol
 from harness.contracts.extraction import Extraction
 from harness.contracts.method import Method
 from harness.contracts.parameters import parameters_of
+from harness.contracts.recipe import member_parameters
 from harness.contracts.stages import Stage
-from harness.state.versions import stage_versions
+from harness.state.versions import routine_versions
 
 DISTRIBUTION = "specimen-harness"
 
@@ -40,34 +42,40 @@ class Plugin:
     source_hash: str = ""
     """Of an outside plugin's code, taken as it loads."""
     stages: list[Stage] = field(default_factory=list)
+    conventions: list[Conventions] = field(default_factory=list)
 
 
-def load_plugins(files: Iterable[Path] = ()) -> Iterator[Plugin]:
-    """Every installed plugin, then each loose file. Only a broken loose file is an error."""
+def installed_plugins() -> Iterator[Plugin]:
+    """One that is broken is listed with its error, and stops nothing."""
     for entry in sorted(metadata.entry_points(group=hooks.GROUP), key=lambda e: (e.name, e.value)):
         dist = entry.dist
         origin = f"{dist.name} {dist.version}" if dist else entry.value
         built_in = dist is not None and dist.name == DISTRIBUTION
         yield _guarded(Plugin(entry.name, origin, built_in), entry.load)
-    for file in dict.fromkeys(file.resolve() for file in files):
-        if not file.is_file() or file.suffix != ".py":
-            raise HarnessError(f"--plugin takes a Python file, and {file} is not one.")
-        plugin = _guarded(Plugin(file.stem, file.name), partial(_import_file, file), file)
-        if plugin.error:
-            raise HarnessError(f"The plugin {file} does not load: {plugin.error}")
-        yield plugin
+
+
+def loose_plugin(file: Path) -> Plugin:
+    """The user has named this file, so it is an error if it is broken."""
+    if not file.is_file() or file.suffix != ".py":
+        raise HarnessError(f"--plugin takes a Python file, and {file} is not one.")
+    plugin = _guarded(Plugin(file.stem, file.name), partial(_import_file, file), file)
+    if plugin.error:
+        raise HarnessError(f"The plugin {file} does not load: {plugin.error}")
+    return plugin
 
 
 def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) -> Plugin:
     try:
         with redirect_stdout(sys.stderr):  # standard output is for results
-            methods, datasets, stages = _provided(load())
+            methods, datasets, stages, conventions = _provided(load())
             for method in methods:
                 _check_method(method)
             for dataset in datasets:
                 _check_dataset(dataset)
             for stage in stages:
                 _check_stage(stage)
+            if not all(isinstance(each, Conventions) for each in conventions):
+                raise TypeError("provide_conventions must return a list of harness.Conventions")
         if not plugin.built_in:
             bases = {base for cls in methods for base in cls.__mro__ if issubclass(base, Method)}
             parts: list[Any] = [*bases - {Method}, *(stage.function for stage in stages)]
@@ -76,6 +84,7 @@ def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) 
         plugin.error = one_line(error)
     else:
         plugin.methods, plugin.datasets, plugin.stages = methods, datasets, stages
+        plugin.conventions = conventions
         for stage in stages:
             stage.source_hash = plugin.source_hash
     return plugin
@@ -95,16 +104,20 @@ def _provided(module: Any) -> list[list[Any]]:
         return [item for each in answers for item in ([each] if callable(each) else each)]
 
     hook = manager.hook
-    return [items(f()) for f in (hook.provide_methods, hook.provide_datasets, hook.provide_stages)]
+    kinds = hook.provide_methods, hook.provide_datasets, hook.provide_stages
+    return [items(provide()) for provide in (*kinds, hook.provide_conventions)]
 
 
 def _check_method(method: type[Method]) -> None:
     _check_class(method, Method)
-    stage_versions(*method.stages)
+    routine_versions(*method.routines)
     if not isinstance(method.requires, Mapping):
         raise TypeError(f"{method.__name__}.requires must map each module to what installs it")
     defaults = {name: parameter.default for name, parameter in parameters_of(method).items()}
     json.dumps(method(**defaults).params)
+    for parameter in member_parameters(method):
+        if not parameter.validate(parameter.default).are_names:
+            raise TypeError(f"{method.__name__}.{parameter.name} must default to names of methods")
     for name, setting in parameters_of(Extraction).items():
         if name in defaults and not setting.accepts(defaults[name]):
             raise TypeError(
@@ -120,7 +133,7 @@ def _check_stage(stage: Any) -> None:
     try:
         if not stage.name or set(stage.name) & set(",.=:[] "):
             raise TypeError(f"the stage {stage.name!r} needs a name without spaces or commas")
-        stage_versions(*stage.uses)
+        routine_versions(*stage.uses)
         for name, parameter in stage.parameters.items():
             json.dumps(parameter.as_json(parameter.validate(parameter.default)))
             taken = name in parameters_of(Extraction) or hasattr(Method, name) or name == "name"

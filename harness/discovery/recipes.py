@@ -1,60 +1,102 @@
-"""From a method's name and values to the objects that run."""
+"""Building a method, with its stages, descriptors and members, from its name and values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
+from harness._utils.errors import HarnessError
+from harness._utils.names import plain_name
 from harness._utils.plugin_errors import plugin_code
-from harness.contracts.detection import Detector, choose_detectors
+from harness.contracts.detection import Detector, descriptor_params
 from harness.contracts.extraction import Extraction
-from harness.contracts.method import Method
-from harness.contracts.parameters import parameters_of
-from harness.discovery.registry import Registry, run_version
+from harness.contracts.method import Method, parameters_with
+from harness.contracts.parameters import Parameter, parameters_of
+from harness.contracts.recipe import Members, Recipe, member_parameters, member_values
+from harness.discovery.registry import Registry, method_version, run_version
+
+Values = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """A method with its descriptors. `version` stands for its code and that of its stages."""
-
-    method: Method
-    extraction: Extraction
-    detectors: list[Detector]
-    version: str
-
-    @property
-    def params(self) -> dict[str, Any]:
-        return {**self.method.params, **descriptor_params(self.extraction, self.detectors)}
-
-    @property
-    def identity(self) -> list[Any]:
-        """What a run's id holds of these values."""
-        descriptors = self.extraction.key
-        if "detectors" in descriptors:
-            descriptors["detectors"] = [[each.name, each.params] for each in self.detectors]
-        with plugin_code(f"Setting up {self.method.name}"):
-            return [self.method.identity(), descriptors]
-
-
-def descriptor_params(extraction: Extraction, detectors: list[Detector]) -> dict[str, Any]:
-    own = {name: value for each in detectors for name, value in each.params.items()}
-    return {**extraction.params, "detectors": [each.name for each in detectors], **own}
-
-
-def make_recipe(registry: Registry, method: str, values: Mapping[str, Any]) -> Recipe:
+def make_recipe(
+    registry: Registry,
+    method: str,
+    values: Values,
+    *,
+    descriptors: Values | None = None,
+    protocol: Values | None = None,
+) -> Recipe:
     """Values that nothing declares are passed over.
 
-    A method parameter that is named like a descriptor setting overrides that setting.
+    Args:
+        values: by the names that `Recipe.params` has. They win over everything below.
+        protocol: a protocol's defaults, for the method and its members.
+        descriptors: the descriptor settings to start from. A method's parameter that is named
+            like one of them replaces it.
     """
-
-    def having(cls: type) -> dict[str, Any]:
-        return {name: values[name] for name in parameters_of(cls) if name in values}
-
     registered = registry.method(method)
-    cls = registered.cls.with_stages(values, registry)
+    cls, protocol = registered.cls, protocol or {}
+    own = {n: p.default for n, p in parameters_of(cls).items() if n in parameters_of(Extraction)}
+    usual = {**(descriptors or {}), **own, **protocol}
+    given = {**usual, **values}
+    slots = registry.slots(cls.slots, given)
+    declared = parameters_with(cls, slots)
+    extraction, detectors = describe_by(registry, given)
+    described = descriptor_params(extraction, detectors)
+    taken = {name: given[name] for p in declared.values() for name in p.names if name in given}
+    for parameter in member_parameters(cls):
+        taken[parameter.name] = Members(
+            *(
+                _member(registry, cls, label, name, values, described, protocol)
+                for label, name in parameter.value_in(given).names
+            )
+        )
     with plugin_code(f"Setting up {registered.name}"):
-        built = cls(**having(cls))
-    detectors = choose_detectors(Extraction(**having(Extraction)).detectors, values, registry)
-    named: dict[str, Any] = {"detectors": [detector.name for detector in detectors]}
-    extraction = Extraction(**having(Extraction) | named)
-    version = run_version(registry, registered, {**built.params, **extraction.params})
-    return Recipe(built, extraction, detectors, version)
+        built = cls(**taken | slots)
+    recipe = Recipe(registered.name, built, extraction, detectors)
+    return replace(
+        recipe,
+        code=f"{registered.name} {method_version(registered)}",
+        version=run_version(registry, registered, recipe.params),
+        defaults=_defaults(registry, recipe, declared, usual),
+    )
+
+
+def describe_by(registry: Registry, values: Values) -> tuple[Extraction, list[Detector]]:
+    """The descriptor settings among `values`, and the detectors that they name."""
+    settings = {name: p.value_in(values) for name, p in parameters_of(Extraction).items()}
+    detectors = registry.detectors(settings["detectors"], values)
+    settings["detectors"] = [each.name for each in detectors]
+    return Extraction(**settings), detectors
+
+
+def _member(
+    registry: Registry,
+    holder: type[Method],
+    label: str,
+    name: str,
+    values: Values,
+    described: Values,
+    protocol: Values,
+) -> Recipe:
+    """A member starts from its holder's descriptors, in which the protocol has had its say."""
+    if plain_name(label) in map(plain_name, holder.slots):
+        raise HarnessError(
+            f"{label} names a stage of {holder.name}. Give the member another label."
+        )
+    for_methods = {key: value for key, value in protocol.items() if key not in described}
+    own_values = member_values(values, label)
+    member = make_recipe(registry, name, own_values, descriptors=described, protocol=for_methods)
+    return replace(member, name=member.name if label == name else label).reading_from(described)
+
+
+def _defaults(
+    registry: Registry, recipe: Recipe, declared: Mapping[str, Parameter], usual: Values
+) -> dict[str, Any]:
+    both = {**parameters_of(Extraction), **declared}
+    defaults = {name: p.as_json(p.value_in(usual)) for name, p in both.items()}
+    defaults["detectors"] = [each.name for each in registry.detectors(defaults["detectors"])]
+    for detector in registry.detectors(recipe.extraction.detectors, usual):
+        defaults |= detector.params
+    for member in recipe.members:
+        defaults |= {f"{member.name}.{key}": value for key, value in member.defaults.items()}
+    return defaults

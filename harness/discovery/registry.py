@@ -1,5 +1,6 @@
-"""Finding a method or a dataset by name among the plugins."""
+"""Finding a method, a stage or a dataset by name among the plugins, and the version of its code."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,13 +8,16 @@ from typing import Any, Generic, TypeVar
 
 from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name, suggestion
+from harness.contracts.conventions import Conventions
 from harness.contracts.dataset import Dataset
-from harness.contracts.detection import choose_detectors
+from harness.contracts.detection import GIVEN, GRID, Detector, detector_parameters
 from harness.contracts.method import Method
 from harness.contracts.parameters import tuned_values
+from harness.contracts.recipe import member_parameters, member_values
+from harness.contracts.slots import Slots
 from harness.contracts.stages import Stage
-from harness.discovery.plugins import Plugin, load_plugins
-from harness.state.versions import stage_versions
+from harness.discovery.plugins import Plugin, installed_plugins, loose_plugin
+from harness.state.versions import ROUTINE_VERSIONS, routine_versions
 
 Provided = TypeVar("Provided", Method, Dataset)
 
@@ -36,11 +40,27 @@ class Registry:
     """The installed plugins, and any loose plugin `files`."""
 
     def __init__(self, files: Iterable[Path | str] = ()) -> None:
-        self.files = [Path(file).absolute() for file in files]
-        self.plugins = list(load_plugins(self.files))
+        self.files: list[Path] = []
+        self.plugins = list(installed_plugins())
+        self._add(files)
+
+    def with_files(self, files: Iterable[Path | str]) -> "Registry":
+        """These plugins and some more loose files. Nothing is loaded twice."""
+        extended = copy.copy(self)
+        extended._add(files)
+        return extended
+
+    def _add(self, files: Iterable[Path | str]) -> None:
+        loaded = {file.resolve() for file in self.files}
+        new = {Path(file).resolve(): Path(file).absolute() for file in files}
+        new = {real: file for real, file in new.items() if real not in loaded}
+        self.files = [*self.files, *new.values()]
+        self.plugins = [*self.plugins, *map(loose_plugin, new)]
         self.methods = [Registered(cls, p) for p in self.plugins for cls in p.methods]
         self.datasets = [Registered(cls, p) for p in self.plugins for cls in p.datasets]
         self.stages = [stage for plugin in self.plugins for stage in plugin.stages]
+        built_ins_first = sorted(self.plugins, key=lambda plugin: not plugin.built_in)
+        self.conventions = Conventions.merged(c for p in built_ins_first for c in p.conventions)
 
     def method(self, name: str) -> Registered[Method]:
         return self._find("method", name, self.methods)
@@ -53,6 +73,34 @@ class Registry:
         """`also` has other names that the caller takes, for the message."""
         known = [(s, p) for p in self.plugins for s in p.stages if s.kind == kind]
         return known[self._position(kind, name, [(s.name, p) for s, p in known], also)][0]
+
+    def slots(self, preset: Slots, values: Mapping[str, Any]) -> dict[str, Stage]:
+        """A method's `preset` stages, with those that `values` names in their place."""
+        names = {kind: str(values.get(kind, stage.name)) for kind, stage in preset.items()}
+        return {
+            kind: stage if names[kind] == stage.name else self.stage(kind, names[kind])
+            for kind, stage in preset.items()
+        }
+
+    def detectors(
+        self, names: Iterable[str] | None = None, values: Mapping[str, Any] | None = None
+    ) -> list[Detector]:
+        """The named detectors with their `values`; by default the grid and every detector stage.
+
+        They come in the order of their names, so the order of asking does not change a run.
+        """
+        if names is None:
+            names = [GRID, *(stage.name for stage in self.stages if stage.kind == "detector")]
+        chosen = {}
+        for name in names:
+            detector = Detector(GRID if plain_name(name) == GRID else name)
+            if detector.name != GRID and not detector.is_given:
+                stage = self.stage("detector", name, also=(GRID, GIVEN))
+                declared = detector_parameters(stage).items()
+                own = {key: parameter.value_in(values or {}) for key, parameter in declared}
+                detector = Detector(stage.name, stage, own)
+            chosen[detector.name] = detector
+        return [chosen[name] for name in sorted(chosen)]
 
     def current_version(self, method: str, params: Mapping[str, Any]) -> str | None:
         """The version that a run with these params would have now. None if it cannot run here."""
@@ -90,31 +138,45 @@ class Registry:
         raise HarnessError(message)
 
 
+def as_registry(plugins: "Plugins") -> Registry:
+    return plugins if isinstance(plugins, Registry) else Registry(plugins)
+
+
+Plugins = Iterable[Path | str] | Registry
+"""Loose plugin files, or a registry that has them loaded."""
+
+
 def method_version(method: Registered[Method]) -> str:
     """Changes whenever the code behind the method's results does."""
     own = str(method.cls.version)
     if not method.plugin.built_in:
         own += f"+{method.plugin.source_hash}"
-    shared = sorted(stage_versions(*method.cls.stages).items())
-    return " ".join([own, *(f"{stage}.{number}" for stage, number in shared)])
+    shared = sorted(routine_versions(*method.cls.routines).items())
+    return " ".join([own, *(f"{routine}.{number}" for routine, number in shared)])
 
 
 def run_version(registry: Registry, method: Registered[Method], params: Mapping[str, Any]) -> str:
-    """The method's version, with those of the stages that these params bring in."""
+    """The method's version, with those of the stages and members that these params bring in."""
 
     def every(name: str, default: Any) -> list[Any]:
         value = params.get(name, default)
         return tuned_values(value) or [value]
 
-    codes = set()
-    for kind, usual in method.cls.slots.items():
-        for name in every(kind, usual.name):
-            stage = usual if name == usual.name else registry.stage(kind, name)
-            # Its name is in the params, so its code may say nothing that is not said already.
-            if stage.version > 1 or stage.source_hash or set(stage.uses) - set(method.cls.stages):
+    codes, routines = set(), method.cls.routines
+    for kind, preset in method.cls.slots.items():
+        for name in every(kind, preset.name):
+            stage = registry.slots({kind: preset}, {kind: name})[kind]
+            # A first version of a built-in adds nothing to its name, which the params hold.
+            if stage.version > 1 or stage.source_hash or set(stage.uses) - set(routines):
                 codes.add(stage.code)
     for names in every("detectors", ()):
-        codes |= {d.stage.code for d in choose_detectors(names, {}, registry) if d.stage}
-    if every("subject", "image") != ["image"] and "images" in method.cls.stages:
-        codes.add(f"segmentation.{stage_versions('segmentation')['segmentation']}")
+        codes |= {d.stage.code for d in registry.detectors(names) if d.stage}
+    if every("subject", "image") != ["image"] and "images" in routines:
+        codes.add(f"segmentation.{ROUTINE_VERSIONS['segmentation']}")
+    inherited = {name: params[name] for name in ("detectors", "subject") if name in params}
+    for parameter in member_parameters(method.cls):
+        for value in every(parameter.name, parameter.default):
+            for label, name in parameter.validate(value).names:
+                own = inherited | member_values(params, label)
+                codes.add(f"{label}({run_version(registry, registry.method(name), own)})")
     return " ".join([method_version(method), *sorted(codes)])

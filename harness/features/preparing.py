@@ -1,6 +1,7 @@
 """From an image file to the pixels that a protocol asks for."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -17,21 +18,6 @@ from harness.vision.specimens import Prepared, cut_out, without_specks
 _MIN_MASK_PIXELS = 16
 
 
-def prepare(file: ImageFile, extraction: Extraction) -> Prepared:
-    pixels = read_image(Path(file.path), max_side=extraction.max_side, frame=extraction.frame)
-    refuse_if_changed(file.path, file.digest)
-    if extraction.subject == "image":
-        return Prepared(pixels)
-    mask = specimen_mask(file, pixels, extraction)
-    if mask is None:
-        message = f"No specimen stands out in {file.path}, so the whole image is used."
-        warnings.warn(message, HarnessWarning, stacklevel=1)
-        return Prepared(pixels, np.ones(pixels.shape[:2], np.bool_))
-    return cut_out(
-        pixels, mask, turn=extraction.subject == "aligned", margin=max(extraction.patches)
-    )
-
-
 def specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bools | None:
     """The given mask. Where that is missing or blank, our own."""
     if file.mask_path and extraction.masks == "given":
@@ -44,6 +30,25 @@ def specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Boo
             return mask
     mask = segment(pixels)
     return mask if mask.sum() >= _MIN_MASK_PIXELS else None
+
+
+def prepare(
+    file: ImageFile,
+    extraction: Extraction,
+    find_mask: Callable[[ImageFile, Bytes, Extraction], Bools | None] = specimen_mask,
+) -> Prepared:
+    pixels = read_image(Path(file.path), max_side=extraction.max_side, frame=extraction.frame)
+    refuse_if_changed(file.path, file.digest)
+    if extraction.subject == "image":
+        return Prepared(pixels)
+    mask = find_mask(file, pixels, extraction)
+    if mask is None:
+        message = f"No specimen stands out in {file.path}, so the whole image is used."
+        warnings.warn(message, HarnessWarning, stacklevel=1)
+        return Prepared(pixels, np.ones(pixels.shape[:2], np.bool_))
+    return cut_out(
+        pixels, mask, turn=extraction.subject == "aligned", margin=max(extraction.patches)
+    )
 
 
 def refuse_if_changed(path: str, expected: str | None) -> None:

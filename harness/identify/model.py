@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,8 @@ import numpy as np
 
 from harness._utils.errors import HarnessError, HarnessWarning
 from harness.arrays import Floats, Ints
-from harness.contracts.workspace import Report
-from harness.discovery.fitted import read_model_file
+from harness.contracts.timing import Report
+from harness.discovery.fitted import read_model_file, saved_params
 from harness.discovery.recipes import make_recipe
 from harness.discovery.registry import Registry
 from harness.features.files import FoldData, ImageFile
@@ -52,28 +52,19 @@ class Model:
         resources: Resources,
         report: Report | None,
     ) -> Floats:
-        version = make_recipe(registry, self.method, self.params).version
-        if version != self.version:
+        recipe = make_recipe(registry, self.method, self.params)
+        if recipe.version != self.version:
             message = (
                 f"{self.method} has changed since {self.path.name} was trained, so its answers and "
                 "confidences may differ. Train it again."
             )
             warnings.warn(message, HarnessWarning, stacklevel=3)
-        data, cache = FoldData([], [], [], self.classes, files, "accuracy"), Cache()
-        task = Task(
-            method=self.method,
-            method_version=version,
-            params=self.params,
-            seed=0,
-            data=data,
-            plugin_files=[str(path) for path in registry.files],
-            cache_folder=str(cache.folder),
-            job="predict",
-            device=resources.device,
-            file=str(self.path),
+        data = FoldData([], [], [], self.classes, files, "accuracy")
+        task = Task.of(
+            "predict", [recipe], data, registry, device=resources.device, file=str(self.path)
         )
         scores = resources.answer(task, report)["scores"]
-        cache.prune()
+        Cache().prune()
         return np.asarray(scores)
 
     def answers(
@@ -150,8 +141,9 @@ def load_model(path: Path | str, *, registry: Registry | None = None) -> Model:
             f"Cannot open {path}: its content is not understood ({error})."
         ) from error
     try:
-        make_recipe(registry, model.method, model.params)
+        recipe = make_recipe(registry, model.method, saved_params(registry, document))
     except HarnessError as error:
         remedy = "Install its plugin, or give it with --plugin."
         raise HarnessError(f"{path} needs code that is not here. {remedy} {error}") from error
-    return model
+    apart = {name: value for name, value in recipe.params.items() if "." in name}
+    return replace(model, params=model.params | apart)

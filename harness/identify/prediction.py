@@ -12,11 +12,11 @@ from harness._utils.errors import HarnessError, HarnessWarning, UnreadableError,
 from harness._utils.parallel import core_count, thread_map
 from harness.arrays import Floats
 from harness.contracts.dataset import Reading
-from harness.contracts.workspace import Report
+from harness.contracts.timing import Report
 from harness.data.decoding import read_image
 from harness.data.fingerprints import fingerprint
 from harness.data.spellings import loose
-from harness.discovery.registry import Registry
+from harness.discovery.registry import Plugins, as_registry
 from harness.features.files import ImageFile
 from harness.identify.batch import Photo, read_batch
 from harness.identify.model import Model, check_precision, load_model
@@ -60,7 +60,7 @@ def predict(
     target_precision: float | None = None,
     jobs: int | None = None,
     device: str = "cpu",
-    plugins: Iterable[Path | str] = (),
+    plugins: Plugins = (),
     report: Report | None = None,
 ) -> list[Identification]:
     """`specimen` and `target_precision` default to those that the model was trained with.
@@ -69,7 +69,7 @@ def predict(
     Where its column `label_column` differs from an answer, the row's note says so.
     """
     check_precision(target_precision)
-    registry, resources = Registry(plugins), Resources(jobs, device=device)
+    registry, resources = as_registry(plugins), Resources(jobs, device=device)
     loaded = load_model(model, registry=registry)
     reading = Reading(label_column=label_column, encoding=encoding)
     photos = read_batch(Path(folder).expanduser().absolute(), specimen, loaded, reading)
@@ -167,7 +167,8 @@ def _warn_of_disagreement(rows: list[Identification]) -> None:
 
 def _warn_of_preprocessing(model: Model, has_masks: bool) -> None:
     params = model.params
-    if any(name.startswith("given") for name in params["detectors"]):
+    lists = [value for key, value in params.items() if key.split(".")[-1] == "detectors"]
+    if any(name.startswith("given") for names in lists for name in names):
         raise HarnessError(
             f"{model.path} was trained on a dataset's own descriptors, which new photographs lack. "
             "Train it with --set detectors=[grid]."

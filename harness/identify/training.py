@@ -1,7 +1,6 @@
 """`harness train`: cross-validate a method, calibrate it, fit it on everything and save it."""
 
 import warnings
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,14 +14,15 @@ from harness.data.folds import Fold, GroupFolds, SpecimenFolds
 from harness.data.loading import Benchmark
 from harness.data.specimen_rules import fitting_rule
 from harness.discovery.fitted import MODEL_FILE
-from harness.discovery.registry import Registry
+from harness.discovery.registry import Plugins, Registry
 from harness.features.files import fold_data, image_files
 from harness.identify.calibration import calibrate
 from harness.identify.model import FORMAT, Model, check_precision, load_model, out_of_reach, outcome
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
-from harness.run.request import make_request
+from harness.run.plan import make_plan
 from harness.run.settings import Settings
+from harness.stats.out_of_fold import OutOfFold, gather_scores
 from harness.store.records import Run
 from harness.store.results import Store
 from harness.workers.resources import Resources
@@ -40,7 +40,7 @@ def train(
     jobs: int | None = None,
     timeout: float | None = None,
     device: str = "cpu",
-    plugins: Iterable[Path | str] | Registry = (),
+    plugins: Plugins = (),
     db: Path | str | None = None,
     observer: Observer | None = None,
     **loading: Any,
@@ -54,7 +54,7 @@ def train(
     check_precision(target_precision)
     check_output(output, MODEL_FILE)
     resources = Resources(jobs, timeout, device=device)
-    request = make_request(
+    plan = make_plan(
         method,
         dataset,
         settings=settings,
@@ -64,16 +64,17 @@ def train(
         resources=resources,
         **loading,
     )
-    planned, benchmark = request.only_run("train"), request.benchmark
-    [run] = carry_out(request, store, observer=observer)
+    spec, benchmark = plan.only_run("train", "Name one, or add --tune"), plan.benchmark
+    [run] = carry_out(plan, store, observer=observer)
     for error in run.errors.values():
         raise MethodError(error)
     header = _header(benchmark, run, store) | {"target_precision": target_precision}
     rows = np.arange(len(benchmark.samples))
     everything = Fold(rows, rows[:1])  # that one image only shows that the saved state can score
-    task = request.task(planned, fold_data(benchmark, everything), "train", str(output))
-    resources.answer(replace(task, header=header), observer.training)
-    model = load_model(output, registry=request.registry)
+    data = fold_data(benchmark, everything)
+    task = plan.task("train", spec, data, file=str(output), header=header)
+    resources.answer(task, observer.training)
+    model = load_model(output, registry=plan.registry)
     if target_precision and np.isinf(model.by_specimen.threshold(target_precision)):
         warnings.warn(out_of_reach(target_precision), HarnessWarning, stacklevel=2)
     return model
@@ -145,14 +146,13 @@ def _header(benchmark: Benchmark, run: Run, store: Store) -> dict[str, Any]:
     }
 
 
-def _held_out(run: Run, store: Store) -> tuple[Ints, Floats]:
+def _held_out(run: Run, store: Store) -> OutOfFold:
     """Each image that was tested, with its scores in the first fold that tested it."""
-    rows, parts = [], []
-    for result in run.folds:
-        own = store.scores(run.id, result.fold)
+
+    def stored(fold: int, _: Ints) -> Floats:
+        own = store.scores(run.id, fold)
         full = np.repeat(own.values.min(axis=1, keepdims=True), len(run.board.classes), axis=1)
         full[:, own.classes] = own.values
-        rows.append(run.board.folds[result.fold]["test"])
-        parts.append(full)
-    tested, first = np.unique(np.concatenate(rows), return_index=True)
-    return tested, np.concatenate(parts)[first]
+        return full
+
+    return gather_scores(((f.fold, run.board.folds[f.fold]["test"]) for f in run.folds), stored)

@@ -1,26 +1,24 @@
-"""`--dry-run`: what a request would run, and what of it is stored or cached."""
+"""`--dry-run`: what a plan would run, and what of it is stored or cached."""
 
 from typing import Any
 
 from harness.contracts.workspace import Workspace
-from harness.discovery.recipes import make_recipe
 from harness.features.files import fold_data
-from harness.features.views import is_extracted, make_source, views_of
-from harness.run.plan import Planned, board_of
-from harness.run.request import Request
-from harness.store.records import Run
+from harness.features.sources import is_extracted, make_source
+from harness.features.views import views_of
+from harness.run.plan import Plan
+from harness.run.specs import board_of
+from harness.store.records import Run, RunSpec
 from harness.store.results import Store
 
 
-def dry_run(
-    request: Request, store: Store, force: bool = False
-) -> list[tuple[Run, dict[str, Any]]]:
+def dry_run(plan: Plan, store: Store, force: bool = False) -> list[tuple[Run, dict[str, Any]]]:
     """Each run as it stands, with `folds_to_run` and `cached_stages`. Nothing is computed."""
-    to_do, board, rows = request.to_do(store, force), board_of(request.benchmark), []
-    for planned in request.runs:
-        folds = [fold for run, fold in to_do if run is planned]
-        cached = [_cached(request, planned, fold) for fold in folds]
-        run = store.get(planned.spec.id) or Run(planned.spec, board, [])
+    to_do, board, rows = plan.to_do(store, force), board_of(plan.benchmark), []
+    for spec in plan.runs:
+        folds = [fold for run, fold in to_do if run is spec]
+        cached = [_cached(plan, spec, fold) for fold in folds]
+        run = store.get(spec.id) or Run(spec, board, [])
         shares = {
             stage: sum(each.get(stage, 0) for each in cached) / len(cached)
             for stage in dict.fromkeys(stage for each in cached for stage in each)
@@ -30,14 +28,13 @@ def dry_run(
     return rows
 
 
-def _cached(request: Request, planned: Planned, fold: int) -> dict[str, float]:
+def _cached(plan: Plan, spec: RunSpec, fold: int) -> dict[str, float]:
     """The share of each stage's work that the cache holds, for the stages that can tell."""
-    params = (planned.candidates or [planned.spec.params])[0]
-    recipe = make_recipe(request.registry, planned.spec.method, params)
-    data, workspace = fold_data(request.benchmark, fold), Workspace()
+    recipe, data = plan.recipes[spec.id][0], fold_data(plan.benchmark, fold)
+    workspace = Workspace(settings=[spec.seed, data.metric])
     files = [*data.train, *data.test]
     source = make_source(files, recipe.extraction, recipe.detectors, workspace)
     held = sum(is_extracted(source, number, workspace) for number in range(len(files)))
-    shares = {"descriptors": held / len(files)} if "descriptors" in recipe.method.stages else {}
-    train = views_of(source, data, planned.spec.seed, workspace)[0]
-    return shares | dict.fromkeys(recipe.method.cached_stages(train), 1.0)
+    shares = {"descriptors": held / len(files)} if "descriptors" in recipe.method.routines else {}
+    train = views_of(source, data, spec.seed, workspace)[0]
+    return shares | dict.fromkeys(recipe.method.cached_stages(recipe.view(train)), 1.0)

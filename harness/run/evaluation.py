@@ -13,14 +13,14 @@ import numpy as np
 from harness._utils.errors import HarnessWarning
 from harness._utils.hashing import digest
 from harness.data.loading import Benchmark
-from harness.discovery.recipes import descriptor_params, make_recipe
+from harness.discovery.registry import Plugins
 from harness.features.files import FoldData, fold_data, image_files, scoring_order
 from harness.run.observer import Observer
-from harness.run.plan import Planned, board_of
-from harness.run.request import Request, make_request
+from harness.run.plan import Plan, make_plan
 from harness.run.settings import Settings
+from harness.run.specs import board_of
 from harness.state.cache import Cache
-from harness.store.records import ClassScores, FoldResult, Run, Stage
+from harness.store.records import ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.store.results import Store
 from harness.workers.resources import Resources
 from harness.workers.task import Task
@@ -44,16 +44,39 @@ def evaluate(
     scheduler: str | None = None,
     device: str = "cpu",
     force: bool = False,
-    plugins: Iterable[Path | str] = (),
+    plugins: Plugins = (),
     db: Path | str | None = None,
     observer: Observer | None = None,
     **reading: Any,
 ) -> list[Run]:
     """Do what `harness run` does. Folds that are already stored are not run again.
 
-    Bad input raises `HarnessError`. A method that fails does not: its run has the status "failed".
+    Args:
+        method: a method's name, several, or "all".
+        dataset: a dataset's name, a folder, a manifest, or a `Benchmark` that is loaded already.
+        data, protocol, specimen, group_by, skip_unreadable, reading: as for `load_benchmark`.
+            Beside a `Benchmark`, they must say what it was loaded with.
+        folds: the folds to run, from 0. The default is all of them.
+        settings: a value for each key, or texts as `--set` takes them, which may sweep.
+        tune: choose among the swept values inside each training fold, in one run.
+        seed: seeds the method, never the folds.
+        jobs: the whole core budget. The default is every core.
+        timeout: the seconds after which a fold fails.
+        scheduler: the address of a Dask scheduler whose workers run the folds.
+        device: "cpu", or "cuda" for the searches and networks.
+        force: run stored folds again.
+        plugins: loose plugin files, or a `Registry`.
+        db: the database. The default is the user's.
+        observer: is told of progress.
+
+    Returns:
+        A run for each method and each combination of swept values. A method that fails raises
+        nothing: its run has the status "failed".
+
+    Raises:
+        HarnessError: if the input is bad.
     """
-    request = make_request(
+    plan = make_plan(
         method,
         dataset,
         data=data,
@@ -69,23 +92,23 @@ def evaluate(
         resources=Resources(jobs, timeout, scheduler, device),
         **reading,
     )
-    return carry_out(request, Store(db), force=force, observer=observer)
+    return carry_out(plan, Store(db), force=force, observer=observer)
 
 
 def carry_out(
-    request: Request, store: Store, *, force: bool = False, observer: Observer | None = None
+    plan: Plan, store: Store, *, force: bool = False, observer: Observer | None = None
 ) -> list[Run]:
     observer = observer or Observer()
     store.database.prepare()
-    to_do = request.to_do(store, force)
-    observer.planned(request.benchmark, len(to_do))
-    errors = _work_through(to_do, request, store, observer) if to_do else {}
+    to_do = plan.to_do(store, force)
+    observer.planned(plan.benchmark, len(to_do))
+    errors = _work_through(to_do, plan, store, observer) if to_do else {}
     runs = []
-    for planned in request.runs:
-        run = store.find(planned.spec.id)
-        cached = all(other is not planned for other, _ in to_do)
+    for spec in plan.runs:
+        run = store.find(spec.id)
+        cached = all(other is not spec for other, _ in to_do)
         runs.append(replace(run, errors=run.errors | errors.get(run.id, {}), cached=cached))
-    if (name := runs[0].board.dataset) != request.benchmark.dataset:
+    if (name := runs[0].board.dataset) != plan.benchmark.dataset:
         message = (
             f"These are the images and folds of the board {name}, so the runs are on that one."
         )
@@ -94,24 +117,24 @@ def carry_out(
 
 
 def _work_through(
-    to_do: list[tuple[Planned, int]], request: Request, store: Store, observer: Observer
+    to_do: list[tuple[RunSpec, int]], plan: Plan, store: Store, observer: Observer
 ) -> dict[str, dict[int, str]]:
     """Run and store the folds. Returns the errors, by run id and fold."""
-    benchmark, cache = request.benchmark, Cache()
+    benchmark, cache = plan.benchmark, Cache()
     board = board_of(benchmark)
     errors: dict[str, dict[int, str]] = {}
 
     def tasks() -> Iterator[tuple[int, Task]]:
-        for number, (planned, fold) in enumerate(to_do):
-            if planned.spec.id in errors:
-                observer.skipped(planned.spec, fold)
+        for number, (spec, fold) in enumerate(to_do):
+            if spec.id in errors:
+                observer.skipped(spec, fold)
             else:
-                yield number, request.task(planned, fold_data(benchmark, fold))
+                yield number, plan.task("evaluate", spec, fold_data(benchmark, fold))
 
-    extractions = _extractions(to_do, request) if request.resources.scheduler else []
-    with closing(request.resources.events(tasks(), len(to_do), extractions)) as events:
+    extractions = _extractions(to_do, plan) if plan.resources.scheduler else []
+    with closing(plan.resources.events(tasks(), len(to_do), extractions)) as events:
         for event in events:
-            spec, fold = to_do[event.key][0].spec, to_do[event.key][1]
+            spec, fold = to_do[event.key]
             if event.kind == "started":
                 observer.progress(spec, fold, "starting", 0, None)
             elif event.kind == "progress":
@@ -129,18 +152,17 @@ def _work_through(
     return errors
 
 
-def _extractions(to_do: list[tuple[Planned, int]], request: Request) -> list[Task]:
+def _extractions(to_do: list[tuple[RunSpec, int]], plan: Plan) -> list[Task]:
     """A task for each kind of descriptors, over all the images that the folds use."""
-    benchmark, tasks = request.benchmark, {}
+    benchmark, tasks = plan.benchmark, {}
     folds = [benchmark.folds[fold] for fold in {fold for _, fold in to_do}]
     rows = np.unique(np.concatenate([side for fold in folds for side in (fold.train, fold.test)]))
     data = FoldData([], [], [], [], image_files(benchmark.samples, rows), benchmark.protocol.metric)
-    for planned, _ in to_do:
-        for params in planned.candidates or [planned.spec.params]:
-            recipe = make_recipe(request.registry, planned.spec.method, params)
-            if "descriptors" in recipe.method.stages:
-                task = replace(request.task(planned, data, "extract"), candidates=[params])
-                tasks[digest(descriptor_params(recipe.extraction, recipe.detectors))] = task
+    for run_id in dict.fromkeys(spec.id for spec, _ in to_do):
+        for recipe in (member for each in plan.recipes[run_id] for member in each.family()):
+            if "descriptors" in recipe.method.routines:
+                task = Task.of("extract", [recipe], data, plan.registry)
+                tasks[digest(recipe.descriptor_params)] = task
     return list(tasks.values())
 
 
@@ -156,7 +178,7 @@ def _fold_result(
         predicted=classes[values.argmax(axis=1)],
         seconds=answer["seconds"],
         peak_bytes=answer["peak_bytes"],
-        stages=[Stage(**stage) for stage in answer["stages"]],
+        stages=[Phase(*phase) for phase in answer["phases"]],
         choices=answer["choices"],
         provenance=answer["provenance"] | skipped,
         finished=datetime.now(UTC).isoformat(timespec="seconds"),

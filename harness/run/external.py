@@ -10,8 +10,8 @@ from harness._utils.hashing import digest
 from harness._utils.names import plain_name
 from harness.data.loading import Benchmark
 from harness.discovery.registry import Registry
-from harness.run.plan import board_of
 from harness.run.score_tables import read_scores
+from harness.run.specs import board_of
 from harness.store.records import ClassScores, FoldResult, Run, RunSpec
 from harness.store.results import Store
 

@@ -1,159 +1,145 @@
-"""Resolving a request into runs, each with its identity."""
+"""What a command asks for, checked and resolved into runs before any of them starts."""
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from harness._utils.errors import HarnessError
 from harness._utils.hashing import digest
-from harness.contracts.detection import choose_detectors
-from harness.contracts.extraction import Extraction
-from harness.contracts.method import Method
-from harness.contracts.parameters import parameters_of
-from harness.data.loading import Benchmark
-from harness.discovery.recipes import Recipe, descriptor_params, make_recipe
-from harness.discovery.registry import Registered, Registry, run_version
-from harness.run.settings import Setting, sweep
-from harness.store.records import Board, RunSpec
+from harness.contracts.recipe import Recipe
+from harness.data.loading import Benchmark, as_benchmark
+from harness.discovery.recipes import make_recipe
+from harness.discovery.registry import Plugins, Registry, as_registry
+from harness.features.files import FoldData
+from harness.run.selection import find_methods, refuse_if_lacking
+from harness.run.settings import Settings, parse_settings
+from harness.run.specs import protocol_descriptors, run_spec
+from harness.run.sweeps import Sweeper, descriptor_parameters
+from harness.store.records import RunSpec
+from harness.store.results import Store
+from harness.workers.resources import Resources
+from harness.workers.task import Job, Task
 
 
 @dataclass(frozen=True)
-class Planned:
-    """A run. If it is tuned, each training fold chooses among the params in `candidates`."""
+class Plan:
+    """`recipes` has, by its id, each run's one recipe, or those that `--tune` chooses among."""
 
-    spec: RunSpec
-    candidates: list[dict[str, Any]] = field(default_factory=list)
+    benchmark: Benchmark
+    registry: Registry
+    runs: list[RunSpec]
+    recipes: Mapping[str, list[Recipe]]
+    folds: set[int]
+    resources: Resources
+
+    def to_do(self, store: Store, force: bool = False) -> list[tuple[RunSpec, int]]:
+        """The folds that the store lacks, or all that are asked for."""
+
+        def finished(spec: RunSpec) -> set[int]:
+            run = None if force else store.get(spec.id)
+            return {result.fold for result in run.folds} if run else set()
+
+        return [(run, fold) for run in self.runs for fold in sorted(self.folds - finished(run))]
+
+    def only_run(self, command: str, remedy: str = "Name one") -> RunSpec:
+        if len(self.runs) > 1:
+            raise HarnessError(
+                f"{command} takes one method with one value for each setting, and this makes "
+                f"{len(self.runs)} runs. {remedy}."
+            )
+        return self.runs[0]
+
+    def task(self, job: Job, run: RunSpec, data: FoldData, **more: Any) -> Task:
+        more |= {"seed": run.seed, "device": self.resources.device}
+        return Task.of(job, self.recipes[run.id], data, self.registry, **more)
 
 
-def plan_runs(
-    benchmark: Benchmark,
-    methods: Sequence[Registered[Method]],
-    settings: Sequence[Setting],
-    registry: Registry,
+def make_plan(
+    method: str | Sequence[str],
+    dataset: str | Path | Benchmark,
     *,
+    folds: Iterable[int] | None = None,
+    settings: Settings = (),
     seed: int = 0,
     tune: bool = False,
-    device: str = "cpu",
-) -> list[Planned]:
-    planned, asked, used = list[Planned](), set[str](), set[str]()
-    for method in methods:
-        planner, recipes = _Planner(benchmark, method, registry, seed), {}
-        for values in sweep(settings, method.cls, registry):
-            # A GPU searches exactly. As a parameter, that gives the CPU's run with the same id.
-            recipe = planner.recipe({"effort": "exact"} if device != "cpu" else {}, values)
-            recipes[digest(recipe.identity)] = recipe
-            asked |= values.keys()
-            used |= recipe.params.keys()
-        groups = [list(recipes.values())] if tune else [[each] for each in recipes.values()]
-        planned += map(planner.plan, groups)
-    for name in asked - used:
-        raise HarnessError(f"{name} is for a detector that is not used. Add it to `detectors`.")
-    if tune and not any(each.candidates for each in planned):
-        raise HarnessError("--tune chooses among values. Give several, as in --set words=256,1024.")
-    return planned
+    plugins: Plugins = (),
+    resources: Resources | None = None,
+    **loading: Any,
+) -> Plan:
+    """`loading` has the options of `load_benchmark`. The settings are checked before it is read."""
+    if not 0 <= seed < 2**32:
+        raise HarnessError(f"--seed must be from 0 to {2**32 - 1}.")
+    resources, registry = resources or Resources(), as_registry(plugins)
+    preferred = {} if resources.device == "cpu" else registry.conventions.on_device
+    methods = find_methods(method, registry)
+    sweeper = Sweeper(parse_settings(settings), registry, preferred)
+    swept = {each.name: sweeper.sweep(each.cls) for each in methods}
+    sweeper.refuse_unused()
+
+    benchmark = as_benchmark(dataset, registry, resources.jobs, **loading)
+    wanted = _wanted_folds(benchmark, folds)
+    groups: list[list[Recipe]] = []
+    for name, combinations in swept.items():
+        recipes = _distinct_recipes(benchmark, registry, name, combinations)
+        groups += [recipes] if tune else [[each] for each in recipes]
+    _refuse_unused_detectors(registry, swept, groups)
+    if tune and all(len(group) == 1 for group in groups):
+        raise HarnessError("--tune chooses among values. Give several, as in --set KEY=1,2.")
+    planned = [run_spec(benchmark, registry, group, seed) for group in groups]
+    by_id = {spec.id: recipes for spec, recipes in planned}
+    return Plan(benchmark, registry, [spec for spec, _ in planned], by_id, wanted, resources)
 
 
-def board_of(benchmark: Benchmark) -> Board:
-    samples = benchmark.samples
-    first_views = np.unique(samples.specimens, return_index=True)[1]
-    return Board(
-        id=benchmark.board_id,
-        dataset=benchmark.dataset,
-        copy=benchmark.copy,
-        classes=list(samples.classes),
-        labels=samples.labels,
-        specimens=samples.specimens,
-        specimen_names=[benchmark.specimen_names[row] for row in first_views],
-        paths=benchmark.paths,
-        folds=[
-            {role: rows.astype(np.int32) for role, rows in fold.roles().items()}
-            for fold in benchmark.folds
-        ],
-    )
+def make_method(
+    name: str, benchmark: Benchmark, *, settings: Settings = (), plugins: Plugins = ()
+) -> Recipe:
+    """Build a method by name as a run would, for trying it by hand on `fold_views`.
+
+    Args:
+        name: the method's.
+        benchmark: gives the protocol's defaults and descriptors.
+        settings: as for `evaluate`, with one value for each key.
+        plugins: loose plugin files, or a `Registry`.
+
+    Returns:
+        The method with its stages, descriptors and members, ready for `fit` and `scores`.
+    """
+    plan = make_plan(name, benchmark, settings=settings, plugins=plugins)
+    [recipe] = plan.recipes[plan.only_run("make_method").id]
+    return recipe.reading_from(protocol_descriptors(benchmark, plan.registry))
 
 
-@dataclass(frozen=True)
-class _Planner:
-    benchmark: Benchmark
-    method: Registered[Method]
-    registry: Registry
-    seed: int
-
-    def recipe(self, preferred: Mapping[str, Any], values: Mapping[str, Any]) -> Recipe:
-        """A `preferred` value counts where the method can take it and none is given."""
-        declared = parameters_of(self.method.cls)
-        own = {n: p.default for n, p in declared.items() if n in parameters_of(Extraction)}
-        taken = {n: v for n, v in preferred.items() if n in declared and declared[n].accepts(v)}
-        defaults = {**self.benchmark.extraction.params, **own, **self.benchmark.protocol.defaults}
-        return make_recipe(self.registry, self.method.name, {**defaults, **taken, **values})
-
-    def plan(self, recipes: list[Recipe]) -> Planned:
-        """One run: of a recipe, or of the choice among several."""
-        benchmark, protocol, name = self.benchmark, self.benchmark.protocol, self.method.name
-        recipes, tuned = sorted(recipes, key=_in_order), len(recipes) > 1
-        params = _merged([recipe.params for recipe in recipes])
-        version = run_version(self.registry, self.method, params)
-        usual = self._usual(recipes)
-        detectors = choose_detectors(benchmark.extraction.detectors, {}, self.registry)
-        given = descriptor_params(benchmark.extraction, detectors)
-        overrides = any(descriptor_params(r.extraction, r.detectors) != given for r in recipes)
-        figures = [asdict(figure) for figure in protocol.published if figure.method == name]
-        encoding = self.method.cls.slots.keys() - {"classifier"}  # another one is another method
-        same_method = all(params[kind] == usual[kind] for kind in encoding)
-        comparable = benchmark.copy == "full" and not overrides and same_method
-        identity = (benchmark.board_id, protocol.name, protocol.metric, name, version, self.seed)
-        values = [[recipe.identity for recipe in recipes]] if tuned else recipes[0].identity
-        marks = {"pretrained": any(r.method.pretrained for r in recipes), "tuned": tuned}
-        loose = [p for p in self.registry.plugins if p.origin.endswith(".py")]
-        files = [p.origin for p in loose if p.source_hash in version or p.datasets]
-        options = {"tune": tuned, "plugin": files}
-        spec = RunSpec(
-            id=digest(*identity, *values)[:16],
-            method=name,
-            method_version=version,
-            protocol=protocol.name,
-            metric=protocol.metric,
-            params=params,
-            changed=[name for name in params if params[name] != usual[name]],
-            overrides_descriptors=overrides,
-            seed=self.seed,
-            published=figures[0] if figures and comparable else None,
-            marks=[mark for mark, holds in marks.items() if holds] + list(benchmark.marks),
-            options={
-                **benchmark.options,
-                **{name: value for name, value in options.items() if value},
-            },
+def _wanted_folds(benchmark: Benchmark, folds: Iterable[int] | None) -> set[int]:
+    existing = set(range(len(benchmark.folds)))
+    wanted = set(folds or ()) or existing
+    if wanted - existing:
+        raise HarnessError(
+            f"There is no fold {min(wanted - existing)}. This copy of {benchmark.dataset} has "
+            f"folds 0 to {max(existing)}."
         )
-        return Planned(spec, [recipe.params for recipe in recipes] if tuned else [])
-
-    def _usual(self, recipes: list[Recipe]) -> dict[str, Any]:
-        """The defaults on this protocol, with those of the stages that the recipes bring in."""
-        usual: dict[str, Any] = {}
-        for recipe in recipes:
-            chosen = {name: recipe.params[name] for name in (*self.method.cls.slots, "detectors")}
-            cls = self.method.cls.with_stages(chosen, self.registry)
-            own = {n: p.as_json(p.validate(p.default)) for n, p in parameters_of(cls).items()}
-            protocol = {n: v for n, v in self.benchmark.protocol.defaults.items() if n in own}
-            detectors = choose_detectors(chosen["detectors"], {}, self.registry)
-            usual |= own | protocol | descriptor_params(self.benchmark.extraction, detectors)
-        return usual | self.recipe({}, {}).params
+    return wanted
 
 
-def _merged(candidates: list[dict[str, Any]]) -> dict[str, Any]:
-    """Each parameter's value, or `{"tune": values}` where the candidates differ in it."""
-    merged = {}
-    for name in dict.fromkeys(name for params in candidates for name in params):
-        values = list({json.dumps(p[name]): p[name] for p in candidates if name in p}.values())
-        merged[name] = values[0] if len(values) == 1 else {"tune": values}
-    return merged
+def _distinct_recipes(
+    benchmark: Benchmark, registry: Registry, method: str, combinations: list[dict[str, Any]]
+) -> list[Recipe]:
+    recipes, descriptors = {}, benchmark.extraction.params
+    for values in combinations:
+        recipe = make_recipe(
+            registry, method, values, descriptors=descriptors, protocol=benchmark.protocol.defaults
+        )
+        for member in recipe.family():
+            refuse_if_lacking(type(member.method))
+        recipes[digest(recipe.identity)] = recipe
+    return list(recipes.values())
 
 
-def _in_order(recipe: Recipe) -> list[tuple[str, float, str]]:
-    """Smaller values first: ties go to them, whatever the order in which they were given."""
-    return [
-        (name, value if isinstance(value, int | float) else 0, json.dumps(value))
-        for name, value in sorted(recipe.params.items())
-    ]
+def _refuse_unused_detectors(
+    registry: Registry, swept: Mapping[str, list[dict[str, Any]]], groups: list[list[Recipe]]
+) -> None:
+    asked = {key.rpartition(".")[2] for own in swept.values() for values in own for key in values}
+    family = [member for group in groups for recipe in group for member in recipe.family()]
+    used = {key for member in family for key in member.params}
+    for name in (asked - used) & descriptor_parameters(registry).keys():
+        raise HarnessError(f"{name} is for a detector that is not used. Add it to `detectors`.")

@@ -8,16 +8,17 @@ import numpy as np
 from harness._utils.drawing import check_figure_path, save_figure
 from harness._utils.errors import HarnessError
 from harness._utils.plugin_errors import plugin_code
-from harness.contracts.detection import Detector, choose_detectors, detector_names
+from harness.contracts.detection import Detector
 from harness.contracts.extraction import Extraction
-from harness.contracts.parameters import parameters_of
 from harness.data.decoding import read_image
 from harness.data.loading import Benchmark
+from harness.discovery.recipes import describe_by
 from harness.discovery.registry import Registry
 from harness.features.describing import as_given, detect, on_grid
 from harness.features.files import ImageFile, image_files
 from harness.features.preparing import prepare, specimen_mask
-from harness.run.settings import Settings, descriptor_values, parse_settings
+from harness.run.settings import Settings, parse_settings
+from harness.run.sweeps import descriptor_values
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
 
@@ -43,11 +44,12 @@ def preview(
         raise HarnessError("--count must be from 1 to 64.")
     registry = registry or Registry()
     given = descriptor_values(parse_settings(settings), registry)
-    values: dict[str, Any] = benchmark.extraction.params | given
-    extraction = Extraction(**{name: values[name] for name in parameters_of(Extraction)})
-    every = detector_names(registry)
-    names = extraction.detectors if "detectors" in given else [*extraction.detectors, *every]
-    detectors, samples = choose_detectors(names, values, registry), benchmark.samples
+    values = benchmark.extraction.params | given
+    extraction, detectors = describe_by(registry, values)
+    if "detectors" not in given:
+        every = [each.name for each in [*detectors, *registry.detectors()]]
+        detectors = registry.detectors(every, values)
+    samples = benchmark.samples
     first_views = np.unique(samples.specimens, return_index=True)[1]
     labels = samples.labels[first_views]
     turn = [np.count_nonzero(labels[:n] == label) for n, label in enumerate(labels)]

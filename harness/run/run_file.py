@@ -2,7 +2,6 @@
 
 import tomllib
 import warnings
-from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,18 +11,27 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.names import suggestion
 from harness.contracts.dataset import Reading
+from harness.data.loading import load_benchmark
 from harness.data.text import assumed_encoding, decode, read_bytes
-from harness.discovery.registry import Registry
+from harness.discovery.registry import Plugins, Registry, as_registry
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
-from harness.run.request import Request, make_request
+from harness.run.plan import Plan, make_plan
 from harness.run.selection import find_methods
-from harness.run.settings import Setting, is_used, parse_settings
+from harness.run.settings import Setting, parse_settings
+from harness.run.sweeps import Sweeper
 from harness.store.records import Run
 from harness.store.results import Store
 from harness.workers.resources import Resources
 
 Texts: TypeAlias = str | list[str]
+_LOADING = (
+    "protocol",
+    "specimen",
+    "group_by",
+    "skip_unreadable",
+    *(f.name for f in fields(Reading)),
+)
 
 
 class _Entry(BaseModel):
@@ -59,30 +67,30 @@ def evaluate_file(
     scheduler: str | None = None,
     device: str = "cpu",
     force: bool = False,
-    plugins: Iterable[Path | str] = (),
+    plugins: Plugins = (),
     db: Path | str | None = None,
     observer: Observer | None = None,
     encoding: str | None = None,
 ) -> list[Run]:
     """Do what `harness run --file` does. All of the file is checked before any of it runs."""
     resources = Resources(jobs, timeout, scheduler, device)
-    requests = read_run_file(Path(path), resources, plugins, encoding)
+    plans = read_run_file(Path(path), resources, plugins, encoding)
     store = Store(db)
-    return [run for r in requests for run in carry_out(r, store, force=force, observer=observer)]
+    return [run for r in plans for run in carry_out(r, store, force=force, observer=observer)]
 
 
 def read_run_file(
     path: Path,
     resources: Resources,
-    plugins: Iterable[Path | str] = (),
+    plugins: Plugins = (),
     encoding: str | None = None,
-) -> list[Request]:
+) -> list[Plan]:
     """Keys at the top hold for each `[[run]]`. Paths are relative to the file.
 
     `encoding` is that of the file itself. Its key `encoding` is that of the tables it names.
     """
     shared = _document(path, encoding)
-    tables, requests, given = _listed(shared.pop("run", {})), [], list(plugins)
+    tables, plans, given = _listed(shared.pop("run", {})), [], as_registry(plugins)
     if not tables or not all(isinstance(table, dict) for table in tables):
         raise HarnessError(f"In {path}, start each run with the line [[run]].")
     folder, used = path.absolute().parent, list[Setting]()
@@ -91,10 +99,10 @@ def read_run_file(
             top = _entry({"method": [], "dataset": []} | shared)
             entry = _entry(shared | {"set": [], "sweep": {}} | table)
             files = [folder / Path(f).expanduser() for e in (top, entry) for f in _listed(e.plugin)]
-            registry, own = Registry([*given, *dict.fromkeys(files)]), _settings(entry)
+            registry, own = given.with_files(files), _settings(entry)
             inherited = _inherited(_settings(top), own, entry.method, registry)
             used += inherited
-            requests += _requests(entry, [*inherited, *own], folder, registry, resources)
+            plans += _plans(entry, [*inherited, *own], folder, registry, resources)
         except HarnessError as error:
             raise HarnessError(f"{path}, run {number}: {error}") from error
     for setting in _settings(top):
@@ -102,7 +110,7 @@ def read_run_file(
             raise HarnessError(
                 f"No run of {path} uses the setting {setting.key} at its top. Correct or remove it."
             )
-    return requests
+    return plans
 
 
 def _document(path: Path, encoding: str | None) -> dict[str, Any]:
@@ -121,9 +129,12 @@ def _inherited(
     top: list[Setting], own: list[Setting], method: Texts, registry: Registry
 ) -> list[Setting]:
     """The settings at the top that this run has a use for, and does not give itself."""
-    methods, given = find_methods(method, registry), {(s.method, s.key) for s in own}
-    left = [setting for setting in top if (setting.method, setting.key) not in given]
-    return [s for s in left if any(is_used(s, [*left, *own], m.cls, registry) for m in methods)]
+    given = {setting.address for setting in own}
+    left = [setting for setting in top if setting.address not in given]
+    sweeper = Sweeper([*left, *own], registry)
+    for each in find_methods(method, registry):
+        sweeper.sweep(each.cls)
+    return [setting for setting in left if sweeper.has_used(setting)]
 
 
 def _entry(table: dict[str, Any]) -> _Entry:
@@ -140,32 +151,36 @@ def _entry(table: dict[str, Any]) -> _Entry:
         raise HarnessError(cause) from None
 
 
-def _requests(
+def _plans(
     entry: _Entry, settings: list[Setting], folder: Path, registry: Registry, resources: Resources
-) -> list[Request]:
+) -> list[Plan]:
     names = {each.name for each in registry.datasets}
     if not entry.dataset or entry.seed == []:
         raise HarnessError("It needs a dataset and a seed. Fill in the empty list.")
-    return [
-        make_request(
-            entry.method,
-            folder / dataset if dataset not in names and (folder / dataset).exists() else dataset,
-            data=entry.data and folder / Path(entry.data).expanduser(),
-            protocol=entry.protocol,
-            specimen=entry.specimen,
-            group_by=entry.group_by,
-            skip_unreadable=entry.skip_unreadable,
-            **{field.name: getattr(entry, field.name) for field in fields(Reading)},
-            folds=_listed(entry.fold),
-            settings=settings,
-            tune=entry.tune,
-            seed=seed,
-            plugins=registry,
-            resources=resources,
+    loading = {
+        "data": entry.data and folder / Path(entry.data).expanduser(),
+        **{name: getattr(entry, name) for name in _LOADING},
+    }
+    plans = []
+    for dataset in _listed(entry.dataset):
+        place = (
+            folder / dataset if dataset not in names and (folder / dataset).exists() else dataset
         )
-        for dataset in _listed(entry.dataset)
-        for seed in _listed(entry.seed)
-    ]
+        benchmark = load_benchmark(place, registry=registry, jobs=resources.jobs, **loading)
+        plans += [
+            make_plan(
+                entry.method,
+                benchmark,
+                folds=_listed(entry.fold),
+                settings=settings,
+                tune=entry.tune,
+                seed=seed,
+                plugins=registry,
+                resources=resources,
+            )
+            for seed in _listed(entry.seed)
+        ]
+    return plans
 
 
 def _settings(entry: _Entry) -> list[Setting]:
@@ -178,11 +193,14 @@ def _settings(entry: _Entry) -> list[Setting]:
 
 
 def _dotted(table: dict[str, Any]) -> dict[str, Any]:
-    """TOML reads `ldc.k = 5` as a table in a table."""
-    nested = {
-        f"{m}.{k}": v for m, own in table.items() if isinstance(own, dict) for k, v in own.items()
-    }
-    return {key: value for key, value in table.items() if not isinstance(value, dict)} | nested
+    """TOML reads `METHOD.KEY = 5` as a table in a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": own for inner, own in _dotted(value).items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def _listed(value: Any) -> list[Any]:

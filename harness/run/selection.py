@@ -25,9 +25,13 @@ def find_methods(names: str | Sequence[str], registry: Registry) -> list[Registe
 
 def _named(name: str, registry: Registry) -> Registered[Method]:
     method = registry.method(name)
-    if lacking := _lacking(method.cls):
-        raise HarnessError(f"Cannot run {method.name}. {lacking}")
+    refuse_if_lacking(method.cls)
     return method
+
+
+def refuse_if_lacking(method: type[Method]) -> None:
+    if lacking := _lacking(method):
+        raise HarnessError(f"Cannot run {method.name}. {lacking}")
 
 
 def _runnable(registry: Registry) -> list[Registered[Method]]:

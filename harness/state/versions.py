@@ -1,10 +1,10 @@
-"""Versions of the stages that methods share.
+"""Versions of the routines that methods share, such as the search and the SVM.
 
 Raise one whenever its output changes: cache entries and runs that used it are then outdated.
-`tests/test_versions.py` pins each stage's output to its number.
+`tests/compatibility/test_versions.py` pins each routine's output to its number.
 """
 
-STAGE_VERSIONS = {
+ROUTINE_VERSIONS = {
     "images": 1,  # decoding, resizing and pose
     "segmentation": 2,  # counts for every run on specimens
     "descriptors": 1,
@@ -20,5 +20,5 @@ STAGE_VERSIONS = {
 }
 
 
-def stage_versions(*stages: str) -> dict[str, int]:
-    return {stage: STAGE_VERSIONS[stage] for stage in stages}
+def routine_versions(*routines: str) -> dict[str, int]:
+    return {name: ROUTINE_VERSIONS[name] for name in routines}

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from harness._released.modules import renamed_in
 from harness.arrays import Floats, Ints
 from harness.stats.metrics import METRICS
 
@@ -65,7 +66,9 @@ class RunSpec:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Phase:
+    """The time of one named part of a fold's work. The stored formats call it a stage."""
+
     name: str
     seconds: float
     cached: bool
@@ -82,7 +85,7 @@ class FoldResult:
     predicted: Ints
     seconds: float
     peak_bytes: int
-    stages: list[Stage]
+    stages: list[Phase]
     choices: dict[str, Any]
     provenance: dict[str, Any]
     finished: str
@@ -177,3 +180,6 @@ class Run:
             for position, fold in enumerate(self.folds)
         ]
         return {**self.summary(), "cached": self.cached, "folds": folds}
+
+
+__getattr__ = renamed_in(__name__)

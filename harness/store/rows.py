@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from harness.store.packing import pack, unpack
-from harness.store.records import Board, FoldResult, Run, RunSpec, Stage
+from harness.store.records import Board, FoldResult, Phase, Run, RunSpec
 from harness.store.tables import BoardRow, FoldRow, RunRow, StageRow
 
 _BOARD_COLUMNS = ("id", "dataset", "copy")
@@ -47,7 +47,7 @@ def read_run(row: RunRow, board: Board) -> Run:
         FoldResult(
             **{name: getattr(fold, name) for name in _PLAIN_FOLD_FIELDS},
             predicted=unpack(fold.predicted),
-            stages=[Stage(**_columns(Stage, stage)) for stage in fold.stages],
+            stages=[Phase(**_columns(Phase, stage)) for stage in fold.stages],
         )
         for fold in row.folds
     ]
@@ -55,5 +55,5 @@ def read_run(row: RunRow, board: Board) -> Run:
     return Run(RunSpec(**_columns(RunSpec, row)), board, folds, errors)
 
 
-def _columns(record: type[Stage | RunSpec], row: object) -> dict[str, Any]:
+def _columns(record: type[Phase | RunSpec], row: object) -> dict[str, Any]:
     return {field.name: getattr(row, field.name) for field in fields(record)}

@@ -17,7 +17,7 @@ from harness._utils.files import OutputKind, output_file
 from harness.state.container import StateError
 from harness.stats.metrics import METRICS
 from harness.store.packing import pack, unpack, unpack_scores
-from harness.store.records import Board, FoldResult, Run, RunSpec, Stage
+from harness.store.records import Board, FoldResult, Phase, Run, RunSpec
 from harness.store.results import Store
 from harness.store.rows import board_row, ensure_run, fold_row, read_board
 from harness.store.tables import BoardRow, FailureRow, FoldRow
@@ -40,7 +40,7 @@ class _FoldEntry:
     fold: int
     seconds: float
     peak_bytes: int
-    stages: list[Stage]
+    stages: list[Phase]
     choices: dict[str, Any]
     provenance: dict[str, Any]
     finished: str

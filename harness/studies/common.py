@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name
-from harness.contracts.parameters import parameters_of
+from harness.contracts.method import parameters_with
 from harness.data.loading import Benchmark
 from harness.discovery.registry import Registry
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
-from harness.run.request import Request, make_request
+from harness.run.plan import Plan, make_plan
 from harness.run.selection import find_methods
 from harness.run.settings import Setting
 from harness.store.records import Run
@@ -48,12 +48,12 @@ class Bench:
     seed: int = 0
     runs: list[Run] = field(default_factory=list)
 
-    def request(self, on: Benchmark | None = None, **sweeps: list[Any]) -> Request:
+    def plan(self, on: Benchmark | None = None, **sweeps: list[Any]) -> Plan:
         given = {plain_name(setting.key) for setting in self.settings}
         own = [
             Setting(None, k, values) for k, values in sweeps.items() if plain_name(k) not in given
         ]
-        return make_request(
+        return make_plan(
             self.methods,
             on or self.benchmark,
             settings=[*self.settings, *own],
@@ -63,7 +63,7 @@ class Bench:
         )
 
     def run(self, on: Benchmark | None = None, **sweeps: list[Any]) -> list[Run]:
-        runs = carry_out(self.request(on, **sweeps), self.store, observer=self.observer)
+        runs = carry_out(self.plan(on, **sweeps), self.store, observer=self.observer)
         self.runs += runs
         return runs
 
@@ -71,13 +71,16 @@ class Bench:
         """The parameter that sets the size of each method's dictionary."""
         methods = find_methods(self.methods, self.registry)
         chosen = {setting.key: setting.values[0] for setting in self.settings}
-        declared = [parameters_of(m.cls.with_stages(chosen, self.registry)) for m in methods]
-        for name in ("words", "atoms", "centres", "gaussians"):
+        declared = [
+            parameters_with(m.cls, self.registry.slots(m.cls.slots, chosen)) for m in methods
+        ]
+        sizes = self.registry.conventions.dictionary_sizes
+        for name in sizes:
             if all(name in each for each in declared):
                 return name
         raise HarnessError(
             f"This study varies a dictionary's size, and {', '.join(m.name for m in methods)} "
-            "has none, or none in common. Give a --method that has `words`."
+            f"has none, or none in common. Give a --method that has one of: {', '.join(sizes)}."
         )
 
     def label(self, run: Run, *varied: str) -> str:

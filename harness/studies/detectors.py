@@ -1,12 +1,12 @@
 """Each detector alone, and all of them fused: Lin's Table 4.3."""
 
-from harness.contracts.detection import detector_names
+from harness.contracts.detection import GRID
 from harness.studies.common import Bench, Findings, scored
 from harness.studies.figures import dots
 
 
 def study(bench: Bench) -> Findings:
-    names = detector_names(bench.registry)
+    names = [GRID, *(stage.name for stage in bench.registry.stages if stage.kind == "detector")]
     rows = []
     for run in bench.run(detectors=[*([name] for name in names), names]):
         used = run.spec.params["detectors"]

@@ -23,7 +23,7 @@ _COMPARED_IMAGES = 100
 
 
 def study(bench: Bench) -> Findings:
-    spec = bench.request().runs[0].spec
+    spec = bench.plan().runs[0]
     recipe = make_recipe(bench.registry, spec.method, spec.params | {"halvings": 0})
     full, native = recipe.extraction, median_low(bench.benchmark.samples.long_sides)
     levels = [halved for n in range(9) if (halved := _halved(full, n))]

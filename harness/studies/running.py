@@ -1,6 +1,6 @@
 """`harness study`: choosing a study, running it, and writing its figure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from harness._utils.errors import HarnessError
 from harness._utils.names import suggestion
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.taxonomy import load_taxonomy
-from harness.discovery.registry import Registry
+from harness.discovery.registry import Plugins, as_registry
 from harness.run.observer import Observer
 from harness.run.settings import Settings, parse_settings
 from harness.store.records import Run
@@ -70,14 +70,15 @@ def study(
     timeout: float | None = None,
     scheduler: str | None = None,
     device: str = "cpu",
-    plugins: Iterable[Path | str] = (),
+    plugins: Plugins = (),
     db: Path | str | None = None,
     observer: Observer | None = None,
     **loading: Any,
 ) -> Study:
-    """A setting of what the study varies, such as `words=50,500`, replaces the study's values.
+    """A setting of what the study varies replaces the study's values.
 
-    `loading` has the options of `load_benchmark`.
+    An empty list of methods stands for those of the thesis. `loading` has the options of
+    `load_benchmark`.
     """
     if name not in (names := [*_STUDIES, "taxonomy"]):
         raise HarnessError(
@@ -85,11 +86,12 @@ def study(
         )
     if taxonomy and name != "taxonomy":
         raise HarnessError(f"The study {name} uses no taxonomy. Leave out --taxonomy.")
-    registry, resources = Registry(plugins), Resources(jobs, timeout, scheduler, device)
+    registry, resources = as_registry(plugins), Resources(jobs, timeout, scheduler, device)
     dataset = as_benchmark(dataset, registry, jobs, **loading)
     if name in ("taxonomy", "leakage"):  # only the study can make their samples and folds again
         dataset = replace(dataset, derived_options={"study": name})
     methods = [method] if isinstance(method, str) else method
+    methods = methods or registry.conventions.study_methods.get(name, ())
     parsed, observer = parse_settings(settings), observer or Observer()
     bench = Bench(dataset, methods, parsed, registry, Store(db), resources, observer, seed)
     if name == "taxonomy":

@@ -15,18 +15,19 @@ _CENTRES_PER_CELL = 96
 _FLAT_UP_TO = 768
 
 
-def kmeans(points: Bytes, k: int, *, seed: int, rounds: int = 20, threads: int = 1) -> Bytes:
+def kmeans(
+    points: Bytes, k: int, *, seed: int, rounds: int = 20, threads: int = 1, device: str = "cpu"
+) -> Bytes:
     """Lloyd's algorithm from `k` random points. Returns the centres, rounded to points.
 
-    All arithmetic is on integers, so the result is the same on any CPU and thread count.
+    All arithmetic is on integers, so the result is the same on any device and thread count.
     """
-    return _lloyd(
-        points,
-        k,
-        seed,
-        rounds,
-        lambda centres: _nearest(NeighbourIndex.flat(centres), points, threads),
-    )
+
+    def assign(centres: Bytes) -> Ints:
+        found = NeighbourIndex.flat(centres).search(points, 1, threads=threads, device=device)
+        return found.ids[:, 0]
+
+    return _lloyd(points, k, seed, rounds, assign)
 
 
 def cell_sample_size(n_points: int) -> int:

@@ -51,10 +51,13 @@ class Codebook:
     """Words for descriptors of `dimensions` values.
 
     `dictionary` is a `Quantiser`, or has a row per word: bytes like a descriptor's, points, or
-    floats on the scale of unit vectors.
+    floats on the scale of unit vectors. `device` searches for the nearest words.
     """
 
-    def __init__(self, dictionary: Array | Quantiser, dimensions: int) -> None:
+    def __init__(
+        self, dictionary: Array | Quantiser, dimensions: int, *, device: str = "cpu"
+    ) -> None:
+        self._device = device
         self._quantiser = dictionary if isinstance(dictionary, Quantiser) else None
         words = np.asarray(dictionary.words if isinstance(dictionary, Quantiser) else dictionary)
         self._are_bytes, self.dimensions = words.dtype == np.uint8, dimensions
@@ -85,7 +88,7 @@ class Codebook:
     def nearest(self, descriptors: Descriptors, k: int) -> Neighbours:
         """The `k` nearest words. Divide the squared distances by `UNIT ** 2` for unit vectors."""
         if self._are_bytes:
-            return self._index.search(as_points(descriptors), k)
+            return self._index.search(as_points(descriptors), k, device=self._device)
         exact = _squared_distances(descriptors.values.astype(float), self.integers.astype(float))
         keys = exact.astype(np.int64) << 32 | np.arange(len(self))
         best = np.sort(np.partition(keys, k - 1, axis=1)[:, :k], axis=1)

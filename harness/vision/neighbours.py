@@ -4,7 +4,7 @@ Points are grouped into small cells around k-means centres, and a query scans on
 with the nearest centres. Those centres are found by a smaller index of the same kind.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -20,9 +20,6 @@ Effort = int | Literal["exact"]
 
 BATCH = 1 << 18
 """Queries searched together. The more there are, the more share each read of a cell."""
-
-exact_search: "Callable[[NeighbourIndex, Bytes, Ints, int], Array] | None" = None
-"""Takes over this process's exact searches, k-means and coding among them: see `TorchSearch`."""
 
 
 class Neighbours(NamedTuple):
@@ -76,11 +73,15 @@ class NeighbourIndex:
         effort: Effort = "exact",
         leave_out: Ints | None = None,
         threads: int = 1,
+        device: str = "cpu",
     ) -> Neighbours:
         """The `k` nearest points to each query. Ties go to the lower id.
 
         `leave_out` (n, 2) gives each query a half-open range of ids that it may not match, such
         as those of its own specimen. A query's result does not depend on the other queries.
+
+        An exact search runs on `device`, a PyTorch device such as a workspace's, and finds the
+        same integers there. "cpu" stands for our own kernels, which need no PyTorch.
         """
         if k < 1 or (effort != "exact" and effort < 1):
             raise ValueError("k and effort must be at least 1")
@@ -92,7 +93,7 @@ class NeighbourIndex:
         probes = self._cell_count if effort == "exact" else effort
 
         def search_batch(rows: slice) -> None:
-            keys = self._nearest_keys(queries[rows], barred[rows], k, probes).view("<i4")
+            keys = self._nearest_keys(queries[rows], barred[rows], k, probes, device).view("<i4")
             found.ids[rows], found.squared_distances[rows] = (
                 keys[:, 0 : 2 * k : 2],
                 keys[:, 1 : 2 * k : 2],
@@ -107,10 +108,14 @@ class NeighbourIndex:
     def _cell_count(self) -> int:
         return len(self.first_block) - 1
 
-    def _nearest_keys(self, queries: Bytes, barred: Ints, k: int, probes: int) -> Array:
+    def _nearest_keys(
+        self, queries: Bytes, barred: Ints, k: int, probes: int, device: str
+    ) -> Array:
         is_exact = self.centres is None or probes >= self._cell_count
-        if is_exact and exact_search:
-            return exact_search(self, queries, barred, k)
+        if is_exact and device != "cpu":
+            from harness.vision.torch_search import search_on  # PyTorch is optional
+
+            return search_on(device)(self.blocks, self.ids, queries, barred, k)
         best = _scan.empty_results(len(queries), k)
         if is_exact or self.centres is None:
             whole, only = self.first_block[[0, -1]], np.zeros((len(queries), 1), np.int32)
@@ -120,7 +125,7 @@ class NeighbourIndex:
         _scan.scan(self.blocks, self.ids, self.first_block, queries, probed, barred, k, best)
         short = np.flatnonzero(best[:, k - 1] == _scan.NOTHING)
         if len(short):  # their cells held too few points that they may match
-            best[short] = self._nearest_keys(queries[short], barred[short], k, probes * 4)
+            best[short] = self._nearest_keys(queries[short], barred[short], k, probes * 4, device)
         return best
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import weakref
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ import torch
 from harness._utils.parallel import spans
 from harness.arrays import Array, Bytes, Ints
 from harness.vision._scan import NOTHING
-from harness.vision.neighbours import NeighbourIndex
 
 # Bytes less 128 multiply and add exactly in float32, up to this many of them.
 _EXACT_COLUMNS = 512
@@ -30,10 +30,10 @@ class TorchSearch:
         self._resident: dict[int, Any] = {}
         self._lock = threading.Lock()  # one search at a time, or threads would multiply the memory
 
-    def __call__(self, index: NeighbourIndex, queries: Bytes, barred: Ints, k: int) -> Array:
-        """(n, k) keys, as in `_scan`: squared distance << 32 | id, least first."""
+    def __call__(self, blocks: Array, ids: Ints, queries: Bytes, barred: Ints, k: int) -> Array:
+        """From an index's arrays, (n, k) keys as in `_scan`: squared distance << 32 | id."""
         with self._lock:
-            blocks, ids = self._held(index)
+            blocks, ids = self._held(blocks, ids)
             asked, limits = self._put(queries), self._put(barred) if barred.any() else None
             best = torch.full((len(queries), k), NOTHING, dtype=torch.int64, device=self._device)
             per_block = blocks.shape[2]
@@ -57,18 +57,24 @@ class TorchSearch:
     def _put(self, array: Any) -> torch.Tensor:
         return torch.as_tensor(array, device=self._device)
 
-    def _held(self, index: NeighbourIndex) -> tuple[Any, Any]:
-        key, size = id(index.blocks), index.blocks.nbytes + index.ids.nbytes
+    def _held(self, blocks: Array, ids: Ints) -> tuple[Any, Any]:
+        key, size = id(blocks), blocks.nbytes + ids.nbytes
         if key not in self._resident and size <= self._room:
-            self._resident[key] = self._put(index.blocks), self._put(index.ids)
+            self._resident[key] = self._put(blocks), self._put(ids)
             self._room -= size
-            weakref.finalize(index.blocks, self._release, key, size)
-        held: tuple[Any, Any] = self._resident.get(key, (index.blocks, index.ids))
+            weakref.finalize(blocks, self._release, key, size)
+        held: tuple[Any, Any] = self._resident.get(key, (blocks, ids))
         return held
 
     def _release(self, key: int, size: int) -> None:
         del self._resident[key]
         self._room += size
+
+
+@cache
+def search_on(device: str) -> TorchSearch:
+    """One for each device, since it keeps account of that device's memory."""
+    return TorchSearch(device)
 
 
 def _squared_distances(queries: torch.Tensor, points: torch.Tensor) -> torch.Tensor:

@@ -37,7 +37,13 @@ class VocabularyTree:
 
 
 def vocabulary_tree(
-    sample: Descriptors, words: int, *, branches: int, seed: int, threads: int = 1
+    sample: Descriptors,
+    words: int,
+    *,
+    branches: int,
+    seed: int,
+    threads: int = 1,
+    device: str = "cpu",
 ) -> VocabularyTree:
     """k-means inside each cluster, down to `words` leaves. Equal descriptors may leave fewer."""
     points = as_points(sample)
@@ -47,7 +53,7 @@ def vocabulary_tree(
         members, budget = waiting.popleft()
         first = len(centres)
         if (count := min(branches, budget, len(members))) > 1:
-            found = kmeans(members, count, seed=seed, threads=threads)
+            found = kmeans(members, count, seed=seed, threads=threads, device=device)
             cells = NeighbourIndex.flat(found).search(members, 1, threads=threads).ids[:, 0]
             used, sizes = np.unique(cells, return_counts=True)
             for cell, share in zip(used, _shares(budget, sizes), strict=True):

@@ -14,19 +14,20 @@ from harness._utils.errors import HarnessError, MethodError
 from harness._utils.plugin_errors import defined_at, one_line
 from harness.arrays import Floats
 from harness.contracts.images import Images, Source
-from harness.contracts.method import Method
+from harness.contracts.recipe import Recipe
+from harness.contracts.scoring import checked_scores, refuse_non_finite, shaped_scores
 from harness.contracts.workspace import Workspace
-from harness.features.views import make_source, views_of
+from harness.features.views import views_of
 from harness.state.cache import Cache
 from harness.state.saving import read_state, write_state
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
-from harness.workers.fitting import Session, refuse_non_finite, score, shaped_scores
+from harness.workers.fitting import OpenTask
 
 
-def run_checks(session: Session) -> dict[str, Any]:
+def run_checks(opened: OpenTask) -> dict[str, Any]:
     """Each check's name, and "passed", "failed" with the reason, or "skipped"."""
-    trial = _Trial(session)
+    trial = _Trial(opened)
     basic = {"fit": trial.fits, "shape": trial.has_shape, "finite": trial.is_finite}
     further = {
         "seed": trial.repeats,
@@ -39,7 +40,7 @@ def run_checks(session: Session) -> dict[str, Any]:
         if any(status == "failed" and earlier in basic for earlier, status, _ in outcomes):
             outcomes.append((name, "skipped", ""))
         else:
-            session.report(name, len(outcomes), len(basic) + len(further))
+            opened.report(name, len(outcomes), len(basic) + len(further))
             outcomes.append((name, *_outcome(check)))
     return {"checks": outcomes}
 
@@ -57,12 +58,12 @@ def _outcome(check: Callable[[], None]) -> tuple[str, str]:
 class _Trial:
     """Every fit and every scoring gets an empty cache, which could otherwise hide a difference."""
 
-    def __init__(self, session: Session) -> None:
-        self._session, self._data = session, session.task.data
-        recipe, files = session.recipe(session.task.params), [*self._data.train, *self._data.test]
-        self._source = make_source(files, recipe.extraction, recipe.detectors, session.workspace)
-        self._tested = np.arange(len(self._data.train), len(files))
-        self._cls = type(recipe.method)
+    def __init__(self, opened: OpenTask) -> None:
+        self._opened, self._data = opened, opened.task.data
+        [self._recipe] = opened.recipes
+        self._source = opened.source(self._recipe, self._data)
+        self._tested = len(self._data.train) + np.arange(len(self._data.test))
+        self._cls = type(self._recipe.method)
 
     def fits(self) -> None:
         self._method = self._fitted(self._source)
@@ -104,10 +105,10 @@ class _Trial:
             raise MethodError(f"With a blank image, which has no descriptors: {cause}") from error
 
     def survives_saving(self) -> None:
-        file, loaded = io.BytesIO(), self._new()
+        file, loaded = io.BytesIO(), self._recipe.unfitted()
         advice = "Keep all that fit learns in attributes whose names end in _"
         try:
-            write_state(self._method.fitted_state(), file)
+            write_state(self._method.state(), file)
         except HarnessError as error:
             raise MethodError(f"{error} {defined_at(self._cls.fit)}") from error
         loaded.restore(read_state(file))
@@ -118,29 +119,25 @@ class _Trial:
         if _close(self._score(self._method), self._scores):
             self._agree(scores, f"Once loaded, it gave other scores. {advice}", "fit")
 
-    def _new(self) -> Method:
-        return self._session.recipe(self._session.task.params).method
-
     def _workspace(self, threads: int = 1) -> Workspace:
-        shared = self._session.workspace
-        cache = Cache(Path(self._session.task.cache_folder) / secrets.token_hex(4))
-        return Workspace(cache, threads=threads, code=shared.code, device=shared.device)
+        shared = self._opened.workspace
+        cache = Cache(Path(self._opened.task.cache_folder) / secrets.token_hex(4))
+        return Workspace(cache, threads=threads, device=shared.device)
 
-    def _fitted(self, source: Source, *, threads: int = 1, global_seed: int = 0) -> Method:
+    def _fitted(self, source: Source, *, threads: int = 1, global_seed: int = 0) -> Recipe:
+        recipe = self._recipe.unfitted()
+        train = views_of(source, self._data, self._opened.task.seed, self._workspace(threads))[0]
         random.seed(global_seed)
         np.random.seed(global_seed)  # noqa: NPY002
-        method = self._new()
-        method.fit(
-            views_of(source, self._data, self._session.task.seed, self._workspace(threads))[0]
-        )
-        return method
+        recipe.method.fit(recipe.view(train))  # `recipe.fit` would seed the global generators
+        return recipe
 
     def _score(
-        self, method: Method, rows: list[int] | None = None, source: Source | None = None
+        self, method: Recipe, rows: list[int] | None = None, source: Source | None = None
     ) -> Floats:
         numbers = self._tested[rows or slice(None)]
         images = Images(source or self._source, numbers, self._workspace())
-        return score(method, images, len(self._data.classes))
+        return checked_scores(method, images, len(self._data.classes))
 
     def _agree(
         self, scores: Floats, message: str, where: str, rows: list[int] | None = None
@@ -169,4 +166,6 @@ def _emptied(source: Source, blank: set[int]) -> Source:
         return found
 
     channels = [_emptied(channel, blank) for channel in source.channels]
-    return Source(source.key, prepared, descriptors, counts, channels)
+    other = source.described_by
+    described_by = other and (lambda *settings: _emptied(other(*settings), blank))
+    return Source(source.key, prepared, descriptors, counts, channels, described_by)

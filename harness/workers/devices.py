@@ -12,22 +12,19 @@ def check_device(device: str) -> None:
         raise HarnessError(f"--device {device} is not known. Give cpu, cuda, or cuda:N.")
 
 
-def use_device(device: str) -> str:
-    """Send this process's exact searches to the device. Returns PyTorch's name for it."""
+def open_device(device: str) -> str:
+    """PyTorch's name for the device, once it is known to be there."""
     if device == "cpu":
         return device
     if not find_spec("torch"):
         raise FileError(f"--device {device} needs PyTorch: run `pip install torch`.")
     import torch
 
-    from harness.vision import neighbours
-    from harness.vision.torch_search import TorchSearch
-
-    name = device.removeprefix("torch:")
-    if name != "cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
+    if device == "torch:cpu":
+        return "cpu:0"  # to a search, a plain "cpu" means its own kernels
+    if int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
         raise FileError(
             f"--device {device}: PyTorch {torch.__version__} finds {torch.cuda.device_count()} "
             "CUDA devices here. Check the driver and the PyTorch build, or use --device cpu."
         )
-    neighbours.exact_search = TorchSearch(name)
-    return name
+    return device

@@ -1,77 +1,95 @@
 """What a worker does for each kind of task."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_jsonable_python
 
 from harness._utils.errors import FileError, MethodError
 from harness._utils.files import atomic_write
 from harness._utils.plugin_errors import one_line
 from harness.contracts.images import Images
-from harness.contracts.workspace import Report
+from harness.contracts.scoring import checked_scores
+from harness.contracts.timing import Report
 from harness.data.fingerprints import content_digest
 from harness.discovery.fitted import fitted_document, read_model_file
-from harness.discovery.recipes import Recipe, descriptor_params
-from harness.features.views import make_source
 from harness.state.container import StateError
 from harness.state.saving import write_state
 from harness.workers.checks import run_checks
-from harness.workers.fitting import Session, evaluate_fold, score
+from harness.workers.fitting import OpenTask
+from harness.workers.provenance import provenance
 from harness.workers.task import Job, Task
 
 
 def do_job(task: Task, threads: int, report: Report) -> dict[str, Any]:
-    return _JOBS[task.job](Session.open(task, threads, report))
+    return _JOBS[task.job](OpenTask(task, threads, report))
 
 
-def _unlabelled(session: Session, recipe: Recipe) -> Images:
-    files, workspace = session.task.data.test, session.workspace
-    source = make_source(files, recipe.extraction, recipe.detectors, workspace)
-    return Images(source, np.arange(len(files)), workspace)
+def _evaluate(opened: OpenTask) -> dict[str, Any]:
+    """The test scores, and the record of how they were made."""
+    task, workspace, start = opened.task, opened.workspace, time.perf_counter()
+    scores = checked_scores(*opened.fit(), len(task.data.classes))
+    plugin = opened.registry.method(task.method).plugin
+    return {
+        "scores": scores,
+        "seconds": time.perf_counter() - start,
+        "phases": [
+            (name, max(spent.seconds, 0.0), spent.cached, spent.saved_seconds)
+            for name, spent in workspace.times.items()
+        ],
+        "choices": to_jsonable_python(workspace.choices, fallback=_plain),
+        "provenance": provenance(plugin, workspace.threads) | {"device": task.device},
+    }
 
 
-def _extract(session: Session) -> dict[str, Any]:
-    _unlabelled(session, session.recipe(session.task.candidates[0])).descriptor_counts()
+def _extract(opened: OpenTask) -> dict[str, Any]:
+    _test_images(opened).descriptor_counts()
     return {}
 
 
-def _train(session: Session) -> dict[str, Any]:
-    recipe, trial = session.fit(session.chosen_params(), session.task.data)
-    loaded = session.recipe(recipe.params).method
-    loaded.restore(recipe.method.fitted_state())
+def _train(opened: OpenTask) -> dict[str, Any]:
+    task, (recipe, trial) = opened.task, opened.fit()
     try:
-        score(loaded, trial, len(session.task.data.classes))
+        checked_scores(recipe.unfitted().restore(recipe.state()), trial, len(task.data.classes))
     except AttributeError as error:
         raise MethodError(
-            f"{loaded.name} cannot be saved: {one_line(error)}. Keep all that fit learns in "
+            f"{recipe.name} cannot be saved: {one_line(error)}. Keep all that fit learns in "
             "attributes whose names end in _."
         ) from error
-    document = session.task.header | fitted_document(recipe.method, recipe.version)
-    document["descriptors"] = descriptor_params(recipe.extraction, recipe.detectors)
+    document = task.header | fitted_document(recipe, recipe.version)
+    document["descriptors"] = recipe.descriptor_params
     try:
-        with atomic_write(Path(session.task.file)) as file:
+        with atomic_write(Path(task.file)) as file:
             write_state(document, file)
     except StateError as error:
-        raise MethodError(f"{recipe.method.name} cannot be saved: {error}") from error
+        raise MethodError(f"{recipe.name} cannot be saved: {error}") from error
     except OSError as error:
-        raise FileError(f"Cannot write {session.task.file}: {error.strerror}.") from error
+        raise FileError(f"Cannot write {task.file}: {error.strerror}.") from error
     return {}
 
 
-def _predict(session: Session) -> dict[str, Any]:
-    task = session.task
-    recipe = session.recipe(task.params)
-    recipe.method.restore(read_model_file(Path(task.file))["fitted"])
-    # What a method caches while it scores depends on what it was fitted on.
-    with session.workspace.trying(content_digest(Path(task.file))):
-        images = _unlabelled(session, recipe)
-        return {"scores": score(recipe.method, images, len(task.data.classes))}
+def _predict(opened: OpenTask) -> dict[str, Any]:
+    file = Path(opened.task.file)
+    recipe = opened.recipes[0].restore(read_model_file(file), content_digest(file))
+    return {"scores": checked_scores(recipe, _test_images(opened), len(opened.task.data.classes))}
 
 
-_JOBS: dict[Job, Callable[[Session], dict[str, Any]]] = {
-    "evaluate": evaluate_fold,
+def _test_images(opened: OpenTask) -> Images:
+    """For a task that has no training images."""
+    data = opened.task.data
+    source = opened.source(opened.recipes[0], data)
+    return Images(source, np.arange(len(data.test)), opened.workspace)
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
+
+
+_JOBS: dict[Job, Callable[[OpenTask], dict[str, Any]]] = {
+    "evaluate": _evaluate,
     "extract": _extract,
     "train": _train,
     "predict": _predict,

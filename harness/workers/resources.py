@@ -8,8 +8,9 @@ from typing import Any
 
 from harness._utils.errors import HarnessError, HarnessWarning, MethodError
 from harness._utils.parallel import core_count
-from harness.contracts.workspace import Report
+from harness.contracts.timing import Report
 from harness.state.cache import Cache, size_cap
+from harness.workers.cluster import execute_on_cluster
 from harness.workers.devices import check_device
 from harness.workers.executor import Event, execute, share_cores
 from harness.workers.task import Task
@@ -17,7 +18,7 @@ from harness.workers.task import Task
 
 @dataclass(frozen=True)
 class Resources:
-    """Where and how a run is computed. Only `device` bears on results: on the default effort."""
+    """Where and how a run is computed. Only `device` bears on results, through defaults."""
 
     jobs: int | None = None
     timeout: float | None = None
@@ -37,8 +38,6 @@ class Resources:
     ) -> Generator[Event[int], None, None]:
         """Run the tasks. A cluster first shares out the images of the `extractions`."""
         if self.scheduler:
-            from harness.workers.cluster import execute_on_cluster
-
             events = execute_on_cluster(self.scheduler, tasks, extractions, self.jobs, self.timeout)
         else:
             workers, threads = share_cores(core_count(self.jobs), count)

@@ -10,12 +10,13 @@ import psutil
 
 from harness import locations
 from harness._utils.errors import MethodError
+from harness._utils.sizes import format_bytes
 from harness.contracts.footprint import FEWER_DESCRIPTORS, Workload
 from harness.contracts.images import Source
 from harness.contracts.method import Method
 from harness.contracts.workspace import Workspace
 from harness.features.files import FoldData
-from harness.features.views import is_extracted
+from harness.features.sources import is_extracted
 
 _SAMPLED_IMAGES = 12
 
@@ -26,7 +27,7 @@ def check_room(method: Method, source: Source, data: FoldData, workspace: Worksp
     total = len(data.train) + len(data.test)
     numbers = np.unique(np.linspace(0, len(data.train) - 1, _SAMPLED_IMAGES).astype(int)).tolist()
     channels, shapes, descriptor_bytes = source.channels or [source], [[(0, 0)]], 0.0
-    if "descriptors" in method.stages:
+    if "descriptors" in method.routines:
         shapes = workspace.map(
             "descriptors",
             lambda n: [each.descriptors(n).values.shape for each in channels],
@@ -43,8 +44,8 @@ def check_room(method: Method, source: Source, data: FoldData, workspace: Worksp
         return
     if need.memory > (limit := memory_limit()):
         raise MethodError(
-            f"It would need about {_size(need.memory)} of memory, and there is {_size(limit)}. "
-            f"{need.remedy}. HARNESS_MEMORY_GB sets another limit."
+            f"It would need about {format_bytes(need.memory)} of memory, and there is "
+            f"{format_bytes(limit)}. {need.remedy}. HARNESS_MEMORY_GB sets another limit."
         )
     folder = locations.make_folder(workspace.cache.folder)
     # The method's own entries may be there already; all that the cache holds could be.
@@ -52,10 +53,11 @@ def check_room(method: Method, source: Source, data: FoldData, workspace: Worksp
     if descriptor_bytes + own > free:
         own -= min(own, sum(u.bytes for u in workspace.cache.usage() if u.stage != "descriptors"))
     if descriptor_bytes + own > free:
+        remedy = FEWER_DESCRIPTORS if descriptor_bytes > own else need.remedy
         raise MethodError(
-            f"It would write about {_size(descriptor_bytes + own)} to {folder}, which has "
-            f"{_size(free)} free. {FEWER_DESCRIPTORS if descriptor_bytes > own else need.remedy}; "
-            "or run `harness cache prune`, or set HARNESS_HOME to a larger disk."
+            f"It would write about {format_bytes(descriptor_bytes + own)} to {folder}, which has "
+            f"{format_bytes(free)} free. {remedy}; or run `harness cache prune`, "
+            "or set HARNESS_HOME to a larger disk."
         )
 
 
@@ -73,7 +75,3 @@ def memory_limit() -> float:
                     file = Path(f"/sys/fs/cgroup/{controllers}/{group}/{name}")
                     limits.append(float(file.read_text("utf-8")))
     return min(limits)
-
-
-def _size(count: float) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"

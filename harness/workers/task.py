@@ -1,33 +1,53 @@
 """A task: one method on one fold, described in plain JSON values."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from harness.contracts.recipe import Recipe
+from harness.discovery.registry import Registry
 from harness.features.files import FoldData, ImageFile
+from harness.state.cache import Cache
 
 Job = Literal["evaluate", "extract", "train", "predict", "check"]
 
 
 @dataclass(frozen=True)
 class Task:
-    """With `candidates`, the training fold chooses among them, and `params` only describes them.
+    """`candidates` has the params of one recipe, or of those that the training fold chooses among.
 
-    `file` is the model that the job "predict" reads, or that "train" writes with `header` in it.
+    `versions` has each one's version, which the worker's code must agree with. `file` is the model
+    that the job "predict" reads, or that "train" writes with `header` in it.
     """
 
+    job: Job
     method: str
-    method_version: str
-    params: dict[str, Any]
-    seed: int
+    candidates: list[dict[str, Any]]
+    versions: list[str]
     data: FoldData
     plugin_files: list[str]
     cache_folder: str
-    job: Job = "evaluate"
-    candidates: list[dict[str, Any]] = field(default_factory=list)
+    seed: int = 0
     device: str = "cpu"
     file: str = ""
     header: dict[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def of(
+        job: Job, recipes: Sequence[Recipe], data: FoldData, registry: Registry, **more: Any
+    ) -> "Task":
+        """`more` has the fields that have defaults."""
+        return Task(
+            job,
+            method=recipes[0].method.name,
+            candidates=[recipe.params for recipe in recipes],
+            versions=[recipe.version for recipe in recipes],
+            data=data,
+            plugin_files=[str(path) for path in registry.files],
+            cache_folder=str(Cache().folder),
+            **more,
+        )
 
     def to_json(self) -> str:
         return json.dumps(self, default=vars)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from harness._utils.names import printable as printable
+from harness._utils.sizes import format_bytes
 from harness.contracts.dataset import Published
 from harness.contracts.parameters import format_value
 from harness.store.records import Board, Run
@@ -119,9 +120,7 @@ def time(run: Run) -> str:
 
 
 def memory(peak_bytes: int | None) -> str:
-    if not peak_bytes:
-        return ""
-    return f"{peak_bytes / 1e9:.1f} GB" if peak_bytes >= 9.995e8 else f"{peak_bytes / 1e6:.0f} MB"
+    return format_bytes(peak_bytes) if peak_bytes else ""
 
 
 def footnotes(ranking: Ranking) -> list[str]:

@@ -48,7 +48,7 @@ class BagOfWords(ImageVectors):
     """Each detector has its own dictionary, and their vectors are put end to end."""
 
     slots: ClassVar[Mapping[str, Stage]] = preset()
-    stages: ClassVar[tuple[str, ...]] = (
+    routines: ClassVar[tuple[str, ...]] = (
         *("images", "descriptors", "kmeans", "neighbours", "coding", "svm", "tuning"),
     )
 
@@ -63,12 +63,12 @@ class BagOfWords(ImageVectors):
 
     def identity(self) -> dict[str, Any]:
         """Without the preset's own stages, which its name says already."""
-        usual = next(c for c in type(self).__mro__ if "name" in vars(c)).slots  # type: ignore[attr-defined]
+        usual = type(self).slots
         implied = [k for k in ("dictionary", "coder", "pooling") if self.slots[k] is usual[k]]
         return {name: value for name, value in self.params.items() if name not in implied}
 
     def footprint(self, workload: Workload) -> Footprint:
-        values = self.params
+        values = vars(self)
         size = "atoms" if "atoms" in values else "words"
         length = values.get(size, 0) * values.get("ways", 1) * workload.channels
         length *= sum(side**2 for side in values.get("pyramid", [1]))
@@ -78,7 +78,7 @@ class BagOfWords(ImageVectors):
     def cached_stages(self, train: TrainingImages) -> list[str]:
         keys = (self._key("dictionary", [each.key, train.seed]) for each in train.channels())
         held = (train.workspace.seems_to_have("dictionary", key, shared=True) for key in keys)
-        return ["dictionary"] * all(held)
+        return ["dictionary"] if all(held) else []
 
     def restore(self, fitted: dict[str, Any]) -> None:
         if "svm_" in fitted:  # as saved before there could be several detectors
@@ -142,7 +142,7 @@ class BagOfWords(ImageVectors):
     def _codebook(self, images: Images, dictionary: Any) -> "vision.Codebook":
         dimensions = images.descriptors(0).values.shape[1]
         try:
-            return vision.Codebook(dictionary, dimensions)
+            return vision.Codebook(dictionary, dimensions, device=images.workspace.device)
         except ValueError as error:
             raise _mistake(self.slots["dictionary"], f"a row per word: {error}") from error
 

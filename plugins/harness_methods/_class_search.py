@@ -7,7 +7,7 @@ import numpy as np
 from harness import Footprint, Images, Method, TrainingImages, Workload, vision
 from harness.arrays import Floats, Ints
 from harness_methods._local_search import (
-    SEARCH_STAGES,
+    SEARCH_ROUTINES,
     index_footprint,
     index_key,
     own_specimen_ranges,
@@ -21,7 +21,7 @@ _VERSION = 1
 class PerClassSearch(Method):
     """Keeps an index per class. Its cost grows with the number of classes."""
 
-    stages: ClassVar[tuple[str, ...]] = SEARCH_STAGES
+    routines: ClassVar[tuple[str, ...]] = SEARCH_ROUTINES
 
     location_weight: LocationWeight = 1.6
     effort: Effort = 4
@@ -63,7 +63,13 @@ class PerClassSearch(Method):
             distances = np.empty((len(self.indexes_), len(queries)), np.float32)
             for label, index in enumerate(self.indexes_):
                 leave_out = None if own is None else np.repeat(own[label, shard], counts, axis=0)
-                found = index.search(queries, 1, effort=self.effort, leave_out=leave_out)
+                found = index.search(
+                    queries,
+                    1,
+                    effort=self.effort,
+                    leave_out=leave_out,
+                    device=images.workspace.device,
+                )
                 distances[label] = np.where(found.ids < 0, -1, found.squared_distances)[:, 0]
             return np.stack(
                 [_means(part.T) for part in np.split(distances, np.cumsum(counts)[:-1], axis=1)]

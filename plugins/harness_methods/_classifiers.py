@@ -12,7 +12,7 @@ Problem: TypeAlias = "vision.SvmProblem | vision.IntersectionProblem"
 
 def svm_problem(train: TrainingImages, features: Floats, kernel: Kernel = "linear") -> Problem:
     given, threads = (features, train.labels, len(train.classes)), train.workspace.threads
-    with train.workspace.stage("svm"):
+    with train.workspace.phase("svm"):
         if kernel == "linear":
             return vision.SvmProblem(*given, threads=threads)
         return vision.IntersectionProblem(
@@ -25,5 +25,5 @@ def fit_svm(
 ) -> "vision.LinearSvm | vision.IntersectionSvm":
     problem = svm_problem(train, features, kernel)
     chosen = choose(train, {"C": candidates(C, COSTS)}, problem.held_out_scores)
-    with train.workspace.stage("svm"):
+    with train.workspace.phase("svm"):
         return problem.solve(chosen["C"])

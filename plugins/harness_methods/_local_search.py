@@ -10,10 +10,10 @@ from harness import Footprint, Images, MethodError, TrainingImages, Workload, sa
 from harness._utils.hashing import digest
 from harness.arrays import Bytes, Floats, Ints
 from harness.contracts.footprint import FEWER_DESCRIPTORS
-from harness.state.versions import stage_versions
+from harness.state.versions import routine_versions
 
 _VERSION = 1
-SEARCH_STAGES: tuple[str, ...] = ("images", "descriptors", "kmeans", "neighbours", "coding")
+SEARCH_ROUTINES: tuple[str, ...] = ("images", "descriptors", "kmeans", "neighbours", "coding")
 
 
 @saveable(
@@ -45,7 +45,7 @@ def index_training(train: TrainingImages, location_weight: float) -> TrainingDes
         sample_points = vision.as_points(sample, location_weight=location_weight)
         return vision.learn_cells(sample_points, total, seed=train.seed, threads=workspace.threads)
 
-    with workspace.stage("index"):
+    with workspace.phase("index"):
         centres = workspace.cached("index", key, learn_cells, shared=True)
         cells = train.encode(
             "index", key, lambda shard: vision.assign_cells(centres, points(shard)), shared=True
@@ -93,7 +93,7 @@ class LocalSearch:
         )
 
     def _key(self, indexed: str, side: str) -> object:
-        versions = [_VERSION, stage_versions("coding")]
+        versions = [_VERSION, routine_versions("coding")]
         return [versions, indexed, side, self.k, self.effort, list(self.pyramid)]
 
     def _pool_shard(
@@ -105,7 +105,13 @@ class LocalSearch:
             vision.Descriptors.join(parts), location_weight=known.location_weight
         )
         leave_out = None if own is None else np.repeat(own[shard], counts, axis=0)
-        found = known.index.search(queries, self.k + 1, effort=self.effort, leave_out=leave_out)
+        found = known.index.search(
+            queries,
+            self.k + 1,
+            effort=self.effort,
+            leave_out=leave_out,
+            device=images.workspace.device,
+        )
         cuts = np.cumsum(counts)[:-1]
         classes, saliencies = vision.class_saliency(found, known.labels)
         columns, values = np.split(classes, cuts), np.split(saliencies, cuts)
@@ -139,5 +145,5 @@ def index_key(train: TrainingImages, location_weight: float) -> str:
     """Stands for the searchable training descriptors in a cache key."""
     if not train.descriptor_counts().any():
         raise MethodError("No training image has a descriptor. Lower min_contrast or patches.")
-    versions = stage_versions("kmeans", "neighbours")
+    versions = routine_versions("kmeans", "neighbours")
     return digest(_VERSION, versions, train.key, train.seed, float(location_weight))

@@ -14,7 +14,7 @@ from harness_methods._vectors import ImageVectors
 
 
 class Residuals(ImageVectors):
-    stages: ClassVar[tuple[str, ...]] = ("images", "descriptors", "residuals", "svm", "tuning")
+    routines: ClassVar[tuple[str, ...]] = ("images", "descriptors", "residuals", "svm", "tuning")
     whiten: ClassVar[bool]
     size: ClassVar[str]
     """The parameter that counts the model's components."""

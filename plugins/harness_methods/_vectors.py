@@ -35,7 +35,7 @@ class ImageVectors(Method):
     def fit(self, train: TrainingImages) -> None:
         self.learn(train)
         features, stage = self.features(train), self.slots["classifier"]
-        with train.workspace.stage("classifier"):
+        with train.workspace.phase("classifier"):
             made = stage.run(vars(self), train, features)
             if not hasattr(made, "scores") and not hasattr(made, "fit"):
                 raise MethodError(

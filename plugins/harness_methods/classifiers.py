@@ -18,7 +18,7 @@ def _svm(name: str, kernel: Kernel, summary: str) -> Stage:
             _refuse_negative(name, features)
         return fit_svm(train, features, C, kernel)
 
-    svm.__doc__, refused = summary, [NEGATIVE] * (kernel != "linear")
+    svm.__doc__, refused = summary, [] if kernel == "linear" else [NEGATIVE]
     return stage("classifier", name, refuses=refused, uses=["svm", "tuning"])(svm)
 
 

@@ -16,7 +16,8 @@ from harness_methods._parameters import LEAVES, Count, Sample, Sparsity, Words
 def kmeans(train: TrainingImages, *, words: Words = 1024, sample: Sample = 200_000) -> Bytes:
     """The centres of k-means."""
     points = vision.as_points(vision.Descriptors.join(training_sample(train, sample, words=words)))
-    return vision.kmeans(points, words, seed=train.seed, threads=train.workspace.threads)
+    threads, device = train.workspace.threads, train.workspace.device
+    return vision.kmeans(points, words, seed=train.seed, threads=threads, device=device)
 
 
 @stage("dictionary")
@@ -35,8 +36,10 @@ def hierarchical(
 ) -> "vision.VocabularyTree":
     """The leaves of a tree of k-means (Nistér & Stewénius 2006)."""
     drawn = vision.Descriptors.join(training_sample(train, sample, words=words))
-    threads = train.workspace.threads
-    return vision.vocabulary_tree(drawn, words, branches=branches, seed=train.seed, threads=threads)
+    threads, device = train.workspace.threads, train.workspace.device
+    return vision.vocabulary_tree(
+        drawn, words, branches=branches, seed=train.seed, threads=threads, device=device
+    )
 
 
 @stage("dictionary", uses=["lasso"])

@@ -15,7 +15,7 @@ class Dinov2(ImageVectors):
 
     name = "dinov2"
     citation = "Oquab et al. (2023), DINOv2: Learning Robust Visual Features without Supervision"
-    stages = ("images", "svm", "tuning")
+    routines = ("images", "svm", "tuning")
     requires: ClassVar[Mapping[str, str]] = {"torch": "torch", "transformers": "transformers"}
     pretrained = True
 

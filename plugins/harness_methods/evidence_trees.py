@@ -35,7 +35,7 @@ class EvidenceTrees(Method):
 
     name = "evidence-trees"
     citation = "Martínez-Muñoz et al. (2009); Lin (2013), chapter 3"
-    stages = ("images", "descriptors", "trees")
+    routines = ("images", "descriptors", "trees")
 
     trees: Annotated[Count, "Trees in the forest."] = 100
     candidates: Annotated[Count, "Random features tried at each split."] = 8
@@ -52,7 +52,7 @@ class EvidenceTrees(Method):
             raise MethodError(
                 "No training image has out-of-bag evidence. Raise trees, or add specimens."
             )
-        with train.workspace.stage("boosting"):
+        with train.workspace.phase("boosting"):
             self.stacker_ = vision.boost_trees(
                 evidence[usable],
                 train.labels[usable],

@@ -11,7 +11,7 @@ class LaplacianSc(BagOfWords):
         "Gao, Tsang, Chia & Zhao (2010), Local Features Are Not Lonely: Laplacian Sparse Coding "
         "for Image Classification"
     )
-    stages = (*BagOfWords.stages, "lasso")
+    routines = (*BagOfWords.routines, "lasso")
     slots = preset(dictionaries.sparse, coders.laplacian)
     C = 5.0
 

@@ -26,7 +26,7 @@ from harness import (
 from harness.arrays import Floats, Ints
 from harness_methods._classifiers import COSTS, Problem, svm_problem
 from harness_methods._local_search import (
-    SEARCH_STAGES,
+    SEARCH_ROUTINES,
     LocalSearch,
     index_footprint,
     index_training,
@@ -42,7 +42,7 @@ class Ldc(Method):
 
     name = "ldc"
     citation = "Yang, Zhang & Xu (2013), Locality Discriminative Coding for Image Classification"
-    stages = (*SEARCH_STAGES, "svm", "tuning")
+    routines = (*SEARCH_ROUTINES, "svm", "tuning")
 
     k: Annotated[Neighbours, "Neighbours that enter a code."] = 10
     location_weight: Annotated[Weight | Auto, "Weight of a patch's place in the search."] = "auto"
@@ -72,7 +72,7 @@ class Ldc(Method):
         }
         best = choose(train, grid, held_out_scores)
         self.average_over_ = best["average_over"]
-        with train.workspace.stage("svm"):
+        with train.workspace.phase("svm"):
             self.svm_ = problem(best["location_weight"], self.average_over_).solve(best["C"])
         self.training_ = index_training(train, best["location_weight"])
 

@@ -3,7 +3,7 @@ from typing import Annotated
 from harness import Footprint, Images, Method, TrainingImages, Workload, hookimpl
 from harness.arrays import Floats
 from harness_methods._local_search import (
-    SEARCH_STAGES,
+    SEARCH_ROUTINES,
     LocalSearch,
     index_footprint,
     index_training,
@@ -16,7 +16,7 @@ class LocalNbnn(Method):
 
     name = "local-nbnn"
     citation = "McCann & Lowe (2012), Local Naive Bayes Nearest Neighbor for Image Classification"
-    stages = SEARCH_STAGES
+    routines = SEARCH_ROUTINES
 
     k: Annotated[Neighbours, "Neighbours that vote."] = 10
     location_weight: LocationWeight = 1.6

@@ -8,7 +8,7 @@ class Majority(Method):
     """The floor: always the class with the most training images."""
 
     name = "majority"
-    stages = ()
+    routines = ()
 
     def fit(self, train: TrainingImages) -> None:
         self.shares_ = np.bincount(train.labels) / len(train)

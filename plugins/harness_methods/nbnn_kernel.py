@@ -10,7 +10,7 @@ class NbnnKernel(PerClassSearch):
 
     name = "nbnn-kernel"
     citation = "Tuytelaars, Fritz, Saenko & Darrell (2011), The NBNN Kernel"
-    stages = (*PerClassSearch.stages, "svm", "tuning")
+    routines = (*PerClassSearch.routines, "svm", "tuning")
 
     C: Cost = "auto"
 

@@ -11,7 +11,7 @@ class ScSpm(BagOfWords):
         "Yang, Yu, Gong & Huang (2009), Linear Spatial Pyramid Matching Using Sparse Coding for "
         "Image Classification"
     )
-    stages = ("images", "descriptors", "lasso", "coding", "svm", "tuning")
+    routines = ("images", "descriptors", "lasso", "coding", "svm", "tuning")
     slots = preset(dictionaries.sparse, coders.sparse)
     C = 5.0
 

@@ -28,6 +28,12 @@ def signature(name, function):
             yield f"{name} {where}{each.name}" + " (needed)" * (each.default is each.empty)
 
 
+def members(cls):
+    """Its own, and the released names that it inherits."""
+    shims = [base for base in cls.__mro__ if base.__module__.startswith("harness._released")]
+    return {name: own for base in [*shims, cls] for name, own in vars(base).items()}
+
+
 def python_api():
     public = {module: module.__all__ for module in (harness, vision, harness_leaderboard)}
     public[folds] = ["Fold", "SpecimenFolds", "PublisherFolds", "PerClassDraws", "GroupFolds"]
@@ -39,7 +45,7 @@ def python_api():
             is_class = inspect.isclass(value) and not issubclass(value, BaseException)
             if inspect.isfunction(value) or is_class:
                 yield from signature(full, value)
-            for member, own in vars(value).items() if is_class else ():
+            for member, own in members(value).items() if is_class else ():
                 if not member.startswith("_"):
                     yield from (
                         signature(f"{full}.{member}", own)

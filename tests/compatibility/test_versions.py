@@ -19,7 +19,7 @@ import harness
 from harness import vision
 from harness.contracts.parameters import parameters_of
 from harness.contracts.tuning import inner_folds
-from harness.state.versions import STAGE_VERSIONS
+from harness.state.versions import ROUTINE_VERSIONS
 
 PINNED = Path(__file__).with_name("files") / "outputs.json"
 # Methods get more: OpenCV's rounding differs between processors, and k-means amplifies it.
@@ -154,9 +154,9 @@ def pins():
     return json.loads(PINNED.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("name", STAGE_VERSIONS)
+@pytest.mark.parametrize("name", ROUTINE_VERSIONS)
 def test_a_routine_keeps_its_output_and_its_pin_notices_changes(name, pattern_views, pins):
-    pin, output = pins[f"{name}.{STAGE_VERSIONS[name]}"], routine_output(name, pattern_views)
+    pin, output = pins[f"{name}.{ROUTINE_VERSIONS[name]}"], routine_output(name, pattern_views)
     assert matches(output, pin, ROUTINE_SLACK)
     changed = routine_output(name, pattern_views, changed=True)
     for wrong in (changed, -output.astype(float), output[::-1]):
@@ -182,7 +182,7 @@ def pin_new_versions(scratch):
     """A version that is pinned already keeps its pin."""
     os.environ["HARNESS_HOME"] = str(scratch / "home")
     views = harness.fold_views(write_patterns(scratch / "patterns"), 0)
-    outputs = {f"{name}.{n}": routine_output(name, views) for name, n in STAGE_VERSIONS.items()}
+    outputs = {f"{name}.{n}": routine_output(name, views) for name, n in ROUTINE_VERSIONS.items()}
     for name, cls in pinned_methods().items():
         outputs[f"method {name}.{cls.version}"] = method_output(cls, views)
     held = json.loads(PINNED.read_text("utf-8")) if PINNED.exists() else {}

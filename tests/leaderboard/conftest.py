@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness import Store
-from harness.store.records import Board, ClassScores, FoldResult, Run, RunSpec, Stage
+from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def make_run(make_board):
         )
         spec = replace(usual, params={"k": 1, **params}, changed=list(params), **spec)
         answers = (board.labels + np.logical_not(correct)) % len(board.classes)
-        stages = [Stage("search", 1.5, True, 7.0)]
+        stages = [Phase("search", 1.5, True, 7.0)]
         results = [
             FoldResult(n, answers[board.folds[n]["test"]], seconds, 10**9, stages, {}, {}, "now")
             for n in (range(len(board.folds)) if folds is None else folds)

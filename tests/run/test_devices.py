@@ -5,7 +5,6 @@ import pytest
 
 import harness
 from harness import vision
-from harness.vision import neighbours
 
 torch = pytest.importorskip("torch")
 
@@ -21,20 +20,37 @@ def points(n, d, seed):
 
 @pytest.mark.parametrize(("d", "k", "resident"), [(128, 11, 0), (6, 1, 10**9), (2000, 700, 10**9)])
 def test_it_finds_the_integers_that_the_cpu_does_in_any_tiling(monkeypatch, d, k, resident):
-    from harness.vision.torch_search import TorchSearch
+    from harness.vision import torch_search
 
     index, queries = vision.build_index(points(600, d, 0)), points(50, d, 1)
     own = np.arange(50)[:, None] * 10 + np.array([0, 120])
 
-    def results():
-        found = [*index.search(queries, k), *index.search(queries, k, leave_out=own)]
-        return [*found, vision.kmeans(points(200, d, 2), 5, seed=0)]
+    def results(device):
+        found = [*index.search(queries, k, device=device)]
+        found += index.search(queries, k, leave_out=own, device=device)
+        return [*found, vision.kmeans(points(200, d, 2), 5, seed=0, device=device)]
 
-    expected = results()
-    monkeypatch.setattr(
-        neighbours, "exact_search", TorchSearch("cpu", tile=900, resident_bytes=resident)
-    )
-    assert all(map(np.array_equal, results(), expected))
+    tiled, asked = torch_search.TorchSearch("cpu", tile=900, resident_bytes=resident), []
+    monkeypatch.setattr(torch_search, "search_on", lambda device: asked.append(device) or tiled)
+    assert all(map(np.array_equal, results("cpu:0"), results("cpu")))
+    assert set(asked) == {"cpu:0"}
+
+
+@pytest.mark.parametrize("name", ["ldc", "nbnn", "llc"])
+def test_methods_search_on_the_workspaces_device(name, larvae, monkeypatch):
+    from harness.vision import torch_search
+
+    real, asked = torch_search.search_on, []
+    monkeypatch.setattr(torch_search, "search_on", lambda on: asked.append(on) or real(on))
+    benchmark = harness.load_benchmark("demo", data=larvae)
+    settings = ["step=24", "words=8" if name == "llc" else "effort=exact"]
+    recipe = harness.make_method(name, benchmark, settings=settings)
+    train, test = harness.fold_views(benchmark, 0)
+    recipe.fit(train)
+    assert asked == []
+    test.workspace.device = "cpu:0"
+    recipe.scores(test)
+    assert set(asked) == {"cpu:0"}
 
 
 def test_a_run_on_the_device_is_the_cpus_exact_run(larvae, tmp_path, monkeypatch):

@@ -14,7 +14,12 @@ def test_a_run_that_cannot_fit_in_memory_says_what_to_lower(cli, larvae, home, m
     assert outcome.status == 1
     for error, remedy in zip(errors, ("Lower words", "Raise step", "Raise thin"), strict=True):
         assert "of memory" in error and remedy in error
-    assert {path.name for path in home.glob("cache/stages/*")} <= {"descriptors", "fingerprints"}
+    assert {path.name for path in home.glob("cache/stages/*")} <= {
+        "descriptors",
+        "fingerprints",
+        "masks",
+        "prepared",
+    }
 
 
 def test_a_run_that_cannot_fit_on_disk_says_so(larvae, views, monkeypatch):

@@ -1,18 +1,13 @@
 import pytest
 
-from harness import Registry
-from harness.run.plan import plan_runs
-from harness.run.selection import find_methods
-from harness.run.settings import parse_settings
+from harness.run.plan import make_plan
 
 
 @pytest.fixture
 def plan(larvae, load):
     def planned(methods, *settings, protocol=None, seed=0):
         benchmark = load("demo", data=larvae, protocol=protocol)
-        registry, parsed = Registry(), parse_settings(settings)
-        runs = plan_runs(benchmark, find_methods(methods, registry), parsed, registry, seed=seed)
-        return [run.spec for run in runs]
+        return make_plan(methods, benchmark, settings=settings, seed=seed).runs
 
     return planned
 

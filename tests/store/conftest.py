@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from harness.store.records import Board, ClassScores, FoldResult, Run, RunSpec, Stage
+from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def make_run():
             f"{method}-{board}", method, "1", "p", metric, {"k": [1]}, [], False, 0, None
         )
         predicted = np.where(correct, labels, 1 - labels)
-        stages = [Stage("search", 1.5, True, 7.0)]
+        stages = [Phase("search", 1.5, True, 7.0)]
         results = [
             FoldResult(n, predicted[halves[n]], 2.0, 10**10, stages, {"C": 1}, {}, "now")
             for n in folds

@@ -1,0 +1,38 @@
+"""What the core's jobs need to know about methods, which only plugins name."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What a plugin's `provide_conventions` returns. It holds for every method that it fits.
+
+    Attributes:
+        on_device: the defaults of parameters when `--device` is not the CPU.
+        in_checks: small values of parameters, with which `harness check` is quick.
+        dictionary_sizes: the parameters that set the size of a dictionary, which studies vary.
+        study_methods: the methods that each study runs when none is named.
+        hosts: for a kind of stage, the method in which `harness new` suggests trying one.
+    """
+
+    on_device: Mapping[str, Any] = field(default_factory=dict)
+    in_checks: Mapping[str, Any] = field(default_factory=dict)
+    dictionary_sizes: Sequence[str] = ()
+    study_methods: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    hosts: Mapping[str, str] = field(default_factory=dict)
+
+    @staticmethod
+    def merged(parts: Iterable["Conventions"]) -> "Conventions":
+        """Where two name the same thing, the later one holds."""
+        whole = Conventions()
+        for part in parts:
+            whole = Conventions(
+                {**whole.on_device, **part.on_device},
+                {**whole.in_checks, **part.in_checks},
+                [*whole.dictionary_sizes, *part.dictionary_sizes],
+                {**whole.study_methods, **part.study_methods},
+                {**whole.hosts, **part.hosts},
+            )
+        return whole

@@ -1,0 +1,89 @@
+"""Prepared images through the cache, so that each is decoded, segmented and turned once."""
+
+import shutil
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from harness import locations
+from harness._utils.hashing import digest
+from harness.arrays import Bools, Bytes
+from harness.contracts.extraction import Extraction
+from harness.contracts.workspace import Workspace
+from harness.features.files import ImageFile
+from harness.features.preparing import prepare, specimen_mask
+from harness.state.cache import size_cap
+from harness.state.versions import routine_versions
+from harness.vision.specimens import Prepared
+
+_PREPARED, _MASKS = "prepared", "masks"
+
+
+class Preparer:
+    """Keeps two entries for an image: the cut-out, and the mask that it was cut by.
+
+    A cut-out's margin is the widest patch, so other patches need another cut-out but the same
+    mask. Cut-outs are large and can be made again, so they are kept only while there is room.
+    """
+
+    def __init__(self, extraction: Extraction, workspace: Workspace) -> None:
+        self._extraction, self._workspace = extraction, workspace
+        self._written = 0
+        self._mask_key: list[Any] = [
+            extraction.max_side,
+            extraction.frame,
+            routine_versions("images"),
+        ]
+        self._key: list[Any] = [*self._mask_key]
+        if extraction.subject != "image":
+            self._mask_key += [extraction.masks, routine_versions("segmentation")]
+            self._key = [*self._mask_key, extraction.subject, max(extraction.patches)]
+
+    def __call__(self, file: ImageFile) -> Prepared:
+        key, workspace = _file_key(self._key, file), self._workspace
+        if not (workspace.seems_to_have(_PREPARED, key, shared=True) or self._has_room()):
+            return self._prepare(file)
+
+        def packed() -> tuple[Bytes, Bytes | None]:
+            image = self._prepare(file)
+            self._written += image.pixels.nbytes
+            return image.pixels, _packed(image.mask)
+
+        pixels, mask = workspace.cached(_PREPARED, key, packed, shared=True)
+        return Prepared(pixels, _unpacked(mask, pixels))
+
+    def _prepare(self, file: ImageFile) -> Prepared:
+        return prepare(file, self._extraction, self._mask)
+
+    def _mask(self, file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bools | None:
+        def packed() -> Bytes | None:
+            return _packed(specimen_mask(file, pixels, extraction))
+
+        key = _file_key(self._mask_key, file)
+        return _unpacked(self._workspace.cached(_MASKS, key, packed, shared=True), pixels)
+
+    def _has_room(self) -> bool:
+        settings = self._extraction
+        only_decoded = settings.subject == "image" and not (settings.max_side or settings.frame)
+        return not only_decoded and self._written < self._room
+
+    @cached_property
+    def _room(self) -> float:
+        """Cut-outs may fill half of the cache's cap, and a quarter of the free disk."""
+        cache = self._workspace.cache
+        held = sum(each.bytes for each in cache.usage() if each.stage == _PREPARED)
+        free = shutil.disk_usage(locations.make_folder(cache.folder)).free
+        return min(size_cap() / 2 - held, free / 4)
+
+
+def _file_key(settings: object, file: ImageFile) -> str:
+    return digest(settings, file.digest, file.mask_digest)
+
+
+def _packed(mask: Bools | None) -> Bytes | None:
+    return None if mask is None else np.packbits(mask, axis=1)
+
+
+def _unpacked(bits: Bytes | None, pixels: Bytes) -> Bools | None:
+    return None if bits is None else np.unpackbits(bits, 1, pixels.shape[1]).view(np.bool_)

@@ -1,0 +1,22 @@
+"""What the core's jobs need to know about the built-in methods and their parameters."""
+
+from harness import Conventions, hookimpl
+
+
+@hookimpl
+def provide_conventions() -> list[Conventions]:
+    both = ("llc", "evidence-trees")
+    return [
+        Conventions(
+            # A GPU searches exactly. As a parameter, that gives the CPU's run with the same id.
+            on_device={"effort": "exact"},
+            in_checks={"words": 64, "atoms": 64, "gaussians": 16, "centres": 16},
+            dictionary_sizes=("words", "atoms", "centres", "gaussians"),
+            study_methods={  # those of Lin (2013)
+                "resolution": both,
+                "detectors": both,
+                **dict.fromkeys(("dictionary", "taxonomy", "leakage"), ("llc",)),
+            },
+            hosts={"coder": "llc"},
+        )
+    ]
