@@ -4,6 +4,7 @@ import logging
 from itertools import islice
 from typing import Any, BinaryIO
 
+import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
@@ -87,14 +88,17 @@ def _is_ordinary(page: TiffPage) -> bool:
     channels = channels_of(page)
     if page.compression in _JPEG or channels.are_bands or channels.is_premultiplied:
         return False
+    if page.planarconfig != 1 and page.samplesperpixel > channels.colours:
+        return False
     if page.photometric == PHOTOMETRIC.PALETTE:
         return page.colormap is not None and page.colormap.max() > 255 and channels.alpha is None
     if not channels.is_deep:
         is_lab = page.photometric in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
         return "PhotometricInterpretation" in page.tags and not is_lab
+    is_plain_float = page.dtype == np.float32 and page.parent.byteorder == "<"
     return (
         page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
-        and (page.bitspersample, page.sampleformat) in ((16, 1), (32, 3))
+        and ((page.dtype, page.bitspersample) == (np.uint16, 16) or is_plain_float)
         and page.planarconfig == 1
         and page.samplesperpixel == channels.colours
     )

@@ -26,6 +26,7 @@ _SPACES: dict[int, Literal["grey", "inverted grey", "RGB", "CMYK"]] = {
 _COLOURS = {"inverted grey": 1, "grey": 1, "RGB": 3, "CMYK": 4}
 _LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA, 999)  # the last is Corel's
+_OLD_COMPRESSIONS = (2, 3, 4, 6, 32771, 32809)  # those of faxes, the first JPEG and ThunderScan
 # As OME and Micro-Manager write it.
 _STATED_BITS = re.compile(r"""(?:SignificantBits=["']|"BitDepth": ?"?)(\d\d?)\b""")
 
@@ -110,8 +111,7 @@ def _needs_libtiff(page: TiffPage) -> bool:
     is_jpeg = page.compression == COMPRESSION.JPEG and page.planarconfig == 1
     if page.photometric == PHOTOMETRIC.YCBCR and not is_jpeg:
         return True
-    old = ("CCITTRLE", "CCITTFAX3", "CCITTFAX4", "CCIRLEW", "OJPEG", "THUNDERSCAN")
-    return getattr(page.compression, "name", "") in old
+    return page.compression in _OLD_COMPRESSIONS
 
 
 def _through_pillow(page: TiffPage, file: BinaryIO) -> Image.Image:
