@@ -87,6 +87,10 @@ def predict(
         Option(metavar="NAME", help="A table's column of names to compare the answers with."),
     ] = None,
     encoding: shared.Encoding = None,
+    bit_depth: Annotated[
+        int | None,
+        Option(metavar="N", help="The bits in use in 16-bit images. Default: the model's."),
+    ] = None,
     target_precision: shared.TargetPrecision = None,
     jobs: shared.Jobs = None,
     device: shared.Device = "cpu",
@@ -113,6 +117,7 @@ def predict(
             specimen=specimen,
             label_column=label_column,
             encoding=encoding,
+            bit_depth=bit_depth,
             target_precision=target_precision,
             jobs=jobs,
             device=device,

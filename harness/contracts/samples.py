@@ -112,6 +112,10 @@ class Fingerprint(NamedTuple):
         """Whether harness 0.1 read the file otherwise."""
         return _CORRECTED in self.digest
 
+    def as_formerly(self) -> "Fingerprint":
+        """With the digest that harness 0.1 gave the file."""
+        return self._replace(digest=self.digest.partition(_CORRECTED)[0])
+
     def corrected(self, how: str = "") -> "Fingerprint":
         """With a digest under which no run or cache entry of the former reading is found."""
         marked = self.digest if self.is_corrected else self.digest + _CORRECTED

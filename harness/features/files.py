@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.arrays import Ints
-from harness.contracts.samples import Samples
+from harness.contracts.samples import Levels, Samples
 from harness.data.folds import Fold
 from harness.data.loading import Benchmark
 
@@ -19,6 +19,8 @@ class ImageFile(NamedTuple):
     mask_digest: str | None
     descriptors: dict[str, list[str]] | None = None
     """The path and the digest of each file of given descriptors."""
+    levels: Levels | None = None
+    """How an image of more than 8 bits is scaled. `digest` depends on it."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,14 @@ def image_files(samples: Samples, rows: Iterable[int]) -> list[ImageFile]:
         item, digests = samples.items[row], samples.descriptor_digests[row]
         given = {name: [str(path), digests[name]] for name, path in item.descriptor_files.items()}
         mask = str(item.mask) if item.mask else None
+        levels = samples.contents[item.path].levels
         return ImageFile(
-            str(item.path), samples.digests[row], mask, samples.mask_digests[row], given or None
+            str(item.path),
+            samples.digests[row],
+            mask,
+            samples.mask_digests[row],
+            given or None,
+            levels,
         )
 
     return [file(row) for row in rows]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from harness._utils.errors import FileError, HarnessWarning
 from harness.arrays import Bools, Bytes
 from harness.contracts.extraction import Extraction
-from harness.data.decoding import read_image, read_mask
+from harness.data.decoding import MisfitError, read_image, read_mask
 from harness.data.fingerprints import content_digest
 from harness.features.files import ImageFile
 from harness.vision.segmentation import segment
@@ -18,16 +19,22 @@ from harness.vision.specimens import Prepared, cut_out, without_specks
 _MIN_MASK_PIXELS = 16
 
 
+def framed(file: ImageFile, extraction: Extraction) -> Bytes:
+    """The whole image, at the protocol's size and on its dataset's scale."""
+    return read_image(
+        Path(file.path), max_side=extraction.max_side, frame=extraction.frame, levels=file.levels
+    )
+
+
 def specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bools | None:
-    """The given mask. Where that is missing or blank, our own."""
+    """The given mask. Where that is missing, blank or of another shape, our own."""
     if file.mask_path and extraction.masks == "given":
-        mask = without_specks(read_mask(Path(file.mask_path), (pixels.shape[0], pixels.shape[1])))
-        refuse_if_changed(file.mask_path, file.mask_digest)
-        if mask[np.ix_([0, -1], [0, -1])].all() and not mask.all():
-            message = "Some masks are bright in all four corners. The bright part is the specimen."
-            warnings.warn(message, HarnessWarning, stacklevel=1)
-        if mask.sum() >= _MIN_MASK_PIXELS:
-            return mask
+        shape = pixels.shape[0], pixels.shape[1]
+        with suppress(MisfitError):  # which was reported when the files were fingerprinted
+            given = read_mask(Path(file.mask_path), shape, photograph=Path(file.path))
+            refuse_if_changed(file.mask_path, file.mask_digest)
+            if (mask := without_specks(given)).sum() >= _MIN_MASK_PIXELS:
+                return mask
     mask = segment(pixels)
     return mask if mask.sum() >= _MIN_MASK_PIXELS else None
 
@@ -37,7 +44,7 @@ def prepare(
     extraction: Extraction,
     find_mask: Callable[[ImageFile, Bytes, Extraction], Bools | None] = specimen_mask,
 ) -> Prepared:
-    pixels = read_image(Path(file.path), max_side=extraction.max_side, frame=extraction.frame)
+    pixels = framed(file, extraction)
     refuse_if_changed(file.path, file.digest)
     if extraction.subject == "image":
         return Prepared(pixels)

@@ -30,7 +30,8 @@ class Model:
     Attributes:
         params: the method's parameters and the preprocessing.
         validation: the cross-validated run's summary, with `specimen_accuracy`.
-        training: how the training images were laid out: `specimen_rule`, `most_views`, `masks`.
+        training: how the training images were laid out: `specimen_rule`, `most_views`, `masks`,
+            and `scales`, the values read as black and white in images of more than 8 bits.
         by_specimen, by_image: for a specimen with several views, and with one.
     """
 

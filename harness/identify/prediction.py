@@ -8,18 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from harness._utils.errors import HarnessError, HarnessWarning, UnreadableError, some
-from harness._utils.parallel import core_count, thread_map
+from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness._utils.parallel import core_count
 from harness.arrays import Floats
 from harness.contracts.dataset import Reading
 from harness.contracts.timing import Report
-from harness.data.decoding import read_image
-from harness.data.fingerprints import fingerprint
 from harness.data.spellings import loose
 from harness.discovery.registry import Plugins, as_registry
 from harness.features.files import ImageFile
 from harness.identify.batch import Photo, read_batch
 from harness.identify.model import Model, check_precision, load_model
+from harness.identify.opening import open_photos
 from harness.workers.resources import Resources
 
 OK, REVIEW, ERROR = "ok", "needs review", "error"
@@ -57,6 +56,7 @@ def predict(
     specimen: str | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    bit_depth: int | None = None,
     target_precision: float | None = None,
     jobs: int | None = None,
     device: str = "cpu",
@@ -67,15 +67,19 @@ def predict(
 
     `folder` may also be a table with the columns path and specimen, in the text `encoding`.
     Where its column `label_column` differs from an answer, the row's note says so.
+    Images of more than 8 bits are scaled as the model's were, unless `bit_depth` is given.
     """
     check_precision(target_precision)
     registry, resources = as_registry(plugins), Resources(jobs, device=device)
     loaded = load_model(model, registry=registry)
-    reading = Reading(label_column=label_column, encoding=encoding)
-    photos = read_batch(Path(folder).expanduser().absolute(), specimen, loaded, reading)
+    reading = Reading(label_column=label_column, encoding=encoding, bit_depth=bit_depth)
+    place = Path(folder).expanduser().absolute()
+    photos = read_batch(place, specimen, loaded, reading)
     _warn_of_preprocessing(loaded, any(photo.mask for photo in photos))
+    root = place if place.is_dir() else place.parent
+    opened, doubts = open_photos(photos, loaded, root, bit_depth, core_count(jobs))
     rows, files = [], {}
-    for photo, file in zip(photos, thread_map(_opened, photos, core_count(jobs)), strict=True):
+    for photo, file in zip(photos, opened, strict=True):
         if isinstance(file, ImageFile):
             files[photo] = file
         else:
@@ -87,6 +91,7 @@ def predict(
         scores = loaded.scores([files[photo] for photo in order], registry, resources, report)
         rows += _identified(loaded, scores, order, target_precision or loaded.target_precision)
     _warn_of_disagreement(rows)
+    rows = list(_with_doubts(rows, doubts))
     return sorted(_beside_given_labels(rows, photos), key=lambda row: row.path)
 
 
@@ -143,16 +148,19 @@ def _beside_given_labels(
             yield row
 
 
-def _opened(photo: Photo) -> ImageFile | str:
-    """The file, or why it cannot be used."""
-    try:
-        if np.ptp(read_image(photo.path, max_side=256), axis=(0, 1)).max() < 3:
-            return "The image is of one colour."
-        mask = photo.mask
-        own = (str(mask), fingerprint(mask, decode=True).digest) if mask else (None, None)
-        return photo.fault or ImageFile(str(photo.path), fingerprint(photo.path).digest, *own)
-    except UnreadableError as error:
-        return str(error)
+def _with_doubts(
+    rows: list[Identification], doubts: dict[Photo, list[str]]
+) -> Iterator[Identification]:
+    """A warning names only the first few files, so each specimen's row says it too."""
+    kinds = defaultdict(set)
+    for photo, own in doubts.items():
+        kinds[photo.sample, photo.specimen].update(own)
+    for row in rows:
+        if (found := kinds[row.sample, row.specimen]) and row.status != ERROR:
+            note = f"{row.note} Doubtful reading: {', '.join(sorted(found))}."
+            yield replace(row, note=note.lstrip())
+        else:
+            yield row
 
 
 def _warn_of_disagreement(rows: list[Identification]) -> None:

@@ -11,6 +11,7 @@ from harness._utils.errors import HarnessError, HarnessWarning, MethodError
 from harness._utils.files import check_output
 from harness.arrays import Floats, Ints
 from harness.data.folds import Fold, GroupFolds, SpecimenFolds
+from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark
 from harness.data.specimen_rules import fitting_rule
 from harness.discovery.fitted import MODEL_FILE
@@ -138,6 +139,7 @@ def _header(benchmark: Benchmark, run: Run, store: Store) -> dict[str, Any]:
             or fitting_rule([(s.path, s.label, s.specimen) for s in samples.items]),
             "most_views": int(np.bincount(samples.specimens).max()),
             "masks": any(sample.mask for sample in samples.items),
+            "scales": scales_of(samples.contents),
         },
         **{
             name: {field: array.tolist() for field, array in vars(calibration).items()}

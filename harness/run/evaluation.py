@@ -15,6 +15,7 @@ from harness._utils.hashing import digest
 from harness.data.loading import Benchmark
 from harness.discovery.registry import Plugins
 from harness.features.files import FoldData, fold_data, image_files, scoring_order
+from harness.run.misread import mark_misread_runs
 from harness.run.observer import Observer
 from harness.run.plan import Plan, make_plan
 from harness.run.settings import Settings
@@ -100,6 +101,7 @@ def carry_out(
 ) -> list[Run]:
     observer = observer or Observer()
     store.database.prepare()
+    mark_misread_runs(plan.benchmark, store)
     to_do = plan.to_do(store, force)
     observer.planned(plan.benchmark, len(to_do))
     errors = _work_through(to_do, plan, store, observer) if to_do else {}

@@ -10,13 +10,12 @@ from harness._utils.errors import HarnessError
 from harness._utils.plugin_errors import plugin_code
 from harness.contracts.detection import Detector
 from harness.contracts.extraction import Extraction
-from harness.data.decoding import read_image
 from harness.data.loading import Benchmark
 from harness.discovery.recipes import describe_by
 from harness.discovery.registry import Registry
 from harness.features.describing import as_given, detect, on_grid
 from harness.features.files import ImageFile, image_files
-from harness.features.preparing import prepare, specimen_mask
+from harness.features.preparing import framed, prepare, specimen_mask
 from harness.run.settings import Settings, parse_settings
 from harness.run.sweeps import descriptor_values
 from harness.vision.descriptors import Descriptors
@@ -68,7 +67,7 @@ def preview(
 def _draw_row(
     cells: Any, file: ImageFile, label: str, extraction: Extraction, detectors: list[Detector]
 ) -> None:
-    pixels = read_image(Path(file.path), max_side=extraction.max_side, frame=extraction.frame)
+    pixels = framed(file, extraction)
     image = prepare(file, extraction)
     _show(cells[0], pixels, f"{label}: {Path(file.path).stem[:24]}")
     if (

@@ -11,7 +11,9 @@ from harness.arrays import Floats, Ints
 from harness.stats.metrics import METRICS
 
 Status = Literal["complete", "partial", "failed"]
+MISREAD = "misread images"
 MARKS = {
+    MISREAD: "An earlier harness misread some of its images or masks. Run it again.",
     "pretrained": "It has learned from images outside the dataset.",
     "external": "Its scores were computed elsewhere. Only their folds were checked.",
     "tuned": "Its settings were chosen inside each training fold.",

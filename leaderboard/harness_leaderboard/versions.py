@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from harness.discovery.registry import Registry
-from harness.store.records import Run, RunSpec
+from harness.store.records import MISREAD, Run, RunSpec
 
 
 def outdated_ids(
@@ -28,7 +28,11 @@ def outdated_ids(
             or latest[_code(spec)]
         )
 
-    return {run.id for run in own if run.spec.method_version != current(run.spec)}
+    return {
+        run.id
+        for run in own
+        if run.spec.method_version != current(run.spec) or MISREAD in run.spec.marks
+    }
 
 
 def _code(spec: RunSpec) -> tuple[str, ...]:

@@ -95,10 +95,11 @@ def _is_ordinary(page: TiffPage) -> bool:
     if not channels.is_deep:
         is_lab = page.photometric in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
         return "PhotometricInterpretation" in page.tags and not is_lab
+    is_plain_integer = page.dtype == np.uint16 and page.bitspersample == 16
     is_plain_float = page.dtype == np.float32 and page.parent.byteorder == "<"
     return (
         page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
-        and ((page.dtype, page.bitspersample) == (np.uint16, 16) or is_plain_float)
+        and (is_plain_integer or is_plain_float)
         and page.planarconfig == 1
         and page.samplesperpixel == channels.colours
     )

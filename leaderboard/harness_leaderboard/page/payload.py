@@ -58,7 +58,7 @@ def _run(row: Row, measured: Metrics, pictures: Thumbnails) -> dict[str, Any]:
         "remarks": [
             *facts.mark_sentences(run),
             *[f"Published: {verdict}"] * bool(verdict),
-            *["Outdated. The method's code has changed since."] * row.outdated,
+            *["Outdated. The code that made it has changed since."] * row.outdated,
             *[f"Not ranked ({note})." for note in cells.notes(run)[: row.rank is None]],
         ],
         "metrics": [
