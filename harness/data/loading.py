@@ -18,11 +18,11 @@ from harness.contracts.dataset import Counts, Dataset, Listing, Protocol, Readin
 from harness.contracts.extraction import Extraction
 from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.fingerprints import fingerprints
+from harness.data.folders.passed_over import summary, unused_images
 from harness.data.folds import Fold, GroupFolds, check_folds
 from harness.data.imaging.reporting import as_warning, reading_doubts, with_scale_summary
 from harness.data.listing import relative_path
 from harness.data.locating import locate, own_location, own_name
-from harness.data.passed_over import summary, unused_images
 from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
 from harness.discovery.registry import Registry
