@@ -1,137 +1,146 @@
-"""Folders of specimen photographs, as the Oregon State group lays them out.
+"""Specimen photographs, listed by a manifest or by their folders.
 
-<any>/<class>/set<k>/<specimen>-specimen-<view>.jpg   (class and set in either order; set optional)
+<any>/<class>/<specimen>-specimen-<view>.jpg   (as the Oregon State group names them)
 <any>/<class>/<specimen>/<view>.jpg
-<any>/<stem>.seg.png                                   (the mask of <stem>.jpg)
+<any>/<class>/<image>.jpg                      (with a --specimen rule)
+
+A folder of a fold (set<k>) or of a split (train, val, test) may stand anywhere in these paths.
 """
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
-from harness.contracts.dataset import Listing, Reading
-from harness.contracts.samples import Sample
-from harness.data.doubts import specimen_doubts, unlisted_images
-from harness.data.listing import photos_and_masks, readable_name
+from harness._utils.errors import HarnessError, some
+from harness.contracts.dataset import Dataset, Doubt, Listing, Reading
+from harness.contracts.samples import Role, Sample
+from harness.data.doubts import specimen_doubts
+from harness.data.folders.accounting import narrowed, with_other_files
+from harness.data.folders.inventory import unusable_doubts
+from harness.data.folders.names import split_role
+from harness.data.folders.survey import survey_folder
 from harness.data.manifest import find_manifest, load_manifest
-from harness.data.specimen_rules import NAMED, SPECIMEN_HELP, specimen_by_rule, suggest_rules
-
-_SET = re.compile(r"set(\d+)", re.IGNORECASE)
-_SPLIT = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|fold|split)[-_ ]?\d*", re.IGNORECASE)
-_DATE = re.compile(r"(19|20)\d\d([-_. ]?)[01]\d\2[0-3]\d|\d\d?([-_.])\d\d?\3(19|20)\d\d")
-_SERIAL = re.compile(r"(s|sp|spec|specimen|ind|individual|id)?[-_ ]?\d+", re.IGNORECASE)
+from harness.data.specimen_rules import NAMED
+from harness_datasets._class_folders import class_level, samples_at, specimen_rule
+from harness_datasets._folder_choices import choices
+from harness_datasets._folder_tree import FolderTree, are_taxon_folders, read_tree
 
 
-def stonefly_listing(root: Path) -> Listing:
-    """STONEFLY9's own layout, and no other."""
-    photos, masks = photos_and_masks(root)
-    for photo in photos:
-        if not re.search(NAMED, photo.name):
-            raise HarnessError(
-                f"{photo} is not named <specimen>-specimen-<view>, so its specimen is unknown. "
-                "Move it out of the dataset, or point --data at the right folder."
-            )
-    if _each_folder_is_a_named_specimen(root, photos):
-        return _listing(root, photos, masks, NAMED, "class/specimen folders", depth=2)
-    return _listing(root, photos, masks, NAMED, "STONEFLY9's layout")
-
-
-def any_listing(root: Path, rule: str | None, missing_ok: bool, reading: Reading) -> Listing:
+def any_listing(root: Path, adapter: Dataset) -> Listing:
     """By a manifest if there is one, and else by the folders."""
+    rule, reading = adapter.specimen_rule, adapter.reading
     if not (manifest := find_manifest(root)):
-        listing = specimen_listing(root, rule)
-        return replace(
-            listing, doubts=list(specimen_doubts(listing.samples, listing.specimen_rule))
-        )
+        listing = _folder_listing(root, rule, reading)
+        doubts = specimen_doubts(listing.samples, listing.specimen_rule)
+        return replace(listing, doubts=[*listing.doubts, *doubts])
+    if reading.label_level:
+        raise HarnessError(f"{manifest} gives the classes. Leave out --label-level.")
+    # A row that is excluded need not have a file. Any other is reported as unreadable.
+    missing_ok = adapter.missing_ok or bool(reading.exclude)
     table = load_manifest(manifest, rule, reading, missing_ok=missing_ok)
-    samples = table.samples
-    doubts = [*table.doubts, *specimen_doubts(samples, rule)]
-    doubts += unlisted_images(root, manifest, samples) if root.is_dir() else ()
-    return replace(listing_of(samples, table.description), doubts=doubts)
-
-
-def specimen_listing(root: Path, rule: str | None) -> Listing:
-    """Whichever layout says who the specimens are. Without one, `rule` has to."""
-    photos, masks = photos_and_masks(root)
-    if rule is not None:
-        return _listing(root, photos, masks, rule, f"class folders with --specimen {rule}")
-    if any(re.search(NAMED, photo.name) for photo in photos):
-        return stonefly_listing(root)
-    if not photos or _are_specimen_folders(root, photos):
-        return _listing(root, photos, masks, "folder", "class/specimen folders")
-    labelled = [(photo, "".join(_folders(root, photo)[:1])) for photo in photos]
-    raise HarnessError(
-        f"Nothing in {root} says for certain which images show the same specimen (for example "
-        f"{photos[0].relative_to(root)}), and a guess could put one on both sides of a fold.\n"
-        f"{SPECIMEN_HELP}{suggest_rules(labelled)}"
+    listing = narrowed(Listing(table.samples), root if root.is_dir() else root.parent, reading)
+    if root.is_dir():
+        listing = with_other_files(listing, root, reading, manifest)
+    return replace(
+        listing,
+        layout=_described(listing.samples, table.description),
+        doubts=[*table.doubts, *specimen_doubts(listing.samples, rule), *listing.doubts],
     )
 
 
-def listing_of(samples: Sequence[Sample], layout: str) -> Listing:
+def stonefly_listing(root: Path, reading: Reading) -> Listing:
+    """Photographs that are named as STONEFLY9's are, and no others."""
+    return _folder_listing(root, NAMED, reading)
+
+
+def _folder_listing(root: Path, given_rule: str | None, reading: Reading) -> Listing:
+    survey = survey_folder(root, reading)
+    doubts = [*survey.doubts, *unusable_doubts(survey.unusable, survey.photos, root)]
+    listing = Listing([], doubts=doubts, passed_over=survey.passed_over)
+    if not survey.photos:
+        return listing
+    tree = read_tree(root, survey.photos)
+    rule = specimen_rule(tree, given_rule, reading.label_level)
+    level = class_level(tree, rule, reading.label_level)
+    samples = [replace(s, mask=survey.masks.get(s.path)) for s in samples_at(tree, level, rule)]
+    doubts = [*doubts, *_classes_named_like_splits(tree, level)]
+    if rule == "folder" and not (given_rule or reading.label_level):
+        doubts += _specimens_named_like_taxa(tree, level)
+    if given_rule not in (None, NAMED):
+        layout = f"class folders with --specimen {rule}"
+    elif rule == NAMED and all(len(photo.folders) == level for photo in tree.photos):
+        layout = "STONEFLY9's layout"
+    else:
+        layout = "class/specimen folders"
+    layout = _described(samples, layout + _above_the_classes(tree, level), _given_split(tree))
+    return replace(listing, samples=samples, layout=layout, specimen_rule=rule, doubts=doubts)
+
+
+def _described(samples: Sequence[Sample], layout: str, split: str = "") -> str:
     sets = len({sample.fold for sample in samples} - {None})
     masked = sum(sample.mask is not None for sample in samples)
-    details = f"{sets or 'no'} given folds, masks for {masked} of {len(samples)} images"
+    folds = split or f"{sets or 'no'} given folds"
     example = next((f"; specimens such as {s.specimen}" for s in samples if s.specimen), "")
-    return Listing(samples, f"{layout}; {details}{example}")
+    return f"{layout}; {folds}, masks for {masked} of {len(samples)} images{example}"
 
 
-def _are_specimen_folders(root: Path, photos: list[Path]) -> bool:
-    """<split>/<class>/, <class>/<view>/ and <class>/<date>/ have the same shape."""
-    folders = {_folders(root, photo) for photo in photos}
-    if min(map(len, folders)) < 2:
-        return False
-    classes, names = {parts[-2] for parts in folders}, [parts[-1] for parts in folders]
-    if len(classes) < 2 or any(map(_SPLIT.fullmatch, classes)) or all(map(_DATE.fullmatch, names)):
-        return False
-    if len(set(names)) == len(names):
-        return True
-    # Numbered folders are views if the files' names recur within a class, and not between classes.
-    files = {(_folders(root, photo)[-2], photo.stem) for photo in photos}
-    named_by_file = len({stem for _, stem in files}) == len(files) < len(photos)
-    return all(map(_SERIAL.fullmatch, names)) and not named_by_file
+def _given_split(tree: FolderTree) -> str:
+    sizes = Counter(photo.role for photo in tree.photos)
+    folders = {role: name for name, role in tree.splits.items()}
+    uses: dict[Role, str] = {
+        "train": "to train on",
+        "validation": "for --tune",
+        "test": "to test on",
+    }
+    sides = [
+        f"{sizes[role]} images in {folders[role]} {use}"
+        for role, use in uses.items()
+        if role in folders
+    ]
+    return f"a given split ({', '.join(sides)})" if sides else ""
 
 
-def _each_folder_is_a_named_specimen(root: Path, photos: list[Path]) -> bool:
-    pairs = {(_folders(root, photo), photo.name.partition("-specimen")[0]) for photo in photos}
-    folders = {own for own, _ in pairs}
-    return len(pairs) == len(folders) and len({own[:-1] for own in folders}) > 1
+def _above_the_classes(tree: FolderTree, level: int) -> str:
+    """Says so if the class folders are not side by side, since some of them may be merged."""
+    places = {photo.folders[:level] for photo in tree.photos}
+    parents = sorted({"/".join(place[:-1]) for place in places})
+    if len(parents) < 2:
+        return ""
+    repeated = sorted(name for name, n in Counter(place[-1] for place in places).items() if n > 1)
+    merged = f", and the folders called {some(repeated, 3)} are one class each" if repeated else ""
+    return f" (the classes are the folders inside {some(parents, 3)}{merged})"
 
 
-def _folders(root: Path, path: Path) -> tuple[str, ...]:
-    """The folders from the root to the file, less any set<k>."""
-    parts = path.relative_to(root).parts[:-1]
-    return tuple(readable_name(part) for part in parts if not _SET.fullmatch(part))
-
-
-def _listing(
-    root: Path,
-    photos: list[Path],
-    masks: dict[str, list[Path]],
-    rule: str,
-    layout: str,
-    depth: int = 1,
-) -> Listing:
-    depth = 2 if rule == "folder" else depth
-    samples, trees = [], {}
-    mask_of = {(stem, _folders(root, m)[-depth:]): m for stem in masks for m in masks[stem][::-1]}
-    for photo in photos:
-        folders = _folders(root, photo)
-        if len(folders) < depth:
-            shape = "<class>/<specimen>/" if depth == 2 else "<class>/"
-            raise HarnessError(f"{photo} is not in a {shape} folder. Move it into one.")
-        trees[folders[:-depth]] = photo
-        label = folders[-depth]
-        sets = [m for part in photo.relative_to(root).parts if (m := _SET.fullmatch(part))]
-        fold = int(sets[-1][1]) if sets else None
-        mask = mask_of.get((photo.stem, folders[-depth:]))
-        specimen = specimen_by_rule(rule, photo, label)
-        samples.append(Sample(photo, label, specimen, mask, fold))
-    if len(trees) > 1:
-        first, second, *_ = trees.values()
+def _classes_named_like_splits(tree: FolderTree, level: int) -> Iterator[Doubt]:
+    """Two such classes are an error. One may be a class, such as train among vehicles."""
+    classes = {photo.folders[level - 1] for photo in tree.photos}
+    named = sorted(c for c in classes if split_role(c) or re.fullmatch(r"(?i)split[-_ ]?\d+", c))
+    if len(named) > 1:
         raise HarnessError(
-            f"The class folders are not side by side: compare {first} and {second}. "
-            "Keep one tree of images under --data."
+            f"The folders {some(named)} in {tree.root} are named like parts of a split, so they "
+            "are not taken for classes. Keep one folder each for train, val and test, with the "
+            "class folders inside."
         )
-    return replace(listing_of(samples, layout), specimen_rule=rule)
+    if named and split_role(named[0]) != "train":
+        own = [photo for photo in tree.photos if photo.folders[level - 1] == named[0]]
+        yield Doubt(
+            "named like a split",
+            f"The folder {named[0]} is taken for a class, because there is no folder called train.",
+            f"If it is not a class, give {tree.leaving_out(own)}.",
+            [photo.path for photo in own],
+        )
+
+
+def _specimens_named_like_taxa(tree: FolderTree, level: int) -> Iterator[Doubt]:
+    if are_taxon_folders(tree.photos):
+        first_of = {photo.folders: photo.path for photo in reversed(tree.photos)}
+        names = some(sorted(folders[-1] for folders in first_of), 3)
+        yield Doubt(
+            "taxa or specimens",
+            f"The folders {names} are taken for specimens, but they look like taxa.",
+            "If they are specimens, give --specimen folder. To take them for the classes, give "
+            f"one of these.{choices(tree, None, None, only_level=level + 1)}",
+            list(first_of.values()),
+        )

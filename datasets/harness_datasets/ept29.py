@@ -16,10 +16,11 @@ class Ept29(Dataset):
     taxonomy = LIN_TAXONOMY
     takes_specimen_rule = True
     takes_manifest = True
+    takes_folder_options = True
     protocols = specimen_protocols()
 
     def list_samples(self, root: Path) -> Listing:
-        return any_listing(root, self.specimen_rule, self.missing_ok, self.reading)
+        return any_listing(root, self)
 
 
 @hookimpl

@@ -20,6 +20,7 @@ class Ept54(Dataset):
     taxonomy = LIN_TAXONOMY
     takes_specimen_rule = True
     takes_manifest = True
+    takes_folder_options = True
     protocols = specimen_protocols(
         published=figures(
             "Lin (2013), Table 4.2",
@@ -28,7 +29,7 @@ class Ept54(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        return any_listing(root, self.specimen_rule, self.missing_ok, self.reading)
+        return any_listing(root, self)
 
 
 @hookimpl

@@ -66,7 +66,7 @@ class Flowers17(Dataset):
             ):
                 raise HarnessError(
                     f"Flowers17 has one {path.name}, but here are {by_number[number]} and {path}. "
-                    f"Point --data at the folder that holds jpg/ and {_SPLITS}."
+                    f"Give the folder that holds jpg/ and {_SPLITS}."
                 )
         splits = _read_splits(root) if by_number else []
         return Listing(
@@ -84,7 +84,7 @@ def _read_splits(root: Path) -> list[dict[int, Role]]:
     remedy = f"It is a separate download: {_PAGE}{_SPLITS}"
     path = next((folder / _SPLITS for folder, names in walk(root) if _SPLITS in names), None)
     if path is None:
-        raise HarnessError(f"There is no {_SPLITS} in {root}. --data needs it and jpg/. {remedy}")
+        raise HarnessError(f"There is no {_SPLITS} in {root}. Put it beside jpg/. {remedy}")
     try:
         table = loadmat(path)
         listed = [

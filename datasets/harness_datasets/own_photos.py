@@ -15,7 +15,7 @@ class OwnPhotos(Dataset):
     """Any folder of class folders, or any manifest, that --dataset names."""
 
     name = "own-photos"
-    takes_specimen_rule = takes_manifest = takes_any_path = True
+    takes_specimen_rule = takes_manifest = takes_any_path = takes_folder_options = True
     protocols = (
         *specimen_protocols(words=1024),
         Protocol(
@@ -27,7 +27,7 @@ class OwnPhotos(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        return any_listing(root, self.specimen_rule, self.missing_ok, self.reading)
+        return any_listing(root, self)
 
     def suited_protocol(self, samples: Samples) -> tuple[str, str]:
         turned = "so each specimen is cut out and turned (--protocol whole-image does neither)"

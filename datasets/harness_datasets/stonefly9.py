@@ -16,6 +16,7 @@ class Stonefly9(Dataset):
         "Its page is reported to be https://web.engr.oregonstate.edu/~tgd/bugid/stonefly9/; "
         "take the images and the segmentations."
     )
+    takes_folder_options = True
     protocols = specimen_protocols(
         published=figures(
             "Lin (2013), Table 4.1",
@@ -28,7 +29,7 @@ class Stonefly9(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        return stonefly_listing(root)
+        return stonefly_listing(root, self.reading)
 
 
 @hookimpl

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -19,13 +20,14 @@ from harness.cli.options import (
     Loading,
     Plugins,
     Settings,
-    Specimen,
     reads_dataset,
 )
 from harness.cli.output import messages, notify, print_json, print_table
 
 if TYPE_CHECKING:
     from harness.data.installing import Installed
+
+_MOST_NAMED = 50
 
 app = Typer(help="Get datasets, check and preview them, or generate one.", no_args_is_help=True)
 Name = Annotated[str, Argument(metavar="DATASET", help="See `harness datasets`.")]
@@ -63,19 +65,21 @@ def fetch(
 
 
 @app.command("import")
+@reads_dataset(without="data protocol group_by skip_unreadable")
 def import_(
     name: Name,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Archives or folders.")],
-    specimen: Specimen = None,
+    *,
+    loading: Loading,
     plugins: Plugins = None,
 ) -> None:
     """Copy a local archive or folder into the data folder."""
     registry = harness.Registry(plugins or ())
     with messages.status("Importing"):
-        installed = harness.import_dataset(name, *paths, specimen=specimen, registry=registry)
+        installed = harness.import_dataset(name, *paths, registry=registry, **loading)
     _report(installed)
-    if specimen:
-        notify("Give the same --specimen whenever you use it.")
+    if given := [f"--{option.replace('_', '-')}" for option, value in loading.items() if value]:
+        notify(f"Give the same {' and '.join(given)} whenever you use it.")
 
 
 @app.command()
@@ -106,13 +110,15 @@ def check(
         Images=lambda row: str(row[1]["images"]),
     )
     for reason, files in audit.passed_over.items():
-        print(f"\nPassed over: {len(files)} {reason}.\n    {some(files, 20)}")
+        others = ", which --json names" if len(files) > _MOST_NAMED else ""
+        print(f"\nPassed over: {len(files)} {reason}.\n    {some(files, _MOST_NAMED)}{others}")
     for (kind, remedy), alike in groupby(
         audit.problems, lambda problem: (problem.kind, problem.remedy)
     ):
-        print(f"\n{kind.capitalize()}. {remedy}")
+        print(f"\n{kind.capitalize()}.")
         for problem in alike:
-            print(f"  {problem.message}\n    {some(problem.files, 6)}")
+            print(f"  {problem.message}\n    {some(problem.files, 6)}".rstrip())
+        print(indent(remedy, "  "))
     print(f"\nProblems: {len(audit.problems) or 'none'}.")
 
 

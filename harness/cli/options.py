@@ -71,7 +71,13 @@ BitDepth = Annotated[
     int | None,
     Option(metavar="N", help="The bits in use in 16-bit images. Default: decided for the dataset."),
 ]
-Masks = Annotated[str | None, Option(metavar="PATTERN", help="Where each photograph's mask is.")]
+Masks = Annotated[
+    str | None,
+    Option(metavar="PATTERN", help="Each photograph's mask: '*_mask.png' or 'masks/*.png'."),
+]
+LabelLevel = Annotated[
+    int | None, Option(metavar="N", help="The level of folders that names the class, from 1.")
+]
 
 Loading = dict[str, Any]
 """The keyword arguments of `load_benchmark`, as `reads_dataset` gives them to a command."""
@@ -86,6 +92,7 @@ _LOADING_OPTIONS: dict[str, tuple[Any, Any]] = {
     "exclude": (Exclude, None),
     "masks": (Masks, None),
     "bit_depth": (BitDepth, None),
+    "label_level": (LabelLevel, None),
 }
 Command = Callable[..., None]
 
@@ -95,7 +102,7 @@ def reads_dataset(*, without: str = "") -> Callable[[Command], Command]:
     group = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=option)
         for name, (option, default) in _LOADING_OPTIONS.items()
-        if name != without
+        if name not in without.split()
     ]
 
     def expand(command: Command) -> Command:

@@ -105,6 +105,7 @@ class Reading:
         exclude: globs of files to leave out.
         masks: where each photograph's mask is.
         bit_depth: the bits in use in images of more than 8, where their tags do not say.
+        label_level: the level of folders that names the class, counted from 1 at the top.
     """
 
     label_column: str | None = None
@@ -112,17 +113,27 @@ class Reading:
     exclude: Sequence[str] = ()
     masks: str | None = None
     bit_depth: int | None = None
+    label_level: int | None = None
 
     def __post_init__(self) -> None:
         globs = [self.exclude] if isinstance(self.exclude, str) else self.exclude or ()
         object.__setattr__(self, "exclude", tuple(globs))
         if self.bit_depth is not None and self.bit_depth not in range(8, 33):
             raise HarnessError("--bit-depth must be a whole number from 8 to 32, such as 12.")
+        if self.label_level is not None and self.label_level < 1:
+            raise HarnessError("--label-level counts folders from 1 at the top. Give 1 or more.")
 
     @property
     def options(self) -> dict[str, Any]:
-        """What was said, by the options' names on the command line."""
-        said = vars(self) | {"exclude": list(self.exclude)}
+        """What was said, by the options' names on the command line. No absolute path is kept."""
+
+        def placeless(pattern: str) -> str:
+            return f"PATH/{Path(pattern).name}" if Path(pattern).is_absolute() else pattern
+
+        said = vars(self) | {
+            "exclude": [placeless(glob) for glob in self.exclude],
+            "masks": self.masks and placeless(self.masks),
+        }
         return {name.replace("_", "-"): value for name, value in said.items() if value}
 
 
@@ -143,6 +154,11 @@ class Dataset(ABC):
     """Whether `root` may be a table instead of a folder."""
     takes_any_path: ClassVar[bool] = False
     """For the one adapter that reads the folder or the manifest that `--dataset` names."""
+    takes_folder_options: ClassVar[bool] = False
+    """Whether `list_samples` follows `reading`, and accounts for each file that it leaves out.
+
+    If not, the harness applies `exclude` and `masks` to its samples, and counts the other images.
+    """
     missing_ok = False
     """Set when files that do not exist are to be listed, and so reported together."""
     protocol_name: str | None = None

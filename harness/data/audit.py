@@ -11,15 +11,15 @@ import numpy as np
 from harness import vision
 from harness._utils.errors import HarnessError, UnreadableError
 from harness._utils.parallel import core_count, thread_map
+from harness._utils.paths import relative_path
 from harness.arrays import Bytes
 from harness.contracts.dataset import Reading
 from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.decoding import read_image
+from harness.data.finding import Found, find_samples
 from harness.data.folders.passed_over import by_reason
 from harness.data.folds import GroupFolds
 from harness.data.imaging.reporting import reading_doubts, with_scale_summary
-from harness.data.listing import relative_path
-from harness.data.loading import Found, find_samples
 from harness.data.spellings import similar_labels
 from harness.discovery.registry import Registry
 from harness.state.cache import Cache

@@ -1,4 +1,4 @@
-"""Signs that a listing tells specimens wrongly, or leaves images out. None of them is proof."""
+"""Signs that a listing tells specimens wrongly. None of them is proof."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,6 @@ from pathlib import Path
 
 from harness.contracts.dataset import Doubt
 from harness.contracts.samples import Sample
-from harness.data.listing import photos_and_masks
 from harness.data.specimen_rules import suggest_rules
 from harness.data.spellings import contrasted, loose
 
@@ -32,16 +31,4 @@ def specimen_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Dou
             f"The specimen rule {rule} makes each image a specimen, such as {samples[0].specimen}.",
             f"If that is so, give --specimen image. If not, folds would split specimens.{others}",
             [samples[0].path],
-        )
-
-
-def unlisted_images(root: Path, manifest: Path, samples: Sequence[Sample]) -> Iterator[Doubt]:
-    """For a manifest that was found in the folder, and not named by the user."""
-    listed = {path.resolve() for s in samples for path in (s.path, s.mask) if path}
-    if others := [path for path in photos_and_masks(root)[0] if path.resolve() not in listed]:
-        yield Doubt(
-            "not in the manifest",
-            f"{manifest} is used, and it leaves out {len(others)} of the images in {root}.",
-            "Add them to it, or move it away to go by the folders.",
-            others,
         )

@@ -165,7 +165,7 @@ def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
             raise HarnessError(
                 f"Fold {number} needs test images, and training images of two classes or more. "
                 f"This folder has {len(samples)} images in: {some(list(samples.classes))}. "
-                "Check --data, or add images."
+                "Check that it is the right folder, or add images."
             )
         first_seen: dict[int, tuple[Role, int]] = {}
         for role, rows in fold.roles().items():
@@ -175,7 +175,8 @@ def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
                     raise HarnessError(
                         f"The specimen {samples.items[row].specimen} is on both sides of fold "
                         f"{number}: {samples.items[other].path} ({other_role}) and "
-                        f"{samples.items[row].path} ({role}). Put all its images in one fold."
+                        f"{samples.items[row].path} ({role}). Put all its images on one side or, "
+                        "if these are two specimens, give them different names."
                     )
         untrained = np.setdiff1d(samples.labels[fold.test], samples.labels[fold.train])
         if len(untrained):

@@ -4,15 +4,15 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness import locations
 from harness._utils.errors import HarnessError
 from harness._utils.files import atomic_folder, is_occupied
-from harness.contracts.dataset import Dataset
+from harness.contracts.dataset import Dataset, Reading
 from harness.data.archives import is_archive, unpack, unpack_nested
+from harness.data.finding import list_checked, make_adapter
 from harness.data.listing import walk
-from harness.data.loading import list_checked
 from harness.discovery.registry import Registry
 
 if TYPE_CHECKING:
@@ -41,10 +41,10 @@ def fetch_dataset(
 
     cls = (registry or Registry()).dataset(name).cls
     if generated := cls().generate():
-        return _counted(cls, generated, generated)
+        return _counted(cls(), generated, generated)
     target = locations.data_folder() / cls.name
     if is_occupied(target):
-        return _counted(cls, target, target)
+        return _counted(cls(), target, target)
     if not cls.downloads:
         raise HarnessError(
             f"No download address is known for {cls.name}. {cls.source} "
@@ -53,7 +53,7 @@ def fetch_dataset(
     downloads = locations.make_folder(target.parent / ".downloads" / cls.name, _REMEDY)
     files = [download(item, downloads, mirror, progress) for item in cls.downloads]
     try:
-        installed = _install(cls, files, target)
+        installed = _install(cls(), files, target)
     except HarnessError as error:
         raise HarnessError(f"{error}\nThe download is kept in {downloads}.") from error
     shutil.rmtree(downloads)
@@ -61,13 +61,24 @@ def fetch_dataset(
 
 
 def import_dataset(
-    name: str, *sources: Path | str, specimen: str | None = None, registry: Registry | None = None
+    name: str,
+    *sources: Path | str,
+    specimen: str | None = None,
+    registry: Registry | None = None,
+    **reading: Any,
 ) -> Installed:
-    """Copy folders, archives and loose files into the data folder, unpacking nested archives."""
+    """Copy folders, archives and loose files into the data folder, unpacking nested archives.
+
+    Every file is copied. `specimen` and `reading`, which are as in `load_benchmark`, only serve
+    to check that the copy can be read.
+    """
     cls = (registry or Registry()).dataset(name).cls
+    adapter = make_adapter(cls, specimen, Reading(**reading))
     target = locations.data_folder() / cls.name
     if cls.makes_own_images():
-        raise HarnessError(f"{cls.name} makes its own images. To use others, give --data.")
+        raise HarnessError(
+            f"{cls.name} makes its own images. To use others, give --data to `harness run`."
+        )
     paths = [Path(source).expanduser().resolve() for source in sources]
     for path in paths:
         if not path.exists():
@@ -80,12 +91,10 @@ def import_dataset(
         beside = (path.with_name(filename) for path in paths if path.is_file())
         if companion := next(filter(Path.is_file, beside), None):
             paths.append(companion)
-    return _install(cls, paths, target, specimen)
+    return _install(adapter, paths, target)
 
 
-def _install(
-    cls: type[Dataset], sources: Sequence[Path], target: Path, specimen: str | None = None
-) -> Installed:
+def _install(adapter: Dataset, sources: Sequence[Path], target: Path) -> Installed:
     locations.make_folder(target.parent, _REMEDY)
     try:
         with atomic_folder(target) as staged:
@@ -98,7 +107,7 @@ def _install(
                     shutil.copyfile(source, staged / source.name)
             unpack_nested(staged)
             try:
-                installed = _counted(cls, staged, target, specimen)
+                installed = _counted(adapter, staged, target)
             except HarnessError as error:
                 message = str(error).replace(str(staged), str(sources[0]))
                 raise HarnessError(f"Nothing was imported. {message}") from error
@@ -115,8 +124,6 @@ def _copy_folder(source: Path, target: Path) -> None:
             shutil.copyfile(folder / name, destination / name)
 
 
-def _counted(
-    cls: type[Dataset], folder: Path, target: Path, specimen: str | None = None
-) -> Installed:
-    samples = list_checked(cls(specimen), folder).samples
-    return Installed(cls.name, target, len(samples), len({sample.label for sample in samples}))
+def _counted(adapter: Dataset, folder: Path, target: Path) -> Installed:
+    samples = list_checked(adapter, folder).samples
+    return Installed(adapter.name, target, len(samples), len({sample.label for sample in samples}))

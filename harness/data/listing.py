@@ -1,97 +1,22 @@
-"""Finding image files among what else lies in a folder."""
+"""Finding a published dataset's images among what else lies in its folder."""
 
-import os
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness._utils.errors import HarnessError
 from harness.contracts.samples import Sample
-
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", ".pgm"}
-)
-HEIC_SUFFIXES = frozenset({".heic", ".heif"})
-RAW_SUFFIXES = frozenset(
-    f".{name}"
-    for name in [
-        "3fr",
-        "arw",
-        "cr2",
-        "cr3",
-        "crw",
-        "dng",
-        "nef",
-        "nrw",
-        "orf",
-        "pef",
-        "raf",
-        "raw",
-        "rw2",
-        "srw",
-        "x3f",
-    ]
-)
-_MASK_ENDING = ".seg.png"
-_CLUTTER = ("__MACOSX", "Thumbs.db", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
-
-
-def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name in _CLUTTER
-
-
-def readable_name(name: str) -> str:
-    """A file's or a folder's name as the same text on every system and in every locale."""
-    if any("\udc80" <= letter <= "\udcff" for letter in name):
-        name = os.fsencode(name).decode("utf-8", "backslashreplace")
-    return unicodedata.normalize("NFC", name)
-
-
-def relative_path(path: Path, root: Path) -> str:
-    return readable_name((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
+from harness.data.folders.walking import scan
+from harness.data.imaging.formats import IMAGE_SUFFIXES
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
     """Each folder under `root` with its file names, in name order, without the clutter."""
-
-    def refuse(error: OSError) -> None:
-        raise HarnessError(f"Cannot read the folder {error.filename}: {error.strerror}.")
-
-    seen = set()
-    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:  # a link that leads back
-            subfolders.clear()
-            continue
-        seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
-        yield Path(folder), sorted(name for name in files if not is_clutter(name))
+    return iter(scan(root).folders.items())
 
 
 def image_files(root: Path) -> list[Path]:
-    """Every image under `root`, at any depth."""
-    paths = (folder / name for folder, names in walk(root) for name in names)
-    return [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
-
-
-def photos_and_masks(root: Path) -> tuple[list[Path], dict[str, list[Path]]]:
-    """The photographs, and the files `<stem>.seg.png` by stem.
-
-    A RAW or HEIC file counts, so that it is never passed over in silence, unless it has a twin
-    of another kind: cameras write both.
-    """
-    photos, masks, kinds = [], defaultdict(list), (IMAGE_SUFFIXES, HEIC_SUFFIXES, RAW_SUFFIXES)
-    for folder, names in walk(root):
-        paths, taken = [folder / name for name in names], set[str]()
-        for suffixes in kinds:
-            own = [p for p in paths if p.suffix.lower() in suffixes and p.stem not in taken]
-            taken |= {path.stem for path in own}
-            for path in own:
-                if path.name.lower().endswith(_MASK_ENDING):
-                    masks[path.name[: -len(_MASK_ENDING)]].append(path)
-                else:
-                    photos.append(path)
-    return photos, masks
+    """Every file under `root`, at any depth, that has an image's suffix."""
+    return [path for path in scan(root).files if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def find_folder(root: Path, name: str) -> Path | None:
@@ -107,6 +32,6 @@ def class_folder_samples(root: Path) -> list[Sample]:
     if len(parents) > 1:
         raise HarnessError(
             f"Expected one folder of class folders, but there are images under both {parents[0]} "
-            f"and {parents[1]}. Point --data at the folder that holds the class folders."
+            f"and {parents[1]}. Give the folder that holds the class folders."
         )
     return [Sample(path, path.parent.name) for path in files]

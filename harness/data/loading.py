@@ -9,20 +9,19 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from harness._utils.errors import FileError, HarnessError, HarnessWarning, UnreadableError, some
+from harness._utils.errors import FileError, HarnessError, HarnessWarning, some
 from harness._utils.hashing import digest
-from harness._utils.names import plain_name, suggestion
+from harness._utils.names import plain_name
 from harness._utils.parallel import core_count
+from harness._utils.paths import relative_path
 from harness._utils.plugin_errors import plugin_code
-from harness.contracts.dataset import Counts, Dataset, Listing, Protocol, Reading
+from harness.contracts.dataset import Counts, Dataset, Protocol, Reading
 from harness.contracts.extraction import Extraction
-from harness.contracts.samples import Fingerprint, Sample, Samples
-from harness.data.fingerprints import fingerprints
-from harness.data.folders.passed_over import summary, unused_images
+from harness.contracts.samples import Samples
+from harness.data.finding import Found, files_of, find_protocol, find_samples
+from harness.data.folders.passed_over import summary
 from harness.data.folds import Fold, GroupFolds, check_folds
 from harness.data.imaging.reporting import as_warning, reading_doubts, with_scale_summary
-from harness.data.listing import relative_path
-from harness.data.locating import locate, own_location, own_name
 from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
 from harness.discovery.registry import Registry
@@ -108,68 +107,6 @@ class Benchmark:
                 for row in sorted(rows.tolist(), key=self.paths.__getitem__):
                     label = self.samples.items[row].label
                     yield Assignment(self.paths[row], label, self.specimen_names[row], number, role)
-
-
-@dataclass(frozen=True)
-class Found:
-    """A dataset's files as its adapter lists them, before anything is read."""
-
-    name: str
-    adapter: Dataset
-    location: Path
-    listing: Listing
-
-    @property
-    def root(self) -> Path:
-        return self.location if self.location.is_dir() else self.location.parent
-
-    def fingerprints(
-        self, cache: Cache, *, decode: bool = False, decode_masks: bool = False, threads: int = 1
-    ) -> tuple[dict[Path, Fingerprint], dict[Path, UnreadableError]]:
-        samples = self.listing.samples
-        given = {path for sample in samples for path in sample.descriptor_files.values()}
-        files = [path for sample in samples for path in _files(sample)]
-        return fingerprints(
-            files,
-            self.location,
-            cache,
-            not_images=given,
-            masks=[(sample.path, sample.mask) for sample in samples if sample.mask],
-            bit_depth=self.adapter.reading.bit_depth,
-            decode=decode,
-            decode_masks=decode_masks,
-            threads=threads,
-        )
-
-
-def find_samples(
-    dataset: str | Path,
-    data: Path | str | None,
-    specimen: str | None,
-    registry: Registry,
-    *,
-    protocol: str | None = None,
-    missing_ok: bool = False,
-    reading: Reading | None = None,
-) -> Found:
-    if own := own_location(dataset, registry):
-        if data is not None:
-            raise HarnessError(f"--dataset {dataset} says where the images are. Leave out --data.")
-        cls = next(each.cls for each in registry.datasets if each.cls.takes_any_path)
-    else:
-        cls = registry.dataset(str(dataset)).cls
-    if specimen is not None and not cls.takes_specimen_rule:
-        raise HarnessError(f"{cls.name} defines its own specimens. Leave out --specimen.")
-    adapter = cls(specimen)
-    adapter.missing_ok, adapter.reading = missing_ok, reading or Reading()
-    adapter.protocol_name = None if protocol is None else find_protocol(cls, protocol).name
-    location = own or locate(adapter, data)
-    name = own_name(location, registry) if cls.takes_any_path else cls.name
-    listing = list_checked(adapter, location)
-    if location.is_dir() and not cls.takes_manifest:
-        unused = unused_images(location, listing)
-        listing = replace(listing, passed_over=[*listing.passed_over, unused])
-    return Found(name, adapter, location, listing)
 
 
 def load_benchmark(
@@ -295,10 +232,6 @@ def _contradicted(
             yield option.replace("-", "_")
 
 
-def _files(sample: Sample) -> list[Path]:
-    return [sample.path, *filter(None, [sample.mask]), *sample.descriptor_files.values()]
-
-
 def _readable_samples(
     found: Found, skip: bool, jobs: int | None
 ) -> tuple[Samples, tuple[str, ...]]:
@@ -306,7 +239,7 @@ def _readable_samples(
     threads = core_count(jobs) if decode else 1
     contents, errors = found.fingerprints(Cache(), decode=decode, threads=threads)
     skipped = [relative_path(path, found.root) for path in errors]
-    kept = [s for s in found.listing.samples if not errors or errors.keys().isdisjoint(_files(s))]
+    kept = [s for s in found.listing.samples if not errors or errors.keys().isdisjoint(files_of(s))]
     if errors and not (skip and kept):
         others = f" These cannot be read either: {some(skipped[1:])}." if len(errors) > 1 else ""
         remedy = " --skip-unreadable leaves such files out." * bool(kept)
@@ -315,35 +248,6 @@ def _readable_samples(
         message = f"Left out as unreadable: {some(skipped)}. `harness data check` says why."
         warnings.warn(message, HarnessWarning, stacklevel=3)
     return Samples(kept, contents), tuple(skipped)
-
-
-def find_protocol(dataset: type[Dataset], name: str | None) -> Protocol:
-    for protocol in dataset.protocols:
-        if name is None or plain_name(protocol.name) == plain_name(name):
-            return protocol
-    names = [protocol.name for protocol in dataset.protocols]
-    raise HarnessError(
-        f"{dataset.name} has no protocol {name!r}.{suggestion(name or '', names)} "
-        f"Its protocols are: {', '.join(names)}."
-    )
-
-
-def list_checked(adapter: Dataset, location: Path) -> Listing:
-    with plugin_code(f"Listing {adapter.name}"):
-        listing = adapter.list_samples(location)
-        if not isinstance(listing, Listing):
-            raise TypeError("list_samples must return a harness.Listing")
-        listing = replace(listing, samples=list(listing.samples))
-        if not all(isinstance(sample, Sample) for sample in listing.samples):
-            raise TypeError("a Listing must hold harness.Sample objects")
-    if not listing.samples and adapter.takes_any_path:
-        raise HarnessError(f"There are no images in {location}. Give a folder of class folders.")
-    if not listing.samples:
-        raise HarnessError(
-            f"There are no {adapter.name} images in {location}. Point --data at the dataset's "
-            f"folder, or unpack an archive with `harness data import {adapter.name} ARCHIVE`."
-        )
-    return listing
 
 
 def _copy(name: str, expected: Counts | None, samples: Samples) -> Copy:

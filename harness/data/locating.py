@@ -6,8 +6,8 @@ from pathlib import Path
 from harness import locations
 from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name
+from harness._utils.paths import readable_name
 from harness.contracts.dataset import Dataset
-from harness.data.listing import readable_name
 from harness.data.tables import TABLE_SUFFIXES
 from harness.discovery.registry import Registry
 

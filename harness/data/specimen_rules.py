@@ -3,12 +3,12 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from harness._utils.errors import HarnessError
-from harness.data.listing import readable_name
+from harness._utils.paths import readable_name
 
 SPECIMEN_HELP = (
     "Give --specimen folder (a folder per specimen), --specimen REGEX (its first group is the "
@@ -32,7 +32,14 @@ _LIKELY = (
 
 def suggest_rules(photos: Sequence[tuple[Path, str]]) -> str:
     """A line for each rule that would group these (path, label) into plausible specimens."""
-    lines, seen, n_classes = [], set(), len({label for _, label in photos})
+    rules = fitting_rules(photos)
+    lines = [f"\n  --specimen {shlex.quote(rule)}: {finds}" for rule, finds in rules.items()]
+    return "\nThese rules fit the names:" + "".join(lines) if lines else ""
+
+
+def fitting_rules(photos: Sequence[tuple[Path, str]]) -> dict[str, str]:
+    """The rules that group these (path, label) into plausible specimens, with what each finds."""
+    rules, seen, n_classes = {}, set(), len({label for _, label in photos})
     for rule in _LIKELY:
         try:
             names = [specimen_by_rule(rule, *photo) for photo in photos]
@@ -40,15 +47,21 @@ def suggest_rules(photos: Sequence[tuple[Path, str]]) -> str:
             continue
         views = Counter(names)
         grouping = tuple(views.values())
-        if 2 * n_classes <= len(views) < len(photos) and grouping not in seen:
+        is_plausible = 2 * n_classes <= len(views) < len(photos) and not _are_views(views)
+        if is_plausible and grouping not in seen:
             seen.add(grouping)
             sizes = " to ".join(map(str, sorted({min(grouping), max(grouping)})))
             example = (names[0] or "").removeprefix(f"{photos[0][1]}/")
-            lines.append(
-                f"\n  --specimen {shlex.quote(rule)}: {len(views)} specimens of {sizes} "
-                f"images; {photos[0][0].name} shows {example}"
+            rules[rule] = (
+                f"{len(views)} specimens of {sizes} images; {photos[0][0].name} shows {example}"
             )
-    return "\nThese rules fit the names:" + "".join(lines) if lines else ""
+    return rules
+
+
+def _are_views(specimens: Iterable[str | None]) -> bool:
+    """Names such as dorsal and lateral have no numbers, and recur from class to class."""
+    names = [str(specimen).rpartition("/")[2] for specimen in specimens]
+    return 2 * len(set(names)) <= len(names) and not any(re.search(r"\d", name) for name in names)
 
 
 def fitting_rule(photos: Sequence[tuple[Path, str, str | None]]) -> str | None:
@@ -82,6 +95,7 @@ def specimen_by_rule(rule: str, path: Path, label: str) -> str | None:
     name = match and match.group(1 if match.re.groups else 0)
     if not name:
         raise HarnessError(
-            f"--specimen {rule!r} finds no specimen in the name of {path}. {SPECIMEN_HELP}"
+            f"--specimen {shlex.quote(rule)} finds no specimen in the name of {path}. Give a "
+            "pattern that fits every name, or rename the file."
         )
     return f"{label}/{name}"

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness._utils.errors import HarnessError, HarnessWarning
+from harness._utils.paths import relative_path
 from harness.contracts.dataset import Reading
-from harness.data.listing import relative_path
 from harness.data.spellings import alike, contrasted, loose
 from harness.data.tables import Table, headings, read_table
 from harness.data.tables.names import read_names

@@ -16,7 +16,7 @@ from harness.data.imaging.pairing import with_fits
 from harness.data.imaging.reporting import as_warning, reading_doubts, scale_summary
 from harness.data.imaging.scales import with_scales
 from harness.features.files import ImageFile
-from harness.identify.batch import Photo
+from harness.identify.grouping import Photo
 from harness.identify.model import Model
 
 
@@ -59,6 +59,8 @@ def open_photos(
 
 
 def _fingerprints(photo: Photo) -> dict[Path, Fingerprint] | str:
+    if photo.fault:
+        return photo.fault
     try:
         found = {photo.path: fingerprint(photo.path)}
         if photo.mask and photo.mask != photo.path:
@@ -77,8 +79,7 @@ def _usable(photo: Photo, contents: dict[Path, Fingerprint]) -> ImageFile | str:
         return str(error)
     mask = str(photo.mask) if photo.mask else None
     mask_digest = contents[photo.mask].digest if photo.mask else None
-    file = ImageFile(str(photo.path), own.digest, mask, mask_digest, levels=own.levels)
-    return photo.fault or file
+    return ImageFile(str(photo.path), own.digest, mask, mask_digest, levels=own.levels)
 
 
 def _unlike_training(

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +16,8 @@ from harness.contracts.timing import Report
 from harness.data.spellings import loose
 from harness.discovery.registry import Plugins, as_registry
 from harness.features.files import ImageFile
-from harness.identify.batch import Photo, read_batch
+from harness.identify.batch import read_batch
+from harness.identify.grouping import Photo
 from harness.identify.model import Model, check_precision, load_model
 from harness.identify.opening import open_photos
 from harness.workers.resources import Resources
@@ -57,13 +58,17 @@ def predict(
     label_column: str | None = None,
     encoding: str | None = None,
     bit_depth: int | None = None,
+    exclude: Sequence[str] = (),
+    masks: str | None = None,
     target_precision: float | None = None,
     jobs: int | None = None,
     device: str = "cpu",
     plugins: Plugins = (),
     report: Report | None = None,
 ) -> list[Identification]:
-    """`specimen` and `target_precision` default to those that the model was trained with.
+    """`specimen`, `masks` and `target_precision` default to those that the model was trained with.
+
+    `exclude` has globs of files to leave out. Every file that is passed over is named in a warning.
 
     `folder` may also be a table with the columns path and specimen, in the text `encoding`.
     Where its column `label_column` differs from an answer, the row's note says so.
@@ -72,7 +77,7 @@ def predict(
     check_precision(target_precision)
     registry, resources = as_registry(plugins), Resources(jobs, device=device)
     loaded = load_model(model, registry=registry)
-    reading = Reading(label_column=label_column, encoding=encoding, bit_depth=bit_depth)
+    reading = Reading(label_column, encoding, exclude, masks, bit_depth)
     place = Path(folder).expanduser().absolute()
     photos = read_batch(place, specimen, loaded, reading)
     _warn_of_preprocessing(loaded, any(photo.mask for photo in photos))
@@ -90,7 +95,7 @@ def predict(
         order = sorted(files, key=lambda photo: files[photo].digest)
         scores = loaded.scores([files[photo] for photo in order], registry, resources, report)
         rows += _identified(loaded, scores, order, target_precision or loaded.target_precision)
-    _warn_of_disagreement(rows)
+    _warn_of_disagreement(rows, place)
     rows = list(_with_doubts(rows, doubts))
     return sorted(_beside_given_labels(rows, photos), key=lambda row: row.path)
 
@@ -163,12 +168,15 @@ def _with_doubts(
             yield row
 
 
-def _warn_of_disagreement(rows: list[Identification]) -> None:
+def _warn_of_disagreement(rows: list[Identification], place: Path) -> None:
     split = [row.specimen for row in rows if row.note == _DISAGREE]
     if 3 * len(split) > sum(row.images > 2 for row in rows):
+        remedy = "give each animal its own name in the table"
+        if place.is_dir():
+            remedy = "give --specimen image, or a REGEX that tells the animals"
         message = (
             f"The images of many specimens disagree: {some(split, 3)}. If those are samples of "
-            "several animals, give --specimen image, or a REGEX that tells the animals."
+            f"several animals, {remedy}."
         )
         warnings.warn(message, HarnessWarning, stacklevel=3)
 
@@ -189,6 +197,7 @@ def _warn_of_preprocessing(model: Model, has_masks: bool) -> None:
     ):
         message = (
             "The model was trained on given masks, and these images have none, so they are "
-            "segmented. Its confidences hold better if it is trained with --set masks=segment."
+            "segmented. If they have masks, give --masks PATTERN. If not, its confidences hold "
+            "better if it is trained with --set masks=segment."
         )
         warnings.warn(message, HarnessWarning, stacklevel=3)

@@ -140,6 +140,8 @@ def _header(benchmark: Benchmark, run: Run, store: Store) -> dict[str, Any]:
             "most_views": int(np.bincount(samples.specimens).max()),
             "masks": any(sample.mask for sample in samples.items),
             "scales": scales_of(samples.contents),
+            "mask_pattern": benchmark.options.get("masks"),
+            "exclude": benchmark.options.get("exclude", []),
         },
         **{
             name: {field: array.tolist() for field, array in vars(calibration).items()}

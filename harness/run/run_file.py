@@ -51,6 +51,7 @@ class _Entry(BaseModel):
     exclude: Texts = []
     masks: str | None = None
     bit_depth: int | None = None
+    label_level: int | None = None
     fold: int | list[int] = []
     seed: int | list[int] = 0
     set: dict[str, Any] | Texts = []

@@ -11,7 +11,7 @@ from PIL import Image
 import harness
 from harness.contracts.extraction import Extraction
 from harness.features.preparing import prepare
-from harness.identify.batch import Photo
+from harness.identify.grouping import Photo
 from harness.identify.opening import open_photos
 
 Y, X = np.mgrid[:48, :64]

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from harness._utils.errors import HarnessError, HarnessWarning, some
-from harness.data.listing import readable_name
+from harness._utils.paths import readable_name
 from harness.data.spellings import visible
 from harness.data.tables.table import Row, Table
 

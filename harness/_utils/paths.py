@@ -1,0 +1,18 @@
+"""Paths as text."""
+
+import os
+import unicodedata
+from pathlib import Path
+
+
+def readable_name(name: str) -> str:
+    """A file's or a folder's name as the same text on every system and in every locale."""
+    if name.isascii():
+        return name
+    if any("\udc80" <= letter <= "\udcff" for letter in name):
+        name = os.fsencode(name).decode("utf-8", "backslashreplace")
+    return unicodedata.normalize("NFC", name)
+
+
+def relative_path(path: Path, root: Path) -> str:
+    return readable_name((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())

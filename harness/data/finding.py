@@ -1,0 +1,131 @@
+"""From what the user calls a dataset to the files that its adapter lists."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness._utils.errors import HarnessError, UnreadableError
+from harness._utils.names import plain_name, suggestion
+from harness._utils.plugin_errors import plugin_code
+from harness.contracts.dataset import Dataset, Listing, Protocol, Reading
+from harness.contracts.samples import Fingerprint, Sample
+from harness.data.fingerprints import fingerprints
+from harness.data.folders.accounting import narrowed, with_other_files
+from harness.data.folders.passed_over import summary
+from harness.data.locating import locate, own_location, own_name
+from harness.discovery.registry import Registry
+from harness.state.cache import Cache
+
+
+@dataclass(frozen=True)
+class Found:
+    """A dataset's files as its adapter lists them, before anything is read."""
+
+    name: str
+    adapter: Dataset
+    location: Path
+    listing: Listing
+
+    @property
+    def root(self) -> Path:
+        return self.location if self.location.is_dir() else self.location.parent
+
+    def fingerprints(
+        self, cache: Cache, *, decode: bool = False, decode_masks: bool = False, threads: int = 1
+    ) -> tuple[dict[Path, Fingerprint], dict[Path, UnreadableError]]:
+        samples = self.listing.samples
+        given = {path for sample in samples for path in sample.descriptor_files.values()}
+        files = [path for sample in samples for path in files_of(sample)]
+        return fingerprints(
+            files,
+            self.location,
+            cache,
+            not_images=given,
+            masks=[(sample.path, sample.mask) for sample in samples if sample.mask],
+            bit_depth=self.adapter.reading.bit_depth,
+            decode=decode,
+            decode_masks=decode_masks,
+            threads=threads,
+        )
+
+
+def find_samples(
+    dataset: str | Path,
+    data: Path | str | None,
+    specimen: str | None,
+    registry: Registry,
+    *,
+    protocol: str | None = None,
+    missing_ok: bool = False,
+    reading: Reading | None = None,
+) -> Found:
+    """Find the adapter and the folder, and list the files. The options are `load_benchmark`'s."""
+    if own := own_location(dataset, registry):
+        if data is not None:
+            raise HarnessError(f"{dataset} says where the images are. Leave out --data.")
+        cls = next(each.cls for each in registry.datasets if each.cls.takes_any_path)
+    else:
+        cls = registry.dataset(str(dataset)).cls
+    adapter = make_adapter(cls, specimen, reading or Reading())
+    adapter.missing_ok = missing_ok
+    adapter.protocol_name = None if protocol is None else find_protocol(cls, protocol).name
+    location = own or locate(adapter, data)
+    name = own_name(location, registry) if cls.takes_any_path else cls.name
+    return Found(name, adapter, location, list_checked(adapter, location))
+
+
+def make_adapter(cls: type[Dataset], specimen: str | None, reading: Reading) -> Dataset:
+    """An adapter that follows the user's options. One that it would ignore is refused."""
+    if specimen is not None and not cls.takes_specimen_rule:
+        raise HarnessError(f"{cls.name} defines its own specimens. Leave out --specimen.")
+    if reading.label_level and not cls.takes_folder_options:
+        raise HarnessError(f"{cls.name} defines its own classes. Leave out --label-level.")
+    adapter = cls(specimen)
+    adapter.reading = reading
+    return adapter
+
+
+def list_checked(adapter: Dataset, location: Path) -> Listing:
+    """The adapter's samples, of which there is at least one, and what became of the other files."""
+    with plugin_code(f"Listing {adapter.name}"):
+        listing = adapter.list_samples(location)
+        if not isinstance(listing, Listing):
+            raise TypeError("list_samples must return a harness.Listing")
+        listing = replace(listing, samples=list(listing.samples))
+        if not all(isinstance(sample, Sample) for sample in listing.samples):
+            raise TypeError("a Listing must hold harness.Sample objects")
+    root = location if location.is_dir() else location.parent
+    if listing.samples and not adapter.takes_folder_options:
+        listing = narrowed(listing, root, adapter.reading)
+        if location.is_dir():
+            listing = with_other_files(listing, root, adapter.reading)
+    if listing.samples:
+        return listing
+    facts = [f"{doubt.message} " for doubt in listing.doubts]
+    if passed_over := summary(listing.passed_over, root):
+        facts.append(f"{passed_over}. ")
+    if adapter.reading.exclude:
+        remedy = "Check that --exclude leaves some in."
+    elif adapter.takes_any_path:
+        remedy = "Give a folder of class folders."
+    else:
+        remedy = (
+            "Give the dataset's folder, or unpack an archive with "
+            f"`harness data import {adapter.name} ARCHIVE`."
+        )
+    images = "images" if adapter.takes_any_path else f"{adapter.name} images"
+    raise HarnessError(f"There are no {images} in {location}. {''.join(facts)}{remedy}")
+
+
+def find_protocol(dataset: type[Dataset], name: str | None) -> Protocol:
+    for protocol in dataset.protocols:
+        if name is None or plain_name(protocol.name) == plain_name(name):
+            return protocol
+    names = [protocol.name for protocol in dataset.protocols]
+    raise HarnessError(
+        f"{dataset.name} has no protocol {name!r}.{suggestion(name or '', names)} "
+        f"Its protocols are: {', '.join(names)}."
+    )
+
+
+def files_of(sample: Sample) -> list[Path]:
+    return [sample.path, *filter(None, [sample.mask]), *sample.descriptor_files.values()]
