@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from harness._utils.errors import FileError, MethodError
-from harness._utils.files import atomic_write
+from harness._utils.errors import FileError, HarnessError, MethodError
+from harness._utils.files import output_file
 from harness._utils.plugin_errors import one_line
 from harness.contracts.images import Images
 from harness.contracts.scoring import checked_scores
 from harness.contracts.timing import Report
 from harness.data.fingerprints import content_digest
-from harness.discovery.fitted import fitted_document, read_model_file
+from harness.discovery.fitted import MODEL_FILE, fitted_document, read_model_file
 from harness.state.container import StateError
 from harness.state.saving import write_state
 from harness.workers.checks import run_checks
@@ -62,12 +62,12 @@ def _train(opened: OpenTask) -> dict[str, Any]:
     document = task.header | fitted_document(recipe, recipe.version)
     document["descriptors"] = recipe.descriptor_params
     try:
-        with atomic_write(Path(task.file)) as file:
+        with output_file(Path(task.file), MODEL_FILE) as file:
             write_state(document, file)
     except StateError as error:
         raise MethodError(f"{recipe.name} cannot be saved: {error}") from error
-    except OSError as error:
-        raise FileError(f"Cannot write {task.file}: {error.strerror}.") from error
+    except HarnessError as error:
+        raise FileError(str(error)) from error
     return {}
 
 

@@ -11,14 +11,14 @@ from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.spreadsheet import TABLE, flat_rows
 
 _FIRST_TABLE = (
-    r"(Overview\s+(\|? ?Method |.+ \((full|subset|synthetic)\))"
+    r"(Overview\s(?s:.*)Scores are percent\. Each cell"
     r"|Published figures only\s"
     r"|.+ \((full|subset|synthetic)\): \d+ images, \d+ specimens, )"
 )
 _STARTS = {
     "table or md": rf"(### )?{_FIRST_TABLE}|\s*\Z",
     "latex": r"% Needs \\usepackage\{booktabs\}\.",
-    "json": r'\[\]\s*\Z|\[\s+\{\s+"id": "\w+",(?s:.*)"tied_with_best":',
+    "json": r'\[\]\s*\Z|\[\s+\{\s+"id": ".+",(?s:.*)"tied_with_best":',
     "html": r"<!doctype html>(?s:.*)default-src 'none'; img-src data:.*\s+<title>Leaderboard",
 }
 
