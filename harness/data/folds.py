@@ -10,6 +10,7 @@ from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness._utils.names import suggestion
 from harness.arrays import Ints
 from harness.contracts.samples import Fold, Role, Samples
+from harness.data.spellings import alike, contrasted, visible
 from harness.stats.dealing import deal_specimens, shuffled
 
 __all__ = [
@@ -106,12 +107,18 @@ class GroupFolds:
                 f"--group-by {self.column} is not a column of a manifest."
                 f"{suggestion(column, known)} Its other columns are: {', '.join(known) or 'none'}."
             )
-        numbers: dict[str, int] = {}
         for sample in samples.items:
             if not sample.columns.get(column):
                 raise HarnessError(f"{sample.path} has no {column}. Fill it in, or delete the row.")
-            numbers.setdefault(sample.columns[column].casefold(), len(numbers))
-        groups = np.array([numbers[sample.columns[column].casefold()] for sample in samples.items])
+        names = [visible(sample.columns[column]).casefold() for sample in samples.items]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        for spellings in alike(numbers):
+            message = (
+                f"The {column} values {contrasted(spellings)} count as different, so folds may "
+                "split them. If they are one, spell them alike."
+            )
+            warnings.warn(message, HarnessWarning, stacklevel=2)
+        groups = np.array([numbers[name] for name in names])
         for row in np.flatnonzero((np.diff(groups) != 0) & (np.diff(samples.specimens) == 0)):
             one, other = samples.items[row : row + 2]
             raise HarnessError(

@@ -11,6 +11,7 @@ from harness.contracts.samples import Sample
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.tables import TABLE_SUFFIXES, Row, Table, headings, read_table
 from harness.data.tables.names import read_names
+from harness.data.tables.numbers import whole
 from harness.data.tables.paths import listed_files
 
 _ROLES = {
@@ -89,8 +90,9 @@ def load_manifest(
 def read_fold(table: Table, row: Row) -> int | None:
     if "fold" not in table.places or not (cell := row.exact(table.places["fold"])):
         return None
-    if match := re.fullmatch(r"(?:set)?(\d+)(?:[.,]0+)?", cell, re.IGNORECASE):
-        return int(match[1])
+    number = re.sub(r"^set|[.,]0+$", "", cell, flags=re.IGNORECASE)
+    if (fold := whole(number)) is not None and fold >= 0:
+        return fold
     raise HarnessError(
         f"{table.where(row)} has the fold {cell!r}. A fold is a whole number, such as 0."
     )

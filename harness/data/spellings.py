@@ -11,6 +11,8 @@ from harness.contracts.samples import Sample
 NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "-", "?"})
 """What programs and people write for a missing name, in lower case."""
 
+NEARLY_EQUAL = "differ only by case, spacing, punctuation or letters that look alike"
+
 # Soft hyphens, zero-width characters, direction marks, variation selectors and byte-order marks.
 _INVISIBLE = re.compile(
     "[\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
@@ -35,9 +37,9 @@ def visible(name: str) -> str:
 
 
 def loose(name: str) -> str:
-    """The same for names that differ only by case, spacing, or letters that look alike."""
+    """The same for names that differ only by case, spacing, a final stop or look-alike letters."""
     folded = unicodedata.normalize("NFKC", visible(name)).casefold()
-    return "".join(folded.translate(_LOOK_ALIKES).split())
+    return "".join(folded.translate(_LOOK_ALIKES).split()).rstrip(".,;")
 
 
 def alike(names: Iterable[str], key: Callable[[str], object] = loose) -> list[list[str]]:
@@ -68,8 +70,7 @@ def similar_labels(samples: Iterable[Sample]) -> Iterator[Doubt]:
     for usual, *others in alike(commonest_first, lambda label: re.sub("[_-]", "", loose(label))):
         yield Doubt(
             "similar labels",
-            f"{contrasted([usual, *others])} differ only by case, spacing or letters that look "
-            "alike, and count as different classes.",
+            f"{contrasted([usual, *others])} {NEARLY_EQUAL}, and count as different classes.",
             f"If they are one taxon, write {usual!r}.",
             [path for label in others for path in files[label]],
         )

@@ -50,7 +50,11 @@ def load_taxonomy(benchmark: Benchmark, file: Path | None = None) -> Taxonomy:
                     )
                 known[label][rank] = held or name
     if len(known) < 2:
-        raise HarnessError(f"No taxonomy is known for the classes {some(list(classes))}. {_HELP}")
+        given = some([label for _, label, _ in entries if label], 3) or "no labels"
+        held = f" {file} has {given}, and {some(ranks) or 'no ranks'}." if file else ""
+        raise HarnessError(
+            f"No taxonomy is known for the classes {some(list(classes))}.{held} {_HELP}"
+        )
     for rank in ranks:
         for names in alike(own[rank] for own in known.values()):
             message = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.paths import relative_path
 from harness.contracts.dataset import Reading
-from harness.data.spellings import alike, contrasted, loose
+from harness.data.spellings import NEARLY_EQUAL, alike, contrasted
 from harness.data.tables import Table, headings, read_table
 from harness.data.tables.names import read_names
 from harness.data.tables.paths import listed_files
@@ -70,11 +70,10 @@ def _names(table: Table, role: str, paths: list[Path]) -> list[str]:
 def _possible_splits(table: Table, specimens: list[str], samples: list[str]) -> Iterator[str]:
     """A specimen or a sample under two names would be counted twice."""
     for role, names in (("specimen", specimens), ("sample", samples)):
-        if groups := alike(names, loose):
+        if groups := alike(names):
             yield (
-                f"In {table.path}, {role}s such as {contrasted(groups[0])} differ only by case, "
-                "spacing or letters that look alike, and count as different. If they are one, "
-                "spell them alike."
+                f"In {table.path}, {role}s such as {contrasted(groups[0])} {NEARLY_EQUAL}, and "
+                "count as different. If they are one, spell them alike."
             )
     if any(samples) and not all(samples):
         yield (

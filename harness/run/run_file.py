@@ -1,5 +1,6 @@
 """A TOML file that describes a whole table of runs."""
 
+import re
 import tomllib
 import warnings
 from dataclasses import fields
@@ -116,14 +117,15 @@ def read_run_file(
 
 def _document(path: Path, encoding: str | None) -> dict[str, Any]:
     text = decode(path, read_bytes(path), encoding)
-    if text.assumed and (
-        line := next((t for t in text.content.split("\n") if not t.isascii()), "")
-    ):
-        warnings.warn(assumed_encoding(path, line.strip()), HarnessWarning, stacklevel=3)
+    lines = text.content.split("\n")
+    if text.assumed and (example := next((line for line in lines if not line.isascii()), "")):
+        warnings.warn(assumed_encoding(path, example.strip()), HarnessWarning, stacklevel=3)
     try:
         return tomllib.loads(text.content)
     except tomllib.TOMLDecodeError as error:
-        raise HarnessError(f"{path} is not TOML: {error}.") from error
+        at = re.search(r"at line (\d+)", str(error))
+        line = f" That line is {lines[int(at[1]) - 1].strip()[:80]!r}." if at else ""
+        raise HarnessError(f"{path} is not TOML: {error}.{line}") from error
 
 
 def _inherited(
@@ -139,6 +141,8 @@ def _inherited(
 
 
 def _entry(table: dict[str, Any]) -> _Entry:
+    if table.get("group-by") == "":  # it would pass for no grouping, and flatter the score
+        raise HarnessError("group-by is empty. Name a column, or remove the key.")
     try:
         return _Entry.model_validate(table)
     except ValidationError as error:

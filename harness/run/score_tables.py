@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from harness._utils.errors import HarnessError, HarnessWarning, some
-from harness._utils.spreadsheets import inert
+from harness._utils.spreadsheets import inert, is_workbook
 from harness.data.loading import Benchmark
 from harness.data.manifest import read_fold
 from harness.data.spellings import visible
@@ -23,9 +23,20 @@ _ROLES = {"path": headings.PATH, "fold": ["fold"], "role": ["role"]}
 
 def read_scores(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, ClassScores]:
     """The scores of each fold in the file, which must hold exactly that fold's test images."""
+    try:
+        return _read(file, benchmark, encoding)
+    except HarnessError as error:
+        if encoding is None or is_workbook(file):
+            raise
+        # `data folds` writes UTF-8, whatever the manifest's encoding is.
+        hint = f"It was read as {encoding}. --scores-encoding names another encoding."
+        raise HarnessError(f"{error} {hint}") from error
+
+
+def _read(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, ClassScores]:
     samples = benchmark.samples
     table = read_table(file, _ROLES, ["path"], encoding=encoding, reserved=samples.classes)
-    columns = _class_columns(table, samples.classes, encoding)
+    columns = _class_columns(table, samples.classes)
     _warn_of_other_scores(table, columns, benchmark)
     images, numbers = _Images(benchmark.paths), Numbers(table, columns)
     tested = [set(fold.test.tolist()) for fold in benchmark.folds]
@@ -98,7 +109,7 @@ def _fold(table: Table, row: Row, testing: list[int]) -> int:
     return fitting[0]
 
 
-def _class_columns(table: Table, classes: Sequence[str], encoding: str | None) -> list[int]:
+def _class_columns(table: Table, classes: Sequence[str]) -> list[int]:
     """A heading that is spelled as the class is wins over one that is only like it."""
     spellings: list[Callable[[str], str]] = [str, visible, name_key, headings.heading_key]
     free = {p: h for p, h in enumerate(table.headings) if p not in table.places.values()}
@@ -110,11 +121,9 @@ def _class_columns(table: Table, classes: Sequence[str], encoding: str | None) -
             wanted = {key(name), key(inert(name))} - {""}
             places = places or [place for place in own if own[place] in wanted]
         if len(places) != 1 or places[0] in found:
-            hint = f" It was read as {encoding}; --scores-encoding names another encoding."
             raise HarnessError(
                 f"{table.path} needs one column {name!r}, and has {len(set(places) - set(found))}. "
                 f"Head a column of scores with each class: {some(list(classes))}."
-                + (hint if encoding and not name.isascii() else "")
             )
         found += places
     return found
@@ -137,4 +146,4 @@ def _warn_of_other_scores(table: Table, columns: list[int], benchmark: Benchmark
             f"These columns of {table.path} hold numbers and name no class, so they are not "
             f"used: {some(others)}."
         )
-        warnings.warn(message, HarnessWarning, stacklevel=4)
+        warnings.warn(message, HarnessWarning, stacklevel=5)

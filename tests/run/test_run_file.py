@@ -77,3 +77,23 @@ def test_a_setting_at_the_top_reaches_the_runs_that_have_it(cli, own_larvae, tmp
     assert [run["params"].get("sample") for run in runs] == [None, None, 99]
     file.write_text("set = { sampel = 99 }\n" + TABLE)
     assert cli("run --dry-run --file", file).refused("uses the setting sampel")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "options"), [("utf-16", []), ("cp1252", []), ("mac-roman", ["--encoding"])]
+)
+def test_a_run_file_is_decoded_as_a_table_is(cli, lab, tmp_path, encoding, options):
+    lab.rename(tmp_path / "Bäche")
+    (tmp_path / "table.toml").write_text('method = "majority"\ndataset = "Bäche"', encoding)
+    named = [*options, encoding] if options else []
+    outcome = cli("run --dry-run --json --file", tmp_path / "table.toml", *named)
+    assert outcome.json[0]["dataset"] == "Bäche"
+    assert ("--encoding" in outcome.err) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [("seed =\xa00", "'seed =\\xa00'"), ('group-by = ""', "group-by is empty")]
+)
+def test_a_line_that_looks_right_is_explained(cli, tmp_path, line, cause):
+    (tmp_path / "table.toml").write_text(f'method = "majority"\ndataset = "demo"\n{line}', "utf-8")
+    assert cli("run --dry-run --file", tmp_path / "table.toml").refused(cause)

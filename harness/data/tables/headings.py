@@ -18,7 +18,10 @@ PATH = (
     *("path", "file", "file name", "image", "photo", "img_file_name", "img", "image file name"),
     *("file path", "image path", "image file", "image name"),
 )
-SPECIMEN = ("specimen", "specimen id", "individual", "individual id", "ind_id", "object_id")
+SPECIMEN = (
+    *("specimen", "specimen id", "specimen no", "specimen number", "specimen code"),
+    *("individual", "individual id", "ind_id", "object_id"),
+)
 SAMPLE = ("sample", "site", "sample_id")
 LABEL = ("label", "taxon", "object_annotation_category")
 RANKS = (

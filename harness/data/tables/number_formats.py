@@ -10,9 +10,9 @@ _DIGITS = ("0", "#", "?")
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
-def whole_number(value: float) -> str:
-    """With the 15 significant digits that a spreadsheet shows at most."""
-    return str(int(value)) if value == int(value) else f"{value:.15g}"
+def plain_number(value: float) -> str:
+    """Without an exponent, and a fraction with the 15 digits that a spreadsheet shows at most."""
+    return str(int(Decimal(repr(value)))) if value == int(value) else f"{value:.15g}"
 
 
 def shown_number(value: float, code: str) -> str:
@@ -24,10 +24,10 @@ def shown_number(value: float, code: str) -> str:
         sign = "-" if value < 0 else ""
         tokens = sections[2] if value == 0 and len(sections) > 2 else sections[0]
     if re.search(r"[0#?][eE][+-]|\?/", "".join(t for t in tokens if len(t) == 1)):
-        return whole_number(value)
+        return plain_number(value)
     if not any(token in _DIGITS for token in tokens):
-        return sign + _around(whole_number(abs(value)), tokens)
-    number = Decimal(whole_number(abs(value))) * 100 ** tokens.count("%")
+        return sign + _around(plain_number(abs(value)), tokens)
+    number = Decimal(plain_number(abs(value))) * 100 ** tokens.count("%")
     return sign + _with_placeholders(number, tokens)
 
 

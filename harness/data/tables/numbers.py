@@ -10,8 +10,8 @@ from harness.data.tables.table import Row, Table
 
 
 def _grammar(mark: str, between_thousands: str) -> re.Pattern[str]:
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{between_thousands}\s'\u2019]\d{{3}})+"
-    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
+    digits = rf"\d+|[1-9]\d{{0,2}}(?:[{between_thousands}\s'\u2019]\d{{3}})+"
+    return re.compile(rf"[-+]?(?:(?:{digits})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
 
 
 _BY_MARK = {".": _grammar(".", ","), ",": _grammar(",", ".")}
@@ -19,6 +19,12 @@ _BY_MARK = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 def is_number(cell: str) -> bool:
     return bool(_readings(cell))
+
+
+def whole(cell: str) -> int | None:
+    """The cell's value if it is a whole number beyond doubt, as 2, 2,0 and 2E+00 are."""
+    values = set(_readings(cell).values())
+    return int(value) if len(values) == 1 and (value := values.pop()).is_integer() else None
 
 
 class Numbers:

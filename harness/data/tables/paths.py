@@ -1,10 +1,13 @@
 """Finding the files that a table names, also when it was written on another system."""
 
+# Path.is_file and is_dir raise for a name that is too long, which any cell may hold.
+# ruff: noqa: PTH112, PTH113
+
 import os
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,6 +17,7 @@ from harness.data.spellings import visible
 from harness.data.tables.table import Row, Table
 
 Parts = tuple[str, ...]
+_REMEDY = "Correct or delete the row."
 
 
 def path_parts(cell: str) -> Parts:
@@ -36,49 +40,60 @@ def listed_files(table: Table, role: str, *, missing_ok: bool) -> dict[int, Path
     A path is relative to the table. With `missing_ok`, one that is not found is given as written.
     """
     rows = [row for row in table.rows if table.cell(row, role)]
-    finder = _Finder(table, [path_parts(table.cell(row, role)) for row in rows])
-    files, elsewhere, foreign = {}, [], []
-    for row in rows:
-        cell = table.cell(row, role)
-        written = table.path.parent / os.fsdecode(cell.replace("\\", "/").encode())
-        if os.path.isfile(written):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
-            files[row.line] = written
-        elif found := finder.find(row, path_parts(cell)):
-            files[row.line] = found
-            if readable_name(str(found)) != readable_name(str(written)):
-                elsewhere.append(f"{cell} is read as {found}")
-        else:
-            message = f"{table.where(row)} names {cell}, {finder.why_missing(path_parts(cell))}"
-            if not missing_ok:
-                raise HarnessError(message)
-            files[row.line] = written
-            if _is_absolute(path_parts(cell)):
-                foreign.append(message)
-    messages = foreign[:1]
-    if elsewhere:
-        messages.append(
-            f"In {table.path}, {len(elsewhere)} of the {role}s do not exist as they are written, "
-            f"and were matched to files. For example, {elsewhere[0]}."
+    files = {row.line: _as_written(table, table.cell(row, role)) for row in rows}
+    absent = [row for row in rows if not os.path.isfile(files[row.line])]
+    finder, matched, missing = _Finder(table, role, none_exist=len(absent) == len(rows)), [], []
+    for row in absent:
+        if (found := finder.find(row)) is None:
+            missing.append(row)
+            continue
+        if readable_name(str(found)) != readable_name(str(files[row.line])):
+            matched.append(f"{table.cell(row, role)} is read as {found}")
+        files[row.line] = found
+    if missing:
+        cause = finder.why_missing(missing[0])
+        message = (
+            f"{table.where(missing[0])} names {table.cell(missing[0], role)}, which does not exist."
         )
-    for message in messages:
+        if not missing_ok:
+            raise HarnessError(f"{message} {cause or _REMEDY}")
+        if cause:
+            warnings.warn(f"{message} {cause}", HarnessWarning, stacklevel=2)
+    if matched:
+        message = (
+            f"In {table.path}, {len(matched)} of the {role}s do not exist as they are written, "
+            f"and were matched to files. For example, {matched[0]}."
+        )
         warnings.warn(message, HarnessWarning, stacklevel=2)
     return files
 
 
+def _as_written(table: Table, cell: str) -> Path:
+    """`fsdecode` makes it the same bytes where the locale is not UTF-8."""
+    return table.path.parent / os.fsdecode(cell.replace("\\", "/").encode())
+
+
 class _Finder:
-    """Looks for files whatever their case and Unicode form. Each folder is listed once."""
+    """Looks for the files of one column, whatever their case and Unicode form.
 
-    def __init__(self, table: Table, paths: Sequence[Parts]) -> None:
-        self._table, self._root, self._paths = table, table.path.parent, paths
+    `none_exist` says that no path of the column exists as it is written. Otherwise a bare name
+    that is absent is a missing file, and is not looked for in other folders.
+    """
+
+    def __init__(self, table: Table, role: str, *, none_exist: bool) -> None:
+        self._table, self._role, self._root = table, role, table.path.parent
+        self._none_exist = none_exist
         self._listings: dict[Path, dict[str, list[str]]] = {}
-        self._origins: Counter[Parts] | None = None
 
-    def find(self, row: Row, parts: Parts) -> Path | None:
-        found = self._files(self._root / "/", parts[1:]) if parts[:1] == ("",) else []
+    def find(self, row: Row) -> Path | None:
+        parts = self._parts(row)
+        start, rest = (Path("/"), parts[1:]) if parts[:1] == ("",) else (self._root, parts)
+        found = self._files(start, rest)
         if not found and _is_absolute(parts):
-            found = self._moved(parts)
-        elif not found:
-            found = self._files(self._root, parts) or self._in_own_folder(row, parts)
+            is_local = os.path.isdir(_as_written(self._table, "/".join(parts)).parent)
+            found = [] if is_local else self._moved(parts)
+        elif not found and len(parts) == 1 and self._none_exist:
+            found = self._in_own_folder(row, parts[0])
         if len(found) > 1:
             raise HarnessError(
                 f"{self._table.where(row)} names {'/'.join(parts)}, which could be "
@@ -86,52 +101,67 @@ class _Finder:
             )
         return found[0] if found else None
 
-    def why_missing(self, parts: Parts) -> str:
+    def why_missing(self, row: Row) -> str:
+        """A cause with its remedy, or nothing if the file is simply absent."""
+        parts = self._parts(row)
+        folder = _as_written(self._table, "/".join(parts)).parent
+        folder = next(iter(self._matches(self._root, parts[:-1])), folder)
+        if os.path.isdir(folder):
+            name, beside = name_key("".join(parts[-1:])), self._listing(folder)
+            stems = {name, name.rpartition(".")[0]} - {""}
+            near = [beside[key][0] for key in beside if key.rpartition(".")[0] in stems]
+            return f"Its folder has {some(near, 3)}. {_REMEDY}" if near else ""
         if _is_absolute(parts):
             return (
-                f"which does not exist on this computer, nor under {self._root}. Put the table "
-                "in a folder above the images, or write their paths from the table's folder."
+                f"It is a path of another computer or drive, and nothing under {self._root} "
+                "matches it. Put the table in a folder above the images, or write their paths "
+                "from the table's folder."
             )
-        cause = ""
-        if not (folders := self._matches(self._root, parts[:-1])):
-            cause = f" There is no folder {self._root.joinpath(*parts[:-1])}."
-        elif parts:
-            stems = {name_key(parts[-1]), name_key(Path(parts[-1]).stem)}
-            beside = self._listing(folders[0])
-            if near := [beside[key][0] for key in beside if key.rpartition(".")[0] in stems]:
-                cause = f" Its folder has {some(near, 3)}."
-        return f"which does not exist.{cause} Correct or delete the row."
+        return f"There is no folder {folder}, and paths start at the table's folder. {_REMEDY}"
+
+    def _parts(self, row: Row) -> Parts:
+        return path_parts(self._table.cell(row, self._role))
 
     def _moved(self, parts: Parts) -> list[Path]:
         """Under the table's folder, which stands for the folder that fits most of the paths.
 
         One choice for them all keeps a missing image from being matched to another of its name.
         """
-        if self._origins is None:
-            self._origins = Counter(
-                _keys(path[:cut])
-                for path in filter(_is_absolute, self._paths)
-                for cut in range(1, len(path))
-                if self._files(self._root, path[cut:])
-            )
-        votes = {cut: self._origins[_keys(parts[:cut])] for cut in range(1, len(parts))}
-        cut = max(votes, key=votes.__getitem__, default=0)
+        keys = tuple(map(name_key, parts))
+        cut = max(range(1, len(parts)), key=lambda cut: self._origins[keys[:cut]], default=0)
         return self._files(self._root, parts[cut:])
 
-    def _in_own_folder(self, row: Row, parts: Parts) -> list[Path]:
-        """A bare name, in a folder called after its specimen or label, as taxonomist has them."""
+    @cached_property
+    def _origins(self) -> Counter[Parts]:
+        """For each folder of the other system, how many files are found if it is the table's."""
+        return Counter(
+            tuple(map(name_key, parts[:cut]))
+            for parts in filter(_is_absolute, map(self._parts, self._table.rows))
+            for cut in range(1, len(parts))
+            if self._files(self._root, parts[cut:])
+        )
+
+    def _in_own_folder(self, row: Row, name: str) -> list[Path]:
+        """In a folder called after the row's specimen or label, as taxonomist keeps images."""
         specimen, label = (self._table.cell(row, role) for role in ("specimen", "label"))
-        if len(parts) != 1:
-            return []
-        below = [self._root / n for names in self._listing(self._root).values() for n in names]
-        for folders in ((label, specimen), (specimen,), (label,)):
-            for starts in ([self._root], below) if all(folders) else ():
-                if found := [f for start in starts for f in self._files(start, folders + parts)]:
-                    return found
+        for first, *rest in ((label, specimen, name), (specimen, name), (label, name)):
+            starts = self._near_the_table.get(name_key(first), [])
+            if found := [file for start in starts for file in self._files(start, tuple(rest))]:
+                return found
         return []
 
+    @cached_property
+    def _near_the_table(self) -> dict[str, list[Path]]:
+        """What lies beside the table or one level down, by `name_key`."""
+        beside = [self._root / name for own in self._listing(self._root).values() for name in own]
+        paths: dict[str, list[Path]] = defaultdict(list)
+        for folder in (self._root, *beside):
+            for key, names in self._listing(folder).items():
+                paths[key] += [folder / name for name in names]
+        return paths
+
     def _files(self, start: Path, parts: Parts) -> list[Path]:
-        return [path for path in self._matches(start, parts) if path.is_file()]
+        return [path for path in self._matches(start, parts) if os.path.isfile(path)]
 
     def _matches(self, start: Path, parts: Parts) -> list[Path]:
         """A name in the same case wins over the others."""
@@ -158,7 +188,3 @@ class _Finder:
 
 def _is_absolute(parts: Parts) -> bool:
     return bool(parts) and bool(re.fullmatch("|~|[A-Za-z]:", parts[0]))
-
-
-def _keys(parts: Parts) -> Parts:
-    return tuple(map(name_key, parts))

@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness.data.imaging.formats import IMAGE_SUFFIXES
 from harness.data.spellings import visible
 from harness.data.tables.delimited import SEPARATORS, delimited_rows
 from harness.data.tables.headings import (
@@ -151,13 +152,12 @@ def _from_text(
 
 def _refuse_rows_above(path: Path, header: Row, rows: list[Row], places: dict[str, int]) -> None:
     """Sorting a sheet can leave its header among the rows, and those above would be lost."""
-    role = "path" if "path" in places else "label"
-    place, width = places[role], sum(map(bool, header.cells))
+    place, width = places.get("path"), sum(map(bool, header.cells))
     for row in rows:
-        if row.line >= header.line:
+        if place is None or row.line >= header.line:
             return
-        is_full = sum(map(bool, row.cells)) >= width > 1 and len(row.cells) > place
-        if is_full and re.search(r"\w\.[a-z]{3,4}$", row.cells[place], re.IGNORECASE):
+        is_full = sum(map(bool, row.cells)) >= width and len(row.cells) > place
+        if is_full and PurePath(row.cells[place]).suffix.lower() in IMAGE_SUFFIXES:
             raise HarnessError(
                 f"{path}, line {row.line} names {row.cells[place]} above the header, which is in "
                 f"line {header.line}. Move the header to the top."
@@ -171,9 +171,10 @@ def _body(path: Path, header: Row, rows: list[Row], places: dict[str, int]) -> l
     for row in rows:
         if row.line <= header.line or (_COLUMN_TYPES.issuperset(row.cells) and not row.faults):
             continue
-        if any(row.cells[width:]):
+        if extra := next(filter(None, row.cells[width:]), None):
             raise HarnessError(
-                f"{path}, line {row.line} has more cells than the header. Quote cells with commas."
+                f"{path}, line {row.line} has more cells than the header: {extra!r} has no "
+                "heading. Give it one, or quote any cell that holds a comma."
             )
         cells = row.cells[:width] + [""] * (width - len(row.cells))
         if not all(visible(cells[place]) == headings[place] for place in places.values()):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness._utils.errors import HarnessError
-from harness.data.tables.number_formats import shown_moment, shown_number, shown_text, whole_number
+from harness.data.tables.number_formats import plain_number, shown_moment, shown_number, shown_text
 from harness.data.tables.table import Row, tidy
 
 _UNCALCULATED = "a formula that was never calculated. Open the file in a spreadsheet, and save it"
@@ -67,7 +67,7 @@ def _row(line: int, cells: dict[int, Any], *, hidden: bool) -> Row:
                 shown[place] = str(value).upper()
             case int() | float():
                 shown[place] = shown_number(value, cell.number_format)
-                stored[place] = whole_number(value) if value == int(value) else repr(value)
+                stored[place] = plain_number(value) if value == int(value) else repr(value)
             case datetime.datetime() | datetime.time():
                 shown[place], stored[place] = shown_moment(value, cell.number_format), str(value)
             case _:
