@@ -9,7 +9,7 @@ from harness import vision
 from harness._utils.errors import UnreadableError
 from harness.arrays import Bools, Bytes
 from harness.contracts.samples import Levels
-from harness.data.imaging.colour import as_srgb, profile_to_apply
+from harness.data.imaging.colour import as_srgb, profile_to_apply, stated_levels
 from harness.data.imaging.depth import fitting_levels, outer_values, storage_of
 from harness.data.imaging.masks import marked_specimen, turn_to_fit
 from harness.data.imaging.opening import opened
@@ -56,7 +56,7 @@ def read_image(
         scale = side / max(size)
         pixels = picture.decode(scale)
         if isinstance(pixels, Raster):
-            levels = _levels_of(pixels, levels)
+            levels = stated_levels(picture, pixels) or _levels_of(pixels, levels)
         rgb = upright(as_srgb(pixels, profile_to_apply(picture), levels), picture.orientation)
     target = (max(1, round(size[0] * scale)), max(1, round(size[1] * scale)))
     if scale > 1:
@@ -95,8 +95,6 @@ def read_mask(path: Path, shape: tuple[int, int], *, photograph: Path | None = N
 
 
 def _levels_of(raster: Raster, given: Levels | None) -> Levels:
-    if raster.white is not None:
-        return Levels(0, raster.white)
     if given is not None:
-        return Levels(*given)
+        return Levels(*given)  # a worker gets them as a list
     return fitting_levels(storage_of(raster.values), *outer_values(raster.values))

@@ -97,6 +97,19 @@ def test_an_odd_exif_tag_does_no_harm(tmp_path, odd):
     assert error(written(tmp_path / "a.jpg", encoded("JPEG", np.rot90(PICTURE), exif=exif))) < 3
 
 
+@pytest.mark.parametrize("kind", ["WEBP", "AVIF", "HEIF"])
+def test_newer_formats_are_turned_once(tmp_path, kind):
+    if kind == "HEIF":
+        pytest.importorskip("pillow_heif").register_heif_opener()
+    exif = Image.Exif()
+    exif[274] = 6
+    path = written(
+        tmp_path / "a", encoded(kind, np.rot90(PICTURE), exif=exif.tobytes(), quality=95)
+    )
+    assert image_size(path) == (64, 40)
+    assert error(path) < 3
+
+
 def test_exif_that_cannot_be_read_is_reported(tmp_path):
     path = written(tmp_path / "a.png", encoded("PNG", exif=b"Exif\0\0no tags at all"))
     assert error(path) == 0

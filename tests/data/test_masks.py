@@ -48,11 +48,13 @@ MASKS = {
     "alpha alone": (coloured(BODY, (255, 255, 255, 0), (255, 255, 255, 255)), False),
     "black paint on a clear layer": (coloured(BODY, (255, 0), (0, 128)), False),
     "a clear palette entry": (with_palette(BODY, [255] * 3 + [0] * 3, transparency=0), False),
+    "a half-clear palette": (with_palette(BODY, VOC, transparency=b"\0\x80"), False),
     "a cut-out": (Image.fromarray(np.uint8(np.dstack([X, Y, X, BODY * 255]))), False),
     "clear margins": (Image.fromarray(np.uint8(np.dstack([BODY, X > 3]) * 255)), False),
 }
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", MASKS)
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 def test_the_whole_specimen_is_found(tmp_path, name, suffix):
@@ -71,13 +73,16 @@ def test_soft_edges_and_noise_are_no_labels(tmp_path):
     Image.open(tmp_path / "lossy.jpg").save(tmp_path / "once-lossy.png")
     BLACK_AND_WHITE.filter(ImageFilter.GaussianBlur(1)).save(tmp_path / "blurred.png")
     BLACK_AND_WHITE.filter(ImageFilter.BoxBlur(1)).save(tmp_path / "few-shades.png")
+    Image.fromarray(np.uint8(np.where(BODY, 255, (X + Y) % 2))).save(tmp_path / "noisy.png")
     tifffile.imwrite(tmp_path / "chances.tif", BODY * 0.8 + X / 1000)
     for path in tmp_path.glob("*.*"):
         assert (read_mask(path, BODY.shape) != BODY).sum() < 12, path.name
         assert fingerprint(path, is_mask=True).doubts == (), path.name
 
 
-def test_a_dim_part_in_a_lossy_mask_and_an_inverted_mask_are_reported(tmp_path):
+def test_a_dim_part_in_a_lossy_mask_and_inverted_and_blank_masks_are_reported(tmp_path):
+    Image.new("L", (8, 8)).save(tmp_path / "c.png")
+    assert fingerprint(tmp_path / "c.png", is_mask=True).doubts == (("blank mask", ""),)
     coloured(PARTS, 0, 100, 255).save(tmp_path / "a.jpg", quality=100)
     ImageOps.invert(BLACK_AND_WHITE).save(tmp_path / "b.png")
     assert fingerprint(tmp_path / "a.jpg", is_mask=True).doubts == (("shaded mask", ""),)

@@ -10,7 +10,7 @@ from PIL import Image
 from harness.arrays import Array, Bytes
 from harness.contracts.samples import Levels
 from harness.data.imaging.depth import opacity, scaled
-from harness.data.imaging.picture import Picture, Raster
+from harness.data.imaging.picture import Picture, Raster, without_alpha
 
 # By the colour space that a profile's header names: littleCMS's name, and the channels.
 _SPACES = {b"GRAY": ("gray", 1), b"RGB ": ("rgb", 3), b"CMYK": ("cmyk", 4)}
@@ -43,6 +43,15 @@ def profile_to_apply(picture: Picture) -> bytes | None:
     return picture.profile if fits else None
 
 
+def stated_levels(picture: Picture, raster: Raster) -> Levels | None:
+    """Black and white by the file's own word, which its tags or its profile may give."""
+    if raster.white is not None:
+        return Levels(0, raster.white)
+    if raster.values.dtype == np.uint16 and profile_to_apply(picture):
+        return Levels(0, 65535)
+    return None
+
+
 def as_srgb(
     pixels: Image.Image | Raster, profile: bytes | None, levels: Levels | None
 ) -> Image.Image:
@@ -57,7 +66,9 @@ def as_srgb(
         assert levels is not None
         image = _from_raster(pixels, profile, levels)
     elif profile:
-        values = np.atleast_3d(np.asarray(pixels.convert(_MODES[_SPACES[profile[16:20]][1]])))
+        values = np.atleast_3d(
+            np.asarray(without_alpha(pixels, _MODES[_SPACES[profile[16:20]][1]]))
+        )
         image = Image.fromarray(_in_srgb(values, profile))
         if pixels.has_transparency_data:
             image.putalpha(pixels.convert("RGBA").getchannel("A"))

@@ -1,5 +1,6 @@
 """Every format but TIFF, read by Pillow except where it would drop bits."""
 
+import logging
 import re
 import warnings
 from functools import partial
@@ -39,6 +40,7 @@ _JPEG_2000_DEPTH = re.compile(rb"\xff\x4f\xff\x51.{38}(.)", re.DOTALL)
 
 # An editor's history outgrows Pillow's 1 MB. A limit remains, against text that never ends.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = 256 * 2**20
+logging.getLogger(imagecodecs.__name__).setLevel(logging.ERROR)  # libpng remarks on metadata
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we have a limit
 warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of tags, which name no file
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from harness.contracts.samples import Fingerprint, Levels
-from harness.data.imaging.colour import changes_colours, profile_to_apply
+from harness.contracts.samples import Fingerprint
+from harness.data.imaging.colour import changes_colours, profile_to_apply, stated_levels
 from harness.data.imaging.depth import lacks_numbers, spread_of
 from harness.data.imaging.masks import marked_specimen
 from harness.data.imaging.opening import opened
@@ -27,7 +27,7 @@ def inspect_image(path: Path, content: str, *, decode: bool) -> Fingerprint:
             picture.doubts["not a number"] = ""
         if pixels.values.shape[2] > 1:
             content += "-16"  # results from the high bytes alone must not pass for these
-        levels = None if pixels.white is None else Levels(0, pixels.white)
+        levels = stated_levels(picture, pixels)
         found = _fingerprint(picture, content, is_decoded)
         return found._replace(spread=spread_of(pixels.values), levels=levels)
 

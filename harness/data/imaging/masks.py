@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from harness.arrays import Array, Bools
-from harness.data.imaging.picture import ON_ITS_SIDE, Raster
+from harness.data.imaging.picture import ON_ITS_SIDE, Raster, without_alpha
 
 _SMALL_LABEL = 64
 """Values below this are numbers of parts or of animals, and never shades of white."""
@@ -40,7 +40,9 @@ def marked_specimen(pixels: Image.Image | Raster, *, is_lossy: bool) -> Marked:
         specimen = _by_value(values, doubts)
     if specimen[np.ix_([0, -1], [0, -1])].all() and not specimen.all():
         doubts["inverted mask"] = ""
-    shown = _grey(values) if isinstance(pixels, Raster) else np.asarray(pixels.convert("L"))
+    if not specimen.any():
+        doubts["blank mask"] = ""
+    shown = _grey(values) if isinstance(pixels, Raster) else np.asarray(without_alpha(pixels, "L"))
     half = shown.max() / 2 if shown.dtype.kind == "f" else shown.max() // 2
     return Marked(specimen, doubts, not np.array_equal(specimen, shown > half))
 
@@ -71,12 +73,17 @@ def _channels(pixels: Image.Image | Raster) -> tuple[Array, Array | None]:
     """The values as (height, width, 1) if they are grey and as RGB otherwise, and the alpha."""
     if isinstance(pixels, Raster):
         values, alpha = np.nan_to_num(pixels.values[..., :3] * 1), pixels.alpha
-        if pixels.space == "inverted grey":
+        if pixels.space == "CMYK":  # its ink
+            values = pixels.values.sum(axis=2, keepdims=True, dtype=np.float64)
+        if pixels.space in ("inverted grey", "CMYK"):
             values = values.max() - values
     else:
-        alpha = np.asarray(pixels.convert("RGBA"))[..., 3] if pixels.has_transparency_data else None
-        mode = "L" if pixels.mode in ("1", "L", "LA") else "RGB"
-        values = np.atleast_3d(np.asarray(pixels.convert(mode)))
+        if pixels.has_transparency_data:
+            rgba = np.asarray(pixels.convert("RGBA"))
+            values, alpha = rgba[..., :3], rgba[..., 3]
+        else:
+            mode = "L" if pixels.mode in ("1", "L") else "RGB"
+            values, alpha = np.atleast_3d(np.asarray(pixels.convert(mode))), None
         if pixels.mode == "P" and (values == values[0, 0]).all():  # its palette tells nothing
             values = np.atleast_3d(np.asarray(pixels))
     is_grey = values.shape[2] == 1 or (values == values[..., :1]).all()
@@ -101,7 +108,8 @@ def _by_value(values: Array, doubts: dict[str, str]) -> Bools:
     if len(found) == 2 and (is_grey or found[0] == 0):
         return np.asarray(codes == found[1])
     are_numbers = is_grey and found[-1] > 1 and _are_numbered(found)
-    if not are_numbers and (len(found) > _MOST_LABELS or _is_soft(values)):
+    may_be_shades = not are_numbers or _VOID in found
+    if may_be_shades and (len(found) > _MOST_LABELS or _is_soft(values)):
         return _by_shade(values, doubts)
     specimen = codes != _background(codes, found)
     void = codes == (_VOID if is_grey else _VOID_COLOUR)
@@ -116,8 +124,6 @@ def _by_value(values: Array, doubts: dict[str, str]) -> Bools:
 def _are_numbered(found: Array) -> bool:
     """Whether they are small whole numbers, of which 255 may be the last."""
     labels = found[found != _VOID]
-    if len(labels) < len(found) and len(labels) > _MOST_LABELS:
-        return False
     return bool((labels % 1 == 0).all() and labels[-1] < _SMALL_LABEL)
 
 

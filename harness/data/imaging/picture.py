@@ -90,5 +90,10 @@ def as_orientation(tag: object) -> int:
     return next((number for number in _TURNS if number == tag), 1)
 
 
+def without_alpha(image: Image.Image, mode: str) -> Image.Image:
+    """Pillow warns if a palette with transparency is converted to such a mode in one step."""
+    return (image.convert("RGBA") if image.has_transparency_data else image).convert(mode)
+
+
 def upright(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image

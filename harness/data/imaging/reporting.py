@@ -59,6 +59,10 @@ _DOUBTS = {
         "Some masks mark all four corners as the specimen, which is their bright or opaque part.",
         "If they mark the background, invert them.",
     ),
+    "blank mask": (
+        "Some masks mark nothing, so their photographs are segmented.",
+        "If they should mark a specimen, export them again.",
+    ),
     "mask does not fit": (
         "Some masks have another aspect ratio than their photographs{}. They are not used, and "
         "those photographs are segmented.",
@@ -91,7 +95,7 @@ def reading_doubts(contents: Mapping[Path, Fingerprint]) -> Iterator[Doubt]:
         yield Doubt(
             "scales differ",
             f"Some images are read on another scale than those stored as {usual}, so their "
-            "brightness cannot be compared.",
+            "brightness may not be comparable.",
             "Export all images in one way, above all if the classes differ in it.",
             sorted(path for path, each in contents.items() if each.scale not in ("", usual)),
         )
