@@ -104,8 +104,9 @@ def _from_raster(raster: Raster, profile: bytes | None, levels: Levels) -> Image
     if profile:
         values = _in_srgb(values, profile)
     height, width, channels = values.shape
-    image = Image.frombytes(_MODES[channels], (width, height), values.tobytes()).convert("RGB")
+    image = Image.frombytes(_MODES[channels], (width, height), values.tobytes())
     if alpha is not None:
+        image = image.convert("RGB")
         image.putalpha(Image.fromarray(alpha))
     return image
 
@@ -113,6 +114,9 @@ def _from_raster(raster: Raster, profile: bytes | None, levels: Levels) -> Image
 def _in_srgb(values: Array, profile: bytes) -> Bytes:
     space, channels = _SPACES[profile[16:20]]
     values = np.ascontiguousarray(np.broadcast_to(values, (*values.shape[:2], channels)))
+    flags = int(imagecodecs.CMS.FLAGS.BLACKPOINTCOMPENSATION)
+    if values.dtype == np.uint16:  # or littleCMS interpolates coarsely, and shifts dark colours
+        flags |= imagecodecs.CMS.FLAGS.NOOPTIMIZE
     rgb = imagecodecs.cms_transform(
         values[..., 0] if channels == 1 else values,
         profile,
@@ -120,7 +124,7 @@ def _in_srgb(values: Array, profile: bytes) -> Bytes:
         colorspace=space,
         outcolorspace="rgb",
         outdtype=np.uint8,
-        # At 16 bits littleCMS would interpolate in a coarse table, which shifts dark colours.
-        flags=imagecodecs.CMS.FLAGS.NOOPTIMIZE if values.dtype == np.uint16 else 0,
+        intent=imagecodecs.CMS.INTENT.RELATIVE_COLORIMETRIC,
+        flags=flags,
     )
     return np.asarray(rgb, np.uint8)

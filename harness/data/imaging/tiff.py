@@ -41,6 +41,7 @@ def open_tiff(file: BinaryIO) -> Picture:
     largest = max(_area(page) for page in full_size)
     main = next(page for page in full_size if _area(page) > largest / 4)
     refuse_if_too_large(main.imagewidth, main.imagelength)
+    refuse_if_too_large(main.tilewidth, main.tilelength)
     if main.nbytes > _MAX_BYTES:
         cause = f"its {main.samplesperpixel} channels take more than {_MAX_BYTES / 1e9:.1f} GB"
         raise RefusalError(cause, "Shrink it, or export the channels that matter.")
