@@ -8,12 +8,13 @@ A folder of a fold (set<k>) or of a split (train, val, test) may stand anywhere 
 """
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, some
+from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness.contracts.dataset import Dataset, Doubt, Listing, Reading
 from harness.contracts.samples import Role, Sample
 from harness.data.doubts import specimen_doubts
@@ -32,6 +33,9 @@ def any_listing(root: Path, adapter: Dataset) -> Listing:
     """By a manifest if there is one, and else by the folders."""
     rule, reading = adapter.specimen_rule, adapter.reading
     if not (manifest := find_manifest(root)):
+        if reading.label_column:  # it may still be meant for a taxonomy
+            message = f"{root} has no manifest, so its folders give the labels, not --label-column."
+            warnings.warn(message, HarnessWarning, stacklevel=2)
         listing = _folder_listing(root, rule, reading)
         doubts = specimen_doubts(listing.samples, listing.specimen_rule)
         return replace(listing, doubts=[*listing.doubts, *doubts])

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.contracts.dataset import Doubt
 from harness.contracts.samples import Sample
 from harness.data.specimen_rules import suggest_rules
-from harness.data.spellings import contrasted, loose
+from harness.data.spellings import NEARLY_EQUAL, contrasted, loose
 
 
 def specimen_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Doubt]:
@@ -19,8 +19,8 @@ def specimen_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Dou
     if alike := [own for own in spellings.values() if len(own) > 1]:
         yield Doubt(
             "similar specimens",
-            f"Specimen names such as {contrasted(list(alike[0]))} differ only by case, spacing "
-            "or letters that look alike, and count as different specimens.",
+            f"Specimen names such as {contrasted(list(alike[0]))} {NEARLY_EQUAL}, and count as "
+            "different specimens.",
             "If they are one, spell them alike: folds would split it.",
             [path for own in alike for path in own.values()],
         )

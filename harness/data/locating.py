@@ -8,7 +8,7 @@ from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name
 from harness._utils.paths import readable_name
 from harness.contracts.dataset import Dataset
-from harness.data.tables import TABLE_SUFFIXES
+from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from harness.discovery.registry import Registry
 
 
@@ -22,7 +22,7 @@ def own_location(dataset: str | Path, registry: Registry) -> Path | None:
     if text and path.exists():
         if path.is_dir():
             return path.resolve()
-        if path.suffix.lower() not in (*TABLE_SUFFIXES, ".txt", ".xls"):
+        if path.suffix.lower() not in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES):
             raise HarnessError(f"{path} is not a folder or a manifest (.csv, .tsv or .xlsx).")
         return path.parent.resolve() / path.name
     if (

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness._utils.errors import HarnessError
 from harness.contracts.dataset import Doubt, Reading
 from harness.contracts.samples import Sample
+from harness.data.folders.names import split_role
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.tables import TABLE_SUFFIXES, Row, Table, headings, read_table
 from harness.data.tables.names import read_names
@@ -21,7 +22,6 @@ _ROLES = {
     "mask": ["mask"],
     "fold": ["fold"],
 }
-_SIDES = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def _description(table: Table, specimen_rule: str | None) -> str:
     if not specimen_rule and table.heading("specimen").lower() != "specimen":
         notes.append(f"specimens from {table.heading('specimen')}")
     for place in _other_columns(table).values():
-        if _SIDES.issuperset(row.cells[place].lower() for row in table.rows):
+        if all(split_role(row.cells[place]) for row in table.rows):
             notes.append(f"the split in the column {table.headings[place]} is not used")
             break
     return f"the manifest {table.path.name} ({', '.join(notes)})"

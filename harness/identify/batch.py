@@ -20,7 +20,7 @@ from harness.data.imaging.formats import (
     RAW_SUFFIXES,
     image_format,
 )
-from harness.data.tables import TABLE_SUFFIXES
+from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from harness.identify.grouping import Photo, as_in_training, grouped, with_unusable
 from harness.identify.listed_batch import read_listed
 from harness.identify.model import Model
@@ -39,7 +39,7 @@ def read_batch(
     if not place.is_file():
         raise HarnessError(f"{place} does not exist. {_HOW}")
     suffix = place.suffix.lower()
-    if suffix in TABLE_SUFFIXES:
+    if suffix in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES):
         if rule:
             raise HarnessError("A table names its specimens in a column. Leave out --specimen.")
         photos = [Photo(**row._asdict()) for row in read_listed(place, reading)]

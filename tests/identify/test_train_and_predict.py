@@ -168,9 +168,9 @@ def test_train_writes_no_model_that_could_not_predict(cli, larvae, plugin_file, 
 
 def test_a_listed_batch_is_written_as_workbooks_and_compared_with_its_names(cli, model, lab):
     text = "path;specimen;sample;Art\nsyn01/Syn01_1/i001-s000.jpg;007;Řeka;Perla\n"
-    (lab / "list.csv").write_text(text, "cp1250")
+    (lab / "list.txt").write_text(text, "cp1250")
     options = ["--encoding", "cp1250", "--label-column", "art", "--output", lab / "out.xlsx"]
-    assert cli("predict", model.path, lab / "list.csv", *options).status == 0
+    assert cli("predict", model.path, lab / "list.txt", *options).status == 0
     row = dict(zip(*openpyxl.load_workbook(lab / "out.xlsx").active.values, strict=True))
     assert (row["specimen"], row["note"]) == ("007", "The table calls it Perla.")
     _, counts = openpyxl.load_workbook(lab / "out-counts.xlsx").active.values

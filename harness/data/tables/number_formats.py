@@ -26,6 +26,8 @@ def shown_number(value: float, code: str) -> str:
     if re.search(r"[0#?][eE][+-]|\?/", "".join(t for t in tokens if len(t) == 1)):
         return plain_number(value)
     if not any(token in _DIGITS for token in tokens):
+        if len(sections) == 1 and not re.search("general|@", code or "", re.IGNORECASE):
+            return plain_number(value)  # such as General in another language
         return sign + _around(plain_number(abs(value)), tokens)
     number = Decimal(plain_number(abs(value))) * 100 ** tokens.count("%")
     return sign + _with_placeholders(number, tokens)

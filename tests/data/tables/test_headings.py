@@ -1,6 +1,6 @@
 import pytest
 
-from harness import HarnessError
+from harness import HarnessError, HarnessWarning, load_benchmark
 
 RANKS = {
     "class": ["Insecta", "Insecta", "Gastropoda"],
@@ -105,3 +105,8 @@ def test_titles_and_repeated_headers_are_no_rows(read, text):
 def test_what_would_lose_a_row_or_make_a_class_is_refused(read, text, cause):
     with pytest.raises(HarnessError, match=cause):
         read(text)
+
+
+def test_folders_say_that_they_have_no_label_column(lab):
+    with pytest.warns(HarnessWarning, match="its folders give the labels"):
+        load_benchmark(lab, label_column="genus")

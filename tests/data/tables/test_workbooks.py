@@ -35,6 +35,7 @@ def book(*specimens):
         (0, '0;-0;"none"', "none"),
         (5901234123457, "0.00E+00", "5901234123457"),
         (12, "@", "12"),
+        (12, "G/標準", "12"),
     ],
 )
 def test_a_number_is_shown_as_its_format_says(value, code, shown):
