@@ -13,6 +13,7 @@ from harness_datasets._folder_tree import (
     Placed,
     are_specimen_folders,
     are_taxon_folders,
+    named_like_splits,
 )
 
 
@@ -68,7 +69,9 @@ def choices(
     only = level or only_level
     for each in [only] if only else range(tree.first_fork(), shallowest + 1):
         classes = sorted({photo.folders[each - 1] for photo in tree.photos})
-        if len(classes) > 1 and (ways := list(_ways(tree, each, rule, level))):
+        if len(classes) < 2 or len(named_like_splits(classes)) > 1:
+            continue
+        if ways := list(_ways(tree, each, rule, level)):
             lines += [f"For the {len(classes)} classes {some(classes, 3)}:", *ways]
     return "".join(f"\n{line}" for line in lines)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median, mode
@@ -17,6 +17,7 @@ from harness.data.folders.names import fold_number, folder_names, split_role
 _DATE = re.compile(r"(19|20)\d\d([-_. ]?)[01]\d\2[0-3]\d|\d\d?([-_.])\d\d?\3(19|20)\d\d")
 _SERIAL = re.compile(r"(s|sp|spec|specimen|ind|individual|id)?[-_ ]?\d+", re.IGNORECASE)
 _HIGHER_TAXON = re.compile(r"[a-z]+(idae|inae|oidea|ptera|aceae)", re.IGNORECASE)
+_NUMBERED_SPLIT = re.compile(r"split[-_ ]?\d*", re.IGNORECASE)
 _MANY_IMAGES = 5
 
 
@@ -102,6 +103,10 @@ def are_taxon_folders(photos: Sequence[Placed]) -> bool:
     if 3 * numbered > len(names) or 3 * len(set(names)) <= 2 * len(names):  # views recur
         return False
     return median(sizes.values()) >= _MANY_IMAGES or any(map(_HIGHER_TAXON.fullmatch, names))
+
+
+def named_like_splits(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if split_role(name) or _NUMBERED_SPLIT.fullmatch(name))
 
 
 def _split_folders(names: set[str]) -> dict[str, Role]:

@@ -7,7 +7,6 @@
 A folder of a fold (set<k>) or of a split (train, val, test) may stand anywhere in these paths.
 """
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from harness.contracts.dataset import Dataset, Doubt, Listing, Reading
 from harness.contracts.samples import Role, Sample
 from harness.data.doubts import specimen_doubts
 from harness.data.folders.accounting import narrowed, with_other_files
+from harness.data.folders.globs import Exclusion
 from harness.data.folders.inventory import unusable_doubts
 from harness.data.folders.names import split_role
 from harness.data.folders.survey import survey_folder
@@ -26,13 +26,19 @@ from harness.data.manifest import find_manifest, load_manifest
 from harness.data.specimen_rules import NAMED
 from harness_datasets._class_folders import class_level, samples_at, specimen_rule
 from harness_datasets._folder_choices import choices
-from harness_datasets._folder_tree import FolderTree, are_taxon_folders, read_tree
+from harness_datasets._folder_tree import (
+    FolderTree,
+    are_taxon_folders,
+    named_like_splits,
+    read_tree,
+)
 
 
 def any_listing(root: Path, adapter: Dataset) -> Listing:
     """By a manifest if there is one, and else by the folders."""
     rule, reading = adapter.specimen_rule, adapter.reading
-    if not (manifest := find_manifest(root)):
+    manifest = find_manifest(root)
+    if not manifest or (root.is_dir() and Exclusion(root, reading.exclude)(manifest)):
         if reading.label_column:  # it may still be meant for a taxonomy
             message = f"{root} has no manifest, so its folders give the labels, not --label-column."
             warnings.warn(message, HarnessWarning, stacklevel=2)
@@ -120,7 +126,7 @@ def _above_the_classes(tree: FolderTree, level: int) -> str:
 def _classes_named_like_splits(tree: FolderTree, level: int) -> Iterator[Doubt]:
     """Two such classes are an error. One may be a class, such as train among vehicles."""
     classes = {photo.folders[level - 1] for photo in tree.photos}
-    named = sorted(c for c in classes if split_role(c) or re.fullmatch(r"(?i)split[-_ ]?\d+", c))
+    named = named_like_splits(classes)
     if len(named) > 1:
         raise HarnessError(
             f"The folders {some(named)} in {tree.root} are named like parts of a split, so they "
@@ -131,7 +137,7 @@ def _classes_named_like_splits(tree: FolderTree, level: int) -> Iterator[Doubt]:
         own = [photo for photo in tree.photos if photo.folders[level - 1] == named[0]]
         yield Doubt(
             "named like a split",
-            f"The folder {named[0]} is taken for a class, because there is no folder called train.",
+            f"The folder {named[0]} is taken for a class, but is named like part of a split.",
             f"If it is not a class, give {tree.leaving_out(own)}.",
             [photo.path for photo in own],
         )

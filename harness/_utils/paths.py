@@ -15,4 +15,8 @@ def readable_name(name: str) -> str:
 
 
 def relative_path(path: Path, root: Path) -> str:
-    return readable_name((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
+    """The path from `root` with forward slashes, or all of the path if it lies elsewhere."""
+    if path == root:
+        return "."
+    # As text, because `Path.relative_to` is too slow for half a million files.
+    return readable_name(path.as_posix().removeprefix(f"{root.as_posix().rstrip('/')}/"))

@@ -1,6 +1,7 @@
 """From what the user calls a dataset to its adapter and its place on disk."""
 
 import os
+import shlex
 from pathlib import Path
 
 from harness import locations
@@ -54,7 +55,7 @@ def locate(adapter: Dataset, data: Path | str | None) -> Path:
         if not given.is_dir() and not is_manifest:
             raise HarnessError(
                 f"{given} is a file, and --data takes a folder. If it is an archive, unpack it "
-                f"with `harness data import {name} {given}`."
+                f"with `harness data import {name} {shlex.quote(str(given))}`."
             )
         return given.resolve() if given.is_dir() else given.parent.resolve() / given.name
     if generated := adapter.generate():

@@ -11,8 +11,8 @@ from harness._utils.errors import HarnessError
 from harness._utils.paths import readable_name
 
 SPECIMEN_HELP = (
-    "Give --specimen folder (a folder per specimen), --specimen REGEX (its first group is the "
-    "specimen in the file name), or --specimen image (only if no specimen has two images)."
+    "Give --specimen REGEX (its first group is the specimen in the file name), or --specimen image "
+    "(only if no specimen has two images)."
 )
 NAMED = r"^(.+?)-specimen"
 """The rule for the Oregon State group's names, such as Cal_22-specimen-i002-s125.jpg."""

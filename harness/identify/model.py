@@ -27,13 +27,13 @@ FORMAT = 1
 class Model:
     """All that a model file holds, but the fitted state: only a worker needs that.
 
-        Attributes:
-            params: the method's parameters and the preprocessing.
-            validation: the cross-validated run's summary, with `specimen_accuracy`.
-            training: how the training images were laid out: `specimen_rule`, `most_views`, `masks`,
-                and `scales`, the values read as black and white in images of more than 8 bits.
-                It has the `mask_pattern` and `exclude` that were given too, unless it is older.
-            by_specimen, by_image: for a specimen with several views, and with one.
+    Attributes:
+        params: the method's parameters and the preprocessing.
+        validation: the cross-validated run's summary, with `specimen_accuracy`.
+        training: how the training images were laid out: `specimen_rule`, `most_views`, `masks`,
+            and `scales`, the values read as black and white in images of more than 8 bits.
+            It has the `mask_pattern` and `exclude` that were given too, unless it is older.
+        by_specimen, by_image: for a specimen with several views, and with one.
     """
 
     path: Path

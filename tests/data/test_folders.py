@@ -117,6 +117,15 @@ def test_images_that_look_like_masks_are_not_photographs(photos, place, value, p
     assert masks_of(load(photos, masks=pattern)) == expected
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_small_dark_animal_on_white_is_no_mask_whatever_its_folder_is_called(photos):
+    pixels = np.full((64, 64, 3), 255, np.uint8)
+    pixels[28:36, 24:40] = np.random.default_rng(0).integers(90, size=(8, 16, 1))
+    Image.fromarray(pixels).save(photos / "Alba/A0/ventral.png")
+    (photos / "Alba").rename(photos / "Alpha")
+    assert len(load(photos).samples) == 13
+
+
 def test_a_name_or_a_look_alone_leaves_no_image_out(photos, write_image):
     write_image(photos / "Alba/A0/dorsal_labial_mask.png")
     write_mask(photos / "Alba/A1/0001.png")
@@ -169,6 +178,13 @@ def test_masks_and_exclusions_apply_to_a_manifest(photos):
     for place in (photos, photos / "manifest.csv"):
         found = load(place, masks="*_mask.png", exclude="gone.jpg")
         assert (len(found.samples), masks_of(found)) == (12, expected)
+
+
+def test_excluding_a_manifest_goes_by_the_folders(photos):
+    (photos / "manifest.csv").write_text("path,label,specimen\nAlba/A0/dorsal.jpg,Alba,A0")
+    remedies = [problem.remedy for problem in harness.check_dataset(photos).problems]
+    assert remedies[0].endswith("To go by the folders, give --exclude manifest.csv.")
+    assert len(load(photos, exclude="manifest.csv").samples) == 12
 
 
 @pytest.mark.filterwarnings("ignore:The protocol draws|This copy of")

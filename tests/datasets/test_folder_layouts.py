@@ -143,6 +143,7 @@ def suggested(text):
         ("{order}/{taxon}/{id}_{view}.jpg", [], []),
         ("{order}/{taxon}/{id}/{view}.jpg", [], []),
         ("{split}/{taxon}/{id}_{view}.jpg", [], []),
+        ("split{n}/{taxon}/{id}_{view}.jpg", [], []),
         ("{split}/{taxon}/{id}/{view}.jpg", ["extra/Albidae/S9/a.jpg"], []),
         ("{side}/{taxon}/{id}/{view}.jpg", ["test/1.jpg", "test/2.jpg"], []),
         ("{taxon}/{id}-specimen-{view}.jpg", ["Albidae/ruler.jpg"], []),

@@ -71,7 +71,8 @@ def with_other_files(
     doubts = list(unusable_doubts(inventory.unusable, known, root))
     others, groups = inventory.images, inventory.passed_over
     if others:  # a listing may spell a path in another way
-        real = {path.resolve() for path in known}
+        names = {path.name for path in others}
+        real = {path.resolve() for path in known if manifest or path.name in names}
         others = [path for path in others if path.resolve() not in real]
     if manifest is None:
         groups = [group for group in groups if group.reason != NOT_IMAGES]
@@ -91,6 +92,6 @@ def _unlisted(others: list[Path], known: set[Path], manifest: Path, root: Path) 
     message = f"{manifest} is used, and it leaves out {len(others)} of the images in {root}."
     remedy = (
         f"Add them to it, or give {exclude_option(others, known, root)}. To go by the folders, "
-        "move the manifest away."
+        f"give {exclude_option([manifest], [*others, *known - {manifest}], root)}."
     )
     return [Doubt("not in the manifest", message, remedy, others)]

@@ -124,7 +124,7 @@ def _is_flat(path: Path, loosely: bool) -> bool:
     if not loosely or not (coarse := _colour_counts(path, 5)):
         return False
     black, white = coarse.get(0, 0), coarse.get(0x070707, 0)
-    return min(black, white) > 0 and black + white > 0.9 * sum(coarse.values())
+    return 3 * (sum(coarse.values()) - black - white) < min(black, white)
 
 
 def _colour_counts(path: Path, dropped_bits: int) -> dict[int, int]:

@@ -15,7 +15,7 @@ _SPLIT = re.compile(
 _ROLES: tuple[Role, ...] = ("train", "validation", "test")
 _MASK_WORD = re.compile(
     r"(?<![a-z])(seg|segs|labels?|gt|annotations?|trimaps?|matte|alpha|binary)(?![a-z])"
-    r"|mask|segment|silhouette|ground.?truth",
+    r"|mask|segment(ed|ation)|silhouette|ground.?truth",
     re.IGNORECASE,
 )
 
