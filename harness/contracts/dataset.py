@@ -116,8 +116,9 @@ class Reading:
     label_level: int | None = None
 
     def __post_init__(self) -> None:
-        globs = [self.exclude] if isinstance(self.exclude, str) else self.exclude or ()
-        object.__setattr__(self, "exclude", tuple(globs))
+        globs = [self.exclude] if isinstance(self.exclude, str | Path) else self.exclude or ()
+        object.__setattr__(self, "exclude", tuple(map(str, globs)))
+        object.__setattr__(self, "masks", str(self.masks) if self.masks else None)
         if self.bit_depth is not None and self.bit_depth not in range(8, 33):
             raise HarnessError("--bit-depth must be a whole number from 8 to 32, such as 12.")
         if self.label_level is not None and self.label_level < 1:

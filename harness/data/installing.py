@@ -1,18 +1,19 @@
 """Putting a dataset into the data folder: whole, or not at all."""
 
 import shutil
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness import locations
-from harness._utils.errors import HarnessError
+from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.files import atomic_folder, is_occupied
 from harness.contracts.dataset import Dataset, Reading
 from harness.data.archives import is_archive, unpack, unpack_nested
 from harness.data.finding import list_checked, make_adapter
-from harness.data.listing import walk
+from harness.data.folders.walking import scan
 from harness.discovery.registry import Registry
 
 if TYPE_CHECKING:
@@ -117,7 +118,11 @@ def _install(adapter: Dataset, sources: Sequence[Path], target: Path) -> Install
 
 
 def _copy_folder(source: Path, target: Path) -> None:
-    for folder, names in walk(source):
+    tree = scan(source)
+    for alias, kept in tree.aliases.items():
+        message = f"{alias} is the same folder as {kept}, so it is copied under that name only."
+        warnings.warn(message, HarnessWarning, stacklevel=4)
+    for folder, names in tree.folders.items():
         destination = target / folder.relative_to(source)
         destination.mkdir(exist_ok=True)
         for name in names:

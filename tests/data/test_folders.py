@@ -160,7 +160,7 @@ def test_excluding_a_file_is_like_deleting_it_and_is_recorded(photos, write_imag
     write_image(photos / "thumbs/Alba/1.jpg")
     (photos / "Alba/A0/cut.jpg").write_bytes(b"\xff\xd8")
     with pytest.warns(HarnessWarning, match="--exclude typo matches nothing"):
-        found = load(photos, exclude=["thumbs", str(photos / "Alba/A0/cut.jpg"), "typo"])
+        found = load(photos, exclude=["thumbs", photos / "Alba/A0/cut.jpg", "typo"])
     assert found.board_id == clean.board_id
     assert "2 left out by --exclude (thumbs/Alba/1.jpg, Alba/A0/cut.jpg)" in found.layout
     assert found.options["exclude"] == ["thumbs", "PATH/cut.jpg", "typo"]
@@ -252,3 +252,10 @@ def test_a_class_whose_link_leads_nowhere_is_missed_aloud(photos, target):
     (photos / "Cana").symlink_to(target)
     with pytest.warns(HarnessWarning, match=r"a link that leads nowhere: 1 \(Cana\)"):
         load(photos)
+
+
+def test_importing_a_folder_says_which_link_it_does_not_copy(photos):
+    (photos / "0 latest").symlink_to("Bruna")
+    with pytest.warns(HarnessWarning, match="0 latest is the same folder as .*Bruna"):
+        installed = harness.import_dataset("ept29", photos)
+    assert sorted(path.name for path in installed.folder.iterdir()) == ["Alba", "Bruna"]
