@@ -150,10 +150,11 @@ def _describe(summary: dict[str, Any], output: Path) -> None:
         return "" if share is None else f"{100 * share:.1f}%"
 
     run, target = summary["validation"], summary["target_precision"]
+    score = "Cross-validated accuracy" if run["n_folds"] > 1 else "Accuracy on the test split"
     print(
         f"Wrote {output}: {summary['method']} on {run['dataset']} ({run['copy']}), "
         f"{run['n_specimens']} specimens of {len(summary['classes'])} classes.\n"
-        f"Cross-validated accuracy: {percent(run['image_accuracy'])} per image, "
+        f"{score}: {percent(run['image_accuracy'])} per image, "
         f"{percent(run['specimen_accuracy'])} per specimen (run {run['id'][:8]})."
     )
     held_out = summary["held_out"]

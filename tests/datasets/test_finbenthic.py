@@ -6,6 +6,9 @@ import pytest
 
 import harness
 from harness import HarnessError, HarnessWarning
+from harness.contracts.samples import Samples
+from harness.data.folds import SpecimenFolds
+from harness.data.manifest import read_manifest
 from harness.data.taxonomy import load_taxonomy
 
 ROLES = ["train", "val", "test"]
@@ -25,10 +28,10 @@ def test_the_real_course_copy_has_the_folds_of_its_manifest(real_data):
     samples = found.samples
     assert (len(samples), samples.n_specimens, len(samples.classes)) == (5830, 2915, 29)
     assert found.copy == "full"
-    with pytest.warns(HarnessWarning, match="subset"):  # this adapter decodes nothing to list it
-        listed = harness.load_benchmark("ept54", data=folder / "manifest.csv")
-    assert samples.key == listed.samples.key
-    assert list(found.assignments()) == list(listed.assignments())
+    listed = Samples(read_manifest(folder / "manifest.csv"), samples.contents)
+    assert listed.items == samples.items
+    expected = SpecimenFolds(3)(listed)
+    assert [fold.test.tolist() for fold in found.folds] == [f.test.tolist() for f in expected]
 
 
 @pytest.fixture
