@@ -24,7 +24,11 @@ def specimen_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Dou
             "If they are one, spell them alike: folds would split it.",
             [path for own in alike for path in own.values()],
         )
-    if rule not in (None, "image") and len({s.specimen for s in samples}) == len(samples):
+    if (
+        samples
+        and rule not in (None, "image")
+        and len({s.specimen for s in samples}) == len(samples)
+    ):
         others = suggest_rules([(sample.path, sample.label) for sample in samples])
         yield Doubt(
             "no views",

@@ -185,6 +185,8 @@ def test_excluding_a_manifest_goes_by_the_folders(photos):
     remedies = [problem.remedy for problem in harness.check_dataset(photos).problems]
     assert remedies[0].endswith("To go by the folders, give --exclude manifest.csv.")
     assert len(load(photos, exclude="manifest.csv").samples) == 12
+    with pytest.raises(HarnessError, match="There are no images"):
+        load(photos, exclude="*.jpg", specimen="folder")
 
 
 @pytest.mark.filterwarnings("ignore:The protocol draws|This copy of")
