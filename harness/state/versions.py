@@ -6,7 +6,7 @@ Raise one whenever its output changes: cache entries and runs that used it are t
 
 ROUTINE_VERSIONS = {
     "images": 1,  # decoding, resizing and pose
-    "segmentation": 2,  # counts for every run on specimens
+    "segmentation": 3,  # counts for every run on specimens
     "descriptors": 1,
     "regions": 1,  # SIFT on a detector's regions
     "kmeans": 1,

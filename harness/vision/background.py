@@ -24,10 +24,8 @@ def unlike_background(pixels: Bytes) -> Floats:
     a large specimen leaves mostly free.
     """
     shape = pixels.shape[:2]
-    rim = np.ones(shape, np.bool_)
-    rim[middle_of(shape)] = False
     planes = cv2.split(pixels)
-    colour = np.array([plane[rim] for plane in planes], np.float32) + _DARK_OFFSET
+    colour = np.array([_rim(plane) for plane in planes]) + np.float32(_DARK_OFFSET)
     brightness = colour.sum(axis=0)
     hue = np.array([_median(channel / brightness) for channel in colour])
     # On white or grey there is no hue to lose, so brightness has to count for more.
@@ -38,6 +36,13 @@ def unlike_background(pixels: Bytes) -> Floats:
     red, green, blue = planes
     _colour_distance(red, green, blue, hue, brightness_change, difference)
     return difference
+
+
+def _rim(plane: Array) -> Array:
+    rows, columns = middle_of(plane.shape)
+    above, beside, below = plane[: rows.start], plane[rows], plane[rows.stop :]
+    parts = above, beside[:, : columns.start], beside[:, columns.stop :], below
+    return np.concatenate(parts, axis=None)
 
 
 def _median(values: Floats) -> np.float32:

@@ -68,9 +68,14 @@ def _local_moments(
     weights = cv2.getGaussianKernel(2 * reach + 1, sigma / cell).ravel()
     sums, whole = np.zeros((height + 2 * reach, width + 2 * reach, 10)), np.zeros((1, 1, 10))
     _colour_moments(planes, known, cell, top - reach, left - reach, sums)
-    _colour_moments(planes, known, max(known.shape), 0, 0, whole)
+    if sums[..., 0].sum() == np.count_nonzero(known):
+        whole[0] = np.einsum("ijk->k", sums)
+    else:
+        _colour_moments(planes, known, max(known.shape), 0, 0, whole)
+    near = np.empty((height, width, 10))
     # Where no known pixel is in reach, the model of the whole image takes over.
-    near = np.tile(1e-3 * whole / whole[0, 0, 0], (height, width, 1))
+    near[0] = 1e-3 * whole[0] / whole[0, 0, 0]
+    near[1:] = near[0]
     _add_blurred(sums.reshape(len(sums), -1), weights, near.reshape(height, -1))
     return near
 

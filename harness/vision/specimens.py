@@ -1,11 +1,17 @@
 """Cutting a specimen out of its frame and turning it to a canonical pose."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
 
 from harness.arrays import Bools, Bytes, Floats
+
+SMALLEST_MASK = 16
+"""With fewer pixels, a mask counts as empty."""
+Flaw = Literal["several", "furniture", "empty"]
+"""Why a cut-out is in doubt; see `find_specimen`."""
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,14 @@ def pattern(number):
     ).astype(np.uint8)
 
 
+def vignette():
+    """A pale pattern on white, above a black scale bar."""
+    pixels = np.full((60, 80, 3), 255, np.uint8)
+    pixels[:45] = np.where(pattern(1)[5:50, :, 2:] == 240, 255, 190)
+    pixels[52:55, 10:40] = 0
+    return pixels
+
+
 def sketch(array):
     """Its shape, and eight sums of its values under fixed random signs.
 
@@ -114,7 +122,9 @@ def routine_output(name, views, changed=False):
     return {
         "images": lambda: train.pixels(0)[..., :: -1 if changed else 1],
         "descriptors": lambda: vision.dense_sift(np.roll(grey, seed), min_contrast=2)[0],
-        "segmentation": lambda: vision.segment(np.roll(pattern(1), seed, axis=1)),
+        "segmentation": lambda: np.array(
+            [vision.segment(np.roll(each, seed, axis=1)) for each in (pattern(1), vignette())]
+        ),
         "regions": lambda: vision.region_sift(grey, circles()),
         "residuals": lambda: vision.fisher_vector(
             vectors[:50], vision.fit_mixture(vectors, 3, seed=seed)

@@ -82,7 +82,9 @@ def composite(front, alpha, back):
 def test_segmentation_needs_no_fixed_colour_and_ignores_clutter(background, body, size):
     alpha = cv2.resize(tadpole(20).astype(np.float32), size, interpolation=cv2.INTER_AREA)
     pixels = composite(np.array(body), alpha, dish(background, size))
-    assert overlap(vision.segment(pixels), alpha > 0.5) > 0.93
+    mask, flaw = vision.find_specimen(pixels)
+    assert overlap(mask, alpha > 0.5) > 0.93
+    assert flaw is None
 
 
 @pytest.mark.parametrize("background", [BLUE, WHITE])
