@@ -133,10 +133,10 @@ def preview(
     settings: Settings = None,
     plugins: Plugins = None,
 ) -> None:
-    """Draw a contact sheet of masks, poses and regions."""
+    """Draw a contact sheet of masks, poses and regions, with doubtful cut-outs first."""
     registry = harness.Registry(plugins or ())
     benchmark = load(name, registry, loading)
-    with messages.status("Drawing"):
+    with messages.status("Looking for doubtful cut-outs, and drawing"):
         harness.preview(benchmark, output, count=count, settings=settings or (), registry=registry)
     print(f"Wrote {output}")
 

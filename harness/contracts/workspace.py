@@ -130,6 +130,11 @@ class Workspace(ReleasedWorkspace):
         """Whether `cached` would find a stored result."""
         return self.cache.peek(stage, self._full_key(key, shared)) is not None
 
+    def peek(self, stage: str, key: object, *, shared: bool = False) -> Any:
+        """The result that `cached` has stored, or None."""
+        entry = self.cache.peek(stage, self._full_key(key, shared))
+        return None if entry is None else entry.value[0]
+
     def seems_to_have(self, stage: str, key: object, *, shared: bool = False) -> bool:
         """Like `has`, without reading the entry: a damaged one counts."""
         return self.cache.holds(stage, self._full_key(key, shared))

@@ -15,10 +15,12 @@ from harness._utils.paths import relative_path
 from harness.arrays import Bytes
 from harness.contracts.dataset import Reading
 from harness.contracts.samples import Fingerprint, Sample, Samples
+from harness.data.cut_outs import cut_out_doubts
 from harness.data.decoding import read_image
 from harness.data.finding import Found, find_samples
 from harness.data.folders.passed_over import by_reason
 from harness.data.folds import GroupFolds
+from harness.data.frames import are_one_picture, flawed_cut_outs
 from harness.data.imaging.reporting import reading_doubts, with_scale_summary
 from harness.data.spellings import similar_labels
 from harness.discovery.registry import Registry
@@ -87,6 +89,7 @@ def check_dataset(
         str(label): {"images": len(own), "specimens": len(set(map(_specimen, own)))}
         for label, own in sorted(by_class.items())
     }
+    without_content = list(_without_content(contents, thumbnails))
     named = [
         *(
             ("unreadable", f"{e.cause[:1].upper()}{e.cause[1:]}.", e.remedy, [p])
@@ -99,8 +102,12 @@ def check_dataset(
         *_mixed_specimens(samples),
         *similar_labels(samples),
         *_rare_classes(by_class, counts),
-        *_without_content(contents, thumbnails),
+        *without_content,
     ]
+    reported = {path for *_, paths in without_content for path in paths}
+    pictured = [sample for sample in samples if sample.path in thumbnails]
+    flaws = flawed_cut_outs(found.adapter, pictured, contents, threads)
+    named += cut_out_doubts({path: flaw for path, flaw in flaws.items() if path not in reported})
     if group_by:
         named += _ungroupable(samples, contents, group_by, found.location)
     problems = [
@@ -170,7 +177,9 @@ def _duplicates(
     pictured = [group for group in identical if group[0].path in thumbnails]
     alike = DisjointSet(range(len(pictured)))
     for pair in vision.copies(np.array([thumbnails[group[0].path] for group in pictured])):
-        alike.merge(*pair)
+        paths = [pictured[n][0].path for n in pair]
+        if not alike.connected(*pair) and are_one_picture(paths, contents):
+            alike.merge(*pair)
     near = [
         [s for n in sorted(own) for s in pictured[n]] for own in alike.subsets() if len(own) > 1
     ]

@@ -2,7 +2,7 @@
 
 import shutil
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,16 +12,21 @@ from harness.arrays import Bools, Bytes
 from harness.contracts.extraction import Extraction
 from harness.contracts.workspace import Workspace
 from harness.features.files import ImageFile
-from harness.features.preparing import prepare, specimen_mask
+from harness.features.preparing import FoundMask, framed, prepare, refuse_if_changed, specimen_mask
 from harness.state.cache import size_cap
 from harness.state.versions import routine_versions
-from harness.vision.specimens import Prepared
+from harness.vision.specimens import Flaw, Prepared
 
 _PREPARED, _MASKS = "prepared", "masks"
 
 
+class MaskEntry(NamedTuple):
+    bits: Bytes | None
+    flaw: Flaw | None
+
+
 class Preparer:
-    """Keeps two entries for an image: the cut-out, and the mask that it was cut by.
+    """Keeps two entries for an image: the cut-out, and its mask with any doubt about that.
 
     A cut-out's margin is the widest patch, so other patches need another cut-out but the same
     mask. Cut-outs are large and can be made again, so they are kept only while there is room.
@@ -53,15 +58,31 @@ class Preparer:
         pixels, mask = workspace.cached(_PREPARED, key, packed, shared=True)
         return Prepared(pixels, _unpacked(mask, pixels))
 
+    def flaw(self, file: ImageFile) -> Flaw | None:
+        """Why the image's cut-out is in doubt. The image is read only if its mask is not cached."""
+        if entry := self.cached_mask(file):
+            return entry.flaw
+        pixels = framed(file, self._extraction)
+        refuse_if_changed(file.path, file.digest)
+        return self._mask(file, pixels, self._extraction)[1]
+
+    def cached_mask(self, file: ImageFile) -> MaskEntry | None:
+        entry = self._workspace.peek(_MASKS, self.mask_key(file), shared=True)
+        return None if entry is None else MaskEntry(*entry)
+
+    def mask_key(self, file: ImageFile) -> str:
+        return _file_key(self._mask_key, file)
+
     def _prepare(self, file: ImageFile) -> Prepared:
         return prepare(file, self._extraction, self._mask)
 
-    def _mask(self, file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bools | None:
-        def packed() -> Bytes | None:
-            return _packed(specimen_mask(file, pixels, extraction))
+    def _mask(self, file: ImageFile, pixels: Bytes, extraction: Extraction) -> FoundMask:
+        def packed() -> tuple[Bytes | None, Flaw | None]:
+            mask, flaw = specimen_mask(file, pixels, extraction)
+            return _packed(mask), flaw
 
-        key = _file_key(self._mask_key, file)
-        return _unpacked(self._workspace.cached(_MASKS, key, packed, shared=True), pixels)
+        bits, flaw = self._workspace.cached(_MASKS, self.mask_key(file), packed, shared=True)
+        return _unpacked(bits, pixels), flaw
 
     def _has_room(self) -> bool:
         settings = self._extraction

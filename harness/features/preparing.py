@@ -1,22 +1,22 @@
 """From an image file to the pixels that a protocol asks for."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from harness._utils.errors import FileError, HarnessWarning
+from harness import vision
+from harness._utils.errors import FileError
 from harness.arrays import Bools, Bytes
 from harness.contracts.extraction import Extraction
 from harness.data.decoding import MisfitError, read_image, read_mask
 from harness.data.fingerprints import content_digest
 from harness.features.files import ImageFile
-from harness.vision.segmentation import segment
-from harness.vision.specimens import Prepared, cut_out, without_specks
+from harness.vision.specimens import SMALLEST_MASK, Flaw, Prepared, cut_out, without_specks
 
-_MIN_MASK_PIXELS = 16
+FoundMask = tuple[Bools | None, Flaw | None]
+"""A mask, or None where nothing stands out, and the reason to doubt it."""
 
 
 def framed(file: ImageFile, extraction: Extraction) -> Bytes:
@@ -26,32 +26,30 @@ def framed(file: ImageFile, extraction: Extraction) -> Bytes:
     )
 
 
-def specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Bools | None:
-    """The given mask. Where that is missing, blank or of another shape, our own."""
+def specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> FoundMask:
+    """The given mask. Where that is missing, blank or of another shape, our own and its flaw."""
     if file.mask_path and extraction.masks == "given":
         shape = pixels.shape[0], pixels.shape[1]
         with suppress(MisfitError):  # which was reported when the files were fingerprinted
             given = read_mask(Path(file.mask_path), shape, photograph=Path(file.path))
             refuse_if_changed(file.mask_path, file.mask_digest)
-            if (mask := without_specks(given)).sum() >= _MIN_MASK_PIXELS:
-                return mask
-    mask = segment(pixels)
-    return mask if mask.sum() >= _MIN_MASK_PIXELS else None
+            if (mask := without_specks(given)).sum() >= SMALLEST_MASK:
+                return mask, None
+    mask, flaw = vision.find_specimen(pixels)
+    return None if flaw == "empty" else mask, flaw
 
 
 def prepare(
     file: ImageFile,
     extraction: Extraction,
-    find_mask: Callable[[ImageFile, Bytes, Extraction], Bools | None] = specimen_mask,
+    find_mask: Callable[[ImageFile, Bytes, Extraction], FoundMask] = specimen_mask,
 ) -> Prepared:
     pixels = framed(file, extraction)
     refuse_if_changed(file.path, file.digest)
     if extraction.subject == "image":
         return Prepared(pixels)
-    mask = find_mask(file, pixels, extraction)
+    mask, _ = find_mask(file, pixels, extraction)
     if mask is None:
-        message = f"No specimen stands out in {file.path}, so the whole image is used."
-        warnings.warn(message, HarnessWarning, stacklevel=1)
         return Prepared(pixels, np.ones(pixels.shape[:2], np.bool_))
     return cut_out(
         pixels, mask, turn=extraction.subject == "aligned", margin=max(extraction.patches)

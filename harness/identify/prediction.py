@@ -13,9 +13,13 @@ from harness._utils.parallel import core_count
 from harness.arrays import Floats
 from harness.contracts.dataset import Reading
 from harness.contracts.timing import Report
+from harness.data.cut_outs import WORDING, cut_out_doubts
+from harness.data.imaging.reporting import as_warning
 from harness.data.spellings import loose
-from harness.discovery.registry import Plugins, as_registry
+from harness.discovery.recipes import make_recipe
+from harness.discovery.registry import Plugins, Registry, as_registry
 from harness.features.files import ImageFile
+from harness.features.flaws import find_flaws
 from harness.identify.batch import read_batch
 from harness.identify.grouping import Photo
 from harness.identify.model import Model, check_precision, load_model
@@ -83,7 +87,7 @@ def predict(
     _warn_of_preprocessing(loaded, any(photo.mask for photo in photos))
     root = place if place.is_dir() else place.parent
     opened, doubts = open_photos(photos, loaded, root, bit_depth, core_count(jobs))
-    rows, files = [], {}
+    rows, files, flaws = [], {}, {}
     for photo, file in zip(photos, opened, strict=True):
         if isinstance(file, ImageFile):
             files[photo] = file
@@ -95,8 +99,11 @@ def predict(
         order = sorted(files, key=lambda photo: files[photo].digest)
         scores = loaded.scores([files[photo] for photo in order], registry, resources, report)
         rows += _identified(loaded, scores, order, target_precision or loaded.target_precision)
+        flaws = _flawed_cut_outs(loaded, list(files.values()), registry, root, core_count(jobs))
     _warn_of_disagreement(rows, place)
-    rows = list(_with_doubts(rows, doubts))
+    rows = list(_with_doubts(rows, "Doubtful reading", doubts))
+    cut_outs = {photo: [WORDING[flaws[photo.path]].brief] for photo in files if photo.path in flaws}
+    rows = list(_with_doubts(rows, "Doubtful cut-out", cut_outs))
     return sorted(_beside_given_labels(rows, photos), key=lambda row: row.path)
 
 
@@ -153,8 +160,20 @@ def _beside_given_labels(
             yield row
 
 
+def _flawed_cut_outs(
+    model: Model, files: list[ImageFile], registry: Registry, root: Path, threads: int
+) -> dict[Path, str]:
+    """The flaw of each image whose cut-out is in doubt. They are summed up in a warning too."""
+    flaws: dict[Path, str] = {}
+    for recipe in make_recipe(registry, model.method, model.params).family():
+        flaws |= find_flaws(files, recipe.extraction, threads)
+    for doubt in cut_out_doubts(flaws, can_preview=False):
+        warnings.warn(as_warning(doubt, root), HarnessWarning, stacklevel=3)
+    return flaws
+
+
 def _with_doubts(
-    rows: list[Identification], doubts: dict[Photo, list[str]]
+    rows: list[Identification], heading: str, doubts: dict[Photo, list[str]]
 ) -> Iterator[Identification]:
     """A warning names only the first few files, so each specimen's row says it too."""
     kinds = defaultdict(set)
@@ -162,7 +181,7 @@ def _with_doubts(
         kinds[photo.sample, photo.specimen].update(own)
     for row in rows:
         if (found := kinds[row.sample, row.specimen]) and row.status != ERROR:
-            note = f"{row.note} Doubtful reading: {', '.join(sorted(found))}."
+            note = f"{row.note} {heading}: {', '.join(sorted(found))}."
             yield replace(row, note=note.lstrip())
         else:
             yield row

@@ -15,6 +15,7 @@ from harness._utils.hashing import digest
 from harness.data.loading import Benchmark
 from harness.discovery.registry import Plugins
 from harness.features.files import FoldData, fold_data, image_files, scoring_order
+from harness.run.doubtful import warn_of_cut_outs
 from harness.run.misread import mark_misread_runs
 from harness.run.observer import Observer
 from harness.run.plan import Plan, make_plan
@@ -105,6 +106,7 @@ def carry_out(
     to_do = plan.to_do(store, force)
     observer.planned(plan.benchmark, len(to_do))
     errors = _work_through(to_do, plan, store, observer) if to_do else {}
+    warn_of_cut_outs(plan)
     runs = []
     for spec in plan.runs:
         run = store.find(spec.id)

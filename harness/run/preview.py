@@ -7,14 +7,18 @@ import numpy as np
 
 from harness._utils.drawing import check_figure_path, save_figure
 from harness._utils.errors import HarnessError
+from harness._utils.parallel import core_count
 from harness._utils.plugin_errors import plugin_code
 from harness.contracts.detection import Detector
 from harness.contracts.extraction import Extraction
+from harness.contracts.samples import Samples
+from harness.data.cut_outs import WORDING
 from harness.data.loading import Benchmark
 from harness.discovery.recipes import describe_by
 from harness.discovery.registry import Registry
 from harness.features.describing import as_given, detect, on_grid
 from harness.features.files import ImageFile, image_files
+from harness.features.flaws import find_flaws
 from harness.features.preparing import framed, prepare, specimen_mask
 from harness.run.settings import Settings, parse_settings
 from harness.run.sweeps import descriptor_values
@@ -26,7 +30,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_DRAWN = 150
-_INK = "#ffe600"
+_BATCH = 256
+_INK, _ALARM = "#ffe600", "#c00000"
 
 
 def preview(
@@ -37,7 +42,15 @@ def preview(
     settings: Settings = (),
     registry: Registry | None = None,
 ) -> None:
-    """A row for each of `count` images, of the classes in turn. By default, with every detector."""
+    """Draw a contact sheet: the doubtful cut-outs first, and then the classes in turn.
+
+    Args:
+        benchmark: from `load_benchmark`.
+        path: the PNG, PDF or SVG file to write.
+        count: the number of images, a row each.
+        settings: descriptor settings. Unless they name detectors, every detector is shown.
+        registry: has the detectors. The default is the installed plugins.
+    """
     check_figure_path(Path(path))
     if not 1 <= count <= 64:
         raise HarnessError("--count must be from 1 to 64.")
@@ -49,10 +62,8 @@ def preview(
         every = [each.name for each in [*detectors, *registry.detectors()]]
         detectors = registry.detectors(every, values)
     samples = benchmark.samples
-    first_views = np.unique(samples.specimens, return_index=True)[1]
-    labels = samples.labels[first_views]
-    turn = [np.count_nonzero(labels[:n] == label) for n, label in enumerate(labels)]
-    rows = first_views[np.lexsort((labels, turn))][:count].tolist()
+    doubtful = _doubtful_rows(samples, extraction, count)
+    rows = list(dict.fromkeys([*doubtful, *_classes_in_turn(samples)]))[:count]
 
     def draw(figure: "Figure") -> None:
         figure.set_size_inches(2.6 * (len(detectors) + 2), 2 * len(rows) + 0.4)
@@ -64,18 +75,40 @@ def preview(
     save_figure(draw, f"{title}. At most {_MOST_DRAWN} regions of each kind are drawn.", Path(path))
 
 
+def _doubtful_rows(samples: Samples, extraction: Extraction, count: int) -> list[int]:
+    """Images are segmented, through the cache, until `count` doubtful ones are found."""
+    doubtful: list[int] = []
+    for start in range(0, len(samples), _BATCH):
+        rows = range(len(samples))[start : start + _BATCH]
+        flaws = find_flaws(image_files(samples, rows), extraction, core_count(None))
+        doubtful += [row for row in rows if samples.items[row].path in flaws]
+        if len(doubtful) >= count:
+            break
+    return doubtful
+
+
+def _classes_in_turn(samples: Samples) -> list[int]:
+    """The first view of each specimen."""
+    first_views = np.unique(samples.specimens, return_index=True)[1]
+    labels = samples.labels[first_views]
+    turn = [np.count_nonzero(labels[:n] == label) for n, label in enumerate(labels)]
+    return list(first_views[np.lexsort((labels, turn))].tolist())
+
+
 def _draw_row(
     cells: Any, file: ImageFile, label: str, extraction: Extraction, detectors: list[Detector]
 ) -> None:
     pixels = framed(file, extraction)
     image = prepare(file, extraction)
     _show(cells[0], pixels, f"{label}: {Path(file.path).stem[:24]}")
-    if (
-        extraction.subject != "image"
-        and (mask := specimen_mask(file, pixels, extraction)) is not None
-    ):
+    mask, flaw = None, None
+    if extraction.subject != "image":
+        mask, flaw = specimen_mask(file, pixels, extraction)
+    if mask is not None:
         cells[0].contour(mask, [0.5], colors=_INK, linewidths=0.8)
     _show(cells[1], image.pixels, "as methods see it")
+    if flaw:
+        cells[1].set_title(f"Doubtful: {WORDING[flaw].brief}", fontsize=8, color=_ALARM)
     for axes, detector in zip(cells[2:], detectors, strict=True):
         if detector.stage:
             with plugin_code(f"The detector {detector.name}"):

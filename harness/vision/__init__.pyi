@@ -27,6 +27,7 @@ from .intersection_svm import IntersectionProblem as IntersectionProblem
 from .intersection_svm import IntersectionSvm as IntersectionSvm
 from .laplacian import Templates as Templates
 from .laplacian import learn_templates as learn_templates
+from .likeness import alike_everywhere as alike_everywhere
 from .likeness import copies as copies
 from .likeness import has_plain_background as has_plain_background
 from .likeness import thumbnail as thumbnail
@@ -46,6 +47,7 @@ from .region_sift import region_sift as region_sift
 from .regions import Regions as Regions
 from .saliency import class_saliency as class_saliency
 from .salient_regions import salient_regions as salient_regions
+from .segmentation import find_specimen as find_specimen
 from .segmentation import matte as matte
 from .segmentation import segment as segment
 from .sift import dense_sift as dense_sift

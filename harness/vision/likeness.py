@@ -29,7 +29,10 @@ def thumbnail(pixels: Bytes) -> Bytes:
 
 
 def copies(thumbnails: Bytes) -> list[tuple[int, int]]:
-    """The pairs that show one picture, resized or saved again. Each is compared with a few only."""
+    """The pairs that seem to show one picture, resized or saved again.
+
+    Each is compared with a few only. `alike_everywhere` confirms a pair from larger images.
+    """
     if len(thumbnails) < 2:
         return []
     halved = thumbnails.reshape(-1, _SIDE // 2, 2, _SIDE // 2, 2).mean(axis=(2, 4))
@@ -39,6 +42,23 @@ def copies(thumbnails: Bytes) -> list[tuple[int, int]]:
         (min(i, j), max(i, j)) for i, row in enumerate(nearest.tolist()) for j in row if i != j >= 0
     }
     return [(i, j) for i, j in sorted(pairs) if _same_picture(thumbnails[i], thumbnails[j])]
+
+
+def alike_everywhere(first: Bytes, second: Bytes) -> bool:
+    """Whether two RGB images of about one size differ nowhere by much of the contrast there.
+
+    In a thumbnail a small animal is a few pixels, and a scale bar that all share outweighs it.
+    """
+    size = first.shape[1::-1]
+    greys = (cv2.resize(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), size) for each in (first, second))
+    one, other = (cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1.2) for grey in greys)
+    window = np.ones((7, 7), np.uint8)
+    contrast = np.maximum(
+        *(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, window) for grey in (one, other))
+    )
+    change = one - other
+    change -= cv2.blur(change, (41, 41))  # a copy may be a little brighter
+    return bool((np.abs(change) < 8 + 0.25 * contrast).all())
 
 
 def _same_picture(first: Bytes, second: Bytes) -> bool:
