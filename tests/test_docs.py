@@ -18,7 +18,7 @@ def examples(page, language):
 
 def test_the_tutorials_code_is_the_example_plugins():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("plugins/example/src/*/*.py"))
-    assert len(blocks := examples("plugins.md", "python")) == 5
+    assert len(blocks := examples("plugins.md", "python")) == 6
     assert [block for block in blocks if block not in source] == []
 
 
@@ -30,6 +30,7 @@ def test_the_tutorials_commands_run_and_install_the_example(shell, lab):
         (cells.label(run).split(" detectors")[0], run.status) for run in harness.Store().runs()
     ) == [
         ("bow coder=triangle classifier=extra-trees", "partial"),
+        ("committee bow.words=32 bow.step=8", "partial"),
         ("llc", "partial"),
         ("llc coder=my-coder", "partial"),
         ("nearest-colour", "partial"),

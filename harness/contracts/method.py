@@ -136,7 +136,8 @@ def scope_of(method: Method, outer: Scope) -> Scope:
         return outer
     versions = [method.version, routine_versions(*method.routines)]
     code = f"{outer.code}/{method._definition} {versions}"
-    return Scope(code, [outer.params, method.params], outer.training_set, method)
+    values = {name: repr(getattr(method, name)) for name in parameters_of(method)}
+    return Scope(code, [outer.params, values], outer.training_set, method)
 
 
 def note_fitted_on(method: Method, source: str | None) -> None:

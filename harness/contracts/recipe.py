@@ -176,6 +176,16 @@ class Members:
     def are_names(self) -> bool:
         return all(isinstance(member, str) for member in self._members)
 
+    def __repr__(self) -> str:
+        """With each member's code and values, since it stands for them in cache keys."""
+        shown = (
+            m
+            if isinstance(m, str)
+            else (m.name, scope_of(m.method, Scope(m.version))[:2], m.overrides)
+            for m in self._members
+        )
+        return f"Members({', '.join(map(repr, shown))})"
+
     def __len__(self) -> int:
         return len(self._members)
 

@@ -123,3 +123,16 @@ def test_a_classs_only_specimen_is_never_held_out(views):
     assert rows.tolist() == np.flatnonzero(lonely.labels > 0).tolist()
     with pytest.raises(harness.MethodError, match="two training specimens"):
         harness.out_of_fold_scores(Recalling(), train.subset(np.isin(train.specimens, first)))
+
+
+def test_holders_whose_members_differ_share_no_results(views):
+    class Holder(Careless):
+        members: harness.Members = harness.Members("majority")
+
+        def answer(self):
+            return self.members[0].method.value
+
+    holders = [Holder(members=[Careless(value=value)]) for value in (5, 6)]
+    for holder in holders:
+        holder.fit(views[0])
+    assert [holder.seen_[0] for holder in holders] == [5, 6]
