@@ -29,9 +29,11 @@ class _Watch(threading.Thread):
         self.peak_bytes = 0
         self._process, self._command = psutil.Process(), psutil.Process(command_id)
 
-    def sample(self) -> None:
+    def sample(self) -> int:
+        """The peak so far."""
         memory = self._process.memory_info()
         self.peak_bytes = max(self.peak_bytes, memory.rss - getattr(memory, "shared", 0))
+        return self.peak_bytes
 
     def run(self) -> None:
         try:
@@ -62,19 +64,25 @@ def main() -> None:
 def _work(order: dict[str, Any], tell: Tell) -> tuple[str, object]:
     watch = _Watch(order["command_id"])
     watch.start()
+    return outcome_of(order["task"], order["threads"], tell, watch.sample)
+
+
+def outcome_of(
+    task: str, threads: int, tell: Tell, peak_bytes: Callable[[], int]
+) -> tuple[str, object]:
+    """Do a task, telling of its progress and warnings. Returns how it ended, and with what."""
     _forward_warnings(tell)
     try:
         from harness.workers.jobs import do_job  # here, so that a broken install is reported
 
-        result = do_job(Task.from_json(order["task"]), order["threads"], _reporter(tell))
+        result = do_job(Task.from_json(task), threads, _reporter(tell))
     except FileError as error:
         return "refused", str(error)
     except (MethodError, HarnessError) as error:
         return "failed", str(error)
     except BaseException as error:
         return "failed", with_traceback(error)
-    watch.sample()
-    return "done", {**result, "peak_bytes": watch.peak_bytes}
+    return "done", {**result, "peak_bytes": peak_bytes()}
 
 
 def _reporter(tell: Tell) -> Callable[[str, int, int | None], None]:
