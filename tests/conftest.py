@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shutil
@@ -7,22 +8,73 @@ import sys
 import textwrap
 import venv
 import warnings
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import settings
 from PIL import Image
 
 import harness
 from harness.cli import main
+from harness.workers import resources
+from harness.workers.executor import Event
+from harness.workers.messages import receive, send
+from harness.workers.worker import outcome_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 REAL_DATA = os.environ.get("HARNESS_DATA")
 REAL_DATA = Path(REAL_DATA).absolute() if REAL_DATA else None
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Run the tests marked slow too.")
+    parser.addoption(
+        "--real-workers", action="store_true", help="Start a process for every task, as users do."
+    )
+
+
+def pytest_configure():
+    """The processes of a parallel run inherit this, as workers do, and so share the cores."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.fixture(autouse=True)
+def workers(request, monkeypatch):
+    """Tasks run in the test's own process, since starting a worker takes longer than most do."""
+    marks = {mark.name for mark in request.node.iter_markers()}
+    if not (marks & {"slow", "real_workers"} or request.config.getoption("--real-workers")):
+        monkeypatch.setattr(resources, "execute", execute_here)
+
+
+def execute_here(tasks, *, workers, threads, timeout):
+    """As `executor.execute`, through the same messages."""
+    assert timeout is None, "only a real worker can be stopped: mark the test real_workers"
+    for key, task in tasks:
+        yield Event(key, "started")
+        pipe = io.BytesIO()
+        tell = partial(send, pipe)
+        with warnings.catch_warnings(action="always"), redirect_stdout(sys.stderr):
+            tell(
+                *outcome_of(
+                    task.to_json(), threads, tell, lambda: psutil.Process().memory_info().rss
+                )
+            )
+        pipe.seek(0)
+        yield from (Event(key, *message) for message in receive(pipe))
 
 
 @pytest.fixture(autouse=True)

@@ -22,6 +22,7 @@ def test_the_tutorials_code_is_the_example_plugins():
     assert [block for block in blocks if block not in source] == []
 
 
+@pytest.mark.slow
 def test_the_tutorials_commands_run_and_install_the_example(shell, lab):
     shutil.copytree(ROOT / "plugins/example", shell.folder / "plugins/example")
     shell("\n".join(examples("plugins.md", "sh")))
@@ -38,6 +39,7 @@ def test_the_tutorials_commands_run_and_install_the_example(shell, lab):
     ]
 
 
+@pytest.mark.slow
 def test_the_labs_walk_through_runs(shell):
     shell("\n".join(examples("lab.md", "sh")))
     names = (shell.folder / "names.csv").read_text("utf-8").splitlines()

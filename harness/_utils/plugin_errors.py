@@ -52,6 +52,7 @@ def with_traceback(error: BaseException) -> str:
 
 def defined_at(definition: Any) -> str:
     """(file, line N) of a function or a class, for a mistake that raises nothing there."""
+    definition = inspect.unwrap(definition)
     try:
         return (
             f"({inspect.getsourcefile(definition)}, line {inspect.getsourcelines(definition)[1]})"

@@ -18,6 +18,7 @@ from harness.state.versions import routine_versions
 from harness.vision.specimens import Flaw, Prepared
 
 _PREPARED, _MASKS = "prepared", "masks"
+_RESERVED_BYTES = 1e9
 
 
 class MaskEntry(NamedTuple):
@@ -91,11 +92,11 @@ class Preparer:
 
     @cached_property
     def _room(self) -> float:
-        """Cut-outs may fill half of the cache's cap, and a quarter of the free disk."""
+        """Cut-outs may fill half of the cache's cap, and a tenth of the disk that is to spare."""
         cache = self._workspace.cache
         held = sum(each.bytes for each in cache.usage() if each.stage == _PREPARED)
         free = shutil.disk_usage(locations.make_folder(cache.folder)).free
-        return min(size_cap() / 2 - held, free / 4)
+        return min(size_cap() / 2 - held, (free - _RESERVED_BYTES) / 10)
 
 
 def _file_key(settings: object, file: ImageFile) -> str:

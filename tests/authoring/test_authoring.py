@@ -33,7 +33,9 @@ BRIGHTNESS = "x = np.array([images.pixels(i).mean() for i in range(len(images))]
             "save and load",
             "names end in _",
         ),
-        ({"fit": "os.kill(os.getpid(), 9)"}, "runs", "signal 9"),
+        pytest.param(
+            {"fit": "os.kill(os.getpid(), 9)"}, "runs", "signal 9", marks=pytest.mark.real_workers
+        ),
     ],
 )
 def test_each_check_catches_its_broken_plugin(cli, plugin_file, home, parts, failed, phrase):
@@ -70,6 +72,7 @@ def test_an_estimator_that_holds_foreign_code_is_neither_saved_nor_loaded():
         read_estimator(skops.io.dumps(foreign))
 
 
+@pytest.mark.slow
 def test_a_new_method_installs_runs_and_passes_its_own_test(shell):
     shell("harness new method My-Idea && pip install ./My-Idea && pytest My-Idea")
     listed = {method["name"]: method for method in json.loads(shell("harness methods --json"))}

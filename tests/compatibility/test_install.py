@@ -24,6 +24,7 @@ def source(tmp_path):
     return tmp_path / "source"
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_ldc_and_writes_the_page(shell, source, lab, tmp_path):
     """With nowhere to write in the install, beside a package `datasets`, in an ASCII locale."""
     shell(f"pip wheel -q --no-deps {source} && pip install -q --no-deps --ignore-installed *.whl")
@@ -55,6 +56,7 @@ def test_the_wheel_runs_ldc_and_writes_the_page(shell, source, lab, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.slow
 def test_it_installs_from_a_git_url(shell, source):
     who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for words in (["init"], ["add", "."], [*who, "commit", "-m", "All"]):

@@ -18,6 +18,7 @@ CONTRACT = (
 )
 
 
+@pytest.mark.real_workers
 def test_a_run_is_stored_whole_and_a_repeat_does_no_work(cli, larvae, monkeypatch):
     command = "run --method ldc --dataset demo --json --data"
     [first] = cli(command, larvae).json

@@ -8,6 +8,8 @@ import pytest
 
 import harness
 
+pytestmark = pytest.mark.real_workers
+
 
 @pytest.mark.parametrize(
     ("parts", "reason"),
@@ -74,6 +76,7 @@ def test_an_undecodable_image_is_named_and_leaves_the_store_sound(cli, own_larva
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_inside_its_fold(larvae, plugin_file, tmp_path, how):
     log, go_on = tmp_path / "shards.log", tmp_path / "go-on"
     plugin = plugin_file(

@@ -14,7 +14,10 @@ from PIL import Image
 
 import harness
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals"),
+]
 SETTINGS = ["words=16", "step=8"]
 
 
