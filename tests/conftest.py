@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import os
@@ -50,6 +51,12 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def pytest_collection_finish():
+    """The collector would otherwise go through numba's and PyTorch's objects again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
@@ -146,9 +153,18 @@ def shell(tmp_path):
     return run
 
 
+@pytest.fixture(scope="session")
+def described_larvae(larvae, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HARNESS_HOME", str(tmp_path_factory.mktemp("described")))
+        return harness.fold_views(harness.load_benchmark("demo", data=larvae), 0)
+
+
 @pytest.fixture
-def views(larvae):
-    return harness.fold_views(harness.load_benchmark("demo", data=larvae), 0)
+def views(described_larvae):
+    """Fold 0 of the larvae. Tests share its descriptors, and each has its own cache for the rest."""
+    workspace = harness.Workspace()
+    return tuple(images.within(workspace) for images in described_larvae)
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ def test_the_core_names_no_method_no_parameter_of_one_and_no_dataset():
     assert named == set()
 
 
+@pytest.mark.real_workers
 @pytest.mark.parametrize(
     "command",
     [

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -47,11 +47,16 @@ class Plugin:
 
 def installed_plugins() -> Iterator[Plugin]:
     """One that is broken is listed with its error, and stops nothing."""
+    describe = cache(_distribution)  # each reading of its metadata parses a whole README
     for entry in sorted(metadata.entry_points(group=hooks.GROUP), key=lambda e: (e.name, e.value)):
-        dist = entry.dist
-        origin = f"{dist.name} {dist.version}" if dist else entry.value
-        built_in = dist is not None and dist.name == DISTRIBUTION
-        yield _guarded(Plugin(entry.name, origin, built_in), entry.load)
+        name, origin = describe(entry.dist) if entry.dist else ("", entry.value)
+        yield _guarded(Plugin(entry.name, origin, built_in=name == DISTRIBUTION), entry.load)
+
+
+def _distribution(distribution: metadata.Distribution) -> tuple[str, str]:
+    """Its name, and its name with its version."""
+    facts = distribution.metadata
+    return facts["Name"], f"{facts['Name']} {facts['Version']}"
 
 
 def loose_plugin(file: Path) -> Plugin:
