@@ -109,11 +109,13 @@ def _mark_usual_colour(lines: Array, rows: Array, out: Array) -> None:
             for channel in range(3):
                 counts[channel, line[3 * x + channel]] += 1
         for channel in range(3):
-            below = total = 0
-            for level in range(256):
-                below += counts[channel, level]
-                total += (below <= (width - 1) // 2) + (below <= width // 2)
-            twice_median[channel] = total
+            level, reached = 0, counts[channel, 0]
+            twice_median[channel] = 0
+            for rank in ((width - 1) // 2, width // 2):
+                while reached <= rank:
+                    level += 1
+                    reached += counts[channel, level]
+                twice_median[channel] += level
         red, green, blue = twice_median[0], twice_median[1], twice_median[2]
         for x in range(width):
             marks[x] = (

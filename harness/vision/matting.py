@@ -68,7 +68,7 @@ def _local_moments(
     weights = cv2.getGaussianKernel(2 * reach + 1, sigma / cell).ravel()
     sums, whole = np.zeros((height + 2 * reach, width + 2 * reach, 10)), np.zeros((1, 1, 10))
     _colour_moments(planes, known, cell, top - reach, left - reach, sums)
-    if sums[..., 0].sum() == np.count_nonzero(known):
+    if sums[..., 0].sum() == np.count_nonzero(known):  # as is usual for the foreground
         whole[0] = np.einsum("ijk->k", sums)
     else:
         _colour_moments(planes, known, max(known.shape), 0, 0, whole)

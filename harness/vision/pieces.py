@@ -52,7 +52,8 @@ class Piece:
         return mask, around
 
     def meets(self, mask: Bools) -> bool:
-        return bool((mask[self.box] & self.mask).any())
+        within = mask[self.box]
+        return bool(within.any() and (within & self.mask).any())  # `self.mask` costs a flood fill
 
     def stands_alone(self, image: Floats, factor: float) -> bool:
         """Whether `image` is `factor` times as high in it as just around it."""
@@ -134,23 +135,17 @@ def strongest_piece(found: Bools, weights: Floats | Bools) -> Bools:
 
 
 def _fill_small_holes(piece: Bools) -> None:
+    """A corner of the frame that the piece shuts off is a hole too."""
     # With this margin, the background around the piece is too large to pass for a hole.
     near = piece[box_around(piece, int(_HOLE * max(piece.shape)) + 1)]
-    if not _may_have_gaps(near):
-        return
-    count, gaps = cv2.connectedComponents((~near).view(np.uint8), connectivity=4)
-    limit = _HOLE * np.count_nonzero(near)
-    if count > 2:  # the first gap is nearly always the background, which is slow to go through
-        later = gaps > 1
-        numbers = gaps[later].astype(np.intp)
-        near[later] = (np.bincount(numbers) < limit)[numbers]
-    if np.count_nonzero(first := gaps == 1) < limit:
-        near |= first
-
-
-def _may_have_gaps(piece: Bools) -> bool:
-    """False if it has no holes, and shuts no part of the background off against the frame."""
-    if piece[0].any() or piece[-1].any() or piece[:, 0].any() or piece[:, -1].any():
-        return True
-    outlines, _ = cv2.findContours(piece.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    return len(outlines) > 1 or bool(np.count_nonzero(~piece) < _HOLE * np.count_nonzero(piece))
+    limit, gaps = _HOLE * np.count_nonzero(near), (~near).view(np.uint8)
+    # The first gap is nearly always the background. Without it there is little left to label.
+    y, x = np.unravel_index(gaps.argmax(), gaps.shape)
+    if cv2.floodFill(gaps, None, (int(x), int(y)), (0,))[0] < limit:
+        gaps = (~near).view(np.uint8)
+    if gaps.any():
+        box = box_around(gaps)
+        numbers = cv2.connectedComponents(gaps[box], connectivity=4)[1].astype(np.intp)
+        is_hole = np.bincount(numbers.ravel()) < limit
+        is_hole[0] = False
+        near[box] |= is_hole[numbers]

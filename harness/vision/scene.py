@@ -73,8 +73,8 @@ class Scene:
         cards = [
             piece
             for piece in self._faint
-            if is_ruled(piece, self.difference)
-            and (found or piece.meets(self.rough))
+            if (found or piece.meets(self.rough))
+            and is_ruled(piece, self.difference)
             and not self._carries_the_specimen(piece)
         ]
         if found or cards or not self.rivals:
