@@ -7,7 +7,7 @@ Furniture has straight edges, and letters that stand on a line. Lengths are in p
 import cv2
 import numpy as np
 
-from harness.arrays import Bools, Floats
+from harness.arrays import Bools, Bytes, Floats
 from harness.vision.pieces import Piece, depth, mask_of, pieces_of
 
 _SHORTEST = 14
@@ -15,6 +15,7 @@ _STRAIGHT = 0.8  # the share of its length for which an edge must keep to one ro
 _LINE = 5  # half the width of the thickest line in a bracket or a ruler
 _TALLEST_LETTER = 36
 _CONTRAST = 2.5  # to its surroundings; the bands of an animal have less
+_BLACK, _WHITE, _HUE_SPREAD = 30, 225, 25
 _WORD_GAP = np.ones((1, 9), np.uint8)
 
 
@@ -44,6 +45,18 @@ def is_ruled(piece: Piece, difference: Floats) -> bool:
     """Whether it has the outline of a card, a bar, a bracket or a ruler."""
     has_outline = _is_card(piece) or _is_bar(piece, difference)
     return has_outline and piece.stands_alone(difference, _CONTRAST)
+
+
+def could_be_a_case(piece: Piece, pixels: Bytes) -> bool:
+    """Whether it is a thick rod of one hue and not of black or white ink, as a caddis case is."""
+    short, long = sorted(cv2.minAreaRect(piece.outline)[1])
+    if short < 2 * _LINE or not 2.5 * short < long < 0.95 * max(pixels.shape):
+        return False
+    colours = pixels[piece.box][piece.mask].astype(np.float32)
+    shade = np.median(colours, axis=0)
+    is_ink = shade.max() < _BLACK or shade.min() > _WHITE
+    has_one_hue = np.diff(colours, axis=1).std(axis=0).max() < _HUE_SPREAD
+    return bool(piece.area > 0.8 * short * long and has_one_hue and not is_ink)
 
 
 def _is_card(piece: Piece) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from harness.arrays import Bools, Bytes, Floats
 from harness.vision.background import middle_of, unlike_background, walls
-from harness.vision.furniture import furniture_among, is_ruled
+from harness.vision.furniture import could_be_a_case, furniture_among, is_ruled
 from harness.vision.pieces import Piece, closed, depth, grown, mask_of, pieces_of, strongest_piece
 from harness.vision.specimens import Flaw
 
@@ -146,6 +146,8 @@ def survey(pixels: Bytes) -> tuple[Scene, Flaw | None]:
         return first, "furniture"
     if np.count_nonzero(first.rough & scene.rough) > 0.8 * (first.rough | scene.rough).sum():
         return first, flaw  # furniture that did no harm is no reason to move the outline
+    if passed_over > scene.area and any(could_be_a_case(p, pixels) for p in pieces_of(first.rough)):
+        return first if passed_over > 5 * scene.area else scene, "several"
     # A crumb beside a large card may not be the animal, which may lie on the card.
     return scene, "several" if passed_over > 20 * scene.area else flaw
 

@@ -219,3 +219,13 @@ def test_a_straight_worm_is_no_scale_bar(thickness):
     frame.pen.ellipse((100, 180, 110, 190), fill=(90, 70, 40))
     mask, flaw = vision.find_specimen(frame.photograph())
     assert (mask[105, 150], mask[185, 105], flaw) == (True, False, None)
+
+
+@pytest.mark.parametrize("rounding", [0, 4])
+@pytest.mark.parametrize(("debris", "keeps_the_case"), [(22, True), (45, False)])
+def test_a_square_ended_case_is_never_dropped_in_silence(rounding, debris, keeps_the_case):
+    frame = Frame("pale on white")
+    frame.pen.rounded_rectangle((80, 120, 230, 145), rounding, fill=(90, 60, 30))
+    frame.pen.ellipse((60, 30, 60 + debris, 30 + debris), fill=(120, 110, 90))
+    mask, flaw = vision.find_specimen(frame.photograph())
+    assert (mask[132, 150], flaw) == (keeps_the_case, "several")
