@@ -162,7 +162,7 @@ def described_larvae(larvae, tmp_path_factory):
 
 @pytest.fixture
 def views(described_larvae):
-    """Fold 0 of the larvae. Tests share its descriptors, and each has its own cache for the rest."""
+    """Fold 0 of the larvae. Tests share its descriptors, and nothing else in the cache."""
     workspace = harness.Workspace()
     return tuple(images.within(workspace) for images in described_larvae)
 

@@ -1,5 +1,9 @@
 """Errors and warnings that are addressed to the user."""
 
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 
 class HarnessError(Exception):
     """Bad usage or input. The message names the cause and the remedy; the command exits 2."""
@@ -29,3 +33,20 @@ def some(names: list[str], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
+
+
+@contextmanager
+def reworded(change: Callable[[str], str]) -> Iterator[None]:
+    """For a command in which the options that errors and warnings suggest have other names."""
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            yield
+    except HarnessError as error:
+        error.args = (change(str(error)),)
+        raise
+    finally:
+        for each in caught:
+            message = each.message
+            if isinstance(message, HarnessWarning):
+                message = type(message)(change(str(message)))
+            warnings.warn_explicit(message, each.category, each.filename, each.lineno)

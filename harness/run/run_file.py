@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from harness._utils.errors import HarnessError, HarnessWarning
+from harness._utils.errors import HarnessError, HarnessWarning, reworded
 from harness._utils.names import suggestion
 from harness.contracts.dataset import Reading
 from harness.data.loading import load_benchmark
@@ -171,7 +171,8 @@ def _plans(
         place = (
             folder / dataset if dataset not in names and (folder / dataset).exists() else dataset
         )
-        benchmark = load_benchmark(place, registry=registry, jobs=resources.jobs, **loading)
+        with reworded(_with_keys):
+            benchmark = load_benchmark(place, registry=registry, jobs=resources.jobs, **loading)
         plans += [
             make_plan(
                 entry.method,
@@ -186,6 +187,13 @@ def _plans(
             for seed in _listed(entry.seed)
         ]
     return plans
+
+
+def _with_keys(message: str) -> str:
+    keys = [str(field.alias) for field in _Entry.model_fields.values()]
+    if named := [key for key in keys if re.search(rf"--{key}\b", message)]:
+        return f"{message} In a run file, that is the key {' or '.join(named)}."
+    return message
 
 
 def _settings(entry: _Entry) -> list[Setting]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness._utils.errors import HarnessError, HarnessWarning, reworded, some
 from harness._utils.spreadsheets import inert, is_workbook
 from harness.data.loading import Benchmark
 from harness.data.manifest import read_fold
@@ -24,7 +24,8 @@ _ROLES = {"path": headings.PATH, "fold": ["fold"], "role": ["role"]}
 def read_scores(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, ClassScores]:
     """The scores of each fold in the file, which must hold exactly that fold's test images."""
     try:
-        return _read(file, benchmark, encoding)
+        with reworded(lambda message: message.replace("--encoding", "--scores-encoding")):
+            return _read(file, benchmark, encoding)
     except HarnessError as error:
         if encoding is None or is_workbook(file):
             raise

@@ -1,5 +1,6 @@
 import csv
 import io
+from dataclasses import replace
 
 import openpyxl
 import pytest
@@ -69,6 +70,13 @@ def test_a_failure_while_storing_leaves_nothing(benchmark, scores, monkeypatch):
     with pytest.raises(harness.HarnessError, match="FOREIGN KEY"):
         harness.import_scores(scores(1, 2), "net", benchmark)
     assert harness.Store().runs() == []
+
+
+def test_scores_that_are_not_unicode_name_their_own_option(benchmark, tmp_path):
+    (tmp_path / "mac.csv").write_bytes("path,Köcher\n".encode("mac-roman"))
+    warning = pytest.warns(harness.HarnessWarning, match="with --scores-encoding")
+    with warning, pytest.raises(harness.HarnessError):
+        harness.import_scores(tmp_path / "mac.csv", "net", replace(benchmark, options={}))
 
 
 @pytest.mark.usefixtures("benchmark")

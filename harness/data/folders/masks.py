@@ -119,7 +119,10 @@ def _split(pattern: str) -> tuple[PurePosixPath, str]:
         elif not name[0].isalnum():  # an ending alone, such as _mask.png
             name = f"*{name}"
         else:
-            raise HarnessError(f"--masks {shlex.quote(pattern)} names one file. {PATTERN_HELP}")
+            raise HarnessError(
+                f"--masks {shlex.quote(pattern)} names one file. {PATTERN_HELP} If every mask has "
+                "this name, list the images in a table with the columns path and mask."
+            )
     if _STEM not in text:
         name = name.replace("*", _STEM, 1)
     return folder, name if "." in name else f"{name}.*"

@@ -25,7 +25,7 @@ _DOUBTS = {
     ),
     "unusable profile": (
         "The colour profile of some files cannot be applied to them, so they are read as sRGB.",
-        "If their colours look wrong in `harness data preview`, export them as sRGB.",
+        "If their colours matter, export them as sRGB.",
     ),
     "unreadable EXIF": (
         "The EXIF tags of some files cannot be read, so they are not turned upright.",

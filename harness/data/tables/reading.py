@@ -24,6 +24,7 @@ from harness.data.text import ENCODING_REMEDY, assumed_encoding, decode, read_by
 
 _ROWS_SEARCHED = 200
 _COLUMN_TYPES = {"[t]", "[f]", ""}  # EcoTaxa's second row
+_GARBLED = re.compile("Ã[^ -~]|â€")  # what becomes of UTF-8 in a file of mixed encodings
 _SHEET_ERROR = re.compile(r"#(N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!|SPILL!)|#{3,}")
 
 
@@ -145,7 +146,7 @@ def _from_text(
     if text.assumed:
         below_first = sorted(rows, key=lambda row: row.line <= header.line)
         cells = (cell for row in below_first for cell in row.cells if not cell.isascii())
-        if example := next(cells, None):
+        if example := max(cells, key=lambda cell: bool(_GARBLED.search(cell)), default=None):
             _warn(assumed_encoding(path, example))
     return header, rows
 
