@@ -8,7 +8,18 @@ import cv2
 import typer
 from threadpoolctl import threadpool_limits
 
-from benchmarks import forest, kmeans, lasso, pipeline, preparation, scaling, search, sift, svm
+from benchmarks import (
+    forest,
+    kmeans,
+    lasso,
+    oriented,
+    pipeline,
+    preparation,
+    scaling,
+    search,
+    sift,
+    svm,
+)
 from benchmarks.common import Comparison, Inputs
 from harness import HarnessError
 from harness._utils.names import suggestion
@@ -16,7 +27,18 @@ from harness.workers.provenance import cpu_name
 
 BENCHMARKS = {
     module.__name__.split(".")[-1]: module.run
-    for module in (preparation, sift, search, kmeans, lasso, forest, svm, pipeline, scaling)
+    for module in (
+        preparation,
+        sift,
+        oriented,
+        search,
+        kmeans,
+        lasso,
+        forest,
+        svm,
+        pipeline,
+        scaling,
+    )
 }
 
 

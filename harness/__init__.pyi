@@ -25,6 +25,7 @@ from .contracts.method import Method as Method
 from .contracts.recipe import Members as Members
 from .contracts.recipe import Recipe as Recipe
 from .contracts.samples import Sample as Sample
+from .contracts.scaling import ScalingMethod as ScalingMethod
 from .contracts.stages import Stage as Stage
 from .contracts.stages import stage as stage
 from .contracts.tuning import Auto as Auto

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness._utils.errors import HarnessError, MethodError
 from harness._utils.names import plain_name
+from harness.contracts.detection import FEATURE_KINDS
 from harness.contracts.timing import Report
 from harness.data.loading import load_benchmark
 from harness.data.synthetic import write_synthetic
@@ -61,7 +62,7 @@ def _with_host(name: str, settings: list[Setting], registry: Registry) -> tuple[
         return name, settings
     stage = stages[0]
     host = max(registry.methods, key=lambda m: (stage.kind in m.cls.slots, len(m.cls.slots)))
-    if stage.kind != "detector" and stage.kind not in host.cls.slots:
+    if stage.kind not in FEATURE_KINDS and stage.kind not in host.cls.slots:
         raise HarnessError(f"No method has a slot for a {stage.kind}, which {stage.name} is.")
     key = "detectors" if stage.kind == "detector" else stage.kind
     return host.name, [*settings, Setting(None, key, [stage.name])]

@@ -11,11 +11,12 @@ from harness import locations
 from harness._utils.errors import HarnessError
 from harness._utils.files import atomic_folder, is_occupied
 from harness._utils.names import plain_name
+from harness.contracts.extraction import Extraction
 from harness.discovery.registry import Registry
 
 
 def new_plugin(
-    kind: Literal["method", "coder"],
+    kind: Literal["method", "coder", "descriptor"],
     name: str,
     folder: Path | str | None = None,
     *,
@@ -44,8 +45,8 @@ def new_plugin(
         "kind": kind,
         "distribution": package.replace("_", "-"),
         "package": package,
-        "function": f"{function}_coder"
-        if keyword.iskeyword(function) or function == "np"
+        "function": f"{function}_{kind}"
+        if keyword.iskeyword(function) or function in ("np", "cv2")
         else function,
         "cls": f"My{cls}" if keyword.iskeyword(cls) or cls == "Method" else cls,
         "run": run_options(kind, name, registry),
@@ -76,4 +77,5 @@ def run_options(kind: str, name: str, registry: Registry) -> str:
     if kind == "method":
         return f"--method {name}"
     host = registry.method(registry.conventions.hosts[kind])
-    return f"--method {host.name} --set {kind}={host.cls.slots[kind].name},{name}"
+    usual = host.cls.slots[kind].name if kind in host.cls.slots else getattr(Extraction, kind)
+    return f"--method {host.name} --set {kind}={usual},{name}"

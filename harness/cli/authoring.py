@@ -29,6 +29,12 @@ def coder(name: Name, folder: Folder = None) -> None:
     _write("coder", name, folder)
 
 
+@app.command()
+def descriptor(name: Name, folder: Folder = None) -> None:
+    """Write a package with a descriptor, which works on the grid and on every detector."""
+    _write("descriptor", name, folder)
+
+
 def check(
     method: Annotated[str, Argument(metavar="METHOD", help="A method, or a stage.")],
     settings: Settings = None,
@@ -52,7 +58,7 @@ def check(
         raise Exit(1)
 
 
-def _write(kind: Literal["method", "coder"], name: str, folder: Path | None) -> None:
+def _write(kind: Literal["method", "coder", "descriptor"], name: str, folder: Path | None) -> None:
     from harness.authoring.scaffolding import run_options
 
     registry = harness.Registry()

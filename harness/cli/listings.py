@@ -27,7 +27,7 @@ def methods(plugins: Plugins = None, as_json: Json = False) -> None:
 
 
 def stages(plugins: Plugins = None, as_json: Json = False) -> None:
-    """List the detectors, dictionaries, coders, poolings and classifiers that --set chooses."""
+    """List the stages that --set chooses, from the detectors to the classifiers."""
     from harness.discovery.catalogue import describe_stages
 
     (print_json if as_json else _print_stages)(describe_stages(_registry(plugins)))

@@ -11,15 +11,34 @@ from harness.contracts.stages import Stage
 GRID = "grid"
 GIVEN = "given"
 """A dataset's precomputed descriptors: `given`, or `given:NAME` where it has several kinds."""
+FEATURE_KINDS = ("detector", "descriptor")
+"""The kinds of stage that the harness runs for every method."""
+
+
+@dataclass(frozen=True)
+class Describer:
+    """A descriptor stage, with the values of its parameters."""
+
+    stage: Stage
+    values: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Its values as JSON, under the names that a run stores."""
+        return _as_json(self.stage, self.values)
 
 
 @dataclass(frozen=True)
 class Detector:
-    """`stage` is None for the grid and for given descriptors. `values` has its parameters."""
+    """`stage` is None for the grid and for given descriptors. `values` has its parameters.
+
+    Each of `describers` describes what it finds, unless it finds descriptors.
+    """
 
     name: str
     stage: Stage | None = None
     values: dict[str, Any] = field(default_factory=dict)
+    describers: Sequence[Describer] = ()
 
     @property
     def is_given(self) -> bool:
@@ -28,17 +47,29 @@ class Detector:
     @property
     def params(self) -> dict[str, Any]:
         """Its values as JSON, under the names that `--set` takes."""
-        declared = detector_parameters(self.stage) if self.stage else {}
-        return {p.name: p.as_json(self.values[own]) for own, p in declared.items()}
+        return _as_json(self.stage, self.values) if self.stage else {}
 
 
 def detector_parameters(stage: Stage) -> dict[str, Parameter]:
-    """By their own names. `--set` puts the detector's name first, because several run together."""
+    """Those of a detector or a descriptor, by their own names.
+
+    `--set` puts the stage's name first, because several run together.
+    """
     prefix = stage.name.replace("-", "_")
     return {name: replace(p, name=f"{prefix}_{name}") for name, p in stage.parameters.items()}
 
 
+def describer_params(detectors: Sequence[Detector]) -> dict[str, Any]:
+    describers = (each for detector in detectors for each in detector.describers)
+    return {name: value for each in describers for name, value in each.params.items()}
+
+
 def descriptor_params(extraction: Extraction, detectors: Sequence[Detector]) -> dict[str, Any]:
-    """The descriptor settings and the detectors' own, as JSON."""
+    """The descriptor settings, and the values of the detector and descriptor stages, as JSON."""
     own = {name: value for each in detectors for name, value in each.params.items()}
+    own |= describer_params(detectors)
     return {**extraction.params, "detectors": [each.name for each in detectors], **own}
+
+
+def _as_json(stage: Stage, values: dict[str, Any]) -> dict[str, Any]:
+    return {p.name: p.as_json(values[own]) for own, p in detector_parameters(stage).items()}

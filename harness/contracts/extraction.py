@@ -1,5 +1,6 @@
 """The settings that turn an image file into pixels and descriptors."""
 
+from collections.abc import Container
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -23,7 +24,7 @@ class Extraction(Parameterised):
         Literal["given", "segment"], "Use the dataset's masks where it has them, or always segment."
     ] = "given"
     patches: Annotated[
-        tuple[Annotated[int, Field(ge=4, le=1024)], ...], Field(min_length=1), "SIFT patch widths."
+        tuple[Annotated[int, Field(ge=4, le=1024)], ...], Field(min_length=1), "Patch widths."
     ] = (16,)
     step: Annotated[int, Field(ge=1, le=1024), "Pixels between patches."] = 4
     min_contrast: Annotated[float, Field(ge=0), "A patch with less gradient than this is weak."] = (
@@ -35,6 +36,11 @@ class Extraction(Parameterised):
     detectors: Annotated[
         tuple[str, ...], Field(min_length=1), "grid, given, or detectors of `harness stages`."
     ] = ("grid",)
+    descriptor: Annotated[
+        str | Annotated[tuple[str, ...], Field(min_length=1)],
+        Field(title="the name of a descriptor, or a [list] of them"),
+        "What describes a patch. See `harness stages`.",
+    ] = "sift"
     halvings: Annotated[
         int, Field(ge=0, le=8), "Describe the grid's patches after halving the resolution so often."
     ] = 0
@@ -57,3 +63,8 @@ class Extraction(Parameterised):
         """
         plain = Extraction().params
         return {name: value for name, value in self.params.items() if value != plain[name]}
+
+
+def own_descriptor(declared: Container[str]) -> bool:
+    """Whether a method has a parameter `descriptor` of its own. It then reads plain SIFT."""
+    return "descriptor" in declared

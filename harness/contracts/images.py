@@ -2,9 +2,8 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,25 +13,10 @@ from harness._utils.parallel import spans
 from harness.arrays import Array, Bools, Bytes, Ints
 from harness.contracts.detection import Detector
 from harness.contracts.extraction import Extraction
+from harness.contracts.sources import Change, mapped, thinned
+from harness.contracts.sources import Source as Source
 from harness.contracts.workspace import Workspace
 from harness.vision.descriptors import Descriptors
-
-if TYPE_CHECKING:
-    from harness.vision.specimens import Prepared
-
-
-@dataclass(frozen=True)
-class Source:
-    """Reads a task's images by number. Functions, so that no attribute leads to a file name."""
-
-    key: Callable[[int], str]
-    prepared: Callable[[int], "Prepared"]
-    descriptors: Callable[[int], Descriptors]
-    descriptor_counts: Callable[[], Ints]
-    channels: Sequence["Source"] = ()
-    """A source for each detector, where there are several."""
-    described_by: Callable[[Extraction, Sequence[Detector]], "Source"] | None = None
-    """The same files under other descriptor settings."""
 
 
 class Batch(NamedTuple):
@@ -109,12 +93,19 @@ class Images:
         return self._reading(self._source.described_by(extraction, detectors))
 
     def channels(self) -> list[Self]:
-        """The same images once for each detector. `descriptors` gives all detectors' together."""
+        """The same images once for each kind of descriptor on each detector.
+
+        `descriptors` gives them all together, with the kinds side by side.
+        """
         return [self._reading(source) for source in self._source.channels] or [self]
 
     def thinned(self, factor: int) -> Self:
         """The same images with one descriptor in `factor`, spread evenly over each."""
-        return self if factor == 1 else self._reading(_thinned(self._source, factor))
+        return self if factor == 1 else self._reading(thinned(self._source, factor))
+
+    def mapped(self, changes: Sequence[Change]) -> Self:
+        """The same images with each channel's descriptors changed by a (key, function) pair."""
+        return self._reading(mapped(self._source, changes))
 
     def sample_descriptors(self, count: int, *, seed: int) -> Descriptors:
         """`count` descriptors drawn evenly from all the images, or all if there are no more."""
@@ -256,21 +247,3 @@ class TrainingImages(Images):
 def _check_order(specimens: Ints) -> None:
     if np.any(np.diff(specimens) < 0):
         raise ValueError("training images must be in the order of their specimens")
-
-
-def _thinned(source: Source, factor: int) -> Source:
-    def descriptors(number: int) -> Descriptors:
-        found = source.descriptors(number)
-        # Not a fixed stride, which could pick the same few columns of the grid.
-        scattered = np.arange(len(found), dtype=np.uint32) * np.uint32(2654435761)
-        return found[np.sort(np.argsort(scattered)[: -(-len(found) // factor)])]
-
-    described_by = source.described_by
-    return Source(
-        lambda number: digest(source.key(number), "thinned", factor),
-        source.prepared,
-        descriptors,
-        lambda: -(-source.descriptor_counts() // factor),
-        [_thinned(channel, factor) for channel in source.channels],
-        described_by and (lambda *settings: _thinned(described_by(*settings), factor)),
-    )

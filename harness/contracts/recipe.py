@@ -12,8 +12,8 @@ from harness._utils.errors import MethodError
 from harness._utils.names import plain_name
 from harness._utils.plugin_errors import plugin_code
 from harness.arrays import Floats
-from harness.contracts.detection import GRID, Detector, descriptor_params
-from harness.contracts.extraction import Extraction
+from harness.contracts.detection import GRID, Detector, describer_params, descriptor_params
+from harness.contracts.extraction import Extraction, own_descriptor
 from harness.contracts.images import Images, TrainingImages
 from harness.contracts.method import Method, note_fitted_on, scope_of
 from harness.contracts.parameters import Parameter, parameters_of
@@ -72,12 +72,22 @@ class Recipe:
     @property
     def params(self) -> dict[str, Any]:
         """All that a run stores of it, and all that is needed to build it again."""
-        return self.method_params | self.descriptor_params
+        params = self.method_params
+        own = {"descriptor": params["descriptor"]} if own_descriptor(params) else {}
+        return params | self.descriptor_params | own
+
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether the method or a stage has learned from images outside the dataset."""
+        stages = list(self.method.slots.values())
+        for detector in self.detectors if "descriptors" in self.method.routines else ():
+            stages += filter(None, [detector.stage, *(each.stage for each in detector.describers)])
+        return self.method.pretrained or any(stage.pretrained for stage in stages)
 
     @property
     def identity(self) -> list[Any]:
         """What a run's id holds of these values."""
-        descriptors = self.extraction.key
+        descriptors = self.extraction.key | describer_params(self.detectors)
         if "detectors" in descriptors:
             descriptors["detectors"] = [[each.name, each.params] for each in self.detectors]
         with plugin_code(f"Setting up {self.name}"):

@@ -28,6 +28,7 @@ class Stage:
     removes: tuple[str, ...] = ()
     uses: tuple[str, ...] = ()
     version: int = 1
+    pretrained: bool = False
     source_hash: str | None = field(default=None, init=False)
     """Set when a plugin provides it: empty for a built-in, or the hash of the outside code."""
 
@@ -77,8 +78,9 @@ def stage(
     removes: Iterable[str] = (),
     uses: Iterable[str] = (),
     version: int = 1,
+    pretrained: bool = False,
 ) -> Callable[[Function], Stage]:
-    """Make a function a stage: a dictionary, coder, pooling, classifier or detector.
+    """Make a function a stage: a detector, descriptor, dictionary, coder, pooling or classifier.
 
     Its positional arguments are its inputs, of which it may leave out the last ones. Its
     arguments with defaults are typed parameters.
@@ -91,6 +93,7 @@ def stage(
             refuses what an earlier one gives, and no other removes, cannot follow it.
         uses: the shared routines that its output depends on, as in `Method.routines`.
         version: raised when a built-in stage's output changes.
+        pretrained: whether it has learned from images outside the dataset. Its runs are marked.
     """
     if not isinstance(kind, str):
         raise TypeError('@stage needs a kind: write @stage("coder")')
@@ -108,6 +111,7 @@ def stage(
             removes=tuple(removes),
             uses=tuple(uses),
             version=version,
+            pretrained=pretrained,
         )
 
     return make

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness import locations
 from harness.contracts.dataset import Dataset
-from harness.contracts.detection import detector_parameters
+from harness.contracts.detection import FEATURE_KINDS, detector_parameters
 from harness.contracts.parameters import Parameter, parameters_of
 from harness.discovery.registry import Registry, method_version
 
@@ -45,16 +45,17 @@ def describe_methods(registry: Registry) -> list[dict[str, Any]]:
 def describe_stages(registry: Registry) -> list[dict[str, Any]]:
     """By kind, in the order in which they run."""
     slots = max((list(method.cls.slots) for method in registry.methods), key=len, default=[])
-    kinds = ["detector", *slots, *(stage.kind for stage in registry.stages)]
+    kinds = [*FEATURE_KINDS, *slots, *(stage.kind for stage in registry.stages)]
     return [
         {
             "kind": stage.kind,
             "name": stage.name,
             "summary": stage.summary,
             "version": stage.code,
+            "pretrained": stage.pretrained,
             "parameters": _described(
                 (
-                    detector_parameters(stage) if stage.kind == "detector" else stage.parameters
+                    detector_parameters(stage) if stage.kind in FEATURE_KINDS else stage.parameters
                 ).values()
             ),
         }

@@ -20,6 +20,7 @@ from harness._utils.plugin_sources import source_hash
 from harness.contracts import hooks
 from harness.contracts.conventions import Conventions
 from harness.contracts.dataset import Counts, Dataset, Download, Protocol
+from harness.contracts.detection import FEATURE_KINDS
 from harness.contracts.extraction import Extraction
 from harness.contracts.method import Method
 from harness.contracts.parameters import parameters_of
@@ -124,7 +125,7 @@ def _check_method(method: type[Method]) -> None:
         if not parameter.validate(parameter.default).are_names:
             raise TypeError(f"{method.__name__}.{parameter.name} must default to names of methods")
     for name, setting in parameters_of(Extraction).items():
-        if name in defaults and not setting.accepts(defaults[name]):
+        if name in defaults and name != "descriptor" and not setting.accepts(defaults[name]):
             raise TypeError(
                 f"{method.__name__}.{name} is named like a descriptor setting: rename it"
             )
@@ -142,7 +143,7 @@ def _check_stage(stage: Any) -> None:
         for name, parameter in stage.parameters.items():
             json.dumps(parameter.as_json(parameter.validate(parameter.default)))
             taken = name in parameters_of(Extraction) or hasattr(Method, name) or name == "name"
-            if taken and stage.kind != "detector":
+            if taken and name != "descriptor" and stage.kind not in FEATURE_KINDS:
                 raise TypeError(f"the harness uses the name of the parameter {name}: rename it")
     except (TypeError, HarnessError) as error:
         raise TypeError(f"{error} {defined_at(stage.function)}") from None

@@ -7,8 +7,8 @@ from typing import Any
 from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name
 from harness._utils.plugin_errors import plugin_code
-from harness.contracts.detection import Detector, descriptor_params
-from harness.contracts.extraction import Extraction
+from harness.contracts.detection import Detector, describer_params, descriptor_params
+from harness.contracts.extraction import Extraction, own_descriptor
 from harness.contracts.method import Method, parameters_with
 from harness.contracts.parameters import Parameter, parameters_of
 from harness.contracts.recipe import Members, Recipe, member_parameters, member_values
@@ -37,10 +37,13 @@ def make_recipe(
     cls, protocol = registered.cls, protocol or {}
     own = {n: p.default for n, p in parameters_of(cls).items() if n in parameters_of(Extraction)}
     usual = {**(descriptors or {}), **own, **protocol}
-    given = {**usual, **values}
-    slots = registry.slots(cls.slots, given)
+    slots = registry.slots(cls.slots, {**own, **protocol, **values})
     declared = parameters_with(cls, slots)
-    extraction, detectors = describe_by(registry, given)
+    if own_descriptor(declared):
+        usual.pop("descriptor", None)
+    given = {**usual, **values}
+    plain = {"descriptor": Extraction.descriptor} if own_descriptor(declared) else {}
+    extraction, detectors = describe_by(registry, given | plain)
     described = descriptor_params(extraction, detectors)
     taken = {name: given[name] for p in declared.values() for name in p.names if name in given}
     for parameter in member_parameters(cls):
@@ -66,6 +69,8 @@ def describe_by(registry: Registry, values: Values) -> tuple[Extraction, list[De
     settings = {name: p.value_in(values) for name, p in parameters_of(Extraction).items()}
     detectors = registry.detectors(settings["detectors"], values)
     settings["detectors"] = [each.name for each in detectors]
+    names = [each.stage.name for each in registry.describers(values)]
+    settings["descriptor"] = names if names[1:] else names[0]
     return Extraction(**settings), detectors
 
 
@@ -95,8 +100,9 @@ def _defaults(
     both = {**parameters_of(Extraction), **declared}
     defaults = {name: p.as_json(p.value_in(usual)) for name, p in both.items()}
     defaults["detectors"] = [each.name for each in registry.detectors(defaults["detectors"])]
-    for detector in registry.detectors(recipe.extraction.detectors, usual):
-        defaults |= detector.params
+    chosen = {**usual, "descriptor": recipe.extraction.descriptor}
+    for detector in registry.detectors(recipe.extraction.detectors, chosen):
+        defaults |= detector.params | describer_params([detector])
     for member in recipe.members:
         defaults |= {f"{member.name}.{key}": value for key, value in member.defaults.items()}
     return defaults

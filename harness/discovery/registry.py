@@ -10,9 +10,10 @@ from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name, suggestion
 from harness.contracts.conventions import Conventions
 from harness.contracts.dataset import Dataset
-from harness.contracts.detection import GIVEN, GRID, Detector, detector_parameters
+from harness.contracts.detection import GIVEN, GRID, Describer, Detector, detector_parameters
+from harness.contracts.extraction import Extraction, own_descriptor
 from harness.contracts.method import Method
-from harness.contracts.parameters import tuned_values
+from harness.contracts.parameters import parameters_of, tuned_values
 from harness.contracts.recipe import member_parameters, member_values
 from harness.contracts.slots import Slots
 from harness.contracts.stages import Stage
@@ -91,16 +92,24 @@ class Registry:
         """
         if names is None:
             names = [GRID, *(stage.name for stage in self.stages if stage.kind == "detector")]
-        chosen = {}
+        chosen, describers = {}, self.describers(values or {})
         for name in names:
-            detector = Detector(GRID if plain_name(name) == GRID else name)
-            if detector.name != GRID and not detector.is_given:
+            detector = Detector(name)
+            if plain_name(name) == GRID:
+                detector = Detector(GRID, describers=describers)
+            elif not detector.is_given:
                 stage = self.stage("detector", name, also=(GRID, GIVEN))
-                declared = detector_parameters(stage).items()
-                own = {key: parameter.value_in(values or {}) for key, parameter in declared}
-                detector = Detector(stage.name, stage, own)
+                detector = Detector(stage.name, stage, _own_values(stage, values or {}), describers)
             chosen[detector.name] = detector
         return [chosen[name] for name in sorted(chosen)]
+
+    def describers(self, values: Mapping[str, Any]) -> list[Describer]:
+        """The descriptor stages that `values` names, in the order of their names."""
+        names = parameters_of(Extraction)["descriptor"].value_in(values)
+        stages = {
+            self.stage("descriptor", n) for n in ([names] if isinstance(names, str) else names)
+        }
+        return [Describer(s, _own_values(s, values)) for s in sorted(stages, key=lambda s: s.name)]
 
     def current_version(self, method: str, params: Mapping[str, Any]) -> str | None:
         """The version that a run with these params would have now. None if it cannot run here."""
@@ -138,6 +147,13 @@ class Registry:
         raise HarnessError(message)
 
 
+def _own_values(stage: Stage, values: Mapping[str, Any]) -> dict[str, Any]:
+    own = {key: p.value_in(values) for key, p in detector_parameters(stage).items()}
+    if stage.check:
+        stage.check(own)
+    return own
+
+
 def as_registry(plugins: "Plugins") -> Registry:
     return plugins if isinstance(plugins, Registry) else Registry(plugins)
 
@@ -162,18 +178,27 @@ def run_version(registry: Registry, method: Registered[Method], params: Mapping[
         value = params.get(name, default)
         return tuned_values(value) or [value]
 
-    codes, routines = set(), method.cls.routines
+    routines, declared = method.cls.routines, set(parameters_of(method.cls))
+    stages: list[Stage] = []
     for kind, preset in method.cls.slots.items():
         for name in every(kind, preset.name):
-            stage = registry.slots({kind: preset}, {kind: name})[kind]
-            # A first version of a built-in adds nothing to its name, which the params hold.
-            if stage.version > 1 or stage.source_hash or set(stage.uses) - set(routines):
-                codes.add(stage.code)
+            stages.append(registry.slots({kind: preset}, {kind: name})[kind])
+            declared |= set(stages[-1].parameters)
+    if "descriptor" in params and "descriptors" in routines and not own_descriptor(declared):
+        for names in every("descriptor", None):
+            stages += [each.stage for each in registry.describers({"descriptor": names})]
+    # A first version of a built-in adds nothing to its name, which the params hold.
+    codes = {s.code for s in stages if s.version > 1 or s.source_hash or {*s.uses} - {*routines}}
     for names in every("detectors", ()):
-        codes |= {d.stage.code for d in registry.detectors(names) if d.stage}
+        for detector in registry.detectors(names):
+            if detector.stage:
+                codes.add(detector.stage.code)
+            elif detector.is_given:
+                codes.add(f"given.{ROUTINE_VERSIONS['given']}")
     if every("subject", "image") != ["image"] and "images" in routines:
         codes.add(f"segmentation.{ROUTINE_VERSIONS['segmentation']}")
-    inherited = {name: params[name] for name in ("detectors", "subject") if name in params}
+    passed_on = {"detectors", "subject", "descriptor"} - ({"descriptor"} & declared)
+    inherited = {name: params[name] for name in passed_on if name in params}
     for parameter in member_parameters(method.cls):
         for value in every(parameter.name, parameter.default):
             for label, name in parameter.validate(value).names:

@@ -1,6 +1,5 @@
 """From an image's prepared pixels to the descriptors of one detector."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
@@ -9,55 +8,40 @@ import numpy as np
 from harness import vision
 from harness._utils.errors import MethodError
 from harness._utils.plugin_errors import defined_at
-from harness.arrays import Bytes, Floats
-from harness.contracts.detection import Detector
+from harness.arrays import Array, Bools, Bytes, Floats
+from harness.contracts.detection import Describer, Detector
 from harness.contracts.extraction import Extraction
-from harness.data.decoding import image_size
-from harness.data.given_descriptors import read_descriptors
-from harness.features.files import ImageFile
-from harness.features.preparing import refuse_if_changed
 from harness.vision.descriptors import Descriptors
-from harness.vision.sift import dense_sift
 from harness.vision.specimens import Prepared
 
 if TYPE_CHECKING:
+    from harness.vision.patches import Grid, Patches
     from harness.vision.regions import Regions
 
 
-def on_grid(image: Prepared, extraction: Extraction) -> Descriptors:
-    grey = _grey(image)
-
-    def full_size(patches: tuple[int, ...]) -> tuple[Bytes, Floats]:
-        return dense_sift(
-            grey,
-            patches=patches,
-            step=extraction.step,
-            min_contrast=extraction.min_contrast,
-            keep_weak=extraction.weak_patches == "keep",
-            mask=image.mask,
-        )
-
-    if not extraction.halvings:
-        values, centres = full_size(extraction.patches)
-        return Descriptors(values, image.relative(centres))
-    factor, parts = 2**extraction.halvings, []
-    small = grey
-    for _ in range(extraction.halvings):
-        small = np.asarray(cv2.pyrDown(small), np.uint8)
-    for patch in extraction.patches:
-        centres = full_size((patch,))[1]  # full size decides which patches there are
-        wanted = np.zeros(small.shape, np.bool_)
-        wanted[*(centres.T[::-1] // factor).astype(int)] = True
-        step = extraction.step // factor
-        values, _ = dense_sift(small, patches=(patch // factor,), step=step, mask=wanted)
-        parts.append(Descriptors(values, image.relative(centres)))
-    return Descriptors.join(parts)
+def on_grid(
+    image: Prepared, extraction: Extraction, describer: Describer | None = None
+) -> Descriptors:
+    """Without a `describer`, upright SIFT."""
+    patches = vision.grid(
+        _grey(image.pixels),
+        patches=extraction.patches,
+        step=extraction.step,
+        min_contrast=extraction.min_contrast,
+        keep_weak=extraction.weak_patches == "keep",
+        masks=[image.mask] * len(extraction.patches),
+    )
+    xy = image.relative(patches.centres)
+    if extraction.halvings:
+        image, patches = _halved(image, patches, extraction)
+    values = _described(image, patches, describer) if describer else patches.upright_sift
+    return Descriptors(values, xy)
 
 
 def detect(image: Prepared, detector: Detector) -> "Regions | Descriptors":
     stage = detector.stage
     assert stage is not None
-    found = stage.run(detector.values, _grey(image), image.mask, image.pixels)
+    found = stage.run(detector.values, _grey(image.pixels), image.mask, image.pixels)
     if not isinstance(found, vision.Regions | Descriptors):
         raise MethodError(
             f"The detector {stage.name} must return vision.Regions or vision.Descriptors, not a "
@@ -66,23 +50,66 @@ def detect(image: Prepared, detector: Detector) -> "Regions | Descriptors":
     return found
 
 
-def on_regions(image: Prepared, detector: Detector, extraction: Extraction) -> Descriptors:
+def on_regions(
+    image: Prepared, detector: Detector, extraction: Extraction, describer: Describer
+) -> Descriptors:
     found = detect(image, detector)
     if isinstance(found, Descriptors):
-        return found
+        return Descriptors(_checked(found.values, len(found.xy), detector), found.xy)
     # A turned specimen has an up already; turning each region again would throw that away.
-    values = vision.region_sift(_grey(image), found, upright=extraction.subject == "aligned")
-    return Descriptors(values, image.relative(np.asarray(found.centres, np.float32)))
+    upright = extraction.subject == "aligned"
+    patches = vision.Patches(found.centres, found.shapes, _grey(image.pixels), upright)
+    xy = image.relative(np.asarray(found.centres, np.float32))
+    return Descriptors(_described(image, patches, describer), xy)
 
 
-def as_given(file: ImageFile, detector: Detector) -> Descriptors:
-    given = file.descriptors or {}
-    path, expected = given[detector.name]
-    has_image = all(file.path != other for other, _ in given.values())
-    found = read_descriptors(Path(path), image_size(Path(file.path)) if has_image else None)
-    refuse_if_changed(path, expected)
-    return found
+def _halved(image: Prepared, full: "Grid", extraction: Extraction) -> tuple[Prepared, "Grid"]:
+    """The same patches in a smaller image: the full size decides which there are."""
+    factor, pixels, grey = 2**extraction.halvings, image.pixels, full.grey
+    for _ in range(extraction.halvings):
+        pixels, grey = (np.asarray(cv2.pyrDown(each), np.uint8) for each in (pixels, grey))
+
+    def wanted(centres: Floats) -> Bools:
+        mask = np.zeros(grey.shape, np.bool_)
+        mask[*(centres.T[::-1] // factor).astype(int)] = True
+        return mask
+
+    patches = vision.grid(
+        grey,
+        patches=[patch // factor for patch in extraction.patches],
+        step=extraction.step // factor,
+        masks=[wanted(full.centres[rows]) for _, rows in full.by_width()],
+    )
+    return Prepared(pixels, None if image.mask is None else image.mask[::factor, ::factor]), patches
 
 
-def _grey(image: Prepared) -> Bytes:
-    return np.asarray(cv2.cvtColor(image.pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+def _described(image: Prepared, patches: "Patches", describer: Describer) -> Array:
+    count = len(patches)
+    if not count:  # a stage is never given nothing, but only it knows how long its descriptors are
+        image = Prepared(np.full((64, 64, 3), 128, np.uint8))
+        patches = vision.grid(_grey(image.pixels), patches=(32,), step=16)
+    values = describer.stage.run(describer.values, image.pixels, patches, image.mask)
+    return _checked(values, len(patches), describer)[:count]
+
+
+def _checked(values: object, count: int, maker: Describer | Detector) -> Array:
+    """Bytes, or else float32."""
+    stage = maker.stage
+    assert stage is not None
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "buif":
+        fault = f"an array of numbers, not {getattr(values, 'dtype', type(values).__name__)}"
+    elif values.ndim != 2 or len(values) != count or not values.shape[1]:
+        fault = f"a row for each of its {count} patches, not the shape {values.shape}"
+    elif values.dtype == np.uint8:
+        return values
+    elif np.all(np.abs(values) <= np.finfo(np.float32).max):
+        return values.astype(np.float32)
+    else:
+        fault = "finite values"
+    raise MethodError(
+        f"The {stage.kind} {stage.name} must return {fault} {defined_at(stage.function)}."
+    )
+
+
+def _grey(pixels: Bytes) -> Bytes:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)

@@ -2,22 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from harness._utils.errors import HarnessError, MethodError
+from harness._utils.errors import MethodError
 from harness._utils.hashing import digest
 from harness.arrays import Ints
-from harness.contracts.detection import Detector, descriptor_params
+from harness.contracts.detection import Describer, Detector, descriptor_params
 from harness.contracts.extraction import Extraction
-from harness.contracts.images import Source
+from harness.contracts.sources import Source, fused
 from harness.contracts.workspace import Workspace
-from harness.features.describing import as_given, on_grid, on_regions
+from harness.features.describing import on_grid, on_regions
 from harness.features.files import ImageFile
+from harness.features.given import as_given, given_file, given_form
 from harness.features.preparer import Preparer
 from harness.state.versions import routine_versions
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
+
+
+class _Channel(NamedTuple):
+    """One kind of descriptor on one detector's patches. Given descriptors have no describer."""
+
+    detector: Detector
+    describer: Describer | None
 
 
 def make_source(
@@ -37,6 +46,11 @@ def make_source(
     return described_by(extraction, detectors)
 
 
+def is_extracted(source: Source, number: int, workspace: Workspace) -> bool:
+    keys = (channel.key(number) for channel in source.channels or [source])
+    return all(workspace.seems_to_have("descriptors", key, shared=True) for key in keys)
+
+
 def _source(
     files: Sequence[ImageFile],
     extraction: Extraction,
@@ -45,8 +59,9 @@ def _source(
     described_by: Callable[[Extraction, Sequence[Detector]], Source],
 ) -> Source:
     prepare = Preparer(extraction, workspace)
+    channels = [channel for detector in detectors for channel in _channels_of(detector)]
 
-    # A method asks for the pixels and then for their mask, and each detector for both.
+    # A method asks for the pixels and then for their mask, and each channel for both.
     @lru_cache(maxsize=workspace.threads + 1)
     def prepared(number: int) -> Prepared:
         return prepare(files[number])
@@ -55,78 +70,72 @@ def _source(
     def counts() -> Ints:
         """(channels, images). Of the test images too: a bad one then stops the run early."""
 
-        def count(number: int) -> list[int]:
-            return [len(channel.descriptors(number)) for channel in channels]
+        def shapes(number: int) -> list[tuple[int, ...]]:
+            found = (source.descriptors(number) for source in sources)
+            return [(*each.values.shape, each.are_floats) for each in found]
 
-        return np.array(workspace.map("descriptors", count, range(len(files))), np.int64).T
+        found = np.array(workspace.map("descriptors", shapes, range(len(files))), np.int64).T
+        for place, channel in enumerate(channels):
+            _refuse_if_uneven(channel, files, found[1:, place])
+        return np.asarray(found[0])
 
-    def channel(place: int, detector: Detector) -> Source:
-        key = _keys(files, extraction, detector)
+    def source_of(place: int, detector: Detector, describer: Describer | None) -> Source:
+        form = given_form(files, detector, workspace) if detector.is_given else None
+        recipe = _recipe(extraction, detector, describer)
+
+        def key(number: int) -> str:
+            file = files[number]
+            given = [given_file(file, detector)[1], form] if form else []
+            return digest(recipe, file.digest, file.mask_digest, *given)
 
         def extract(number: int) -> Descriptors:
-            if detector.is_given:
-                return as_given(files[number], detector)
-            if detector.stage:
-                return on_regions(prepared(number), detector, extraction)
-            return on_grid(prepared(number), extraction)
+            if form:
+                return as_given(files[number], detector, form)
+            if detector.stage and describer:
+                return on_regions(prepared(number), detector, extraction, describer)
+            return on_grid(prepared(number), extraction, describer)
 
         def descriptors(number: int) -> Descriptors:
             return workspace.cached(
                 "descriptors", key(number), lambda: extract(number), shared=True
             )
 
-        return Source(key, prepared, descriptors, lambda: counts()[place], (), described_by)
+        def own_counts() -> Ints:
+            return np.asarray(counts()[place])
 
-    channels = [channel(place, detector) for place, detector in enumerate(detectors)]
-    if len(channels) == 1:
-        return channels[0]
+        return Source(key, prepared, descriptors, own_counts, (), described_by, detector.name)
 
-    def together(number: int) -> Descriptors:
-        parts = [each.descriptors(number) for each in channels]
-        if len({part.values.shape[1] for part in parts}) > 1:
-            raise MethodError(
-                "This method takes all detectors' descriptors together, and their lengths differ. "
-                "Set detectors to one of them, or use a method that fuses them."
-            )
-        return Descriptors.join(parts)
-
-    return Source(
-        lambda number: digest([each.key(number) for each in channels]),
-        prepared,
-        together,
-        lambda: counts().sum(axis=0),
-        channels,
-        described_by,
-    )
+    sources = [source_of(place, *channel) for place, channel in enumerate(channels)]
+    return fused(sources, described_by)
 
 
-def is_extracted(source: Source, number: int, workspace: Workspace) -> bool:
-    keys = (channel.key(number) for channel in source.channels or [source])
-    return all(workspace.seems_to_have("descriptors", key, shared=True) for key in keys)
+def _channels_of(detector: Detector) -> list[_Channel]:
+    return [_Channel(detector, each) for each in detector.describers] or [_Channel(detector, None)]
 
 
-def _keys(
-    files: Sequence[ImageFile], extraction: Extraction, detector: Detector
-) -> Callable[[int], str]:
-    """A detector's keys do not depend on which others run beside it."""
-    settings = {name: value for name, value in extraction.key.items() if name != "detectors"}
+def _recipe(extraction: Extraction, detector: Detector, describer: Describer | None) -> str:
+    """What a channel's keys hold of the settings. It does not depend on the other channels."""
+    settings = {n: v for n, v in extraction.key.items() if n not in ("detectors", "descriptor")}
     routines = ["images", "descriptors"]
     if extraction.subject != "image":
         routines.append("segmentation")
+    if detector.is_given:
+        routines.append("given")
     recipe = digest(settings, routine_versions(*routines))
     if detector.stage:
         recipe = digest(recipe, routine_versions("regions"), detector.stage.code, detector.params)
-    for file in files if detector.is_given else ():
-        if detector.name not in (file.descriptors or {}):
-            held = ", ".join(file.descriptors or ["none"])
-            raise HarnessError(
-                f"The dataset supplies no descriptors {detector.name!r} for {file.path}; it has: "
-                f"{held}. Set detectors to those, or to [grid]."
-            )
+    return digest(recipe, describer.stage.code, describer.params) if describer else recipe
 
-    def key(number: int) -> str:
-        file = files[number]
-        given = [(file.descriptors or {})[detector.name][1]] if detector.is_given else []
-        return digest(recipe, file.digest, file.mask_digest, *given)
 
-    return key
+def _refuse_if_uneven(channel: _Channel, files: Sequence[ImageFile], forms: Ints) -> None:
+    """`forms` is (2, images): the length of each image's descriptors, and if they are floats."""
+    for odd in np.flatnonzero((forms != forms[:, :1]).any(axis=0))[:1]:
+        first, other = (
+            f"{forms[0, n]} {'floats' if forms[1, n] else 'bytes'} for {files[n].path}"
+            for n in (0, odd)
+        )
+        name = channel.describer.stage.name if channel.describer else "descriptors"
+        raise MethodError(
+            f"A descriptor ({name}, on {channel.detector.name}) has {first}, but {other}. "
+            "All must have one length and type."
+        )

@@ -7,6 +7,7 @@ import numpy as np
 from harness.contracts.images import Images, Source, TrainingImages
 from harness.contracts.workspace import Workspace
 from harness.data.loading import Benchmark
+from harness.discovery.recipes import describe_by
 from harness.discovery.registry import Registry
 from harness.features.files import FoldData, fold_data
 from harness.features.sources import make_source
@@ -30,11 +31,11 @@ def fold_views(
         fold: its number, from 0.
         seed: becomes `train.seed`.
         threads: the cores that a method may use.
-        registry: has the protocol's detectors. The default is the installed plugins.
+        registry: has the protocol's stages. The default is the installed plugins.
     """
-    data, extraction = fold_data(benchmark, fold), benchmark.extraction
+    data = fold_data(benchmark, fold)
     workspace = Workspace(threads=threads, code=secrets.token_hex(8), settings=[seed, data.metric])
-    detectors = (registry or Registry()).detectors(extraction.detectors)
+    extraction, detectors = describe_by(registry or Registry(), benchmark.extraction.params)
     source = make_source([*data.train, *data.test], extraction, detectors, workspace)
     return views_of(source, data, seed, workspace)
 

@@ -20,7 +20,8 @@ from harness.state.cache import Cache
 from harness.workers.resources import Resources
 from harness.workers.task import Task
 
-FORMAT = 1
+FORMAT = 2
+"""A reader of format 1 would pass over `descriptor`, members and scales, and so answer wrongly."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from harness.features.files import FoldData
 from harness.run.selection import find_methods, refuse_if_lacking
 from harness.run.settings import Settings, parse_settings
 from harness.run.specs import protocol_descriptors, run_spec
-from harness.run.sweeps import Sweeper, descriptor_parameters
+from harness.run.sweeps import Sweeper
+from harness.run.unused import refuse_unused_descriptors, refuse_unused_stages
 from harness.store.records import RunSpec
 from harness.store.results import Store
 from harness.workers.resources import Resources
@@ -83,7 +84,9 @@ def make_plan(
     for name, combinations in swept.items():
         recipes = _distinct_recipes(benchmark, registry, name, combinations)
         groups += [recipes] if tune else [[each] for each in recipes]
-    _refuse_unused_detectors(registry, swept, groups)
+    family = [member for group in groups for recipe in group for member in recipe.family()]
+    refuse_unused_stages(registry, [values for own in swept.values() for values in own], family)
+    refuse_unused_descriptors(benchmark, family)
     if tune and all(len(group) == 1 for group in groups):
         raise HarnessError("--tune chooses among values. Give several, as in --set KEY=1,2.")
     planned = [run_spec(benchmark, registry, group, seed) for group in groups]
@@ -133,13 +136,3 @@ def _distinct_recipes(
             refuse_if_lacking(type(member.method))
         recipes[digest(recipe.identity)] = recipe
     return list(recipes.values())
-
-
-def _refuse_unused_detectors(
-    registry: Registry, swept: Mapping[str, list[dict[str, Any]]], groups: list[list[Recipe]]
-) -> None:
-    asked = {key.rpartition(".")[2] for own in swept.values() for values in own for key in values}
-    family = [member for group in groups for recipe in group for member in recipe.family()]
-    used = {key for member in family for key in member.params}
-    for name in (asked - used) & descriptor_parameters(registry).keys():
-        raise HarnessError(f"{name} is for a detector that is not used. Add it to `detectors`.")

@@ -16,9 +16,10 @@ from harness.data.cut_outs import WORDING
 from harness.data.loading import Benchmark
 from harness.discovery.recipes import describe_by
 from harness.discovery.registry import Registry
-from harness.features.describing import as_given, detect, on_grid
+from harness.features.describing import detect, on_grid
 from harness.features.files import ImageFile, image_files
 from harness.features.flaws import find_flaws
+from harness.features.given import as_given
 from harness.features.preparing import framed, prepare, specimen_mask
 from harness.run.settings import Settings, parse_settings
 from harness.run.sweeps import descriptor_values

@@ -11,6 +11,7 @@ from harness._utils.hashing import digest
 from harness.contracts.detection import descriptor_params
 from harness.contracts.recipe import Recipe
 from harness.data.loading import Benchmark
+from harness.discovery.recipes import describe_by
 from harness.discovery.registry import Registry, run_version
 from harness.store.records import Board, RunSpec
 
@@ -35,7 +36,7 @@ def run_spec(
 
     identity = (benchmark.board_id, protocol.name, protocol.metric, method.name, version, seed)
     values = [[recipe.identity for recipe in recipes]] if tuned else recipes[0].identity
-    marks = {"pretrained": any(member.method.pretrained for member in family), "tuned": tuned}
+    marks = {"pretrained": any(member.is_pretrained for member in family), "tuned": tuned}
     loose = [p for p in registry.plugins if p.origin.endswith(".py")]
     files = [p.origin for p in loose if p.source_hash in version or p.datasets]
     options = {"tune": tuned, "plugin": files}
@@ -57,8 +58,7 @@ def run_spec(
 
 
 def protocol_descriptors(benchmark: Benchmark, registry: Registry) -> dict[str, Any]:
-    extraction = benchmark.extraction
-    return descriptor_params(extraction, registry.detectors(extraction.detectors))
+    return descriptor_params(*describe_by(registry, benchmark.extraction.params))
 
 
 def board_of(benchmark: Benchmark) -> Board:

@@ -6,11 +6,12 @@ from typing import Any
 
 from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name, suggestion
-from harness.contracts.detection import detector_parameters
-from harness.contracts.extraction import Extraction
+from harness.contracts.detection import FEATURE_KINDS, detector_parameters
+from harness.contracts.extraction import Extraction, own_descriptor
 from harness.contracts.method import Method, parameters_with
 from harness.contracts.parameters import Parameter, parameters_of
 from harness.contracts.recipe import Members, member_parameters
+from harness.contracts.stages import Stage
 from harness.discovery.registry import Registry
 from harness.run.settings import Setting
 
@@ -75,6 +76,9 @@ class Sweeper:
         self._met.setdefault(trail, (method, set()))[1].update(own)
         values = {n: v for n, v in self._preferred.items() if n in own and own[n].accepts(v)}
         values |= self._take({**self._for_descriptors, **own}, trail, settings, taken)
+        if "descriptor" in values and not own_descriptor(own):
+            for describer in self._registry.describers(values):
+                values |= self._take(_short_names(describer.stage, own), trail, settings, taken)
         for parameter in member_parameters(method):
             for label, name in parameter.value_in(values).names:
                 member = self._registry.method(name).cls
@@ -129,9 +133,9 @@ class Sweeper:
 
 
 def descriptor_parameters(registry: Registry) -> dict[str, Parameter]:
-    """The descriptor settings, and the parameters of every detector."""
-    detectors = (stage for stage in registry.stages if stage.kind == "detector")
-    own = {p.name: p for stage in detectors for p in detector_parameters(stage).values()}
+    """The descriptor settings, and the parameters of every detector and descriptor stage."""
+    stages = (stage for stage in registry.stages if stage.kind in FEATURE_KINDS)
+    own = {p.name: p for stage in stages for p in detector_parameters(stage).values()}
     return {**own, **parameters_of(Extraction)}
 
 
@@ -148,6 +152,15 @@ def descriptor_values(settings: Sequence[Setting], registry: Registry) -> dict[s
             )
         values[parameter.name] = setting.values[0]
     return values
+
+
+def _short_names(stage: Stage, taken: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """A chosen descriptor's parameters go without its name too, where no other has theirs."""
+    return {
+        parameter.name: replace(parameter, aliases=(name,))
+        for name, parameter in detector_parameters(stage).items()
+        if name not in taken and name not in parameters_of(Extraction)
+    }
 
 
 def _meant(setting: Setting, trail: Trail, declared: Mapping[str, Parameter]) -> Parameter | None:
@@ -174,7 +187,7 @@ def _ends_with(names: Sequence[str], ending: tuple[str, ...]) -> bool:
 
 
 def _hint(setting: Setting, methods: Sequence[type[Method]], registry: Registry) -> str:
-    kinds = {kind for method in methods for kind in method.slots}
+    kinds = {"descriptor", *(kind for method in methods for kind in method.slots)}
     owners = [
         f"{stage.kind}={stage.name}"
         for stage in registry.stages

@@ -9,6 +9,8 @@ ROUTINE_VERSIONS = {
     "segmentation": 3,  # counts for every run on specimens
     "descriptors": 1,
     "regions": 1,  # SIFT on a detector's regions
+    "orientation": 1,  # SIFT on turned patches of the grid, and what is built on it
+    "given": 2,  # reading a dataset's own descriptors
     "kmeans": 1,
     "neighbours": 1,
     "coding": 1,  # LLC and soft weights, and pooling

@@ -47,7 +47,7 @@ def study(bench: Bench) -> Findings:
     ]
     notes = [
         "Resolution is the long side in pixels. Distances are city-block, between the bytes of a "
-        f"patch's descriptor there and at {side}, on up to {_COMPARED_IMAGES} images."
+        f"patch's upright SIFT there and at {side}, on up to {_COMPARED_IMAGES} images."
     ]
     if side > native:
         notes.append(f"The images are {native} pixels wide: above that, halving loses no detail.")

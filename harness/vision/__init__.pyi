@@ -21,6 +21,8 @@ from .coding import llc_weights as llc_weights
 from .coding import localized_soft_weights as localized_soft_weights
 from .descriptors import UNIT as UNIT
 from .descriptors import Descriptors as Descriptors
+from .descriptors import Scaling as Scaling
+from .descriptors import learn_scaling as learn_scaling
 from .enlarging import enlarged as enlarged
 from .hessian_affine import hessian_affine as hessian_affine
 from .intersection_svm import IntersectionProblem as IntersectionProblem
@@ -34,6 +36,11 @@ from .likeness import thumbnail as thumbnail
 from .matting import bayesian_matte as bayesian_matte
 from .neighbours import NeighbourIndex as NeighbourIndex
 from .neighbours import Neighbours as Neighbours
+from .oriented_sift import oriented_sift as oriented_sift
+from .patch_values import opponent_planes as opponent_planes
+from .patch_values import root_sift as root_sift
+from .patches import Patches as Patches
+from .patches import grid as grid
 from .pcbr import pcbr as pcbr
 from .points import as_points as as_points
 from .points import coordinates as coordinates
@@ -43,6 +50,7 @@ from .pooling import max_pool as max_pool
 from .pooling import pyramid_match_pool as pyramid_match_pool
 from .pooling import signed_root as signed_root
 from .pooling import unit_length as unit_length
+from .radius_clustering import radius_clusters as radius_clusters
 from .region_sift import region_sift as region_sift
 from .regions import Regions as Regions
 from .saliency import class_saliency as class_saliency
@@ -57,6 +65,8 @@ from .svm import LinearSvm as LinearSvm
 from .svm import SvmProblem as SvmProblem
 from .trees import Tree as Tree
 from .trees import grow_tree as grow_tree
+from .word_merging import MergedWords as MergedWords
+from .word_merging import merge_by_information as merge_by_information
 from .word_trees import ClusteringForest as ClusteringForest
 from .word_trees import VocabularyTree as VocabularyTree
 from .word_trees import clustering_forest as clustering_forest

@@ -51,13 +51,19 @@ class Codebook:
     """Words for descriptors of `dimensions` values.
 
     `dictionary` is a `Quantiser`, or has a row per word: bytes like a descriptor's, points, or
-    floats on the scale of unit vectors. `device` searches for the nearest words.
+    floats on the scale of unit vectors. `device` searches for the nearest words, and `zero_byte` is
+    the descriptors'.
     """
 
     def __init__(
-        self, dictionary: Array | Quantiser, dimensions: int, *, device: str = "cpu"
+        self,
+        dictionary: Array | Quantiser,
+        dimensions: int,
+        *,
+        device: str = "cpu",
+        zero_byte: int = 0,
     ) -> None:
-        self._device = device
+        self._device, self._zero = device, zero_byte
         self._quantiser = dictionary if isinstance(dictionary, Quantiser) else None
         words = np.asarray(dictionary.words if isinstance(dictionary, Quantiser) else dictionary)
         self._are_bytes, self.dimensions = words.dtype == np.uint8, dimensions
@@ -72,14 +78,15 @@ class Codebook:
     @cached_property
     def vectors(self) -> Floats:
         """(words, dimensions) float32, on the scale of `Descriptors.unit_vectors`."""
-        return self._words.astype(np.float32) / np.float32(UNIT if self._are_bytes else 1)
+        vectors = self._words.astype(np.float32)
+        return (vectors - self._zero) / np.float32(UNIT) if self._are_bytes else vectors
 
     @cached_property
     def integers(self) -> Array:
-        """The words on the scale of `Descriptors.values`, as `nearest` measures them."""
+        """The words on the scale of `Descriptors.as_bytes`, as `nearest` measures them."""
         if self._are_bytes:
             return np.ascontiguousarray(self._words)
-        return np.asarray(np.rint(self._words * UNIT), np.int16)
+        return np.asarray(np.rint(self._words * UNIT) + self._zero, np.int16)
 
     def squared_distances(self, descriptors: Descriptors) -> Floats:
         """(n, words), between unit vectors."""
@@ -89,7 +96,9 @@ class Codebook:
         """The `k` nearest words. Divide the squared distances by `UNIT ** 2` for unit vectors."""
         if self._are_bytes:
             return self._index.search(as_points(descriptors), k, device=self._device)
-        exact = _squared_distances(descriptors.values.astype(float), self.integers.astype(float))
+        exact = _squared_distances(
+            descriptors.as_bytes().astype(float), self.integers.astype(float)
+        )
         keys = exact.astype(np.int64) << 32 | np.arange(len(self))
         best = np.sort(np.partition(keys, k - 1, axis=1)[:, :k], axis=1)
         return Neighbours(best.astype(np.int32), (best >> 32).astype(np.int32))

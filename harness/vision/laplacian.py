@@ -44,7 +44,7 @@ class Templates:
         """`own` has each descriptor's number among the templates, if it is one of them."""
         barred = None if own is None else own[:, None] + np.array([0, 1])
         near = self.index.search(as_points(found), k, effort=_EFFORT, leave_out=barred).ids
-        ties = _similarities(np.ascontiguousarray(found.values), self.values, near) * smoothness
+        ties = _similarities(np.ascontiguousarray(found.as_bytes()), self.values, near) * smoothness
         graph = Codes(np.maximum(near, 0), ties, len(self.values)).matrix()
         used = np.unique(graph.indices)
         pulls = graph[:, used] @ Codes(self.columns[used], self.weights[used], len(lasso)).matrix()
@@ -66,7 +66,7 @@ def learn_templates(
 ) -> Templates:
     """From plain lasso codes; each round codes every template again against the others' codes."""
     index = build_index(as_points(sample), seed=seed, threads=threads)
-    templates = Templates(sample.values, index, *lasso.encode(sample.unit_vectors()))
+    templates = Templates(sample.as_bytes(), index, *lasso.encode(sample.unit_vectors()))
 
     def again(rows: slice) -> Codes:
         own = np.arange(len(sample))[rows]

@@ -16,7 +16,7 @@ MAX_DIMENSIONS = 4096
 
 def as_points(descriptors: Descriptors, *, location_weight: float = 0.0) -> Bytes:
     """Each descriptor with `location_weight` times its (x, y) appended."""
-    values = descriptors.values
+    values = descriptors.as_bytes()
     if values.dtype != np.uint8 or values.ndim != 2 or values.shape[1] > MAX_DIMENSIONS:
         raise ValueError(f"descriptors must be uint8 rows of at most {MAX_DIMENSIONS} values")
     if not 0 <= location_weight <= MAX_LOCATION_WEIGHT:

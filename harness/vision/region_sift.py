@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from harness.arrays import Array, Bytes
+from harness.arrays import Array, Bytes, Floats
 from harness.vision._jit import inline, kernel
 from harness.vision.descriptors import UNIT
 from harness.vision.regions import Regions, check_image
@@ -29,8 +29,16 @@ def region_sift(grey: Bytes, regions: Regions, *, upright: bool = False) -> Byte
         upright: keep the image's vertical, and do not turn to the dominant gradient.
     """
     check_image(grey)
+    return turned_region_sift(grey, regions, np.zeros(len(regions)) if upright else None)[0]
+
+
+def turned_region_sift(grey: Array, regions: Regions, turns: Floats | None) -> tuple[Bytes, Floats]:
+    """The descriptors and their turns in radians: the given ones, or to the dominant gradients."""
     if not len(regions):
-        return np.empty((0, 128), np.uint8)
+        return np.empty((0, 128), np.uint8), np.empty(0)
+    eighths = (
+        np.full(len(regions), np.nan) if turns is None else turns.astype(float) * 4 / np.pi % 8
+    )
     shapes = regions.shapes.astype(np.float64) / _RADIUS
     if not (np.isfinite(shapes).all() and np.isfinite(regions.centres).all()):
         raise ValueError("region_sift takes finite regions")
@@ -47,15 +55,18 @@ def region_sift(grey: Bytes, regions: Regions, *, upright: bool = False) -> Byte
         chosen, step = halvings == halving, 2.0**halving
         if min(image.shape) > 1:
             centres = regions.centres[chosen].astype(np.float64) / step
-            values[chosen] = _describe(image, centres, frames[chosen] / step, upright)
+            found = _describe(image, centres, frames[chosen] / step, eighths[chosen])
+            values[chosen], eighths[chosen] = found
     values = np.minimum(values, CAP * np.linalg.norm(values, axis=1, keepdims=True))
     # The floor keeps rounding noise in a flat patch from becoming a unit vector.
     values *= UNIT / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1.0)
-    return np.asarray(np.minimum(np.rint(values), 255), np.uint8)
+    in_bytes = np.asarray(np.minimum(np.rint(values), 255), np.uint8)
+    return in_bytes, np.nan_to_num(eighths) * (np.pi / 4)
 
 
 @kernel
-def _describe(image: Array, centres: Array, frames: Array, upright: bool) -> Array:
+def _describe(image: Array, centres: Array, frames: Array, turns: Array) -> tuple[Array, Array]:
+    """A turn that is NaN is found."""
     values = np.empty((len(centres), 128), np.float32)
     patch, magnitude = np.empty((_SAMPLED, _SAMPLED), _SINGLE), np.empty((_SIDE, _SIDE), _SINGLE)
     spare, angle = np.empty_like(patch), np.empty_like(magnitude)
@@ -74,9 +85,10 @@ def _describe(image: Array, centres: Array, frames: Array, upright: bool) -> Arr
                     patch[y + 2, x + 1] - patch[y, x + 1],
                 )
                 magnitude[y, x], angle[y, x] = np.sqrt(dx * dx + dy * dy), octant_angle(dx, dy)
-        turn = 0.0 if upright else _dominant_angle(magnitude, angle, narrow)
-        values[i] = _histograms(magnitude, angle, wide, turn)
-    return values
+        if np.isnan(turns[i]):
+            turns[i] = _dominant_angle(magnitude, angle, narrow)
+        values[i] = _histograms(magnitude, angle, wide, turns[i])
+    return values, turns
 
 
 @kernel

@@ -7,6 +7,7 @@ each cell is pooled once for the whole image and a descriptor is only gathered a
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -103,6 +104,11 @@ def _cell_geometry(cell: float) -> tuple[Array, Array, Array]:
     return offsets, taps.astype(np.float32), np.outer(window, window).astype(np.float32)
 
 
+def cell_weights(cell: float) -> Array:
+    """(4, 4): the window over a patch whose cells are so wide."""
+    return _cell_geometry(cell)[2]
+
+
 @cache
 def _distinct_cells(count: int, step: int, cell: float) -> tuple[Array, Array]:
     """Along one axis: the pixels that centre some cell, and each patch's four among them."""
@@ -125,7 +131,7 @@ def octant_angle(dx: np.float32, dy: np.float32) -> np.float32:
 
 
 @inline
-def _gradient_row(image: Array, y: int, along: Array, magnitude: Array, angle: Array) -> None:
+def gradient_row(image: Array, y: int, along: Array, magnitude: Array, angle: Array) -> None:
     height, width = image.shape
     row, above, below = image[y], image[max(y - 1, 0)], image[min(y + 1, height - 1)]
     vertical_scale = _SINGLE(0.5 if 0 < y < height - 1 else 1.0)
@@ -153,7 +159,7 @@ def _pool_cells(image: Array, rows: Array, columns: Array, taps: Array, cells: A
     next_row = 0
     for r in range(len(rows)):
         for y in range(max(next_row, rows[r] - reach), min(rows[r] + reach + 1, height)):
-            _gradient_row(image, y, along, magnitude, angle)
+            gradient_row(image, y, along, magnitude, angle)
             for x in range(width):
                 turn = splat(angle[x])
                 shares = tent(turn + near) + tent(turn + wrapped)
@@ -188,7 +194,7 @@ def _describe(
     values: Array,
     grid_positions: Array,
 ) -> int:
-    """Gather each patch; unit length, cap, unit length. Returns how many were kept."""
+    """Gather and normalise each patch. Returns how many were kept."""
     patch = np.empty(128, np.float32)
     n_columns = cells.shape[1]
     count = 0
@@ -203,20 +209,28 @@ def _describe(
                     cell = cell * splat(weights[i, j])
                     store(patch, (i * 4 + j) * 8, cell)
                     mass, energy = mass + cell, energy + cell * cell
-            length = _SINGLE(UNIT)
+            length = _SINGLE(1)
             if total(mass) < min_mass:
                 if not keep_weak:
                     continue
                 length *= _SINGLE(total(mass) / min_mass)
-            cap, energy = splat(_SINGLE(CAP) * np.sqrt(total(energy))), splat(0.0)
-            for i in range(16):
-                cell = minimum(load(patch, i * 8), cap)
-                energy = energy + cell * cell
-            # The floor keeps rounding noise in a flat patch from becoming a unit vector.
-            scale = splat(length / max(np.sqrt(total(energy)), _SINGLE(0.1)))
-            for i in range(16):
-                level = minimum(load(patch, i * 8), cap) * scale + splat(0.5)
-                store(values, count * 128 + i * 8, minimum(level, splat(255.0)))
+            store_normalised(patch, energy, length, values, count)
             grid_positions[count, 0], grid_positions[count, 1] = x, y
             count += 1
     return count
+
+
+@inline
+def store_normalised(
+    patch: Array, energy: Any, length: np.float32, values: Array, row: int
+) -> None:
+    """Unit length, cap, and then `length` in bytes. `energy` has the patch's squares by bin."""
+    cap, capped = splat(_SINGLE(CAP) * np.sqrt(total(energy))), splat(0.0)
+    for i in range(16):
+        cell = minimum(load(patch, i * 8), cap)
+        capped = capped + cell * cell
+    # The floor keeps rounding noise in a flat patch from becoming a unit vector.
+    scale = splat(_SINGLE(UNIT) * length / max(np.sqrt(total(capped)), _SINGLE(0.1)))
+    for i in range(16):
+        level = minimum(load(patch, i * 8), cap) * scale + splat(0.5)
+        store(values, row * 128 + i * 8, minimum(level, splat(255.0)))

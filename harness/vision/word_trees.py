@@ -28,7 +28,7 @@ class VocabularyTree:
 
     def cells(self, descriptors: Descriptors) -> Ints:
         """(n, 1): the leaf that is reached by taking the nearest child at each level."""
-        nodes = _descend(np.ascontiguousarray(descriptors.values), self.centres, self.children)
+        nodes = _descend(np.ascontiguousarray(descriptors.as_bytes()), self.centres, self.children)
         return np.asarray((np.cumsum(self._is_leaf) - 1)[nodes, None])
 
     @property
@@ -99,7 +99,8 @@ class ClusteringForest:
 
     def cells(self, descriptors: Descriptors) -> Ints:
         """(n, trees)."""
-        leaves = [nodes[_path(nodes, descriptors.values)[-1], 2] for nodes in self.trees]
+        values = descriptors.as_bytes()
+        leaves = [nodes[_path(nodes, values)[-1], 2] for nodes in self.trees]
         return np.stack(leaves, axis=1)
 
 
@@ -107,7 +108,7 @@ def clustering_forest(
     sample: Descriptors, labels: Ints, words: int, *, trees: int, seed: int
 ) -> ClusteringForest:
     """Random trees that separate the labels, each cut back to its share of `words` leaves."""
-    values, random = sample.values, np.random.default_rng(seed)
+    values, random = sample.as_bytes(), np.random.default_rng(seed)
     grown, means = list[Ints](), list[Array]()
     for budget in _shares(words, np.full(trees, words)).tolist():
         tree = grow_tree(

@@ -11,6 +11,7 @@ import psutil
 from harness import locations
 from harness._utils.errors import MethodError
 from harness._utils.sizes import format_bytes
+from harness.arrays import Array
 from harness.contracts.footprint import FEWER_DESCRIPTORS, Workload
 from harness.contracts.images import Source
 from harness.contracts.method import Method
@@ -26,18 +27,18 @@ def check_room(method: Method, source: Source, data: FoldData, workspace: Worksp
         return
     total = len(data.train) + len(data.test)
     numbers = np.unique(np.linspace(0, len(data.train) - 1, _SAMPLED_IMAGES).astype(int)).tolist()
-    channels, shapes, descriptor_bytes = source.channels or [source], [[(0, 0)]], 0.0
+    channels, shapes, descriptor_bytes = source.channels or [source], [[(0, 0, 0)]], 0.0
     if "descriptors" in method.routines:
         shapes = workspace.map(
             "descriptors",
-            lambda n: [each.descriptors(n).values.shape for each in channels],
+            lambda n: [_size(each.descriptors(n).values) for each in channels],
             numbers,
         )
-    counts, widths = np.transpose(shapes, (2, 0, 1))
+    counts, widths, row_bytes = np.transpose(shapes, (2, 0, 1))
     per_image, dimensions = float(counts.sum(axis=1).mean()), int(widths.max())
     if per_image:
         lacking = sum(not is_extracted(source, number, workspace) for number in range(total))
-        descriptor_bytes = lacking * per_image * (dimensions + 8)
+        descriptor_bytes = lacking * float((counts * (row_bytes + 8)).sum(axis=1).mean())
     sizes = len(data.train), len(data.test), len(data.classes)
     need = method.footprint(Workload(*sizes, per_image, dimensions, len(channels)))
     if need is None:
@@ -59,6 +60,11 @@ def check_room(method: Method, source: Source, data: FoldData, workspace: Worksp
             f"{format_bytes(free)} free. {remedy}; or run `harness cache prune`, "
             "or set HARNESS_HOME to a larger disk."
         )
+
+
+def _size(values: Array) -> tuple[int, int, int]:
+    """How many descriptors, and the values and the bytes in each."""
+    return len(values), values.shape[1], values.shape[1] * values.itemsize
 
 
 def memory_limit() -> float:

@@ -11,6 +11,7 @@ from harness import (
     Footprint,
     Images,
     MethodError,
+    ScalingMethod,
     Stage,
     TrainingImages,
     Workload,
@@ -27,7 +28,7 @@ from harness_methods._vectors import ImageVectors
 @saveable(name="harness.Encoder", formerly=["harness_methods._bag_of_words.Encoder"])
 @dataclass(frozen=True)
 class Encoder:
-    """What is learned for one detector. `key` stands for all of it in the cache."""
+    """What is learned for one channel. `key` stands for all of it in the cache."""
 
     key: str
     dictionary: Any
@@ -44,8 +45,8 @@ def preset(
     return {"dictionary": dictionary, "coder": coder, "pooling": pooling, "classifier": classifier}
 
 
-class BagOfWords(ImageVectors):
-    """Each detector has its own dictionary, and their vectors are put end to end."""
+class BagOfWords(ImageVectors, ScalingMethod):
+    """Each channel has its own dictionary, and their vectors are put end to end."""
 
     slots: ClassVar[Mapping[str, Stage]] = preset()
     routines: ClassVar[tuple[str, ...]] = (
@@ -53,11 +54,11 @@ class BagOfWords(ImageVectors):
     )
 
     def learn(self, train: TrainingImages) -> None:
-        train.descriptor_counts()  # extraction must not count as the dictionary's cost
-        self.encoders_ = [self._learn_encoder(channel) for channel in train.channels()]
+        channels = self.learn_scale(train).channels()
+        self.encoders_ = [self._learn_encoder(channel) for channel in channels]
 
     def features(self, images: Images) -> Floats:
-        pairs = zip(images.channels(), self.encoders_, strict=True)
+        pairs = zip(self.scaled(images).channels(), self.encoders_, strict=True)
         parts = [self._encode(channel, encoder) for channel, encoder in pairs]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
@@ -140,9 +141,11 @@ class BagOfWords(ImageVectors):
         )
 
     def _codebook(self, images: Images, dictionary: Any) -> "vision.Codebook":
-        dimensions = images.descriptors(0).values.shape[1]
+        first, device = images.descriptors(0), images.workspace.device
         try:
-            return vision.Codebook(dictionary, dimensions, device=images.workspace.device)
+            return vision.Codebook(
+                dictionary, first.values.shape[1], device=device, zero_byte=first.zero_byte
+            )
         except ValueError as error:
             raise _mistake(self.slots["dictionary"], f"a row per word: {error}") from error
 
@@ -151,7 +154,8 @@ class BagOfWords(ImageVectors):
     ) -> "vision.Codes":
         coder, n = self.slots["coder"], len(found)
         if not n:  # a coder is never given nothing, but only it knows how wide its codes are
-            found = vision.Descriptors(np.ones((1, words.dimensions), np.uint8), np.zeros((1, 2)))
+            one = np.full((1, words.dimensions), 0.01 if found.are_floats else 1)
+            found = vision.Descriptors(one.astype(found.values.dtype), np.zeros((1, 2)))
         codes = coder.run(vars(self), found, words, learned)
         if isinstance(codes, np.ndarray) and codes.ndim == 2:
             codes = vision.Codes.of_dense(codes)

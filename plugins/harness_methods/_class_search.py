@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from harness import Footprint, Images, Method, TrainingImages, Workload, vision
+from harness import Footprint, Images, ScalingMethod, TrainingImages, Workload, vision
 from harness.arrays import Floats, Ints
 from harness_methods._local_search import (
     SEARCH_ROUTINES,
@@ -18,7 +18,7 @@ from harness_methods._parameters import Count, Effort, LocationWeight
 _VERSION = 1
 
 
-class PerClassSearch(Method):
+class PerClassSearch(ScalingMethod):
     """Keeps an index per class. Its cost grows with the number of classes."""
 
     routines: ClassVar[tuple[str, ...]] = SEARCH_ROUTINES
@@ -28,6 +28,7 @@ class PerClassSearch(Method):
     thin: Annotated[Count, "Search for one descriptor in this many. The index keeps all."] = 1
 
     def index_classes(self, train: TrainingImages) -> None:
+        train = self.learn_scale(train)
         self.key_ = index_key(train, self.location_weight)
 
         def index_class(label: int) -> "vision.NeighbourIndex":
@@ -54,7 +55,7 @@ class PerClassSearch(Method):
         A margin is that distance minus the one to the nearest other class. Give `train` when the
         images are the training images: each then skips its own specimen.
         """
-        queried = images.thinned(self.thin)
+        queried = self.scaled(images).thinned(self.thin)
         own = None if train is None else _own_ranges_by_class(train)
 
         def search_shard(shard: range) -> Floats:

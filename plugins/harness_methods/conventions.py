@@ -17,6 +17,6 @@ def provide_conventions() -> list[Conventions]:
                 "detectors": both,
                 **dict.fromkeys(("dictionary", "taxonomy", "leakage"), ("llc",)),
             },
-            hosts={"coder": "llc"},
+            hosts={"coder": "llc", "descriptor": "llc"},
         )
     ]

@@ -16,6 +16,7 @@ from harness import (
     Footprint,
     Images,
     Method,
+    ScalingMethod,
     TrainingImages,
     Workload,
     candidates,
@@ -37,7 +38,7 @@ LOCATION_WEIGHTS = (0.5, 1.0, 1.6)
 AverageOver = Literal["patches", "area"]
 
 
-class Ldc(Method):
+class Ldc(ScalingMethod):
     """Locality Discriminative Coding: feature-to-class distances, a pyramid and a linear SVM."""
 
     name = "ldc"
@@ -54,6 +55,7 @@ class Ldc(Method):
     C: Cost = "auto"
 
     def fit(self, train: TrainingImages) -> None:
+        train = self.learn_scale(train)
         pooled = cache(partial(self._search.pool_training, train))
 
         @lru_cache(maxsize=1)
@@ -77,7 +79,7 @@ class Ldc(Method):
         self.training_ = index_training(train, best["location_weight"])
 
     def scores(self, images: Images) -> Floats:
-        pooled = self._search.pool(images, self.training_)
+        pooled = self._search.pool(self.scaled(images), self.training_)
         return self.svm_.scores(self._features(images, pooled, self.average_over_))
 
     def footprint(self, workload: Workload) -> Footprint:

@@ -79,6 +79,12 @@ def test_a_new_method_installs_runs_and_passes_its_own_test(shell):
     assert listed["My-Idea"]["parameters"][0]["name"] == "power"
 
 
+def test_a_new_descriptor_passes_the_checks_and_says_how_to_run_it(cli, tmp_path):
+    made = cli("new descriptor tints --dir", tmp_path / "a")
+    assert "--method llc --set descriptor=sift,tints" in made.err
+    assert cli("check tints --plugin", tmp_path / "a/src/harness_tints/__init__.py").status == 0
+
+
 def test_new_overwrites_nothing(cli, tmp_path):
     assert cli("new method idea --dir", tmp_path / "a").status == 0
     assert cli("new method idea --dir", tmp_path / "a").refused("already holds files")
