@@ -1,6 +1,6 @@
 """Decision trees whose leaves keep raw class counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from harness.vision._tile import prefetch
 from harness.vision._tree_growing import MAX_CLASSES, MAX_WEIGHT
 
 _WALKERS = 256
+_WHOLE_LEAF = 10_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,15 @@ class Tree:
         sums = np.zeros((len(bounds), self.n_classes), np.int64)
         _add_evidence(self.nodes, self.entries, values, bounds, sums)
         return sums
+
+    def balanced(self) -> "Tree":
+        """A copy whose leaves each hold 10,000, in the shares that equal classes would have."""
+        classes, counts = self.entries.T
+        weights = counts / np.maximum(np.bincount(classes, counts), 1)[classes]
+        leaves = np.cumsum(counts == 0) - (counts == 0)
+        shares = weights / np.maximum(np.bincount(leaves, weights), 1e-30)[leaves]
+        entries = np.stack([classes, np.ceil(shares * _WHOLE_LEAF)], axis=1)
+        return replace(self, entries=entries.astype(self.entries.dtype))
 
     def row_evidence(self, values: Bytes) -> Ints:
         """(n, classes): the counts in each row's leaf."""

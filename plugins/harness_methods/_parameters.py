@@ -25,6 +25,8 @@ Pyramid = Annotated[
 ]
 
 LEAVES = "overlapping leaves"
+MERGED = "merged words"
+NO_CENTRES = (LEAVES, MERGED)
 DENSE = "dense codes"
 NEGATIVE = "negative values"
 RESIDUALS = "residuals"

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from harness import HarnessError, MethodError, Stage, TrainingImages, hookimpl, stage, vision
 from harness._utils.names import plain_name, suggestion
 from harness.arrays import Floats
 from harness_methods._classifiers import Kernel, fit_svm
 from harness_methods._parameters import NEGATIVE, Cost, Count, Positive
+from harness_methods._survey_classifiers import LocalSvm, Topics, TopicSvm
 
 
 def _svm(name: str, kernel: Kernel, summary: str) -> Stage:
@@ -38,9 +40,39 @@ def naive_bayes(
     from sklearn.naive_bayes import MultinomialNB
 
     _refuse_negative("naive-bayes", features)
-    scale = train.descriptor_counts().sum() / (features.sum(dtype=np.float64) or 1)
+    scale = _to_counts(train, features)
     fitted = MultinomialNB(alpha=smoothing / scale).fit(features, train.labels)
     return vision.LinearSvm(fitted.feature_log_prob_ * scale, fitted.class_log_prior_)
+
+
+@stage("classifier", refuses=[NEGATIVE], uses=["svm", "tuning"])
+def topics(
+    train: TrainingImages,
+    features: Floats,
+    *,
+    topics: Annotated[int, Field(ge=2), "Topics that the words are grouped into."] = 64,
+    C: Cost = "auto",
+) -> TopicSvm:
+    """A linear SVM on each image's shares of topics, by latent Dirichlet allocation."""
+    from sklearn.decomposition import LatentDirichletAllocation
+
+    _refuse_negative("topics", features)
+    scale, allocation = _to_counts(train, features), LatentDirichletAllocation(topics)
+    allocation.set_params(random_state=train.seed).fit(features.astype(np.float64) * scale)
+    model = Topics(scale, allocation.exp_dirichlet_component_)
+    return TopicSvm(model, fit_svm(train, model.roots_of_shares(features), C))
+
+
+@stage("classifier", uses=["svm"])
+def svm_knn(
+    train: TrainingImages,
+    features: Floats,
+    *,
+    nearest: Annotated[Count, "Training images that each SVM learns from."] = 50,
+    local_cost: Annotated[Positive, "The cost of those SVMs."] = 10.0,
+) -> LocalSvm:
+    """For each image, a linear SVM of the nearest training images (Zhang et al. 2006)."""
+    return LocalSvm(features, train.labels, len(train.classes), nearest, local_cost)
 
 
 @stage("classifier")
@@ -105,6 +137,11 @@ def sklearn(
     return _estimator({"estimator": estimator})
 
 
+def _to_counts(train: TrainingImages, features: Floats) -> float:
+    """The factor that makes the vectors' total the number of descriptors."""
+    return float(train.descriptor_counts().sum() / (features.sum(dtype=np.float64) or 1))
+
+
 def _refuse_negative(name: str, features: Floats) -> None:
     if features.min(initial=0) < 0:
         raise MethodError(f"classifier={name} cannot take negative values. Use classifier=linear.")
@@ -113,4 +150,4 @@ def _refuse_negative(name: str, features: Floats) -> None:
 @hookimpl
 def provide_stages() -> list[Stage]:
     svms = [linear, intersection, chi_squared]
-    return [*svms, naive_bayes, knn, random_forest, boosted_trees, sklearn]
+    return [*svms, naive_bayes, topics, svm_knn, knn, random_forest, boosted_trees, sklearn]

@@ -9,8 +9,8 @@ from harness import HarnessError, Stage, TrainingImages, hookimpl, stage, vision
 from harness.arrays import Floats
 from harness_methods._parameters import (
     DENSE,
-    LEAVES,
     NEGATIVE,
+    NO_CENTRES,
     RESIDUALS,
     Count,
     Neighbours,
@@ -47,13 +47,13 @@ def hard(found: Found, words: Words) -> Codes:
     return vision.Codes(cells, np.ones(cells.shape, np.float32), len(words))
 
 
-@stage("coder", gives=[DENSE], refuses=[LEAVES])
+@stage("coder", gives=[DENSE], refuses=NO_CENTRES)
 def kernel_codebook(found: Found, words: Words, *, sigma: Sigma = 0.22) -> Floats:
     """A Gaussian of the distance to every word (van Gemert et al. 2008)."""
     return _gaussian(words.squared_distances(found), sigma)
 
 
-@stage("coder", gives=[DENSE], refuses=[LEAVES])
+@stage("coder", gives=[DENSE], refuses=NO_CENTRES)
 def uncertainty(found: Found, words: Words, *, sigma: Sigma = 0.22) -> Floats:
     """Codeword uncertainty: the kernel codebook, scaled to sum to 1."""
     distances = words.squared_distances(found)
@@ -61,14 +61,14 @@ def uncertainty(found: Found, words: Words, *, sigma: Sigma = 0.22) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-@stage("coder", refuses=[LEAVES], uses=["neighbours"])
+@stage("coder", refuses=NO_CENTRES, uses=["neighbours"])
 def plausibility(found: Found, words: Words, *, sigma: Sigma = 0.22) -> Codes:
     """Codeword plausibility: the Gaussian of the distance, for the nearest word alone."""
     ids, distances = words.nearest(found, 1)
     return vision.Codes(ids, _gaussian(distances / vision.UNIT**2, sigma), len(words))
 
 
-@stage("coder", refuses=[LEAVES], uses=["neighbours", "coding"], check=_enough_words)
+@stage("coder", refuses=NO_CENTRES, uses=["neighbours", "coding"], check=_enough_words)
 def localized_soft(
     found: Found,
     words: Words,
@@ -82,7 +82,11 @@ def localized_soft(
 
 
 @stage(
-    "coder", gives=[NEGATIVE], refuses=[LEAVES], uses=["neighbours", "coding"], check=_enough_words
+    "coder",
+    gives=[NEGATIVE],
+    refuses=NO_CENTRES,
+    uses=["neighbours", "coding"],
+    check=_enough_words,
 )
 def llc(
     found: Found,
@@ -97,7 +101,7 @@ def llc(
     return vision.Codes(nearest.ids, weights, len(words))
 
 
-@stage("coder", refuses=[LEAVES], uses=["lasso"])
+@stage("coder", refuses=NO_CENTRES, uses=["lasso"])
 def sparse(found: Found, words: Words, *, sparsity: Sparsity = 0.15) -> Codes:
     """The sizes of the lasso's weights (Yang et al. 2009)."""
     atoms, weights = words.lasso(sparsity).encode(found.unit_vectors())
@@ -123,7 +127,7 @@ def _templates(
     )
 
 
-@stage("coder", learn=_templates, refuses=[LEAVES], uses=["lasso", "kmeans", "neighbours"])
+@stage("coder", learn=_templates, refuses=NO_CENTRES, uses=["lasso", "kmeans", "neighbours"])
 def laplacian(
     found: Found,
     words: Words,
@@ -138,7 +142,7 @@ def laplacian(
     return vision.Codes(codes.columns, np.abs(codes.values), codes.width)
 
 
-@stage("coder", gives=[NEGATIVE, RESIDUALS], refuses=[LEAVES], uses=["neighbours"])
+@stage("coder", gives=[NEGATIVE, RESIDUALS], refuses=NO_CENTRES, uses=["neighbours"])
 def super_vector(
     found: Found, words: Words, *, offset: Annotated[Positive, "The constant s."] = 0.1
 ) -> Codes:

@@ -6,24 +6,23 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from harness import HarnessError, Stage, TrainingImages, hookimpl, stage, vision
-from harness.arrays import Bytes, Floats
+from harness import HarnessError, MethodError, Stage, TrainingImages, hookimpl, stage, vision
+from harness.arrays import Bytes, Floats, Ints
 from harness_methods._dictionaries import training_sample
-from harness_methods._parameters import LEAVES, Count, Sample, Sparsity, Words
+from harness_methods._parameters import LEAVES, MERGED, Count, Positive, Sample, Sparsity, Words
 
 
 @stage("dictionary", uses=["kmeans", "neighbours"])
 def kmeans(train: TrainingImages, *, words: Words = 1024, sample: Sample = 200_000) -> Bytes:
     """The centres of k-means."""
     points = vision.as_points(vision.Descriptors.join(training_sample(train, sample, words=words)))
-    threads, device = train.workspace.threads, train.workspace.device
-    return vision.kmeans(points, words, seed=train.seed, threads=threads, device=device)
+    return _centres(train, points, words)
 
 
 @stage("dictionary")
 def random(train: TrainingImages, *, words: Words = 1024) -> Bytes:
     """Training descriptors drawn at random (Coates & Ng 2011)."""
-    return vision.Descriptors.join(training_sample(train, words, words=words)).values
+    return vision.Descriptors.join(training_sample(train, words, words=words)).as_bytes()
 
 
 @stage("dictionary", uses=["kmeans", "neighbours"])
@@ -71,11 +70,70 @@ def forest(
 ) -> "vision.ClusteringForest":
     """The leaves of random trees that separate the classes (Moosmann et al. 2006)."""
     parts = training_sample(train, sample, words=words)
-    labels = np.repeat(train.labels, [len(part) for part in parts])
-    drawn = vision.Descriptors.join(parts)
+    drawn, labels = vision.Descriptors.join(parts), _labels_of(parts, train)
     return vision.clustering_forest(drawn, labels, words, trees=word_trees, seed=train.seed)
+
+
+@stage("dictionary")
+def radius(
+    train: TrainingImages,
+    *,
+    words: Words = 1024,
+    sample: Sample = 200_000,
+    radius: Annotated[Positive, "Of a word's cluster, between unit vectors."] = 0.4,
+) -> Bytes:
+    """Modes of the descriptors that lie near no earlier word (Jurie & Triggs 2005)."""
+    values = vision.Descriptors.join(training_sample(train, sample, words=words)).as_bytes()
+    return vision.radius_clusters(values, words, radius=radius * vision.UNIT, seed=train.seed)
+
+
+@stage("dictionary", gives=[MERGED], uses=["kmeans", "neighbours"])
+def merged(
+    train: TrainingImages,
+    *,
+    words: Words = 1024,
+    sample: Sample = 200_000,
+    merge: Annotated[Count, "Centres of k-means for each word that is left."] = 2,
+) -> "vision.MergedWords":
+    """Centres of k-means, merged to keep most information on the class (Fulkerson et al. 2008)."""
+    parts = training_sample(train, sample, words=words)
+    points = vision.as_points(vision.Descriptors.join(parts))
+    centres = _centres(train, points, min(words * merge, len(points)))
+    index = vision.NeighbourIndex.flat(centres)
+    nearest = index.search(points, 1, threads=train.workspace.threads).ids[:, 0]
+    counts = np.zeros((len(centres), len(train.classes)), np.int64)
+    np.add.at(counts, (nearest, _labels_of(parts, train)), 1)
+    return vision.MergedWords(centres, vision.merge_by_information(counts, words))
+
+
+@stage("dictionary", uses=["kmeans", "neighbours"])
+def per_class(train: TrainingImages, *, words: Words = 1024, sample: Sample = 200_000) -> Bytes:
+    """The centres of k-means in each class, which share the words equally."""
+    if words < len(train.classes):
+        raise MethodError(
+            f"dictionary=per-class needs a word for each of {len(train.classes)} classes. "
+            "Raise words."
+        )
+    centres = []
+    for label, own in enumerate(np.array_split(np.arange(words), len(train.classes))):
+        wanted = max(sample // len(train.classes), len(own))
+        drawn = train.subset(train.labels == label).sample_descriptors(wanted, seed=train.seed)
+        if len(drawn):
+            centres.append(_centres(train, vision.as_points(drawn), min(len(own), len(drawn))))
+    if not centres:
+        raise MethodError("No training image has a descriptor. Lower min_contrast or patches.")
+    return np.concatenate(centres)
+
+
+def _centres(train: TrainingImages, points: Bytes, count: int) -> Bytes:
+    threads, device = train.workspace.threads, train.workspace.device
+    return vision.kmeans(points, count, seed=train.seed, threads=threads, device=device)
+
+
+def _labels_of(parts: "list[vision.Descriptors]", train: TrainingImages) -> Ints:
+    return np.repeat(train.labels, [len(part) for part in parts])
 
 
 @hookimpl
 def provide_stages() -> list[Stage]:
-    return [kmeans, random, hierarchical, sparse, forest]
+    return [kmeans, random, hierarchical, sparse, forest, radius, merged, per_class]

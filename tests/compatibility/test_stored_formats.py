@@ -28,6 +28,13 @@ def opened(name, tmp_path):
     return store
 
 
+def small_views(floats):
+    benchmark = harness.load_benchmark("demo", data=FILES / "larvae")
+    vars(benchmark.extraction).update(patches=(32,), step=12, frame=160, descriptor="sift")
+    signed = ("signed", lambda found: harness.vision.Descriptors(found.values - 40.0, found.xy))
+    return [each.mapped([signed]) if floats else each for each in harness.fold_views(benchmark, 0)]
+
+
 @pytest.mark.parametrize("name", ["database-0001.db", "export-1.json"])
 def test_the_first_formats_open_whole(name, tmp_path):
     store = opened(name, tmp_path)
@@ -48,11 +55,8 @@ def test_the_first_formats_open_whole(name, tmp_path):
 
 @pytest.mark.parametrize("method", FITTED_SCORES)
 def test_a_fitted_method_of_the_first_format_gives_its_scores(method):
-    benchmark = harness.load_benchmark("demo", data=FILES / "larvae")
-    vars(benchmark.extraction).update(patches=(32,), step=12, frame=160)
-    scores = harness.load_fitted(FILES / f"fitted-1-{method}.bin").scores(
-        harness.fold_views(benchmark, 0)[1]
-    )
+    images = small_views(floats=method == "floats")[1]
+    scores = harness.load_fitted(FILES / f"fitted-1-{method}.bin").scores(images)
     assert scores == pytest.approx(np.array(FITTED_SCORES[method]), abs=0.02)
 
 
@@ -65,9 +69,10 @@ def test_the_second_formats_keep_marks_and_options(name, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*has changed since")
-def test_a_model_of_the_first_format_gives_its_answers():
-    expected = json.loads((FILES / "model-1-answers.json").read_text("utf-8"))
-    rows = harness.predict(FILES / "model-1.bin", FILES / "larvae", specimen="^(.+?)-specimen")
+@pytest.mark.parametrize("model", ["model-1", "model-2"])
+def test_a_model_of_each_format_gives_its_answers(model):
+    expected = json.loads((FILES / f"{model}-answers.json").read_text("utf-8"))
+    rows = harness.predict(FILES / f"{model}.bin", FILES / "larvae", specimen="^(.+?)-specimen")
     assert [(row.specimen, row.label) for row in rows] == [tuple(row[:2]) for row in expected]
     assert [row.confidence for row in rows] == pytest.approx([row[2] for row in expected], abs=0.05)
 

@@ -19,6 +19,7 @@ import harness
 from harness import vision
 from harness.contracts.parameters import parameters_of
 from harness.contracts.tuning import inner_folds
+from harness.data.given_descriptors import read_descriptors
 from harness.state.versions import ROUTINE_VERSIONS
 
 PINNED = Path(__file__).with_name("files") / "outputs.json"
@@ -94,7 +95,9 @@ def write_patterns(folder):
         Image.fromarray(pattern(number)).save(path)
         Image.fromarray(pattern(number)[..., 2] < 240).save(path.with_suffix(".seg.png"))
     with warnings.catch_warnings(action="ignore"):
-        return harness.load_benchmark("ept54", data=folder)
+        benchmark = harness.load_benchmark("ept54", data=folder)
+    vars(benchmark.extraction).update(patches=(16,), descriptor="sift")  # whatever the protocol's
+    return benchmark
 
 
 def routine_output(name, views, changed=False):
@@ -119,6 +122,11 @@ def routine_output(name, views, changed=False):
         shapes = np.tile(np.eye(2, dtype="f4") * 9 * more, (9, 1, 1))
         return vision.Regions(xy[:9] * 20 + 25, shapes)
 
+    def given():
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(Path(folder, "a.npz"), values=(vectors[:9] - 0.2) * more, xy=xy[:9])
+            return read_descriptors(Path(folder, "a.npz"), None).values
+
     return {
         "images": lambda: train.pixels(0)[..., :: -1 if changed else 1],
         "descriptors": lambda: vision.dense_sift(np.roll(grey, seed), min_contrast=2)[0],
@@ -126,6 +134,10 @@ def routine_output(name, views, changed=False):
             [vision.segment(np.roll(each, seed, axis=1)) for each in (pattern(1), vignette())]
         ),
         "regions": lambda: vision.region_sift(grey, circles()),
+        "orientation": lambda: vision.root_sift(
+            vision.oriented_sift(grey, circles().centres, 16 * more)[0]
+        ),
+        "given": given,
         "residuals": lambda: vision.fisher_vector(
             vectors[:50], vision.fit_mixture(vectors, 3, seed=seed)
         ),

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 import harness
 from harness import vision
 from harness_methods import evidence_trees
+from harness_methods._evidence import Forester
 from harness_methods._local_search import LocalSearch, index_training
 from harness_methods.bow import Bow
 from harness_methods.ldc import Ldc
@@ -89,6 +90,21 @@ def test_nbnn_and_its_kernel_use_the_nearest_in_every_class(views):
     assert np.array_equal(method.scores(test), -method.mean_distances(test)[:, 0])
 
 
+@pytest.mark.parametrize(("cls", "sign"), [(Nbnn, 1), (LocalNbnn, -1)])
+def test_the_correction_for_class_size_is_a_power_of_each_classs_share(views, cls, sign):
+    train, test = (images.thinned(8) for images in views)
+    train = train.subset((train.labels > 0) | (np.cumsum(train.labels == 0) <= 4))
+    plain, corrected, chosen = cls(), cls(class_size=0.5), cls(class_size="auto")
+    for method in (plain, corrected, chosen):
+        method.fit(train)
+    sizes = np.bincount(train.labels, train.descriptor_counts())
+    shares = (sizes / sizes.mean()) ** sign
+    assert corrected.scores(test) == pytest.approx(plain.scores(test) * shares**0.5)
+    power = train.workspace.choices["class_size"]
+    assert chosen.scores(test) == pytest.approx(plain.scores(test) * shares**power)
+    assert "class_size" not in plain.identity() and "class_size" in chosen.identity()
+
+
 def test_bow_is_a_normalised_histogram_of_nearest_words(views):
     train, test = views
     method = Bow(words=20)
@@ -124,6 +140,43 @@ def test_the_stackers_rows_come_from_no_tree_that_saw_the_specimen(views, monkey
             if copies == 0:
                 expected[i] += tree.row_evidence(train.descriptors(i).values).sum(axis=0)
     assert np.allclose(stacked[0], expected / expected.sum(axis=1, keepdims=True))
+
+
+def test_a_pyramid_of_evidence_sums_balanced_leaves_that_may_split_on_place(views):
+    train, test = (images.thinned(8) for images in views)
+    forester = Forester(130, (1, 2, 3), place_splits=True, balance=True)
+    (_, [tree]), _ = forest = forester.grow(train, 1, 5)
+    found = test.descriptors(2)
+    rows = tree.row_evidence(np.hstack([found.values, (found.xy * 255).astype(np.uint8)]))
+    assert rows.sum(axis=1) == pytest.approx(10_000, abs=3)
+    cells = [np.minimum((found.xy * side).astype(int), side - 1) @ (1, side) for side in (1, 2, 3)]
+    expected = [
+        rows[cell == n].sum(axis=0) for side, cell in enumerate(cells, 1) for n in range(side**2)
+    ]
+    assert np.array_equal(forester.evidence(test, forest[0])[2], expected)
+    assert (tree.nodes[:, 0] >> 8).max() >= 128
+
+
+def test_balanced_leaves_weigh_a_small_class_like_a_large_one():
+    values, labels = np.array([[0]] * 8 + [[9]] * 4, np.uint8), np.array([0] * 7 + [1] + [0, 1] * 2)
+    tree = vision.grow_tree(
+        values, labels, np.ones(12), n_classes=2, candidates=1, min_leaf=1, seed=0
+    )
+    assert tree.balanced().row_evidence(values[[0, -1]]) == pytest.approx(
+        np.array([[7000, 3000], [2500, 7500]]), abs=1
+    )
+
+
+def test_evidence_trees_choose_their_depth_and_stack_linearly(views):
+    train, test = (images.thinned(4) for images in views)
+    added = {"trees": 30, "stacker": "linear", "balance": True, "pyramid": (1, 2)}
+    chosen = evidence_trees.EvidenceTrees(min_leaf="auto", **added)
+    chosen.fit(train)
+    fixed = evidence_trees.EvidenceTrees(min_leaf=train.workspace.choices["min_leaf"], **added)
+    fixed.fit(train)
+    assert np.array_equal(chosen.scores(test), fixed.scores(test))
+    assert chosen.stacker_.weights.shape == (3, 5 * 3)
+    assert train.workspace.choices["min_leaf"] in evidence_trees.LEAF_SIZES
 
 
 def test_thinning_keeps_a_share_of_every_image_under_another_key(views):

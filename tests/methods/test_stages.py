@@ -1,5 +1,7 @@
 """Each swappable stage against its equation in chapter 2 of Lin (2013)."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -167,6 +169,64 @@ def test_a_clustering_forests_leaves_partition_the_sample_and_follow_its_labels(
     assert np.mean((shares[cells].mean(axis=1) > 0.5) == labels) > 0.9
 
 
+def test_radius_clusters_cover_a_rare_cluster_and_spend_one_word_on_a_dense_one():
+    modes = np.array([[40] * 8, [120] * 8, [200] * 8])
+    noise = np.random.default_rng(0).integers(-6, 7, (3030, 8))
+    values = (np.repeat(modes, [3000, 20, 10], axis=0) + noise).astype(np.uint8)
+    centres = vision.radius_clusters(values, 10, radius=40, seed=0)
+    assert np.array(sorted(centres.tolist())) == pytest.approx(modes, abs=4)
+
+
+def test_merging_words_takes_the_pair_that_loses_least_information_each_time():
+    from sklearn.metrics import mutual_info_score
+
+    counts = np.random.default_rng(0).integers(1, 40, (12, 3))
+
+    def information(groups):
+        table = np.array([counts[groups == group].sum(axis=0) for group in np.unique(groups)])
+        return mutual_info_score(None, None, contingency=table)
+
+    groups = np.arange(12)
+    for _ in range(8):
+        pairs = itertools.combinations(np.unique(groups), 2)
+        groups = max((np.where(groups == b, a, groups) for a, b in pairs), key=information)
+    found = vision.merge_by_information(counts, 4)
+    assert np.array_equal(found[:, None] == found, groups[:, None] == groups)
+
+
+def test_each_class_has_its_own_share_of_a_per_class_dictionary(views):
+    train = views[0].thinned(20)
+    words = dictionaries.per_class(train, words=7)
+    own = [
+        dictionaries.kmeans(train.subset(train.labels == c), words=3 - bool(c)) for c in range(3)
+    ]
+    assert np.array_equal(words, np.concatenate(own))
+    with pytest.raises(harness.MethodError, match="each of 3 classes"):
+        dictionaries.per_class(train, words=2)
+
+
+def test_topic_shares_are_those_of_scikit_learn(views):
+    from sklearn.decomposition import LatentDirichletAllocation
+
+    train = views[0].thinned(10)
+    topics = np.kron(np.eye(3), np.full(4, 0.25))
+    features = np.random.default_rng(0).dirichlet(np.full(3, 0.3), 24) @ topics
+    model = classifiers.topics(train, features, topics=3, C=1.0).topics
+    peer = LatentDirichletAllocation(3, random_state=0).fit(features * model.scale)
+    expected = peer.transform(features * model.scale)
+    assert model.roots_of_shares(features) ** 2 == pytest.approx(expected, abs=0.01)
+
+
+def test_svm_knn_separates_what_no_single_linear_svm_can(views):
+    train = views[0]
+    places = np.argsort(np.argsort(train.labels, kind="stable")) % 2 * 3 + train.labels
+    features = np.stack([places + RANDOM.normal(0, 0.02, 24), np.ones(24)], axis=1, dtype="f4")
+    local = classifiers.svm_knn(train, features, nearest=6).scores(features)
+    whole = classifiers.linear(train, features, C=10.0).scores(features)
+    assert np.array_equal(local.argmax(axis=1), train.labels)
+    assert np.mean(whole.argmax(axis=1) == train.labels) < 0.7
+
+
 def test_the_chi_squared_kernel(views):
     features = RANDOM.random((24, 9), np.float32) * (RANDOM.random((24, 9)) > 0.3)
     svm = classifiers.chi_squared(views[0], features, C=1.0)
@@ -212,13 +272,13 @@ def test_vlad_and_whitening():
     assert np.cov(whitened.T) == pytest.approx(np.eye(5), abs=1e-4)
 
 
-STAGES = [s for s in harness.Registry().stages if s.kind != "detector"]
+STAGES = [s for s in harness.Registry().stages if s.kind not in ("detector", "descriptor")]
 
 
 @pytest.mark.parametrize("stage", STAGES, ids=lambda stage: f"{stage.kind}={stage.name}")
 def test_each_stage_learns_in_the_pipeline_and_survives_saving(stage, views, tmp_path):
     train, test = (images.thinned(3) for images in views)
-    small = {"words": 32, "atoms": 32, "templates": 500, "rounds": 20, "trees": 50}
+    small = {"words": 32, "atoms": 32, "templates": 500, "rounds": 20, "trees": 50, "topics": 8}
     cls = Bow.with_stages({stage.kind: stage.name})
     method = cls(**{k: v for k, v in small.items() if k in cls().params})
     method.fit(train)
@@ -235,6 +295,7 @@ def test_each_stage_learns_in_the_pipeline_and_survives_saving(stage, views, tmp
             "llc --set pooling=average --set classifier=chi-squared",
             ["negative values", "coder=llc"],
         ),
+        ("lsc --set dictionary=merged", ["merged words", "coder=localized-soft"]),
         ("llc --set coder=super-vector", ["pooling=max", "residuals"]),
         ("bow --set coder=uncertainty --set pooling=presence", ["dense codes"]),
         ("fisher --set classifier=naive-bayes", ["negative values", "fisher"]),
