@@ -12,9 +12,21 @@ from harness.data.folds import PublisherFolds, SpecimenFolds
 
 
 def specimen_protocols(
-    *, words: int = 3000, published: Sequence[Published] = (), fused: Sequence[Published] = ()
+    *,
+    words: int = 3000,
+    small_patch: int = 32,
+    published: Sequence[Published] = (),
+    fused: Sequence[Published] = (),
 ) -> list[Protocol]:
-    """`published` has the figures for `lin2013`, and `fused` those for `four-detectors`."""
+    """`aligned`, `lin2013` and `four-detectors`.
+
+    Args:
+        words: the size of a dictionary.
+        small_patch: the patches' width on images under 640 px.
+        published: the figures for `lin2013`.
+        fused: those for `four-detectors`.
+    """
+    extraction = partial(_extraction, small_patch=small_patch)
     plain = {"words": words, "pyramid": [1], "location_weight": 0.0}
     folds = PublisherFolds(otherwise=SpecimenFolds(3))
     return [
@@ -22,14 +34,14 @@ def specimen_protocols(
             "aligned",
             "Folds by specimen; patches on the mask; the specimen turned to a canonical pose.",
             folds,
-            partial(_extraction, "aligned"),
+            partial(extraction, "aligned"),
             defaults={"words": words},
         ),
         Protocol(
             "lin2013",
             "The same folds; as photographed, with no pyramid and no location term.",
             folds,
-            partial(_extraction, "specimen"),
+            partial(extraction, "specimen"),
             defaults=plain,
             published=published,
         ),
@@ -38,7 +50,7 @@ def specimen_protocols(
             "As lin2013, with Hessian-affine, salient and PCBR regions beside the grid.",
             folds,
             partial(
-                _extraction, "specimen", detectors=("grid", "hessian-affine", "pcbr", "salient")
+                extraction, "specimen", detectors=("grid", "hessian-affine", "pcbr", "salient")
             ),
             defaults=plain,
             published=fused,
@@ -49,10 +61,14 @@ def specimen_protocols(
 def _extraction(
     subject: Literal["specimen", "aligned"],
     samples: Samples,
+    small_patch: int,
     detectors: tuple[str, ...] = ("grid",),
 ) -> Extraction:
     """The mask already chooses the patches, so none is dropped for low contrast."""
-    on_mask = partial(Extraction, subject=subject, min_contrast=0, detectors=detectors)
+    descriptor = "oriented-root-sift" if subject == "aligned" else "oriented-sift"
+    on_mask = partial(
+        Extraction, subject=subject, min_contrast=0, detectors=detectors, descriptor=descriptor
+    )
     if median_low(samples.long_sides) < 640:
-        return on_mask(frame=320, patches=(16,), step=4)
-    return on_mask(frame=1280, patches=(32, 64), step=16)
+        return on_mask(frame=320, patches=(small_patch,), step=4)
+    return on_mask(frame=1280, patches=(64, 128), step=16)

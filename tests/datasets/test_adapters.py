@@ -41,9 +41,9 @@ def test_real_stoneflies(real_data, load):
     assert counts(small) == (2697, 543, 9, "subset")
     assert sizes(small) == [(1335, 1362), (1362, 1335)]
     assert sum(sample.mask is not None for sample in small.samples.items) == 2686
-    assert (small.extraction.frame, small.extraction.patches) == (320, (16,))
+    assert (small.extraction.frame, small.extraction.patches) == (320, (32,))
     large = load("stonefly9", data=real_data("stonefly9-sample"))
-    assert (large.extraction.frame, large.extraction.patches) == (1280, (32, 64))
+    assert (large.extraction.frame, large.extraction.patches) == (1280, (64, 128))
 
 
 def test_event8_with_its_real_file_names(real_data, load, write_image, tmp_path):

@@ -47,7 +47,7 @@ def test_other_descriptor_settings_reuse_the_cut_out_or_else_the_mask(read, call
     assert calls == {"read_image": 3, "specimen_mask": 3}
     read(step=8, min_contrast=1)
     assert calls == {"read_image": 3, "specimen_mask": 3}
-    read(patches=[32])
+    read(patches=[48])
     read(subject="specimen")
     assert calls == {"read_image": 9, "specimen_mask": 3}
 

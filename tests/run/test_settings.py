@@ -13,12 +13,12 @@ def plan(larvae, load):
 
 
 def test_commas_sweep_and_brackets_make_a_list(plan):
-    runs = plan("bow", "words=8,16", "patches=[16, 24],32")
+    runs = plan("bow", "words=8,16", "patches=[16, 24],40")
     assert [(run.params["words"], run.params["patches"]) for run in runs] == [
         (8, [16, 24]),
-        (8, [32]),
+        (8, [40]),
         (16, [16, 24]),
-        (16, [32]),
+        (16, [40]),
     ]
     assert all(run.overrides_descriptors for run in runs)
 

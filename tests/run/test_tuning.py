@@ -6,7 +6,8 @@ from harness.store.repeating import repeat_command
 # A nearest-neighbour rule when `knob` is 2, and its opposite otherwise.
 LOGGING = """
 log = pathlib.Path(os.environ["LOG"])
-log.open("a").write(f"{self.knob} {len(train)} {len(set(train.specimens))}\\n")
+with log.open("a") as file:
+    file.write(f"{self.knob} {len(train)} {len(set(train.specimens))}\\n")
 self.x_ = np.array([train.descriptors(i).values.mean(0) for i in range(len(train))])
 self.y_ = train.labels
 """
@@ -46,7 +47,8 @@ def test_tune_uses_the_publishers_validation_images(larvae, tunable, tmp_path):
     whole = harness.load_benchmark("demo", data=larvae)
     thirds = [fold.test for fold in whole.folds]
     benchmark = whole.derived(range(36), lambda _: [Fold(*thirds)])
-    harness.evaluate("mine", benchmark, settings="knob=1,2", plugins=tunable, tune=True)
+    settings = ["knob=1,2", "descriptor=sift"]
+    harness.evaluate("mine", benchmark, settings=settings, plugins=tunable, tune=True)
     assert fits(tmp_path) == [(1, 12, 6), (2, 12, 6), (2, 12, 6)]
 
 
