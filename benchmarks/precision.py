@@ -15,6 +15,7 @@ def main(
     method: str = "nbnn-kernel",
     target: float = 0.95,
     fold: int = 0,
+    settings: Annotated[list[str] | None, typer.Option("--set")] = None,
     leave_out: Annotated[bool, typer.Option(help="Also train without each taxon.")] = False,
 ) -> None:
     warnings.simplefilter("ignore", harness.HarnessWarning)
@@ -22,7 +23,10 @@ def main(
     for taxon in [None, *(benchmark.samples.classes if leave_out else ())]:
         with tempfile.TemporaryDirectory() as folder:
             side = harness.training_side(benchmark, fold, without=taxon)
-            model = harness.train(method, side, Path(folder, "model"), target_precision=target)
+            file = Path(folder, "model")
+            model = harness.train(
+                method, side, file, settings=settings or (), target_precision=target
+            )
             tried = harness.try_model(model, benchmark, fold)
         print(f"{method}, fold {fold}, without {taxon}")
         print(f"  held out: {model.summary()['held_out']['specimen']}\n  test: {tried}", flush=True)

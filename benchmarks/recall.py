@@ -16,8 +16,12 @@ def main(
     data: Annotated[Path, typer.Argument(help="A copy of EPT54, real or synthetic.")],
     location_weight: float = 1.6,
     threads: int = 2,
+    settings: Annotated[list[str] | None, typer.Option("--set")] = None,
 ) -> None:
-    train, test = harness.fold_views(harness.load_benchmark("ept54", data=data), 0, threads=threads)
+    benchmark = harness.load_benchmark("ept54", data=data)
+    ldc = harness.make_method("ldc", benchmark, settings=settings or ())
+    whole_train, whole_test = harness.fold_views(benchmark, 0, threads=threads)
+    train, test = ldc.view(whole_train), ldc.view(whole_test)
     counts = np.concatenate([train.descriptor_counts(), test.descriptor_counts()])
     base = np.concatenate([shard_points(train, each, location_weight) for each in train.shards()])
     truth = Truth.of(base, shard_points(test, range(len(test))[:200], location_weight), threads)

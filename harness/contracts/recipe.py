@@ -65,7 +65,8 @@ class Recipe:
         """The method's parameters as JSON, and then each member's as `NAME.key`."""
         params = self.method.params
         for member in self.members:
-            own = {**member.method_params, **member.overrides}
+            own = member.method_params
+            own |= {key: value for key, value in member.overrides.items() if key not in own}
             params |= {f"{member.name}.{key}": value for key, value in own.items()}
         return params
 
