@@ -53,7 +53,13 @@ def test_the_first_formats_open_whole(name, tmp_path):
         assert "dictionary" in [stage.name for stage in fold.stages]
 
 
-@pytest.mark.parametrize("method", FITTED_SCORES)
+# scikit-learn cannot use a newer version's estimator, and one rounded pixel can change a leaf.
+FRAGILE = dict.fromkeys(["estimator", "clustering-forest"], pytest.mark.recent_libraries)
+
+
+@pytest.mark.parametrize(
+    "method", [pytest.param(m, marks=FRAGILE.get(m, ())) for m in FITTED_SCORES]
+)
 def test_a_fitted_method_of_the_first_format_gives_its_scores(method):
     images = small_views(floats=method == "floats")[1]
     scores = harness.load_fitted(FILES / f"fitted-1-{method}.bin").scores(images)

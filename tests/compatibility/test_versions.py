@@ -185,6 +185,7 @@ def test_a_routine_keeps_its_output_and_its_pin_notices_changes(name, pattern_vi
         assert not matches(wrong, pin, ROUTINE_SLACK)
 
 
+@pytest.mark.recent_libraries  # older OpenCV rounds a few pixels otherwise, and choices amplify it
 @pytest.mark.parametrize("name", [*OTHER_SETTING, "majority"])
 def test_a_method_keeps_its_scores_and_its_pin_notices_changes(name, pattern_views, pins):
     cls = pinned_methods()[name]
