@@ -15,6 +15,7 @@ def specimen_protocols(
     *,
     words: int = 3000,
     small_patch: int = 32,
+    aligned_descriptor: str = "oriented-root-sift",
     published: Sequence[Published] = (),
     fused: Sequence[Published] = (),
 ) -> list[Protocol]:
@@ -23,6 +24,7 @@ def specimen_protocols(
     Args:
         words: the size of a dictionary.
         small_patch: the patches' width on images under 640 px.
+        aligned_descriptor: that of `aligned`. The others have plain oriented SIFT.
         published: the figures for `lin2013`.
         fused: those for `four-detectors`.
     """
@@ -34,7 +36,7 @@ def specimen_protocols(
             "aligned",
             "Folds by specimen; patches on the mask; the specimen turned to a canonical pose.",
             folds,
-            partial(extraction, "aligned"),
+            partial(extraction, "aligned", descriptor=aligned_descriptor),
             defaults={"words": words},
         ),
         Protocol(
@@ -62,10 +64,10 @@ def _extraction(
     subject: Literal["specimen", "aligned"],
     samples: Samples,
     small_patch: int,
+    descriptor: str = "oriented-sift",
     detectors: tuple[str, ...] = ("grid",),
 ) -> Extraction:
     """The mask already chooses the patches, so none is dropped for low contrast."""
-    descriptor = "oriented-root-sift" if subject == "aligned" else "oriented-sift"
     on_mask = partial(
         Extraction, subject=subject, min_contrast=0, detectors=detectors, descriptor=descriptor
     )

@@ -47,8 +47,7 @@ def test_tune_uses_the_publishers_validation_images(larvae, tunable, tmp_path):
     whole = harness.load_benchmark("demo", data=larvae)
     thirds = [fold.test for fold in whole.folds]
     benchmark = whole.derived(range(36), lambda _: [Fold(*thirds)])
-    settings = ["knob=1,2", "descriptor=sift"]
-    harness.evaluate("mine", benchmark, settings=settings, plugins=tunable, tune=True)
+    harness.evaluate("mine", benchmark, settings="knob=1,2", plugins=tunable, tune=True)
     assert fits(tmp_path) == [(1, 12, 6), (2, 12, 6), (2, 12, 6)]
 
 
