@@ -101,7 +101,7 @@ def check(
         return
     print(
         f"{audit.dataset}: {audit.n_images} images, {audit.n_specimens} specimens, "
-        f"{audit.n_classes} classes." + f" Found {audit.layout}." * bool(audit.layout)
+        f"{audit.n_classes} classes." + (f" Found {audit.layout}." if audit.layout else "")
     )
     print_table(
         list(audit.classes.items()),

@@ -158,11 +158,9 @@ def _describe(summary: dict[str, Any], output: Path) -> None:
         f"{percent(run['specimen_accuracy'])} per specimen (run {run['id'][:8]})."
     )
     held_out = summary["held_out"]
-    rows = [
-        ("held out, all views", held_out["specimen"]),
-        ("held out, one view", held_out["image"]),
-    ]
-    rows = rows[: 1 + (run["n_images"] > run["n_specimens"])] * bool(target)
+    rows = [("held out, all views", held_out["specimen"])] if target else []
+    if target and run["n_images"] > run["n_specimens"]:
+        rows.append(("held out, one view", held_out["image"]))
     rows += [("test fold", summary["test"])] if "test" in summary else []
     print_table(
         rows,

@@ -89,7 +89,7 @@ def study(
 def _cell(key: str, row: dict[str, Any]) -> str:
     value = row[key]
     if value is None:
-        return "failed" * (key == "score")
+        return "failed" if key == "score" else ""
     if key == "score" and row["deviation"] is not None:
         return f"{100 * value:.1f} ± {100 * row['deviation']:.1f}"
     if key == "difference":

@@ -67,7 +67,7 @@ class Benchmark:
         folds = [[rows.tolist() for rows in fold.roles().values()] for fold in self.folds]
         name = self.adapter.name if self.adapter else self.dataset  # never a folder's
         # A study's runs are never listed, so they must not stand in for ordinary ones.
-        derived = ["study"] * ("study" in self.marks)
+        derived = ["study"] if "study" in self.marks else []
         return digest(name, self.copy, self.samples.key, folds, *derived)[:16]
 
     @cached_property
@@ -242,7 +242,7 @@ def _readable_samples(
     kept = [s for s in found.listing.samples if not errors or errors.keys().isdisjoint(files_of(s))]
     if errors and not (skip and kept):
         others = f" These cannot be read either: {some(skipped[1:])}." if len(errors) > 1 else ""
-        remedy = " --skip-unreadable leaves such files out." * bool(kept)
+        remedy = " --skip-unreadable leaves such files out." if kept else ""
         raise FileError(f"{next(iter(errors.values()))}{others}{remedy}")
     if errors:
         message = f"Left out as unreadable: {some(skipped)}. `harness data check` says why."

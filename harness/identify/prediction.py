@@ -138,7 +138,7 @@ def _identified(
         best, second, third = [*named, ("", None)][:3]
         path, status = min(photos[view].name for view in own), OK if sure[n] else REVIEW
         agreeing = np.count_nonzero(scores[own].argmax(axis=1) == answers[n])
-        note = _DISAGREE * bool(2 * agreeing < len(own))
+        note = _DISAGREE if 2 * agreeing < len(own) else ""
         rows.append(
             Identification(path, name, *best, status, sample, len(own), *second, *third, note)
         )

@@ -46,7 +46,7 @@ def study(bench: Bench, taxonomy: Taxonomy) -> Findings:
     whole = [run for run in bench.run() if run.status == "complete"]
     ranks = [{"method": bench.label(run), **row} for run in whole for row in by_rank(run, taxonomy)]
     merges = confusion_linkage(whole[0]) if whole else None
-    notes = [f"Each class of a pair has {each} specimens, in {_FOLDS} folds."] * bool(pairs)
+    notes = [f"Each class of a pair has {each} specimens, in {_FOLDS} folds."] if pairs else []
     if unplaced := sorted(members.keys() - taxonomy.lineages.keys()):
         notes.append(
             f"These classes have no taxonomy, and stand alone at each rank: {some(unplaced)}."

@@ -30,7 +30,7 @@ def label(run: Run) -> str:
 def changes(run: Run) -> list[str]:
     spec = run.spec
     changed = [f"{name}={format_value(spec.params[name])}" for name in spec.changed]
-    return changed + [f"seed={spec.seed}"] * (spec.seed != 0)
+    return [*changed, f"seed={spec.seed}"] if spec.seed else changed
 
 
 def pairs(values: Mapping[str, object]) -> str:
@@ -96,17 +96,17 @@ def verdict(against: Counterpart | None) -> str:
 
 def notes(run: Run) -> list[str]:
     progress = f"{run.status}: {len(run.folds)} of {len(run.board.folds)} folds done"
-    return [
-        *[progress] * (run.status != "complete"),
-        *["other descriptors"] * run.spec.overrides_descriptors,
-        *run.spec.marks,
-    ]
+    holding = {
+        progress: run.status != "complete",
+        "other descriptors": run.spec.overrides_descriptors,
+    }
+    return [*(note for note, holds in holding.items() if holds), *run.spec.marks]
 
 
 def row_notes(row: Row, *, among_own: bool) -> list[str]:
     """A reference run is pointed out only among the user's own."""
-    extra = ["outdated"] * row.outdated + ["reference"] * (row.reference and among_own)
-    return notes(row.run) + extra
+    holding = {"outdated": row.outdated, "reference": row.reference and among_own}
+    return notes(row.run) + [note for note, holds in holding.items() if holds]
 
 
 def duration(seconds: float) -> str:

@@ -31,12 +31,12 @@ def is_variant(row: Row) -> bool:
 def overview_notes(row: Row) -> list[str]:
     """What a reader of the score alone would miss."""
     marks = [mark for mark in row.run.spec.marks if mark != "tuned"]
-    return [
-        *marks,
-        *["outdated"] * row.outdated,
-        *["other descriptors"] * row.run.spec.overrides_descriptors,
-        *[f"{row.settings_tried} tried"] * (row.settings_tried > 1),
-    ]
+    holding = {
+        "outdated": row.outdated,
+        "other descriptors": row.run.spec.overrides_descriptors,
+        f"{row.settings_tried} tried": row.settings_tried > 1,
+    }
+    return marks + [note for note, holds in holding.items() if holds]
 
 
 def board_names(ranked: Sequence[Ranking]) -> list[tuple[str, str]]:

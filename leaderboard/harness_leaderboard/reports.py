@@ -22,8 +22,10 @@ _CLASSES_SHOWN = 10
 def print_run(run: Run, console: Console, results: Results, registry: Registry) -> None:
     """Everything that is stored about one run, and what follows from it."""
     details = run_details(run, results)
-    notes = cells.notes(run) + ["outdated"] * bool(outdated_ids([run], {}, registry))
-    say(console, cells.label(run) + f" ({', '.join(notes)})" * bool(notes), "bold")
+    notes = cells.notes(run)
+    if outdated_ids([run], {}, registry):
+        notes.append("outdated")
+    say(console, cells.label(run) + (f" ({', '.join(notes)})" if notes else ""), "bold")
     say(console, f"{cells.title(run.board)}; protocol {run.spec.protocol}")
     for sentence in facts.mark_sentences(run):
         say(console, sentence)

@@ -117,7 +117,8 @@ def _board_table(ranking: Ranking, board: Leaderboard, all_metrics: bool, among_
         text_column("Run", (run.id[:8] for run in runs)),
         Column("Notes", [Cell(note, _note_tone(r)) for note, r in zip(notes, rows, strict=True)]),
     ]
-    title += f"; protocol {protocols[0]}" * (len(protocols) == 1)
+    if len(protocols) == 1:
+        title += f"; protocol {protocols[0]}"
     return Table(title, filled(columns), cells.footnotes(ranking))
 
 
@@ -148,7 +149,9 @@ def _overview_cell(row: Row | None) -> Cell:
         return Cell("not run", "faint")
     if row.rank is None:
         return Cell(row.run.status, _note_tone(row))
-    text = cells.percent(row.run.score()) + "*" * is_variant(row) + " =" * bool(row.tied_with_best)
+    text = cells.percent(row.run.score()) + ("*" if is_variant(row) else "")
+    if row.tied_with_best:
+        text += " ="
     notes = ", ".join(overview_notes(row))
     return Cell(f"{text} ({notes})" if notes else text, _tone(row))
 

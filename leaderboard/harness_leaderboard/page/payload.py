@@ -57,8 +57,8 @@ def _run(row: Row, measured: Metrics, pictures: Thumbnails) -> dict[str, Any]:
         "time": cells.time(run),
         "remarks": [
             *facts.mark_sentences(run),
-            *[f"Published: {verdict}"] * bool(verdict),
-            *["Outdated. The code that made it has changed since."] * row.outdated,
+            *([f"Published: {verdict}"] if verdict else []),
+            *(["Outdated. The code that made it has changed since."] if row.outdated else []),
             *[f"Not ranked ({note})." for note in cells.notes(run)[: row.rank is None]],
         ],
         "metrics": [
