@@ -48,11 +48,13 @@ def test_the_labs_walk_through_runs(shell):
     assert "llc" in (shell.folder / "board.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_run_file_example_is_valid(cli, tmp_path):
     (tmp_path / "table.toml").write_text(examples("commands.md", "toml")[0])
     assert len(cli("run --dry-run --json --file", tmp_path / "table.toml").json) == 5
 
 
+@pytest.mark.slow
 def test_the_python_example_runs_and_ldc_learns_the_demo():
     names = {}
     exec(examples("commands.md", "python")[0], names)

@@ -68,6 +68,7 @@ def test_it_installs_from_a_git_url(shell, source):
     assert str(shell.env) in out and "flowers17" in out
 
 
+@pytest.mark.slow
 def test_nothing_forks_or_opens_text_in_the_locales_encoding(larvae):
     strict = {"PYTHONWARNDEFAULTENCODING": "1", "PYTHONWARNINGS": "always::EncodingWarning"}
     command = [sys.executable, "-m", "harness", "run", "--method", "majority", "--dataset", larvae]

@@ -150,6 +150,7 @@ def test_a_holder_reuses_its_members_runs(benchmark, vote):
     assert by_hand == pytest.approx(summed, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_trained_holder_predicts_and_passes_the_checks(benchmark, vote, larvae, tmp_path):
     options = {"settings": [*SMALL, "bow.step=20"], "plugins": [vote]}
     model = harness.train("vote", benchmark, tmp_path / "model", **options)

@@ -27,6 +27,7 @@ def test_real_flowers17(real_data, load):
     assert (labels["image_0080.jpg"], labels["image_0081.jpg"]) == ("daffodil", "snowdrop")
 
 
+@pytest.mark.slow
 def test_real_caltech101(real_data, load):
     yang = load("Caltech-101", data=real_data("caltech101"))
     assert counts(yang) == (8677, 8677, 101, "full")

@@ -96,6 +96,7 @@ def test_all_runs_every_method_and_does_the_bulk_work_once(larvae, monkeypatch):
     assert min(scores.values()) > 1 / 3
 
 
+@pytest.mark.slow
 def test_ldc_tells_real_stoneflies_apart(real_data):
     with pytest.warns(harness.HarnessWarning, match="subset"):
         [run] = harness.evaluate("ldc", "stonefly9", data=real_data("stonefly9-sample"), folds=[0])

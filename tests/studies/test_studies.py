@@ -69,6 +69,7 @@ def test_resolution_halves_as_far_as_the_patches_allow(one_split, tmp_path):
     done.save_figure(tmp_path / "figure.pdf")
 
 
+@pytest.mark.slow
 def test_detectors_gives_each_alone_and_all_fused(one_split):
     rows = harness.study("detectors", "bow", one_split, settings="words=8").findings.tables[
         "Detectors"

@@ -91,6 +91,7 @@ def test_results_depend_on_neither_threads_nor_the_other_queries(sift_points):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
 @pytest.mark.parametrize("features", ["", "+avx,+avx2"])
+@pytest.mark.slow
 def test_other_instruction_sets_give_the_same_answer(features, tmp_path):
     points = random_points(300, 0)
     np.save(tmp_path / "points.npy", points)

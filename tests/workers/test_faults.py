@@ -30,6 +30,7 @@ def test_a_failure_is_recorded_and_the_others_go_on(cli, larvae, plugin_file, pa
     assert reason in harness.Store().find(failed["id"]).errors[0]
 
 
+@pytest.mark.slow
 def test_a_failure_is_never_cached_and_never_costs_a_result(larvae, plugin_file, monkeypatch):
     def run(mood, **options):
         monkeypatch.setenv("MOOD", mood)
@@ -63,6 +64,7 @@ def test_too_little_data_for_a_method_is_explained(cli, larvae):
     assert "Traceback" not in outcome.err
 
 
+@pytest.mark.slow
 def test_an_undecodable_image_is_named_and_leaves_the_store_sound(cli, own_larvae):
     path = next(own_larvae.glob("images/*/set0/*.jpg"))
     whole = path.read_bytes()
