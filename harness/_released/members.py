@@ -23,10 +23,11 @@ class ReleasedMethod:
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for base in cls.__mro__:  # the nearest class that sets either name decides both
-            for name in ("routines", "stages"):
-                if name in vars(base):
-                    cls.stages = cls.routines = vars(base)[name]  # type: ignore[attr-defined]
-                    return
+            if own := [vars(base)[name] for name in ("routines", "stages") if name in vars(base)]:
+                # What is inherited stays so, or a mixin would hide the values of later bases.
+                if base is cls or len(own) == 1:
+                    cls.stages = cls.routines = own[0]  # type: ignore[attr-defined]
+                return
 
     @classmethod
     def with_stages(

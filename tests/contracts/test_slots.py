@@ -120,5 +120,12 @@ def test_stages_is_still_a_name_of_routines():
     class New(Old):
         routines = (*Old.stages, "svm")
 
+    class Silent(harness.Method):
+        pass
+
+    class Mixed(Silent, Old):
+        pass
+
+    assert Mixed.routines == Mixed.stages == ("images",)
     assert (Old.routines, New.stages) == (("images",), ("images", "svm"))
     assert Llc.stages == Llc.routines and harness.Method.stages == harness.Method.routines
