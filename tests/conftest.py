@@ -31,7 +31,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 REAL_DATA = os.environ.get("HARNESS_DATA")
-REAL_DATA = Path(REAL_DATA).absolute() if REAL_DATA else None
+REAL_DATA = Path(REAL_DATA).resolve() if REAL_DATA else None
 
 
 def pytest_addoption(parser):

@@ -62,7 +62,8 @@ def test_the_projects_own_results_import_whole():
     for path in SHIPPED:
         assert harness.import_runs(Store(), path).added > 0
     runs = Store().runs()
-    assert {run.board.dataset for run in runs} == {"caltech101", "flowers17", "stonefly9"}
+    assert {run.board.dataset for run in runs} == {path.stem for path in SHIPPED}
+    assert len(SHIPPED) == 4
     for run in runs:
         assert run.status == "complete"
         scores = Store().scores(run.id, 0)
