@@ -109,7 +109,7 @@ class Registry:
         stages = {
             self.stage("descriptor", n) for n in ([names] if isinstance(names, str) else names)
         }
-        return [Describer(s, _own_values(s, values)) for s in sorted(stages, key=lambda s: s.name)]
+        return [_describer(s, values) for s in sorted(stages, key=lambda s: s.name)]
 
     def current_version(self, method: str, params: Mapping[str, Any]) -> str | None:
         """The version that a run with these params would have now. None if it cannot run here."""
@@ -148,10 +148,14 @@ class Registry:
 
 
 def _own_values(stage: Stage, values: Mapping[str, Any]) -> dict[str, Any]:
-    own = {key: p.value_in(values) for key, p in detector_parameters(stage).items()}
+    return {key: p.value_in(values) for key, p in detector_parameters(stage).items()}
+
+
+def _describer(stage: Stage, values: Mapping[str, Any]) -> Describer:
+    own = _own_values(stage, values)
     if stage.check:
         stage.check(own)
-    return own
+    return Describer(stage, own)
 
 
 def as_registry(plugins: "Plugins") -> Registry:

@@ -283,3 +283,13 @@ def provide_datasets(): return [Given]
         assert all(
             np.array_equal(f.predicted, own) for f, own in zip(run.folds, labels, strict=True)
         )
+
+
+def test_a_descriptors_check_is_run_and_a_detectors_is_not(tmp_path):
+    checked = PLUGIN.replace('stage("detector")', 'stage("detector", check=lambda v: v["words"])')
+    checked = checked.replace("pretrained=True", "check=lambda values: 1 / len(values)")
+    (tmp_path / "checked.py").write_text(checked)
+    registry = harness.Registry([tmp_path / "checked.py"])
+    assert [each.name for each in registry.detectors(["ready"])] == ["ready"]
+    with pytest.raises(ZeroDivisionError):
+        registry.describers({"descriptor": "learned"})
