@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,8 @@ from harness.contracts.sources import Change, mapped, thinned
 from harness.contracts.sources import Source as Source
 from harness.contracts.workspace import Workspace
 from harness.vision.descriptors import Descriptors
+
+View = TypeVar("View", bound="Images")
 
 
 class Batch(NamedTuple):

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from pydantic_core import core_schema
@@ -14,12 +14,10 @@ from harness._utils.plugin_errors import plugin_code
 from harness.arrays import Floats
 from harness.contracts.detection import GRID, Detector, describer_params, descriptor_params
 from harness.contracts.extraction import Extraction, own_descriptor
-from harness.contracts.images import Images, TrainingImages
+from harness.contracts.images import Images, TrainingImages, View
 from harness.contracts.method import Method, note_fitted_on, scope_of
 from harness.contracts.parameters import Parameter, parameters_of
 from harness.contracts.workspace import Scope
-
-View = TypeVar("View", bound=Images)
 
 
 @dataclass(frozen=True, eq=False)

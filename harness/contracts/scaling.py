@@ -1,16 +1,14 @@
 """Methods whose kernels work on bytes, whatever their descriptors are."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from harness._utils.errors import MethodError
 from harness._utils.hashing import digest
-from harness.contracts.images import Images, TrainingImages
+from harness.contracts.images import TrainingImages, View
 from harness.contracts.method import Method
 from harness.vision.descriptors import Scaling, learn_scaling
 from harness.vision.points import MAX_DIMENSIONS
 
-View = TypeVar("View", bound=Images)
 _SAMPLED_VALUES = 1 << 22
 
 

@@ -1,6 +1,6 @@
 """Reading a task's images by number: their prepared pixels and descriptors, through the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from harness._utils.hashing import digest
 from harness.arrays import Ints
 from harness.contracts.detection import Describer, Detector, descriptor_params
 from harness.contracts.extraction import Extraction
-from harness.contracts.sources import Source, fused
+from harness.contracts.sources import Redescribe, Source, fused
 from harness.contracts.workspace import Workspace
 from harness.features.describing import on_grid, on_regions
 from harness.features.files import ImageFile
@@ -56,7 +56,7 @@ def _source(
     extraction: Extraction,
     detectors: Sequence[Detector],
     workspace: Workspace,
-    described_by: Callable[[Extraction, Sequence[Detector]], Source],
+    described_by: Redescribe,
 ) -> Source:
     prepare = Preparer(extraction, workspace)
     channels = [channel for detector in detectors for channel in _channels_of(detector)]

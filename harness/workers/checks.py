@@ -168,6 +168,11 @@ def _emptied(source: Source, blank: set[int]) -> Source:
     channels = [_emptied(channel, blank) for channel in source.channels]
     other = source.described_by
     described_by = other and (lambda *settings: _emptied(other(*settings), blank))
-    return Source(
-        source.key, prepared, descriptors, counts, channels, described_by, source.detector
+    return replace(
+        source,
+        prepared=prepared,
+        descriptors=descriptors,
+        descriptor_counts=counts,
+        channels=channels,
+        described_by=described_by,
     )

@@ -134,7 +134,8 @@ class EvidenceTrees(ScalingMethod):
 def _centred_roots(evidence: Floats) -> tuple[Floats, Floats]:
     """And their mean: all images share much of their evidence, which would set the scale of C."""
     roots = np.sqrt(evidence)
-    return np.asarray(roots - roots.mean(axis=0), np.float32), roots.mean(axis=0)
+    mean = roots.mean(axis=0)
+    return np.asarray(roots - mean, np.float32), mean
 
 
 def _linear_stacker(train: TrainingImages, evidence: Floats) -> "vision.LinearSvm":
