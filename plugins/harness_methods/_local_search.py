@@ -76,18 +76,19 @@ class LocalSearch:
             shared=True,
         )
 
-    def pool_training(self, train: TrainingImages, location_weight: float) -> Floats:
+    def pool_training(self, train: TrainingImages, location_weight: float, thin: int = 1) -> Floats:
         """The same for the training images, each as if its specimen had never been seen.
 
         Otherwise it would match its own views, which no test image can. The index is built only
-        if the cache lacks some of the result.
+        if the cache lacks some of the result. One descriptor in `thin` is searched for.
         """
         built: list[TrainingDescriptors] = []
         own = own_specimen_ranges(train.specimens, train.descriptor_counts())
-        return train.encode(
+        queried = train.thinned(thin)
+        return queried.encode(
             "search",
             self._key(index_key(train, location_weight), "training"),
-            lambda shard: self._pool_shard(train, shard, built[0], own),
+            lambda shard: self._pool_shard(queried, shard, built[0], own),
             shared=True,
             prepare=lambda: built.append(index_training(train, location_weight)),
         )

@@ -1,3 +1,4 @@
+import math
 from typing import Annotated
 
 from harness import Footprint, Images, Method, ScalingMethod, TrainingImages, Workload, hookimpl
@@ -10,6 +11,8 @@ from harness_methods._local_search import (
     index_training,
 )
 from harness_methods._parameters import Effort, LocationWeight, Neighbours
+
+_TUNING_QUERIES = 1_000_000  # enough to choose one number
 
 
 class LocalNbnn(ClassSizeCorrection, ScalingMethod):
@@ -27,9 +30,12 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
 
     def fit(self, train: TrainingImages) -> None:
         train, classes = self.learn_scale(train), len(train.classes)
-        self.learn_factors(
-            train, lambda: -self._search.pool_training(train, self.location_weight)[:, :classes]
-        )
+
+        def left_out_scores() -> Floats:
+            thin = math.ceil(train.descriptor_counts().sum() / _TUNING_QUERIES)
+            return -self._search.pool_training(train, self.location_weight, thin)[:, :classes]
+
+        self.learn_factors(train, left_out_scores)
         self.training_ = index_training(train, self.location_weight)
 
     def footprint(self, workload: Workload) -> Footprint:
