@@ -52,6 +52,8 @@ from .identify.prediction import predict as predict
 from .identify.training import train as train
 from .identify.training import training_side as training_side
 from .identify.training import try_model as try_model
+from .networks.loading import load_backbone as load_backbone
+from .networks.method import NetworkMethod as NetworkMethod
 from .run.evaluation import evaluate as evaluate
 from .run.external import import_scores as import_scores
 from .run.plan import make_method as make_method

@@ -247,3 +247,23 @@ def write_image():
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def write_timm(tmp_path_factory):
+    """Writes a small, untrained timm model as its hub holds one. Returns it and its folder."""
+    torch, timm = pytest.importorskip("torch"), pytest.importorskip("timm")
+
+    def write(architecture="test_resnet", seed=0, told=None, **arguments):
+        torch.manual_seed(seed)
+        folder = tmp_path_factory.mktemp(architecture)
+        model = timm.create_model(architecture, pretrained_cfg_overlay=told, **arguments).eval()
+        timm.models._hub.save_for_hf(model, folder, model_args=arguments, safe_serialization=True)
+        return model, str(folder)
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(write_timm):
+    return write_timm()[1]

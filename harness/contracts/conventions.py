@@ -1,6 +1,6 @@
 """What the core's jobs need to know about methods, which only plugins name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,8 @@ class Conventions:
         dictionary_sizes: the parameters that set the size of a dictionary, which studies vary.
         study_methods: the methods that each study runs when none is named.
         hosts: for a kind of stage, the method in which `harness new` suggests trying one.
+        short_list: the methods that `train` compares when none is named, the cheapest first. Each
+            has a function from a fold's training images to its rough seconds on one core.
     """
 
     on_device: Mapping[str, Any] = field(default_factory=dict)
@@ -22,6 +24,7 @@ class Conventions:
     dictionary_sizes: Sequence[str] = ()
     study_methods: Mapping[str, Sequence[str]] = field(default_factory=dict)
     hosts: Mapping[str, str] = field(default_factory=dict)
+    short_list: Mapping[str, Callable[[int], float]] = field(default_factory=dict)
 
     @staticmethod
     def merged(parts: Iterable["Conventions"]) -> "Conventions":
@@ -34,5 +37,6 @@ class Conventions:
                 [*whole.dictionary_sizes, *part.dictionary_sizes],
                 {**whole.study_methods, **part.study_methods},
                 {**whole.hosts, **part.hosts},
+                {**whole.short_list, **part.short_list},
             )
         return whole

@@ -17,15 +17,22 @@ FEATURE_KINDS = ("detector", "descriptor")
 
 @dataclass(frozen=True)
 class Describer:
-    """A descriptor stage, with the values of its parameters."""
+    """A descriptor stage, with the values of its parameters and the device that it may use."""
 
     stage: Stage
     values: dict[str, Any] = field(default_factory=dict)
+    device: str = "cpu"
 
     @property
     def params(self) -> dict[str, Any]:
         """Its values as JSON, under the names that a run stores."""
         return _as_json(self.stage, self.values)
+
+    @property
+    def digests(self) -> dict[str, Any]:
+        """What stands for those of `params` that name files."""
+        found = self.stage.identity(self.values) if self.stage.identity else {}
+        return {detector_parameters(self.stage)[own].name: found[own] for own in found}
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,11 @@ def detector_parameters(stage: Stage) -> dict[str, Parameter]:
 def describer_params(detectors: Sequence[Detector]) -> dict[str, Any]:
     describers = (each for detector in detectors for each in detector.describers)
     return {name: value for each in describers for name, value in each.params.items()}
+
+
+def describer_digests(detectors: Sequence[Detector]) -> dict[str, Any]:
+    describers = (each for detector in detectors for each in detector.describers)
+    return {name: value for each in describers for name, value in each.digests.items()}
 
 
 def descriptor_params(extraction: Extraction, detectors: Sequence[Detector]) -> dict[str, Any]:

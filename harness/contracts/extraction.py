@@ -23,6 +23,7 @@ class Extraction(Parameterised):
     masks: Annotated[
         Literal["given", "segment"], "Use the dataset's masks where it has them, or always segment."
     ] = "given"
+    blank_background: Annotated[bool, "Paint all that is outside the mask plain grey."] = False
     patches: Annotated[
         tuple[Annotated[int, Field(ge=4, le=1024)], ...], Field(min_length=1), "Patch widths."
     ] = (16,)
@@ -46,6 +47,11 @@ class Extraction(Parameterised):
     ] = 0
 
     def check_parameters(self) -> None:
+        if self.blank_background and self.subject == "image":
+            raise HarnessError(
+                "blank_background needs masks, and this protocol takes whole images. "
+                "Add --set subject=specimen."
+            )
         factor = 2**self.halvings
         if self.halvings and self.detectors != ("grid",):
             raise HarnessError("halvings works on the grid alone. Set detectors=[grid].")

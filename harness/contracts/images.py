@@ -1,6 +1,7 @@
 """The views through which a method sees images. Neither holds a path."""
 
 import copy
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self, TypeVar
@@ -76,11 +77,7 @@ class Images:
             raise ValueError("a batch needs at least one image")
         picked = self._picked(rows)
 
-        def read(span: slice) -> Batch:
-            images = [self._source.prepared(int(n)) for n in self._numbers[picked[span]]]
-            return Batch(picked[span], [i.pixels for i in images], [i.mask for i in images])
-
-        return self.workspace.stream(read, spans(len(picked), size))
+        return self.workspace.stream(lambda s: self._batch(picked[s]), spans(len(picked), size))
 
     def within(self, workspace: Workspace) -> Self:
         """The same images with another workspace."""
@@ -135,11 +132,44 @@ class Images:
         """
 
         def cached(i: int) -> Array:
-            own = [key, self._source.key(int(self._numbers[i]))]
-            full = own if shared else self.workspace.own_key(own)
-            return self.workspace.cached(stage, full, lambda: compute(i), shared=True)
+            own = self._image_key(i, key, shared)
+            return self.workspace.cached(stage, own, lambda: compute(i), shared=True)
 
         return np.stack(self.workspace.map(stage, cached, range(len(self))))
+
+    def each_in_batches(
+        self,
+        stage: str,
+        key: object,
+        compute: Callable[[Batch], Array],
+        *,
+        size: int = 32,
+        columns: Ints | slice = slice(None),
+        shared: bool = False,
+    ) -> Array:
+        """Like `each`, where `compute` makes a row for each image of a batch of at most `size`.
+
+        Whole rows are cached, and their `columns` are returned.
+        """
+        workspace = self.workspace
+        keys = [self._image_key(i, key, shared) for i in range(len(self))]
+        missing = np.flatnonzero([not workspace.seems_to_have(stage, k, shared=True) for k in keys])
+
+        def fill(span: slice) -> None:
+            start, rows = time.perf_counter(), missing[span]
+            values = compute(self._batch(rows))
+            seconds = (time.perf_counter() - start) / len(rows)
+            for i, row in zip(rows, values, strict=True):
+                workspace.keep(stage, keys[i], row, seconds=seconds, shared=True)
+
+        def read(i: int) -> Array:
+            def again() -> Array:  # the entry may be damaged
+                return np.asarray(compute(self._batch(np.array([i])))[0])
+
+            return np.asarray(workspace.cached(stage, keys[i], again, shared=True)[columns])
+
+        workspace.map(stage, fill, spans(len(missing), size))
+        return np.stack(workspace.map(stage, read, range(len(self))))
 
     def shards(self, size: int = 1 << 18) -> list[range]:
         """Runs of images with about `size` descriptors each: the unit of work and of resuming."""
@@ -175,6 +205,14 @@ class Images:
         if prepare and not all(workspace.has(stage, shard_key(s), shared=shared) for s in shards):
             prepare()
         return np.concatenate(workspace.map(stage, cached_shard, shards))
+
+    def _batch(self, rows: Ints) -> Batch:
+        images = [self._source.prepared(int(number)) for number in self._numbers[rows]]
+        return Batch(rows, [each.pixels for each in images], [each.mask for each in images])
+
+    def _image_key(self, i: int, key: object, shared: bool) -> object:
+        own = [key, self._source.key(int(self._numbers[i]))]
+        return own if shared else self.workspace.own_key(own)
 
     def _key(self) -> str:
         return digest([self._source.key(int(number)) for number in self._numbers])

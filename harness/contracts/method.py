@@ -55,6 +55,8 @@ class Method(Parameterised, ReleasedMethod, ABC):
     """
     pretrained: ClassVar[bool] = False
     """Whether it has learned from images outside the dataset. Its runs are marked."""
+    sees_background_only: ClassVar[bool] = False
+    """Whether it is a control that is blind to the subject. Boards set its score beside chance."""
 
     _definition: ClassVar[str] = ""
     _fitted_on = ""

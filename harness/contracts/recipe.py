@@ -12,7 +12,13 @@ from harness._utils.errors import MethodError
 from harness._utils.names import plain_name
 from harness._utils.plugin_errors import plugin_code
 from harness.arrays import Floats
-from harness.contracts.detection import GRID, Detector, describer_params, descriptor_params
+from harness.contracts.detection import (
+    GRID,
+    Detector,
+    describer_digests,
+    describer_params,
+    descriptor_params,
+)
 from harness.contracts.extraction import Extraction, own_descriptor
 from harness.contracts.images import Images, TrainingImages, View
 from harness.contracts.method import Method, note_fitted_on, scope_of
@@ -87,11 +93,17 @@ class Recipe:
     def identity(self) -> list[Any]:
         """What a run's id holds of these values."""
         descriptors = self.extraction.key | describer_params(self.detectors)
+        descriptors |= describer_digests(self.detectors)
         if "detectors" in descriptors:
             descriptors["detectors"] = [[each.name, each.params] for each in self.detectors]
         with plugin_code(f"Setting up {self.name}"):
             own = self.method.identity()
         return [own, descriptors, *(member.identity for member in self.members)]
+
+    @property
+    def file_digests(self) -> list[str]:
+        """Of the files that its descriptors and its members' read, such as a network's weights."""
+        return [d for each in self.family() for d in describer_digests(each.detectors).values()]
 
     def family(self) -> Iterator["Recipe"]:
         """Itself, its members, their members, and so on."""

@@ -29,6 +29,7 @@ class Stage:
     uses: tuple[str, ...] = ()
     version: int = 1
     pretrained: bool = False
+    identity: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None
     source_hash: str | None = field(default=None, init=False)
     """Set when a plugin provides it: empty for a built-in, or the hash of the outside code."""
 
@@ -79,6 +80,7 @@ def stage(
     uses: Iterable[str] = (),
     version: int = 1,
     pretrained: bool = False,
+    identity: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None,
 ) -> Callable[[Function], Stage]:
     """Make a function a stage: a detector, descriptor, dictionary, coder, pooling or classifier.
 
@@ -94,6 +96,8 @@ def stage(
         uses: the shared routines that its output depends on, as in `Method.routines`.
         version: raised when a built-in stage's output changes.
         pretrained: whether it has learned from images outside the dataset. Its runs are marked.
+        identity: for a descriptor that reads files. Given its values, it returns the digests that
+            stand for those that are paths, by name, in run ids and cache keys.
     """
     if not isinstance(kind, str):
         raise TypeError('@stage needs a kind: write @stage("coder")')
@@ -112,6 +116,7 @@ def stage(
             uses=tuple(uses),
             version=version,
             pretrained=pretrained,
+            identity=identity,
         )
 
     return make

@@ -78,10 +78,16 @@ def out_of_fold_scores(
         raise MethodError("Inner folds need a class with two training specimens. Add specimens.")
 
     def score(fit: Ints, held_out: Ints) -> Floats:
-        images, order = train.held_out(held_out)
-        return unseen_scores(Recipe.of(method), train.subset(fit), images)[np.argsort(order)]
+        return scores_held_out(method, train, held_out)
 
     return gather_scores(splits, score)
+
+
+def scores_held_out(method: Method | Recipe, train: TrainingImages, held_out: Ints) -> Floats:
+    """The scores of some training images, ascending, from a copy that is fitted on the others."""
+    images, order = train.held_out(held_out)
+    others = train.subset(np.setdiff1d(np.arange(len(train)), held_out))
+    return unseen_scores(Recipe.of(method), others, images)[np.argsort(order)]
 
 
 def unseen_scores(recipe: Recipe, train: TrainingImages, images: Images) -> Floats:

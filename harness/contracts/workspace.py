@@ -87,6 +87,10 @@ class Workspace(ReleasedWorkspace):
         """Time the block under this name, and show the name as progress."""
         return self._timer.phase(name)
 
+    def report(self, title: str, done: int, total: int) -> None:
+        """Show the progress of a loop of your own. Begin each bar with `done` at 0."""
+        self._timer.report(title, done, total)
+
     def map(
         self, stage: str, function: Callable[[Item], Value], items: Sequence[Item]
     ) -> list[Value]:
@@ -121,6 +125,18 @@ class Workspace(ReleasedWorkspace):
         saved_seconds = entry.seconds / side_by_side if entry.reused else None
         self._timer.count_entry(stage, full_key, saved_seconds)
         return value
+
+    def keep(
+        self, stage: str, key: object, value: object, *, seconds: float = 0.0, shared: bool = False
+    ) -> None:
+        """Store what took `seconds` to compute, in place of any earlier result for the key."""
+        full_key = self._full_key(key, shared)
+        self.cache.put(stage, full_key, (value, self._timer.side_by_side), seconds)
+        self._timer.count_entry(stage, full_key, None)
+
+    def forget(self, stage: str, key: object, *, shared: bool = False) -> None:
+        """Delete a stored result, such as the checkpoint of finished work."""
+        self.cache.remove(stage, self._full_key(key, shared))
 
     def own_key(self, key: object) -> object:
         """For a `shared` key that is this method's alone, but the same in every fold."""

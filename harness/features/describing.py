@@ -88,7 +88,8 @@ def _described(image: Prepared, patches: "Patches", describer: Describer) -> Arr
     if not count:  # a stage is never given nothing, but only it knows how long its descriptors are
         image = Prepared(np.full((64, 64, 3), 128, np.uint8))
         patches = vision.grid(_grey(image.pixels), patches=(32,), step=16)
-    values = describer.stage.run(describer.values, image.pixels, patches, image.mask)
+    inputs = image.pixels, patches, image.mask, describer.device
+    values = describer.stage.run(describer.values, *inputs)
     return _checked(values, len(patches), describer)[:count]
 
 

@@ -45,6 +45,8 @@ class Preparer:
         if extraction.subject != "image":
             self._mask_key += [extraction.masks, routine_versions("segmentation")]
             self._key = [*self._mask_key, extraction.subject, max(extraction.patches)]
+        if extraction.blank_background:
+            self._key.append("blank")
 
     def __call__(self, file: ImageFile) -> Prepared:
         key, workspace = _file_key(self._key, file), self._workspace

@@ -15,6 +15,7 @@ from harness.data.fingerprints import content_digest
 from harness.features.files import ImageFile
 from harness.vision.specimens import SMALLEST_MASK, Flaw, Prepared, cut_out, without_specks
 
+_BLANK = 128
 FoundMask = tuple[Bools | None, Flaw | None]
 """A mask, or None where nothing stands out, and the reason to doubt it."""
 
@@ -51,9 +52,13 @@ def prepare(
     mask, _ = find_mask(file, pixels, extraction)
     if mask is None:
         return Prepared(pixels, np.ones(pixels.shape[:2], np.bool_))
-    return cut_out(
-        pixels, mask, turn=extraction.subject == "aligned", margin=max(extraction.patches)
-    )
+    margin = max(extraction.patches)
+    if extraction.blank_background:  # first, so that turning mixes no background into the outline
+        pixels = np.where(mask[..., None], pixels, np.uint8(_BLANK))
+    image = cut_out(pixels, mask, turn=extraction.subject == "aligned", margin=margin)
+    if extraction.blank_background:  # and again, since the frame's edge is drawn out beyond it
+        image.pixels[~np.asarray(image.mask)] = _BLANK
+    return image
 
 
 def refuse_if_changed(path: str, expected: str | None) -> None:

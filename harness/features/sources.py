@@ -1,6 +1,7 @@
 """Reading a task's images by number: their prepared pixels and descriptors, through the cache."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -82,6 +83,7 @@ def _source(
     def source_of(place: int, detector: Detector, describer: Describer | None) -> Source:
         form = given_form(files, detector, workspace) if detector.is_given else None
         recipe = _recipe(extraction, detector, describer)
+        describer = describer and replace(describer, device=workspace.device)
 
         def key(number: int) -> str:
             file = files[number]
@@ -124,7 +126,9 @@ def _recipe(extraction: Extraction, detector: Detector, describer: Describer | N
     recipe = digest(settings, routine_versions(*routines))
     if detector.stage:
         recipe = digest(recipe, routine_versions("regions"), detector.stage.code, detector.params)
-    return digest(recipe, describer.stage.code, describer.params) if describer else recipe
+    if describer:
+        recipe = digest(recipe, describer.stage.code, describer.params | describer.digests)
+    return recipe
 
 
 def _refuse_if_uneven(channel: _Channel, files: Sequence[ImageFile], forms: Ints) -> None:

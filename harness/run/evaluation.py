@@ -1,7 +1,7 @@
 """The main job: run methods on a dataset and store each fold as it finishes."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -98,14 +98,20 @@ def evaluate(
 
 
 def carry_out(
-    plan: Plan, store: Store, *, force: bool = False, observer: Observer | None = None
+    plan: Plan,
+    store: Store,
+    *,
+    force: bool = False,
+    observer: Observer | None = None,
+    goes_on: Callable[[], bool] = lambda: True,
 ) -> list[Run]:
+    """`goes_on` is asked before each fold but the first."""
     observer = observer or Observer()
     store.database.prepare()
     mark_misread_runs(plan.benchmark, store)
     to_do = plan.to_do(store, force)
     observer.planned(plan.benchmark, len(to_do))
-    errors = _work_through(to_do, plan, store, observer) if to_do else {}
+    errors = _work_through(to_do, plan, store, observer, goes_on) if to_do else {}
     warn_of_cut_outs(plan)
     runs = []
     for spec in plan.runs:
@@ -121,7 +127,11 @@ def carry_out(
 
 
 def _work_through(
-    to_do: list[tuple[RunSpec, int]], plan: Plan, store: Store, observer: Observer
+    to_do: list[tuple[RunSpec, int]],
+    plan: Plan,
+    store: Store,
+    observer: Observer,
+    goes_on: Callable[[], bool],
 ) -> dict[str, dict[int, str]]:
     """Run and store the folds. Returns the errors, by run id and fold."""
     benchmark, cache = plan.benchmark, Cache()
@@ -130,7 +140,7 @@ def _work_through(
 
     def tasks() -> Iterator[tuple[int, Task]]:
         for number, (spec, fold) in enumerate(to_do):
-            if spec.id in errors:
+            if spec.id in errors or (number and not goes_on()):
                 observer.skipped(spec, fold)
             else:
                 yield number, plan.task("evaluate", spec, fold_data(benchmark, fold))

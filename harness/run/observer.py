@@ -1,5 +1,7 @@
 """How a caller follows a run."""
 
+from collections.abc import Mapping
+
 from harness.data.loading import Benchmark
 from harness.store.records import Run, RunSpec
 
@@ -20,7 +22,15 @@ class Observer:
         """A fold's failure is stored."""
 
     def skipped(self, spec: RunSpec, fold: int) -> None:
-        """A fold is not run, because another of its run has failed."""
+        """A fold is not run, because another of its run has failed or the time is up."""
+
+    def estimated(
+        self, seconds: Mapping[str, float], last_fit: float, budget: float | None
+    ) -> None:
+        """`train` expects each method, and at most the last fit, to take about so many seconds."""
+
+    def left_out(self, spec: RunSpec, reason: str) -> None:
+        """`train` will not choose this method."""
 
     def training(self, stage: str, done: int, total: int | None) -> None:
         """The fit on all the images, which `train` saves, has done so many steps of a stage."""

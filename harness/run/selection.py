@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.names import plain_name
 from harness.contracts.method import Method
+from harness.contracts.recipe import member_parameters
 from harness.discovery.registry import Registered, Registry
 
 
@@ -38,7 +39,7 @@ def _runnable(registry: Registry) -> list[Registered[Method]]:
     """Every method that can run, with a warning for each that cannot."""
     runnable = []
     for method in map(registry.method, sorted(entry.name for entry in registry.methods)):
-        if lacking := _lacking(method.cls):
+        if lacking := lacking_for(method.name, registry):
             warnings.warn(f"Skipping {method.name}. {lacking}", HarnessWarning, stacklevel=4)
         else:
             runnable.append(method)
@@ -47,6 +48,15 @@ def _runnable(registry: Registry) -> list[Registered[Method]]:
             message = f"Skipping the broken plugin {plugin.name}: {plugin.error}"
             warnings.warn(message, HarnessWarning, stacklevel=4)
     return runnable
+
+
+def lacking_for(name: str, registry: Registry) -> str | None:
+    """What to install before a method can run with its usual members, if anything."""
+    method = registry.method(name).cls
+    members = (held for p in member_parameters(method) for _, held in p.value_in({}).names)
+    known = {entry.name for entry in registry.methods}  # a wrong name is reported when it runs
+    family = [method, *(registry.method(held).cls for held in members if held in known)]
+    return next(filter(None, map(_lacking, family)), None)
 
 
 def _lacking(method: type[Method]) -> str | None:

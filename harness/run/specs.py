@@ -13,7 +13,7 @@ from harness.contracts.recipe import Recipe
 from harness.data.loading import Benchmark
 from harness.discovery.recipes import describe_by
 from harness.discovery.registry import Registry, run_version
-from harness.store.records import Board, RunSpec
+from harness.store.records import BACKGROUND_ONLY, Board, RunSpec
 
 
 def run_spec(
@@ -36,7 +36,11 @@ def run_spec(
 
     identity = (benchmark.board_id, protocol.name, protocol.metric, method.name, version, seed)
     values = [[recipe.identity for recipe in recipes]] if tuned else recipes[0].identity
-    marks = {"pretrained": any(member.is_pretrained for member in family), "tuned": tuned}
+    marks = {
+        "pretrained": any(member.is_pretrained for member in family),
+        "tuned": tuned,
+        BACKGROUND_ONLY: method.cls.sees_background_only,
+    }
     loose = [p for p in registry.plugins if p.origin.endswith(".py")]
     files = [p.origin for p in loose if p.source_hash in version or p.datasets]
     options = {"tune": tuned, "plugin": files}

@@ -75,6 +75,9 @@ class Cache:
                 "Free some space (`harness cache prune`), or set HARNESS_HOME to another folder."
             ) from error
 
+    def remove(self, stage: str, key: str) -> None:
+        _remove(self._path(stage, key))
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """While this is held, nothing that is read or written from now on is evicted."""

@@ -19,6 +19,8 @@ ROUTINE_VERSIONS = {
     "trees": 1,
     "svm": 1,
     "tuning": 1,
+    "backbones": 1,  # reading a pretrained network's layers
+    "training": 1,  # the loop that trains a network, and its augmentation
 }
 
 

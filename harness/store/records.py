@@ -12,9 +12,11 @@ from harness.stats.metrics import METRICS
 
 Status = Literal["complete", "partial", "failed"]
 MISREAD = "misread images"
+BACKGROUND_ONLY = "background only"
 MARKS = {
     MISREAD: "An earlier harness misread some of its images or masks. Run it again.",
     "pretrained": "It has learned from images outside the dataset.",
+    BACKGROUND_ONLY: "It is a control, which sees nothing of the subject.",
     "external": "Its scores were computed elsewhere. Only their folds were checked.",
     "tuned": "Its settings were chosen inside each training fold.",
     "skipped images": "Unreadable files were left out of the dataset.",

@@ -60,7 +60,7 @@ def _train(opened: OpenTask) -> dict[str, Any]:
             "attributes whose names end in _."
         ) from error
     document = task.header | fitted_document(recipe, recipe.version)
-    document["descriptors"] = recipe.descriptor_params
+    document |= {"descriptors": recipe.descriptor_params, "file_digests": recipe.file_digests}
     try:
         with output_file(Path(task.file), MODEL_FILE) as file:
             write_state(document, file)
@@ -73,7 +73,13 @@ def _train(opened: OpenTask) -> dict[str, Any]:
 
 def _predict(opened: OpenTask) -> dict[str, Any]:
     file = Path(opened.task.file)
-    recipe = opened.recipes[0].restore(read_model_file(file), content_digest(file))
+    document = read_model_file(file)
+    recipe = opened.recipes[0].restore(document, content_digest(file))
+    if recipe.file_digests != document.get("file_digests", []):
+        raise MethodError(
+            f"The files that the descriptor of {file.name} reads, such as a backbone's folder, "
+            "are missing or have changed. Put them back, or train it again."
+        )
     return {"scores": checked_scores(recipe, _test_images(opened), len(opened.task.data.classes))}
 
 

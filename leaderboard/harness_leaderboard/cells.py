@@ -1,12 +1,13 @@
 """The text of a leaderboard's cells, shared by its formats."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from harness._utils.names import printable as printable
 from harness._utils.sizes import format_bytes
 from harness.contracts.dataset import Published
 from harness.contracts.parameters import format_value
-from harness.store.records import Board, Run
+from harness.store.records import BACKGROUND_ONLY, Board, Run
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking, Row
 
@@ -124,7 +125,7 @@ def memory(peak_bytes: int | None) -> str:
 
 
 def footnotes(ranking: Ranking) -> list[str]:
-    """The citations, why a figure does not match, and the methods that are missing."""
+    """The control, the citations, why a figure does not match, and the missing methods."""
     against = [row.counterpart for row in ranking.rows if row.counterpart]
     cited: dict[str, set[str]] = {}
     shown = [one.figure for one in against if one.match != "not comparable"]
@@ -143,12 +144,30 @@ def footnotes(ranking: Ranking) -> list[str]:
         return ", ".join(sorted({c for one in against if one.match == match for c in one.caveats}))
 
     parts = {
+        "Control": _control(ranking),
         "Published": "; ".join(sources),
         "A figure in brackets is only indicative": caveats("indicative"),
         "n/c is not comparable with the published figure": caveats("not comparable"),
         "Not run": ", ".join(absent),
     }
     return [f"{heading}: {text}." for heading, text in parts.items() if text]
+
+
+def _control(ranking: Ranking) -> str:
+    """The best score from the background alone, beside that of always naming the largest class."""
+    controls = [
+        row.run for row in ranking.rows if row.rank and BACKGROUND_ONLY in row.run.spec.marks
+    ]
+    if not controls:
+        return ""
+    counts = Counter(ranking.board.labels.tolist())
+    largest = max(counts.values()) / counts.total()
+    chance = largest if ranking.metric == "accuracy" else 1 / len(counts)
+    return (
+        f"the background alone scores {percent(controls[0].score())}, and chance is "
+        f"{percent(chance)}. A figure well above chance means that the classes were photographed "
+        "differently, so part of any score here may not come from the specimens"
+    )
 
 
 def _spread(mean: float, deviation: float | None) -> str:

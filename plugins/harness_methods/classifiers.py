@@ -6,11 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from harness import HarnessError, MethodError, Stage, TrainingImages, hookimpl, stage, vision
+from harness import Auto, HarnessError, MethodError, Stage, TrainingImages, hookimpl, stage, vision
 from harness._utils.names import plain_name, suggestion
 from harness.arrays import Floats
 from harness_methods._classifiers import Kernel, fit_svm
 from harness_methods._parameters import NEGATIVE, Cost, Count, Positive
+from harness_methods._ridge import fit_ridge
 from harness_methods._survey_classifiers import LocalSvm, Topics, TopicSvm
 
 
@@ -27,6 +28,17 @@ def _svm(name: str, kernel: Kernel, summary: str) -> Stage:
 linear = _svm("linear", "linear", "A linear SVM.")
 intersection = _svm("intersection", "intersection", "An SVM with the kernel sum of min(x, y).")
 chi_squared = _svm("chi-squared", "chi-squared", "An SVM with the kernel sum of 2xy / (x + y).")
+
+
+@stage("classifier", uses=["tuning"])
+def ridge(
+    train: TrainingImages,
+    features: Floats,
+    *,
+    penalty: Annotated[Positive | Auto, "As a share of the vectors' squared length."] = "auto",
+) -> "vision.LinearSvm":
+    """Ridge regression onto the classes."""
+    return fit_ridge(train, features, penalty)
 
 
 @stage("classifier", refuses=[NEGATIVE])
@@ -150,4 +162,4 @@ def _refuse_negative(name: str, features: Floats) -> None:
 @hookimpl
 def provide_stages() -> list[Stage]:
     svms = [linear, intersection, chi_squared]
-    return [*svms, naive_bayes, topics, svm_knn, knn, random_forest, boosted_trees, sklearn]
+    return [*svms, ridge, naive_bayes, topics, svm_knn, knn, random_forest, boosted_trees, sklearn]

@@ -9,7 +9,7 @@ def provide_conventions() -> list[Conventions]:
     return [
         Conventions(
             # A GPU searches exactly. As a parameter, that gives the CPU's run with the same id.
-            on_device={"effort": "exact"},
+            on_device={"effort": "exact", "mixed_precision": True, "batch_parts": 1},
             in_checks={"words": 64, "atoms": 64, "gaussians": 16, "centres": 16},
             dictionary_sizes=("words", "atoms", "centres", "gaussians"),
             study_methods={  # those of Lin (2013)
@@ -18,5 +18,12 @@ def provide_conventions() -> list[Conventions]:
                 **dict.fromkeys(("dictionary", "taxonomy", "leakage"), ("llc",)),
             },
             hosts={"coder": "llc", "descriptor": "llc"},
+            short_list={
+                "llc": lambda images: 10 + 0.04 * images,
+                "ldc": lambda images: 0.1 * images,
+                "probe": lambda images: 15 + 0.1 * images,
+                "finetune": lambda images: 20 + 12 * images**0.5 + 0.05 * images,
+                "ensemble": lambda images: 10 + 0.01 * images,  # besides its members
+            },
         )
     ]

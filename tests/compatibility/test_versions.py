@@ -34,10 +34,13 @@ SMALL = {
     "trees": 20,
     "rounds": 5,
     "effort": 1,
+    "members": [harness.Registry().method(name).cls(effort=1) for name in ("nbnn", "local-nbnn")],
 }
 # For each method, a change of the kind that its pin must notice.
 OTHER_SETTING = {
+    "background": {"trees": 2},
     "bow": {"pooling": "square-root"},
+    "ensemble": {"members": [harness.Registry().method("nbnn").cls(effort=1)]},
     "evidence-trees": {"min_leaf": 200},
     "fisher": {"axes": 8},
     "laplacian-sc": {"smoothness": 5},
@@ -150,7 +153,44 @@ def routine_output(name, views, changed=False):
         ),
         "svm": lambda: vision.SvmProblem(vectors[:200], labels[:200], 3).solve(more).weights,
         "tuning": lambda: np.concatenate([rows for _, rows in inner_folds(train, 5 - seed)]),
+        "backbones": lambda: backbone_output(np.roll(pattern(1), 3 * seed, axis=1)),
+        "training": lambda: training_output(train, learning_rate=0.01 * more),
     }[name]()
+
+
+def with_fixed_weights(network):
+    """PyTorch's generator, and how the libraries draw from it, may change between versions."""
+    import torch
+
+    for weights in network.parameters():
+        waves = torch.arange(weights.numel(), dtype=torch.float64).square().sin() / 4
+        weights.data = waves.reshape(weights.shape).float()
+    return network
+
+
+def backbone_output(pixels):
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("transformers")
+    from harness.networks.loading import build_backbone
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 28}
+    design = {"config": {"model_type": "dinov2", **sizes}, "preprocessor": {}}
+    batch = torch.tensor(pixels[:28, 14:70]).permute(2, 0, 1)[None] / 255
+    maps, whole = with_fixed_weights(build_backbone("tiny", design))(batch)
+    return torch.cat([each.flatten() for each in (*maps, whole)]).detach().numpy()
+
+
+def training_output(train, **settings):
+    nn = pytest.importorskip("torch").nn
+
+    class Small(harness.NetworkMethod):
+        def network(self, n_classes):
+            layers = nn.Conv2d(3, 4, 5), nn.AdaptiveAvgPool2d(2), nn.Flatten()
+            return with_fixed_weights(nn.Sequential(*layers, nn.Linear(16, n_classes)))
+
+    method = Small(side=32, epochs=4, batch=4, validation=0, **settings)
+    method.fit(train)
+    return method.weights_["3.weight"]
 
 
 def pinned_methods():

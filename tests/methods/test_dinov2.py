@@ -7,6 +7,7 @@ import harness
 
 transformers = pytest.importorskip("transformers")
 torch = pytest.importorskip("torch")
+DINOV2 = harness.Registry().method("dinov2").cls
 
 
 def write_backbone(folder, seed):
@@ -47,8 +48,6 @@ def test_a_folder_counts_by_its_weights_and_not_by_its_path(backbone, tmp_path):
 
 
 def test_the_embedding_is_the_class_token_and_the_mean_patch_on_the_mask(backbone):
-    from harness_methods._backbone import Backbone, weights_of
-
     pixels = np.random.default_rng(0).integers(256, size=(28, 56, 3), dtype=np.uint8)
     mask = np.zeros((28, 56), bool)
     mask[:14, 14:42] = True
@@ -56,10 +55,21 @@ def test_the_embedding_is_the_class_token_and_the_mean_patch_on_the_mask(backbon
     network = transformers.AutoModel.from_pretrained(backbone)
     tokens = network(torch.tensor(batch).float().permute(2, 0, 1)[None])[0][0].detach().numpy()
     expected = harness.vision.unit_length(np.stack([tokens[0], tokens[2:4].mean(axis=0)])).ravel()
-    embedded = Backbone(backbone, weights_of(backbone)[1], "cpu").embed(pixels, mask, 56)
+    embedded = DINOV2(backbone=backbone, side=56).embedding(pixels, mask, "cpu")
     assert embedded == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_folder_without_weights_is_named(views, tmp_path):
     with pytest.raises(harness.MethodError, match="has no config"):
         harness.Registry().method("dinov2").cls(backbone=str(tmp_path)).fit(views[0])
+
+
+def test_a_model_from_when_swin_was_misread_warns(views, tmp_path):
+    sizes = {"image_size": 32, "embed_dim": 8, "depths": [1, 1], "num_heads": [1, 1]}
+    config = transformers.SwinConfig(window_size=4, **sizes)
+    transformers.SwinModel(config).save_pretrained(tmp_path / "swin")
+    method = DINOV2(backbone=str(tmp_path / "swin"))
+    method.fit(views[0])
+    del method.reads_any_backbone_
+    with pytest.warns(harness.HarnessWarning, match="misread.*Train it again"):
+        method.scores(views[1])

@@ -15,6 +15,7 @@ SMALL = {
     "templates": 2000,
     "trees": 30,
     "rounds": 30,
+    "members": ["majority", "background"],
 }
 METHODS = [
     entry.cls
@@ -25,7 +26,9 @@ every_method = pytest.mark.parametrize("cls", METHODS, ids=lambda cls: cls.name)
 
 
 def small(cls):
-    return cls(**{name: value for name, value in SMALL.items() if name in parameters_of(cls)})
+    members = [harness.Registry().method(name).cls() for name in SMALL["members"]]
+    values = SMALL | {"members": members}
+    return cls(**{name: value for name, value in values.items() if name in parameters_of(cls)})
 
 
 @every_method
@@ -75,11 +78,14 @@ def test_it_passes_harness_check(cls):
 
 
 def test_all_runs_every_method_and_does_the_bulk_work_once(larvae, monkeypatch):
-    monkeypatch.setattr(harness.Registry().method("dinov2").cls, "requires", {"absent": "absent"})
-    settings = SMALL | {"location_weight": 1.0}
-    with pytest.warns(harness.HarnessWarning, match="Skipping dinov2.*pip install absent"):
+    for name in ("dinov2", "finetune", "probe"):
+        monkeypatch.setattr(harness.Registry().method(name).cls, "requires", {"absent": "absent"})
+    settings = {name: v for name, v in SMALL.items() if name != "members"} | {"location_weight": 1}
+    with pytest.warns(harness.HarnessWarning, match="Skipping .*pip install absent") as caught:
         runs = harness.evaluate("all", "demo", data=larvae, folds=[0], settings=settings)
-    assert [run.spec.method for run in runs] == sorted(cls.name for cls in METHODS)
+    skipped = [str(each.message).split()[1] for each in caught]
+    assert skipped == ["dinov2.", "ensemble.", "finetune.", "probe."]
+    assert [run.spec.method for run in runs] == sorted({cls.name for cls in METHODS} - {"ensemble"})
     assert {run.status for run in runs} == {"partial"}
     computed = {}
     for run in runs:
@@ -92,6 +98,7 @@ def test_all_runs_every_method_and_does_the_bulk_work_once(larvae, monkeypatch):
     assert computed["class index"] == ["nbnn"]
     scores = {run.spec.method: run.score() for run in runs}
     assert scores.pop("majority") == pytest.approx(1 / 3)
+    del scores["background"]  # the larvae's is the same for all taxa
     del scores["evidence-trees"]  # four specimens a class are too few for out-of-bag stacking
     assert min(scores.values()) > 1 / 3
 
