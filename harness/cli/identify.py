@@ -18,9 +18,15 @@ _COUNTS = TableKind("table of counts", ("sample", "taxon", "count"))
 
 @shared.reads_dataset()
 def train(
-    method: Annotated[str, Option(metavar="M", help="See `harness methods`.")],
     dataset: shared.DatasetName,
     output: Annotated[Path, Option(metavar="MODEL", help="The file to write.")],
+    method: Annotated[
+        str | None,
+        Option(metavar="M", help="See `harness methods`. Default: the best of a short list."),
+    ] = None,
+    budget: Annotated[
+        float | None, Option(metavar="MINUTES", help="Compare only what fits in this time.")
+    ] = None,
     target_precision: shared.TargetPrecision = None,
     fold: Annotated[
         int | None, Option(metavar="N", help="Train on this fold alone, and try it on its tests.")
@@ -37,7 +43,7 @@ def train(
     db: shared.Db = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Cross-validate a method, fit it on all the images and save it as a model."""
+    """Cross-validate a method or pick the best, fit it on all the images and save it."""
     from harness.cli.progress import RunProgress
     from harness.workers.resources import Resources
 
@@ -52,6 +58,7 @@ def train(
             tune=tune,
             seed=seed,
             target_precision=target_precision,
+            budget=budget,
             jobs=jobs,
             timeout=timeout,
             device=device,
@@ -151,6 +158,15 @@ def _describe(summary: dict[str, Any], output: Path) -> None:
 
     run, target = summary["validation"], summary["target_precision"]
     score = "Cross-validated accuracy" if run["n_folds"] > 1 else "Accuracy on the test split"
+    if len(compared := run.get("compared", [])) > 1:
+        score += f", allowing for its being the best of {len(compared)}"
+        print_table(
+            compared,
+            Method=lambda row: row["method"],
+            Per_image=lambda row: percent(row["image_accuracy"]),
+            Per_specimen=lambda row: percent(row["specimen_accuracy"]),
+            Run=lambda row: row["id"][:8],
+        )
     print(
         f"Wrote {output}: {summary['method']} on {run['dataset']} ({run['copy']}), "
         f"{run['n_specimens']} specimens of {len(summary['classes'])} classes.\n"

@@ -1,6 +1,7 @@
 """Progress of a run: live bars on a terminal, plain lines in a log."""
 
 import time
+from collections.abc import Mapping
 from typing import Self
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
@@ -51,6 +52,22 @@ class RunProgress(Observer):
     def progress(self, spec: RunSpec, fold: int, stage: str, done: int, total: int | None) -> None:
         self._show((spec.id, fold), f"{spec.method} fold {fold}: {stage}", done, total)
         self._update_overall()
+
+    def estimated(
+        self, seconds: Mapping[str, float], last_fit: float, budget: float | None
+    ) -> None:
+        each = ", ".join(f"{name} {_roughly(cost)}" for name, cost in seconds.items())
+        limit = (
+            "--budget MINUTES sets a limit" if budget is None else f"The budget is {budget:g} min"
+        )
+        total = _roughly(sum(seconds.values()))
+        notify(
+            f"Comparing {len(seconds)} methods should take roughly {total} ({each}), "
+            f"and fitting the best up to {_roughly(last_fit)}. {limit}."
+        )
+
+    def left_out(self, spec: RunSpec, reason: str) -> None:
+        self._line(f"Leaving out {spec.method}: {reason}.")
 
     def training(self, stage: str, done: int, total: int | None) -> None:
         self.working(f"Fitting on all the images: {stage}", done, total)
@@ -119,3 +136,9 @@ class RunProgress(Observer):
     def _line(self, text: str, style: str = "") -> None:
         self._last_line = time.monotonic()
         notify(text, style)
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 55:
+        return f"{5 * round(seconds / 5)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else cells.duration(seconds)

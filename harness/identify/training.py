@@ -9,28 +9,28 @@ import numpy as np
 
 from harness._utils.errors import HarnessError, HarnessWarning, MethodError
 from harness._utils.files import check_output
-from harness.arrays import Floats, Ints
 from harness.data.folds import Fold, GroupFolds, SpecimenFolds
 from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark
 from harness.data.specimen_rules import fitting_rule
 from harness.discovery.fitted import MODEL_FILE
-from harness.discovery.registry import Plugins, Registry
+from harness.discovery.registry import Plugins, Registry, as_registry
 from harness.features.files import fold_data, image_files
 from harness.identify.calibration import calibrate
+from harness.identify.held_out import held_out_scores
 from harness.identify.model import FORMAT, Model, check_precision, load_model, out_of_reach, outcome
+from harness.identify.short_list import compare, short_list
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
 from harness.run.plan import make_plan
 from harness.run.settings import Settings
-from harness.stats.out_of_fold import OutOfFold, gather_scores
 from harness.store.records import Run
 from harness.store.results import Store
 from harness.workers.resources import Resources
 
 
 def train(
-    method: str,
+    method: str | None,
     dataset: str | Path | Benchmark,
     output: Path | str,
     *,
@@ -38,6 +38,7 @@ def train(
     tune: bool = False,
     seed: int = 0,
     target_precision: float | None = None,
+    budget: float | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
     device: str = "cpu",
@@ -46,7 +47,21 @@ def train(
     observer: Observer | None = None,
     **loading: Any,
 ) -> Model:
-    """`loading` has the options of `load_benchmark`. A method that fails raises `MethodError`."""
+    """Cross-validate a method, calibrate it, fit it on all the images and save it.
+
+    Args:
+        method: its name, or None to compare a short list and save the best.
+        dataset, settings, tune, seed, jobs, timeout, device, plugins, db, observer: as for
+            `evaluate`.
+        output: the model file to write.
+        target_precision: the share of answers that must be right. The rest go for review.
+        budget: the minutes that the short list and the last fit may take.
+        loading: the options of `load_benchmark`.
+
+    Raises:
+        HarnessError: if the input is bad.
+        MethodError: if the method fails, or every method of the short list does.
+    """
     output, observer, store = (
         Path(output).expanduser().absolute(),
         observer or Observer(),
@@ -54,9 +69,10 @@ def train(
     )
     check_precision(target_precision)
     check_output(output, MODEL_FILE)
-    resources = Resources(jobs, timeout, device=device)
+    _check_budget(budget, method)
+    resources, plugins = Resources(jobs, timeout, device=device), as_registry(plugins)
     plan = make_plan(
-        method,
+        short_list(plugins) if method is None else method,
         dataset,
         settings=settings,
         tune=tune,
@@ -65,11 +81,17 @@ def train(
         resources=resources,
         **loading,
     )
-    spec, benchmark = plan.only_run("train", "Name one, or add --tune"), plan.benchmark
-    [run] = carry_out(plan, store, observer=observer)
+    if method is None:
+        run, allowing_for_choice = compare(plan, store, observer, budget)
+    else:
+        plan.only_run("train", "Name one, or add --tune")
+        [run], allowing_for_choice = carry_out(plan, store, observer=observer), {}
     for error in run.errors.values():
         raise MethodError(error)
-    header = _header(benchmark, run, store) | {"target_precision": target_precision}
+    spec, benchmark = run.spec, plan.benchmark
+    header = _header(benchmark, run, store)
+    header["target_precision"] = target_precision
+    header["validation"] |= allowing_for_choice
     rows = np.arange(len(benchmark.samples))
     everything = Fold(rows, rows[:1])  # that one image only shows that the saved state can score
     data = fold_data(benchmark, everything)
@@ -118,8 +140,15 @@ def try_model(
     }
 
 
+def _check_budget(minutes: float | None, method: str | None) -> None:
+    if minutes is not None and method is not None:
+        raise HarnessError("--budget limits the choice among methods. Leave out --method, or it.")
+    if minutes is not None and not minutes > 0:
+        raise HarnessError("--budget must be more than 0 minutes.")
+
+
 def _header(benchmark: Benchmark, run: Run, store: Store) -> dict[str, Any]:
-    samples, (rows, scores) = benchmark.samples, _held_out(run, store)
+    samples, (rows, scores) = benchmark.samples, held_out_scores(run, store)
     specimens, labels = samples.specimens[rows], samples.labels[rows]
     by_specimen = calibrate(scores, specimens, labels)
     first = np.unique(specimens, return_index=True)[1]  # views are alike, and must not count twice
@@ -148,15 +177,3 @@ def _header(benchmark: Benchmark, run: Run, store: Store) -> dict[str, Any]:
             for name, calibration in (("by_specimen", by_specimen), ("by_image", by_image))
         },
     }
-
-
-def _held_out(run: Run, store: Store) -> OutOfFold:
-    """Each image that was tested, with its scores in the first fold that tested it."""
-
-    def stored(fold: int, _: Ints) -> Floats:
-        own = store.scores(run.id, fold)
-        full = np.repeat(own.values.min(axis=1, keepdims=True), len(run.board.classes), axis=1)
-        full[:, own.classes] = own.values
-        return full
-
-    return gather_scores(((f.fold, run.board.folds[f.fold]["test"]) for f in run.folds), stored)
