@@ -9,6 +9,7 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from benchmarks import (
+    finetune,
     forest,
     kmeans,
     lasso,
@@ -37,6 +38,7 @@ BENCHMARKS = {
         forest,
         svm,
         pipeline,
+        finetune,
         scaling,
     )
 }

@@ -1,0 +1,69 @@
+"""`finetune` beside a plain PyTorch loop, from the same files to trained weights."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+import harness
+from benchmarks.common import Comparison, Inputs, timed
+from harness.arrays import Ints
+
+_IMAGES, _EPOCHS = 960, 3
+
+
+def run(inputs: Inputs) -> Iterator[Comparison]:
+    benchmark = harness.load_benchmark("finbenthic29")
+    rows = benchmark.folds[0].train[:_IMAGES]
+    train = harness.fold_views(benchmark, 0, threads=inputs.threads)[0].subset(slice(_IMAGES))
+    ours: Any = harness.Registry().method("finetune").cls(epochs=_EPOCHS, validation=0, frozen=0)
+    harness.load_backbone(ours.backbone)  # so that neither side pays for the imports
+    our_seconds, _ = timed(lambda: ours.fit(train))
+    files = [benchmark.root / benchmark.paths[row] for row in rows]
+    peer_seconds, _ = timed(lambda: _plain_loop(ours, files, train.labels, inputs.threads))
+    height, width, _ = ours.canvas_
+    stage = f"Fine-tuning, {_EPOCHS} epochs of {_IMAGES} images"
+    quality = f"the same network, batch and {width} x {height} input"
+    yield Comparison(stage, "timm and a `DataLoader`", our_seconds, peer_seconds, 1, quality)
+
+
+def _plain_loop(like: Any, files: list[Path], labels: Ints, threads: int) -> None:
+    """It neither segments nor turns the specimens level, and writes no checkpoint."""
+    import timm
+    import torch
+    from torchvision import transforms
+
+    torch.set_num_threads(threads)
+    vary = transforms.Compose(
+        [
+            transforms.Resize(like.canvas_[:2]),
+            transforms.RandomHorizontalFlip(),
+            transforms.RandomVerticalFlip(),
+            transforms.RandomAffine(like.turn, (0.04, 0.04), (0.9, 1.1)),
+            transforms.ColorJitter(like.light),
+            transforms.ToTensor(),
+            transforms.Normalize(timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD),
+        ]
+    )
+
+    def load(rows: list[int]) -> tuple[Any, Any]:
+        pixels = torch.stack([vary(Image.open(files[row]).convert("RGB")) for row in rows])
+        truth = torch.from_numpy(labels[rows].astype(np.int64))
+        return pixels.contiguous(memory_format=torch.channels_last), truth
+
+    network = timm.create_model(f"hf-hub:{like.backbone}", True, num_classes=like.n_classes_)
+    network.to(memory_format=torch.channels_last).train()
+    loader = torch.utils.data.DataLoader(range(len(files)), like.batch, True, collate_fn=load)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=like.weight_decay, fused=True)
+    steps = _EPOCHS * math.ceil(len(files) / like.batch)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, like.learning_rate, steps)
+    for _ in range(_EPOCHS):
+        for pixels, truth in loader:
+            optimiser.zero_grad()
+            loss = torch.nn.functional.cross_entropy(network(pixels), truth, label_smoothing=0.1)
+            loss.backward()
+            optimiser.step()
+            schedule.step()
