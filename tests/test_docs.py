@@ -18,7 +18,7 @@ def examples(page, language):
 
 def test_the_tutorials_code_is_the_example_plugins():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("plugins/example/src/*/*.py"))
-    assert len(blocks := examples("plugins.md", "python")) == 6
+    assert len(blocks := examples("plugins.md", "python")) == 7
     assert [block for block in blocks if block not in source] == []
 
 
