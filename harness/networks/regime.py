@@ -39,7 +39,7 @@ class Regime(Method):
     def epochs_for(self, n_images: int) -> int:
         if self.epochs != "auto":
             return self.epochs
-        return min(40, max(3, round(500 / math.sqrt(n_images))))
+        return min(40, max(3, round(700 / math.sqrt(n_images))))
 
     def check_parameters(self) -> None:
         if self.batch < (least := 2 * self.batch_parts):
