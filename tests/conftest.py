@@ -267,3 +267,32 @@ def write_timm(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_backbone(write_timm):
     return write_timm()[1]
+
+
+@pytest.fixture
+def write_colours():
+    """Writes `count` noisy pictures each of red, green and blue, all different."""
+    random = np.random.default_rng(0)
+
+    def write(folder, count):
+        for channel, name in enumerate(("red", "green", "blue")):
+            (folder / name).mkdir(parents=True)
+            for number in range(count):
+                pixels = random.integers(0, 150, (32, 32, 3), np.uint8)
+                pixels[..., channel] += 100
+                Image.fromarray(pixels).save(folder / name / f"{number}.png")
+        return folder
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["background-networking", "component-update", "sync"]
+    with sync_playwright() as playwright:
+        flags = [*(f"--disable-{name}" for name in quiet), "--no-first-run"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)

@@ -4,6 +4,7 @@ Every file that a user names follows one rule: it replaces an earlier output of 
 an empty file, and never anything else.
 """
 
+import hashlib
 import os
 import secrets
 import tempfile
@@ -24,6 +25,11 @@ class OutputKind:
 
     name: str
     recognises: Callable[[IO[bytes]], bool]
+
+
+def seal(content: bytes) -> str:
+    """Stands for a file that we wrote, so that any edit of it shows."""
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 @contextmanager

@@ -4,13 +4,13 @@ import csv
 import io
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from harness._utils.errors import HarnessError
-from harness._utils.files import OutputKind, check_output, output_file
+from harness._utils.files import OutputKind, check_output, output_file, seal
 from harness._utils.hashing import digest
 from harness._utils.names import printable
 
@@ -26,17 +26,19 @@ class TableKind:
     Attributes:
         name: what it is, such as "table of folds".
         decimals: how many a fraction is given. None keeps them all.
+        seals: if given, a CSV file is replaced only if it has one of these.
     """
 
     name: str
     columns: Sequence[str]
     decimals: int | None = None
+    seals: Collection[str] | None = None
 
     def csv(self, rows: Rows) -> str:
         """The header and the rows, with commas and line feeds."""
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(self.columns)
+        writer.writerow(map(inert, self.columns))
         writer.writerows(map(self._csv_cell, row) for row in rows)
         return text.getvalue()
 
@@ -44,7 +46,7 @@ class TableKind:
         """The same as an xlsx file. Text has the format Text, so 007 and =A1 stay as they are."""
         import openpyxl  # slow to import
 
-        values = [list(self.columns), *([self._sheet_value(v) for v in row] for row in rows)]
+        values = [[self._sheet_value(v) for v in row] for row in (self.columns, *rows)]
         if len(values) > _SHEET_ROWS:
             raise HarnessError(f"A sheet cannot hold {len(values)} rows. Name a .csv file.")
         book, file = openpyxl.Workbook(write_only=True), io.BytesIO()
@@ -79,9 +81,11 @@ class TableKind:
         return OutputKind(f"an unedited {self.name}", self.recognises)
 
     def recognises(self, file: IO[bytes]) -> bool:
-        """CSV by its header, and a workbook by the digest of its cells that we gave it."""
+        """CSV by its seal or its header, and a workbook by the digest that we gave its cells."""
         first_line = file.readline(1 << 16)
         if not first_line.startswith(b"PK\x03\x04"):
+            if self.seals is not None:
+                return seal(first_line + file.read()) in self.seals
             return first_line.rstrip(b"\r\n") == ",".join(self.columns).encode()
         import openpyxl  # slow to import
 
@@ -127,6 +131,11 @@ def inert(text: str) -> str:
     """Text for a CSV cell. An apostrophe keeps what starts like a formula from being run as one."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def as_typed(cell: str) -> str:
+    """A cell that is read back, without the apostrophe that `inert` gave it."""
+    return cell[1:] if cell.startswith("'") and inert(cell[1:]) == cell else cell
 
 
 def _text_cell(sheet: Any, text: str) -> Any:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from harness._utils.errors import UnreadableError
@@ -34,6 +34,7 @@ def fingerprints(
     *,
     not_images: Collection[Path] = (),
     masks: Sequence[tuple[Path, Path]] = (),
+    scales: Mapping[str, Levels] | None = None,
     bit_depth: int | None = None,
     decode: bool = False,
     decode_masks: bool = False,
@@ -46,6 +47,7 @@ def fingerprints(
         root: the dataset's folder, under which the fingerprints are remembered in `cache`.
         not_images: those of the files that are only hashed.
         masks: each (photograph, mask).
+        scales: those of the dataset that the files are added to, if any.
         bit_depth: the bits in use in images whose tags do not say, if the user has said.
         decode: read all of each image, and so find every one that is damaged.
         decode_masks: do so for the masks at least.
@@ -98,7 +100,9 @@ def fingerprints(
             remembered[kept] = json.dumps(each)
     if remembered != known:
         cache.put(_STAGE, key, remembered)
-    return with_scales(with_fits(found, masks), {}, bit_depth), dict(sorted(errors.items()))
+    return with_scales(with_fits(found, masks), scales or {}, bit_depth), dict(
+        sorted(errors.items())
+    )
 
 
 def fingerprint(

@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness.data.loading import Benchmark
 from harness.data.spellings import NO_VALUE, alike, contrasted, visible
-from harness.data.tables import headings, read_table
+from harness.data.tables import Table, headings, read_table
 from harness.data.tables.headings import RANKS
 
 _HELP = "Give --taxonomy a table with the column label, and columns such as family and order."
@@ -36,32 +37,14 @@ class Taxonomy:
 def load_taxonomy(benchmark: Benchmark, file: Path | None = None) -> Taxonomy:
     """From the file; or else the manifest's columns, `taxonomy.csv`, or the adapter."""
     classes, entries = benchmark.samples.classes, _entries(benchmark, file)
-    ranks = [rank for rank in RANKS if any(_taxon(row, rank) for _, _, row in entries)]
-    exact, similar = set(classes), {_label_key(name): name for name in classes}
-    known: dict[str, dict[str, str]] = {}
-    for where, given, row in entries:
-        if label := given if given in exact else similar.get(_label_key(given)):
-            for rank in ranks:
-                name = _taxon(row, rank)
-                held = known.setdefault(label, {}).setdefault(rank, name)
-                if held and name and held != name:
-                    raise HarnessError(
-                        f"{where} puts {label} in the {rank} {name}, not {held}. Correct one."
-                    )
-                known[label][rank] = held or name
+    known = _merged(entries, classes)
+    ranks = _used_ranks(entries)
     if len(known) < 2:
         given = some([label for _, label, _ in entries if label], 3) or "no labels"
         held = f" {file} has {given}, and {some(ranks) or 'no ranks'}." if file else ""
         raise HarnessError(
             f"No taxonomy is known for the classes {some(list(classes))}.{held} {_HELP}"
         )
-    for rank in ranks:
-        for names in alike(own[rank] for own in known.values()):
-            message = (
-                f"In the taxonomy, {contrasted(names)} count as different at the rank {rank}. "
-                "If they are one, spell them alike."
-            )
-            warnings.warn(message, HarnessWarning, stacklevel=2)
     for rank in {"species", "genus"} & set(ranks):  # where they only name the classes again
         names = [own[rank] for own in known.values() if own[rank]]
         if len(set(names)) == len(names):
@@ -73,26 +56,75 @@ def load_taxonomy(benchmark: Benchmark, file: Path | None = None) -> Taxonomy:
     return Taxonomy(ranks, lineages)
 
 
+def dataset_lineages(benchmark: Benchmark, file: Path | None = None) -> dict[str, dict[str, str]]:
+    """Each class's taxon at each rank, from where `load_taxonomy` looks. It may be empty."""
+    classes = benchmark.samples.classes
+    if file:
+        return lineages_in(taxonomy_table(file, classes, benchmark.options), classes)
+    return _merged(_entries(benchmark, None), classes)
+
+
+def lineages_in(table: Table, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Every row of a taxonomy that is meant for these names."""
+    entries = _rows(table)
+    own = {_label_key(label): label for _, label, _ in entries if label}
+    known = _merged(entries, list((own | {_label_key(name): name for name in names}).values()))
+    if names and own.keys().isdisjoint(map(_label_key, names)):
+        raise HarnessError(
+            f"{table.path} has none of the names {some(list(names))}, but "
+            f"{some(list(own.values()), 3) or 'no labels'}. {_HELP}"
+        )
+    return known
+
+
+def _merged(entries: list[_Entry], labels: Sequence[str]) -> dict[str, dict[str, str]]:
+    exact, similar = set(labels), {_label_key(name): name for name in labels}
+    ranks, known = _used_ranks(entries), dict[str, dict[str, str]]()
+    for where, given, row in entries:
+        if label := given if given in exact else similar.get(_label_key(given)):
+            for rank in ranks:
+                name = _taxon(row, rank)
+                held = known.setdefault(label, {}).setdefault(rank, name)
+                if held and name and held != name:
+                    raise HarnessError(
+                        f"{where} puts {label} in the {rank} {name}, not {held}. Correct one."
+                    )
+                known[label][rank] = held or name
+    for rank in ranks:
+        for names in alike(own[rank] for own in known.values()):
+            message = (
+                f"In the taxonomy, {contrasted(names)} count as different at the rank {rank}. "
+                "If they are one, spell them alike."
+            )
+            warnings.warn(message, HarnessWarning, stacklevel=3)
+    return known
+
+
+def _used_ranks(entries: list[_Entry]) -> list[str]:
+    return [rank for rank in RANKS if any(_taxon(row, rank) for _, _, row in entries)]
+
+
 def _entries(benchmark: Benchmark, file: Path | None) -> list[_Entry]:
     items, beside = benchmark.samples.items, benchmark.root / "taxonomy.csv"
     chosen = benchmark.options.get("label-column")
-    in_manifest = [rank for rank in _ranks_above(chosen) if rank in items[0].columns]
+    in_manifest = [r for r in _ranks_above(chosen) if any(r in s.columns for s in items)]
     if not file and in_manifest:
-        return [(str(s.path), s.label, {r: s.columns[r] for r in in_manifest}) for s in items]
+        return [
+            (str(s.path), s.label, {r: s.columns.get(r, "") for r in in_manifest}) for s in items
+        ]
     if file or beside.is_file():
-        return _read_entries(file or beside, benchmark)
+        return _rows(taxonomy_table(file or beside, benchmark.samples.classes, benchmark.options))
     own = benchmark.adapter.taxonomy if benchmark.adapter else {}
     return [(benchmark.dataset, label, ranks) for label, ranks in own.items()]
 
 
-def _read_entries(file: Path, benchmark: Benchmark) -> list[_Entry]:
+def taxonomy_table(file: Path, names: Sequence[str], options: Mapping[str, Any]) -> Table:
     """`--label-column` may name a column of the manifest alone, so the usual ones still count."""
-    chosen = benchmark.options.get("label-column")
-    usual = [*filter(None, [chosen]), *headings.LABEL]
+    usual = [*filter(None, [options.get("label-column")]), *headings.LABEL]
     roles = {"label": [*usual, "code"], **{rank: [rank] for rank in RANKS}}
-    table = read_table(file, roles, ["label"], encoding=benchmark.options.get("encoding"))
+    table = read_table(file, roles, ["label"], encoding=options.get("encoding"))
     if headings.find_column(table.headings, usual) is None:
-        classes = set(map(_label_key, benchmark.samples.classes))
+        classes = set(map(_label_key, names))
         named = any(_label_key(table.cell(row, "label")) in classes for row in table.rows)
         if not named and "species" in table.places:  # its codes are not the dataset's
             table = replace(table, places={**table.places, "label": table.places["species"]})
@@ -100,7 +132,11 @@ def _read_entries(file: Path, benchmark: Benchmark) -> list[_Entry]:
             f"The labels of {file} are taken from its column {table.heading('label')}. "
             "--label-column names another."
         )
-        warnings.warn(message, HarnessWarning, stacklevel=4)
+        warnings.warn(message, HarnessWarning, stacklevel=5)
+    return table
+
+
+def _rows(table: Table) -> list[_Entry]:
     ranks = _ranks_above(table.heading("label"))
     return [
         (table.where(row), table.cell(row, "label"), {r: table.cell(row, r) for r in ranks})

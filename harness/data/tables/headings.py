@@ -22,7 +22,12 @@ SPECIMEN = (
     *("specimen", "specimen id", "specimen no", "specimen number", "specimen code"),
     *("individual", "individual id", "ind_id", "object_id"),
 )
-SAMPLE = ("sample", "site", "sample_id")
+SAMPLE = ("sample", "sample_id", "sample code", "sample no", "sample number", "event id")
+SITE = ("site", "site id", "site code", "site name", "station", "station id", "location id")
+DATE = (
+    *("date", "sample date", "sampling date", "collection date", "date collected", "date sampled"),
+    *("visit date", "event date", "object_date"),
+)
 LABEL = ("label", "taxon", "object_annotation_category")
 RANKS = (
     *("species", "genus", "tribe", "subfamily", "family", "superfamily", "suborder", "order"),

@@ -82,7 +82,7 @@ def _unseen(role: str, groups: list[list[str]]) -> Iterator[_Finding]:
 def _merges(role: str, names: Counter[str]) -> Iterator[_Finding]:
     """Names that may each stand for several."""
     dates = [name for name in names if _DATE.fullmatch(name)]
-    if dates and role != "sample":  # a sample is often named after its day
+    if dates and role not in ("sample", "site"):  # a sample is often named after its day
         cause = "A spreadsheet makes one date of names such as 1-2 and 01-02"
         yield _changed(f"These {role}s are dates: {some(dates, 3)}. {cause}.", dates)
     gaps = [

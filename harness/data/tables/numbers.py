@@ -27,17 +27,24 @@ def whole(cell: str) -> int | None:
     return int(value) if len(values) == 1 and (value := values.pop()).is_integer() else None
 
 
+def plain_decimal(cell: str) -> float | None:
+    """For a column, such as one of latitudes, in which a point or a comma is the decimal mark."""
+    return _readings(cell).get("," if "," in cell else ".")
+
+
 class Numbers:
     """Reads some columns of a table. What 1,234 means is told by their other cells, or refused."""
 
-    def __init__(self, table: Table, columns: Sequence[int]) -> None:
-        self._table, self._columns = table, columns
+    def __init__(self, table: Table, columns: Sequence[int], kind: str = "score") -> None:
+        self._table, self._columns, self._kind = table, columns, kind
 
     def read(self, row: Row, place: int) -> float:
         """A workbook's number has all its digits, however few the sheet shows."""
         cell = row.exact(place)
         if not (readings := _readings(cell)):
-            fault = row.faults.get(place) or f"the score {cell!r}. Each must be a finite number"
+            fault = (
+                row.faults.get(place) or f"the {self._kind} {cell!r}. Each must be a finite number"
+            )
             raise HarnessError(f"{self._table.where(row)} has {fault}.")
         if len(set(readings.values())) == 1 or place in row.stored:
             return next(iter(readings.values()))

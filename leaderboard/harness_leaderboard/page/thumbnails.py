@@ -5,16 +5,14 @@ import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from harness import locations
 from harness._utils.errors import FileError, HarnessError, HarnessWarning
+from harness.data.board_images import images_root
 from harness.data.decoding import read_image
-from harness.discovery.registry import Registry
-from harness.store.records import Board
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import Confused, confusion_matrix, most_confused, tests_of
 from harness_leaderboard.ranking import Ranking
@@ -38,10 +36,9 @@ def mistake_thumbnails(board: Leaderboard, data: Sequence[Path]) -> dict[str, Th
     for path in data:
         if not path.expanduser().exists():
             raise HarnessError(f"{path} does not exist. Give --data a dataset's folder.")
-    given = [path.parent if path.is_file() else path for path in map(Path.expanduser, data)]
     found: dict[str, Thumbnails] = {}
     for ranking in board.rankings:
-        if root := _root(ranking.board, given, board.registry):
+        if root := images_root(ranking.board, data, board.registry):
             _add(found.setdefault(ranking.board.id, Thumbnails()), ranking, root)
         else:
             _warn(
@@ -50,21 +47,6 @@ def mistake_thumbnails(board: Leaderboard, data: Sequence[Path]) -> dict[str, Th
                 f"{ranking.board.paths[0]} and the others."
             )
     return found
-
-
-def _root(board: Board, given: list[Path], registry: Registry) -> Path | None:
-    """Every file must be there, because another copy may have other images under some names."""
-    # An imported board must not get the page to embed files from outside the dataset's folder.
-    if any(path.anchor or ".." in path.parts for path in map(PurePath, board.paths)):
-        return None
-
-    def holds_all(root: Path) -> bool:
-        return all((root / path).is_file() for path in board.paths)
-
-    if root := next(filter(holds_all, [*given, locations.data_folder() / board.dataset]), None):
-        return root
-    made = (entry.cls().generate() for entry in registry.datasets if entry.name == board.dataset)
-    return next(filter(holds_all, filter(None, made)), None)
 
 
 def _add(thumbnails: Thumbnails, ranking: Ranking, root: Path) -> None:
