@@ -58,6 +58,13 @@ TargetPrecision = Annotated[
     float | None,
     Option(metavar="P", help="Such as 0.95. An answer too unsure for it needs review."),
 ]
+UnknownShare = Annotated[
+    float | None,
+    Option(metavar="S", help="How many known specimens may be called unknown: 0.1, or 0 for off."),
+]
+Taxonomy = Annotated[
+    Path | None, Option(metavar="CSV", help="The columns label, family, order and the like.")
+]
 LabelColumn = Annotated[
     str | None, Option(metavar="NAME", help="The table's column that holds the class.")
 ]

@@ -35,3 +35,7 @@ def print_table(rows: Sequence[Any], **columns: Callable[[Any], str]) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}%"

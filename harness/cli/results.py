@@ -115,17 +115,22 @@ def leaderboard(
 
 
 def show(
-    run: RunId,
+    run: Annotated[
+        str, Argument(metavar="RUN|MODEL", help="A run's id or the start of it, or a model file.")
+    ],
     reference: Shipped = False,
     plugins: Plugins = None,
     db: Db = None,
     as_json: Json = False,
 ) -> None:
-    """Show a run's metrics, folds, mistakes and provenance."""
+    """Show a run's metrics, folds, mistakes and provenance, or a model's taxa and validation."""
     from harness.discovery.registry import Registry
     from harness_leaderboard import Results, run_details
     from harness_leaderboard.reports import print_run
 
+    if Path(run).is_file() or {".", "/"} & set(run):
+        _show_model(Path(run), plugins, as_json=as_json)
+        return
     results = Results(db)
     found = results.find(run, reference=reference)
     if as_json:
@@ -148,6 +153,18 @@ def compare(
         print_json(comparison.summary())
     else:
         print_comparison(comparison, results_console())
+
+
+def _show_model(path: Path, plugins: Plugins, *, as_json: bool) -> None:
+    from harness.cli.models import describe_model
+    from harness.discovery.registry import Registry
+    from harness.identify.model import load_model
+
+    summary = load_model(path, registry=Registry(plugins or ())).summary()
+    if as_json:
+        print_json(summary)
+    else:
+        describe_model(summary)
 
 
 def _implied_format(output: Path | None, *, page: bool) -> Format:

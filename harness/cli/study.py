@@ -32,9 +32,7 @@ def study(
     figure: Annotated[
         Path | None, Option(metavar="FILE", help="PNG, PDF or SVG. Default: study-NAME.png.")
     ] = None,
-    taxonomy: Annotated[
-        Path | None, Option(metavar="CSV", help="The columns label, family, order and the like.")
-    ] = None,
+    taxonomy: shared.Taxonomy = None,
     *,
     loading: shared.Loading,
     settings: shared.Settings = None,

@@ -95,6 +95,13 @@ class Method(Parameterised, ReleasedMethod, ABC):
         """What a run's id holds of the parameters. Put a file's digest in place of its path."""
         return self.params
 
+    def fixed_features(self, images: Images) -> Floats | None:
+        """(images, length) that no training image affects, if the method has such features.
+
+        It may be asked before `fit`. A model says "unknown" of what lies far off in them.
+        """
+        return None
+
     def footprint(self, workload: Workload) -> Footprint | None:
         """A rough, low estimate of what one fold needs, if the method can give one."""
         return None

@@ -10,7 +10,7 @@ from harness.arrays import Bools, Floats, Ints
 from harness.stats.specimens import specimen_scores
 
 LEVEL = 0.975
-"""Of the one-sided bound on precision. Picking among thresholds leaves about 0.95 of it."""
+"""Of each of a threshold's two series of tests, so that together they have 0.95."""
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,31 @@ class Calibration:
     def answers(self, scores: Floats, specimens: Ints) -> tuple[Ints, Floats]:
         """Each specimen's class, and its probability for every class."""
         terms = _terms(scores, specimens)
-        return terms[0].argmax(axis=1), special.softmax(
-            np.tensordot(self.weights, terms, 1), axis=1
-        )
+        answers = terms[0].argmax(axis=1)
+        shares = special.softmax(np.tensordot(self.weights, terms, 1), axis=1)
+        for row in np.flatnonzero(shares.argmax(axis=1) != answers):
+            _level_with(shares[row], answers[row])
+        return answers, shares
 
     def threshold(self, precision: float) -> float:
-        """The lowest confidence above which the held-out precision is surely `precision`.
+        """A confidence above which, with 95% confidence, new answers have this precision.
 
-        "Surely" is Clopper and Pearson's lower bound. Infinite if there is no such confidence.
+        Trying every threshold would let one pass by luck. So thresholds are tested in a fixed
+        order, by Clopper and Pearson's bound, until one fails (Angelopoulos et al. 2021). One
+        series starts where the confidences alone promise the best chance, and one with half of
+        all the answers. Infinite if neither passes its first test.
         """
         order = np.argsort(-self.confidences, kind="stable")
-        confidences, right = self.confidences[order], np.cumsum(self.correct[order])
-        wrong = np.arange(1, len(right) + 1) - right
-        bound = special.betaincinv(np.maximum(right, 1e-9), wrong + 1, 1 - LEVEL)
-        is_cut = np.append(np.diff(confidences) < 0, True)  # equal confidences go together
-        return float(confidences[is_cut & (bound >= precision)].min(initial=math.inf))
+        confidences, wrong = self.confidences[order], np.cumsum(~self.correct[order])
+        # Equal confidences go together.
+        ends = np.flatnonzero(np.append(np.diff(confidences) < 0, True)) + 1
+        counts = ends[np.searchsorted(ends, _counts_to_test(len(order), precision))]
+        passes = special.bdtr(wrong[counts - 1], counts, 1 - precision) <= 1 - LEVEL
+        expected = np.cumsum(1 - confidences)[counts - 1]
+        chances = special.pdtr(np.floor(special.bdtrik(1 - LEVEL, counts, 1 - precision)), expected)
+        starts = np.nan_to_num(chances).argmax(), np.searchsorted(counts, len(order) / 2)
+        passed = [counts[start:][np.logical_and.accumulate(passes[start:])] for start in starts]
+        return float(confidences[np.concatenate(passed) - 1].min(initial=math.inf))
 
 
 def calibrate(scores: Floats, specimens: Ints, labels: Ints) -> Calibration:
@@ -67,6 +77,22 @@ def calibrate(scores: Floats, specimens: Ints, labels: Ints) -> Calibration:
 def specimens_needed(precision: float) -> int:
     """How many held-out answers, all right, it takes to be sure of this precision."""
     return math.ceil(math.log(1 - LEVEL) / math.log(precision))
+
+
+def _counts_to_test(total: int, precision: float) -> Ints:
+    """Each number of answers that can bear one more error than the one before, and the total."""
+    errors = np.arange(math.ceil(total * (1 - precision)) + 1)
+    least = np.ceil(special.bdtrin(errors, 1 - LEVEL, 1 - precision)).astype(np.int64)
+    return np.append(least[least < total], total)
+
+
+def _level_with(shares: Floats, answer: int) -> None:
+    """Where the two terms disagree, the answer and the classes above it share their mean."""
+    pooled = [answer]
+    for rival in np.argsort(-shares):
+        if rival != answer and shares[rival] > shares[pooled].mean():
+            pooled.append(rival)
+    shares[pooled] = shares[pooled].mean()
 
 
 def _terms(scores: Floats, specimens: Ints) -> Floats:

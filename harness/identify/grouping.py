@@ -5,13 +5,15 @@ import shlex
 import warnings
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.paths import relative_path
+from harness.contracts.samples import Levels
 from harness.data.folders.inventory import Fault
 from harness.data.specimen_rules import NAMED, fitting_rules, is_called, specimen_by_rule
+from harness.identify.identification import Key
 from harness.identify.model import Model
 
 _LOOSE = "It lies beside the specimens' folders. Move it into one."
@@ -21,7 +23,8 @@ _LOOSE = "It lies beside the specimens' folders. Move it into one."
 class Photo:
     """`name` is its path from the batch. `fault` says why it cannot be used.
 
-    `label` is what a table calls it, if a column of labels was named.
+    `label` is what a table calls it, if a column of labels was named, and `columns` has that
+    table's other cells. `levels` says how an image of more than 8 bits was read.
     """
 
     path: Path
@@ -31,10 +34,17 @@ class Photo:
     mask: Path | None = None
     fault: str = ""
     label: str = ""
+    columns: Mapping[str, str] = field(default_factory=dict, compare=False)
+    has_extra_views: bool = False
+    levels: Levels | None = field(default=None, compare=False)
+
+    @property
+    def key(self) -> Key:
+        return self.sample, self.specimen
 
 
 def as_in_training(model: Model, root: Path, paths: list[Path]) -> list[Photo]:
-    """A rule that takes a sample for a specimen would lose animals, so any doubt rules it out."""
+    """A rule that takes a sample for a specimen would lose animals, so most specimens must fit."""
     rule, most = model.training["specimen_rule"] or "image", model.training["most_views"]
     if most == 1:
         return grouped(root, paths, "image")
@@ -46,9 +56,10 @@ def as_in_training(model: Model, root: Path, paths: list[Path]) -> list[Photo]:
         photos = []
     views = Counter(photo.specimen for photo in photos if not photo.fault)
     is_named = rule == "folder" or all(re.search(r"\d", PurePosixPath(name).name) for name in views)
-    fits = 2 * views.total() > len(paths) and max(views.values()) <= most and is_named
+    crowded = {name for name, count in views.items() if count > most}
+    fits = 2 * views.total() > len(paths) and 2 * len(crowded) <= len(views) and is_named
     if fits and rule != "image":
-        return photos
+        return [replace(photo, has_extra_views=photo.specimen in crowded) for photo in photos]
     message = (
         "Each image is identified and counted alone, because the training images' way of telling "
         f"specimens may not fit these. To combine views, give {_rules_for(root, paths)}."

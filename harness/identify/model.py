@@ -2,26 +2,28 @@
 
 import math
 import warnings
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harness._utils.errors import HarnessError, HarnessWarning
-from harness.arrays import Floats, Ints
+from harness.arrays import Bools, Bytes, Floats, Ints
 from harness.contracts.timing import Report
 from harness.discovery.fitted import read_model_file, saved_params
 from harness.discovery.recipes import make_recipe
 from harness.discovery.registry import Registry
 from harness.features.files import FoldData, ImageFile
 from harness.identify.calibration import Calibration, specimens_needed
+from harness.identify.novelty import USUAL_SHARE, Novelty
 from harness.state.cache import Cache
 from harness.workers.resources import Resources
 from harness.workers.task import Task
 
-FORMAT = 2
-"""A reader of format 1 would pass over `descriptor`, members and scales, and so answer wrongly."""
+FORMAT = 3
+"""A reader of format 2 would pass over the novelty and the taxonomy, and so answer otherwise."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,13 @@ class Model:
         training: how the training images were laid out: `specimen_rule`, `most_views`, `masks`,
             and `scales`, the values read as black and white in images of more than 8 bits.
             It has the `mask_pattern` and `exclude` that were given too, unless it is older.
+            From format 3 it has the number of `specimens` in each class, and the images' `digests`.
         by_specimen, by_image: for a specimen with several views, and with one.
+        unknown_share: the most of the known specimens that are to be called unknown.
+        novelty: what tells those. An older model has none.
+        held_out: the cross-validation's `labels`, `answers` and `shares`, by specimen.
+        taxonomy: each class's taxon at each rank.
+        examples: a few JPEG files of each class.
     """
 
     path: Path
@@ -48,6 +56,11 @@ class Model:
     by_specimen: Calibration
     by_image: Calibration
     target_precision: float | None
+    unknown_share: float = USUAL_SHARE
+    novelty: Novelty | None = None
+    held_out: dict[str, Any] | None = None
+    taxonomy: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    examples: Mapping[str, list[Bytes]] = field(default_factory=dict)
 
     def scores(
         self,
@@ -56,6 +69,16 @@ class Model:
         resources: Resources,
         report: Report | None,
     ) -> Floats:
+        return self.scores_and_vectors(files, registry, resources, report)[0]
+
+    def scores_and_vectors(
+        self,
+        files: list[ImageFile],
+        registry: Registry,
+        resources: Resources,
+        report: Report | None,
+    ) -> tuple[Floats, list[Floats]]:
+        """The vectors are those that `novelty` reads."""
         recipe = make_recipe(registry, self.method, self.params)
         if recipe.version != self.version:
             message = (
@@ -67,9 +90,9 @@ class Model:
         task = Task.of(
             "predict", [recipe], data, registry, device=resources.device, file=str(self.path)
         )
-        scores = resources.answer(task, report)["scores"]
+        answer = resources.answer(task, report)
         Cache().prune()
-        return np.asarray(scores)
+        return np.asarray(answer["scores"]), answer["vectors"]
 
     def answers(
         self, scores: Floats, specimens: Ints, precision: float | None
@@ -78,13 +101,17 @@ class Model:
         several = np.bincount(specimens) > 1
         answers, shares = self.by_specimen.answers(scores, specimens)
         shares[~several] = self.by_image.answers(scores, specimens)[1][~several]
-        needed = np.zeros(len(several))
-        if precision is not None:
-            for calibration, own in ((self.by_specimen, several), (self.by_image, ~several)):
-                needed[own] = calibration.threshold(precision)
+        needed = self.needed(several, precision)
         if np.isinf(needed).any() and precision:
             warnings.warn(out_of_reach(precision), HarnessWarning, stacklevel=3)
         return answers, shares, (shares[np.arange(len(answers)), answers] >= needed).tolist()
+
+    def needed(self, has_several_views: Bools, precision: float | None) -> Floats:
+        """The confidence that each specimen's answer needs."""
+        if precision is None:
+            return np.zeros(len(has_several_views))
+        thresholds = (own.threshold(precision) for own in (self.by_specimen, self.by_image))
+        return np.asarray(np.where(has_several_views, *thresholds))
 
     def summary(self) -> dict[str, Any]:
         """As JSON. `threshold` is null where no confidence is enough."""
@@ -96,7 +123,25 @@ class Model:
                 **outcome(own.correct.tolist(), (own.confidences >= threshold).tolist()),
             }
         plain = ("method", "version", "params", "classes", "validation", "target_precision")
-        return {"model": str(self.path), **{n: getattr(self, n) for n in plain}, "held_out": levels}
+        return {"model": str(self.path), **{n: getattr(self, n) for n in plain}} | {
+            "unknown_share": self.unknown_share if self.novelty else None,
+            "held_out": levels,
+            "taxa": [self._taxon(label) for label in range(len(self.classes))],
+        }
+
+    def _taxon(self, label: int) -> dict[str, Any]:
+        """Precision and recall are those of the held-out specimens, if all are answered."""
+        name, counts = self.classes[label], self.training.get("specimens")
+        is_it, is_called = np.empty((2, 0), np.bool_)
+        if self.held_out:
+            is_it, is_called = (self.held_out[own] == label for own in ("labels", "answers"))
+        return {
+            "taxon": name,
+            "specimens": counts and counts[label],
+            "precision": float(is_it[is_called].mean()) if is_called.any() else None,
+            "recall": float(is_called[is_it].mean()) if is_it.any() else None,
+            "lineage": {rank: own for rank, own in self.taxonomy.get(name, {}).items() if own},
+        }
 
 
 def outcome(correct: list[bool], answered: list[bool]) -> dict[str, Any]:
@@ -135,11 +180,15 @@ def load_model(path: Path | str, *, registry: Registry | None = None) -> Model:
         raise HarnessError(f"A newer harness wrote {path}. Upgrade to open it.")
     try:
         document |= {
-            name: Calibration(**{field: np.array(items) for field, items in document[name].items()})
+            name: Calibration(**{key: np.array(items) for key, items in document[name].items()})
             for name in ("by_specimen", "by_image")
         }
         document |= {"path": path, "params": document["descriptors"] | document["params"]}
-        model = Model(**{field.name: document[field.name] for field in fields(Model)})
+        if document.get("novelty"):
+            document["novelty"] = Novelty.from_state(document["novelty"])
+        model = Model(
+            **{own.name: document[own.name] for own in fields(Model) if own.name in document}
+        )
     except (KeyError, TypeError, AttributeError) as error:
         raise HarnessError(
             f"Cannot open {path}: its content is not understood ({error})."

@@ -1,63 +1,38 @@
 """`harness predict`: a folder of new photographs to a row per specimen."""
 
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.parallel import core_count
-from harness.arrays import Floats
 from harness.contracts.dataset import Reading
 from harness.contracts.timing import Report
-from harness.data.cut_outs import WORDING, cut_out_doubts
-from harness.data.imaging.reporting import as_warning
-from harness.data.spellings import loose
-from harness.discovery.recipes import make_recipe
-from harness.discovery.registry import Plugins, Registry, as_registry
+from harness.data.taxonomy import lineages_in, taxonomy_table
+from harness.discovery.registry import Plugins, as_registry
 from harness.features.files import ImageFile
-from harness.features.flaws import find_flaws
+from harness.identify import notes
+from harness.identify.answers import answer_specimens
 from harness.identify.batch import read_batch
 from harness.identify.grouping import Photo
+from harness.identify.identification import ERROR
+from harness.identify.identification import Identification as Identification
+from harness.identify.identification import count_taxa as count_taxa
 from harness.identify.model import Model, check_precision, load_model
+from harness.identify.novelty import check_share
 from harness.identify.opening import open_photos
+from harness.identify.outputs import Outputs
 from harness.workers.resources import Resources
-
-OK, REVIEW, ERROR = "ok", "needs review", "error"
-_DISAGREE = "Most of its images point to other taxa."
-
-
-@dataclass(frozen=True)
-class Identification:
-    """One specimen, or one file that could not be used.
-
-    Attributes:
-        path: its first image, from the folder.
-        label: the likeliest class, also where the status is "needs review".
-        sample: the folder that the specimen lies in.
-    """
-
-    path: str
-    specimen: str
-    label: str
-    confidence: float | None
-    status: str
-    sample: str
-    images: int = 1
-    second: str = ""
-    second_confidence: float | None = None
-    third: str = ""
-    third_confidence: float | None = None
-    note: str = ""
 
 
 def predict(
     model: Path | str,
     folder: Path | str,
     *,
+    output: Path | str | None = None,
+    counts: Path | str | None = None,
     specimen: str | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
@@ -65,139 +40,103 @@ def predict(
     exclude: Sequence[str] = (),
     masks: str | None = None,
     target_precision: float | None = None,
+    unknown_share: float | None = None,
+    taxonomy: Path | str | None = None,
     jobs: int | None = None,
     device: str = "cpu",
     plugins: Plugins = (),
     report: Report | None = None,
 ) -> list[Identification]:
-    """`specimen`, `masks` and `target_precision` default to those that the model was trained with.
+    """Identify the specimens in a folder, or in a table with the columns path and specimen.
 
-    `exclude` has globs of files to leave out. Every file that is passed over is named in a warning.
+    Args:
+        model: a file that `train` wrote.
+        folder: the photographs. Every file that is passed over is named in a warning.
+        output: a table to write, with its counts and its companion for `review` and `report`.
+        counts: another file for the counts.
+        specimen, masks, target_precision, unknown_share, taxonomy: as for `train`. Each
+            defaults to what the model was trained with.
+        label_column: a table's column of names. Where one differs from the answer, a note says so.
+        encoding: of the tables.
+        bit_depth: the bits in use in deeper images, which are otherwise scaled as the model's were.
+        exclude: globs of files to leave out.
+        jobs, device, plugins: as for `evaluate`.
+        report: is told of progress.
 
-    `folder` may also be a table with the columns path and specimen, in the text `encoding`.
-    Where its column `label_column` differs from an answer, the row's note says so.
-    Images of more than 8 bits are scaled as the model's were, unless `bit_depth` is given.
+    Returns:
+        A row for each specimen, and for each file that could not be used.
     """
     check_precision(target_precision)
+    check_share(unknown_share)
+    outputs = Outputs.named(output, counts)
+    outputs.check()
     registry, resources = as_registry(plugins), Resources(jobs, device=device)
+    reading, threads = Reading(label_column, encoding, exclude, masks, bit_depth), core_count(jobs)
     loaded = load_model(model, registry=registry)
-    reading = Reading(label_column, encoding, exclude, masks, bit_depth)
+    loaded = _as_asked(loaded, target_precision, unknown_share, taxonomy, reading.options)
     place = Path(folder).expanduser().absolute()
     photos = read_batch(place, specimen, loaded, reading)
     _warn_of_preprocessing(loaded, any(photo.mask for photo in photos))
+    _warn_if_older(loaded)
     root = place if place.is_dir() else place.parent
-    opened, doubts = open_photos(photos, loaded, root, bit_depth, core_count(jobs))
-    rows, files, flaws = [], {}, {}
+    opened, doubts = open_photos(photos, loaded, root, bit_depth, threads)
+    rows, files, answers = [], {}, []
     for photo, file in zip(photos, opened, strict=True):
         if isinstance(file, ImageFile):
-            files[photo] = file
+            files[replace(photo, levels=file.levels)] = file
         else:
-            rows.append(
-                Identification(photo.name, photo.specimen, "", None, ERROR, photo.sample, note=file)
-            )
+            rows.append(_error_row(photo, file))
     if files:
         order = sorted(files, key=lambda photo: files[photo].digest)
-        scores = loaded.scores([files[photo] for photo in order], registry, resources, report)
-        rows += _identified(loaded, scores, order, target_precision or loaded.target_precision)
-        flaws = _flawed_cut_outs(loaded, list(files.values()), registry, root, core_count(jobs))
-    _warn_of_disagreement(rows, place)
-    rows = list(_with_doubts(rows, "Doubtful reading", doubts))
-    cut_outs = {photo: [WORDING[flaws[photo.path]].brief] for photo in files if photo.path in flaws}
-    rows = list(_with_doubts(rows, "Doubtful cut-out", cut_outs))
-    return sorted(_beside_given_labels(rows, photos), key=lambda row: row.path)
-
-
-def count_taxa(rows: Iterable[Identification]) -> list[tuple[str, str, int]]:
-    """(sample, taxon, specimens). Those to review, or with no usable image, count as such."""
-    listed = list(rows)
-    answered = {(row.sample, row.specimen) for row in listed if row.status != ERROR}
-    taxa = {
-        (row.sample, row.specimen): row.label if row.status == OK else row.status
-        for row in listed
-        if row.status != ERROR or (row.sample, row.specimen) not in answered
-    }
-    counts = Counter((sample, taxon) for (sample, _), taxon in taxa.items())
-    order = sorted(counts, key=lambda pair: (pair[0], pair[1] in (REVIEW, ERROR), pair[1]))
-    return [(*pair, counts[pair]) for pair in order]
-
-
-def _identified(
-    model: Model, scores: Floats, photos: list[Photo], precision: float | None
-) -> list[Identification]:
-    views: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for position, photo in enumerate(photos):
-        views[photo.sample, photo.specimen].append(position)
-    specimens = np.empty(len(photos), np.int64)
-    for number, own in enumerate(views.values()):
-        specimens[own] = number
-    answers, shares, sure = model.answers(scores, specimens, precision)
-    rows = []
-    for n, ((sample, name), own) in enumerate(views.items()):
-        ranked = sorted(range(len(model.classes)), key=lambda c: (c != answers[n], -shares[n, c]))
-        named = [(model.classes[c], float(shares[n, c])) for c in ranked]
-        best, second, third = [*named, ("", None)][:3]
-        path, status = min(photos[view].name for view in own), OK if sure[n] else REVIEW
-        agreeing = np.count_nonzero(scores[own].argmax(axis=1) == answers[n])
-        note = _DISAGREE if 2 * agreeing < len(own) else ""
-        rows.append(
-            Identification(path, name, *best, status, sample, len(own), *second, *third, note)
-        )
+        found = loaded.scores_and_vectors([files[p] for p in order], registry, resources, report)
+        answers = answer_specimens(loaded, order, *found)
+    remarks = [
+        notes.disagreement(answers, place),
+        notes.extra_views(answers),
+        notes.trained_on(files, loaded),
+        notes.doubts("Doubtful reading", doubts),
+        notes.cut_outs(files, loaded, registry, root, threads),
+        notes.other_labels(answers),
+    ]
+    for row in (answer.row for answer in answers):
+        rows.append(row.noting(" ".join(own[row.key] for own in remarks if row.key in own)))
+    rows.sort(key=lambda row: row.path)
+    outputs.write(rows, answers, loaded, root)
     return rows
 
 
-def _beside_given_labels(
-    rows: list[Identification], photos: list[Photo]
-) -> Iterator[Identification]:
-    given = defaultdict(set)
-    for photo in photos:
-        given[photo.sample, photo.specimen].add(photo.label)
-    for row in rows:
-        names = given[row.sample, row.specimen]
-        others = sorted(name for name in names if name and loose(name) != loose(row.label))
-        if others and row.label:
-            yield replace(row, note=f"{row.note} The table calls it {some(others)}.".lstrip())
-        else:
-            yield row
+def _as_asked(
+    model: Model,
+    precision: float | None,
+    share: float | None,
+    taxonomy: Path | str | None,
+    options: Mapping[str, Any],
+) -> Model:
+    if taxonomy:
+        table = taxonomy_table(Path(taxonomy).expanduser(), model.classes, options)
+        model = replace(model, taxonomy=lineages_in(table, model.classes))
+    return replace(
+        model,
+        target_precision=precision or model.target_precision,
+        unknown_share=model.unknown_share if share is None else share,
+    )
 
 
-def _flawed_cut_outs(
-    model: Model, files: list[ImageFile], registry: Registry, root: Path, threads: int
-) -> dict[Path, str]:
-    """The flaw of each image whose cut-out is in doubt. They are summed up in a warning too."""
-    flaws: dict[Path, str] = {}
-    for recipe in make_recipe(registry, model.method, model.params).family():
-        flaws |= find_flaws(files, recipe.extraction, threads)
-    for doubt in cut_out_doubts(flaws, can_preview=False):
-        warnings.warn(as_warning(doubt, root), HarnessWarning, stacklevel=3)
-    return flaws
+def _error_row(photo: Photo, cause: str) -> Identification:
+    unanswered = photo.name, photo.specimen, "", None, ERROR, photo.sample
+    return Identification(*unanswered, note=cause, columns=photo.columns)
 
 
-def _with_doubts(
-    rows: list[Identification], heading: str, doubts: dict[Photo, list[str]]
-) -> Iterator[Identification]:
-    """A warning names only the first few files, so each specimen's row says it too."""
-    kinds = defaultdict(set)
-    for photo, own in doubts.items():
-        kinds[photo.sample, photo.specimen].update(own)
-    for row in rows:
-        if (found := kinds[row.sample, row.specimen]) and row.status != ERROR:
-            note = f"{row.note} {heading}: {', '.join(sorted(found))}."
-            yield replace(row, note=note.lstrip())
-        else:
-            yield row
-
-
-def _warn_of_disagreement(rows: list[Identification], place: Path) -> None:
-    split = [row.specimen for row in rows if row.note == _DISAGREE]
-    if 3 * len(split) > sum(row.images > 2 for row in rows):
-        remedy = "give each animal its own name in the table"
-        if place.is_dir():
-            remedy = "give --specimen image, or a REGEX that tells the animals"
-        message = (
-            f"The images of many specimens disagree: {some(split, 3)}. If those are samples of "
-            f"several animals, {remedy}."
-        )
-        warnings.warn(message, HarnessWarning, stacklevel=3)
+def _warn_if_older(model: Model) -> None:
+    if model.held_out is not None:
+        return
+    message = (
+        f"{model.path.name} was trained by an earlier harness, and gives a name to anything. "
+        'Training it again adds the answer "unknown".'
+    )
+    if model.target_precision:
+        message += " Its threshold is corrected, so other specimens than before may need review."
+    warnings.warn(message, HarnessWarning, stacklevel=3)
 
 
 def _warn_of_preprocessing(model: Model, has_masks: bool) -> None:

@@ -121,7 +121,10 @@ class _Costs:
 
 def _winner(runs: list[Run], store: Store) -> Winner:
     """The most specimens right wins, then the most images, then the earlier in the list."""
-    board, held_out = runs[0].board, [held_out_scores(run, store) for run in runs]
+    board, held_out = (
+        runs[0].board,
+        [held_out_scores(run, store.fold_scores(run.id)) for run in runs],
+    )
     labels, specimens = board.labels[held_out[0].rows], board.specimens[held_out[0].rows]
     _, first, number, views = np.unique(specimens, True, True, True)
 

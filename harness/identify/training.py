@@ -1,6 +1,8 @@
 """`harness train`: cross-validate a method, calibrate it, fit it on everything and save it."""
 
+import tempfile
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,22 +11,28 @@ import numpy as np
 
 from harness._utils.errors import HarnessError, HarnessWarning, MethodError
 from harness._utils.files import check_output
+from harness._utils.parallel import core_count
+from harness.arrays import Floats
 from harness.data.folds import Fold, GroupFolds, SpecimenFolds
-from harness.data.imaging.scales import scales_of
-from harness.data.loading import Benchmark
-from harness.data.specimen_rules import fitting_rule
+from harness.data.loading import Benchmark, as_benchmark
+from harness.data.taxonomy import dataset_lineages
 from harness.discovery.fitted import MODEL_FILE
 from harness.discovery.registry import Plugins, Registry, as_registry
-from harness.features.files import fold_data, image_files
-from harness.identify.calibration import calibrate
-from harness.identify.held_out import held_out_scores
-from harness.identify.model import FORMAT, Model, check_precision, load_model, out_of_reach, outcome
-from harness.identify.short_list import compare, short_list
+from harness.features.files import FoldData, fold_data, image_files
+from harness.identify.additions import with_additions
+from harness.identify.header import model_header
+from harness.identify.held_out import HeldOut
+from harness.identify.model import Model, check_precision, load_model, out_of_reach, outcome
+from harness.identify.novelty import USUAL_SHARE, check_share
+from harness.identify.short_list import compare as compare_methods
+from harness.identify.short_list import short_list
+from harness.identify.succession import compare_with, seen_by
 from harness.run.evaluation import carry_out
 from harness.run.observer import Observer
-from harness.run.plan import make_plan
+from harness.run.plan import Plan, make_plan
 from harness.run.settings import Settings
-from harness.store.records import Run
+from harness.state.saving import write_state
+from harness.store.records import Run, RunSpec
 from harness.store.results import Store
 from harness.workers.resources import Resources
 
@@ -38,6 +46,11 @@ def train(
     tune: bool = False,
     seed: int = 0,
     target_precision: float | None = None,
+    unknown_share: float | None = None,
+    taxonomy: Path | str | None = None,
+    examples: int = 3,
+    add: Sequence[Path | str] = (),
+    compare: Path | str | None = None,
     budget: float | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
@@ -55,6 +68,12 @@ def train(
             `evaluate`.
         output: the model file to write.
         target_precision: the share of answers that must be right. The rest go for review.
+        unknown_share: the most of the trained taxa's specimens that may be called unknown.
+            The default is 0.1.
+        taxonomy: a table of each class's genus, family and so on. The default is the dataset's.
+        examples: how many small pictures of each class the model carries, for `review`.
+        add: tables of more specimens, such as the `reviewed.csv` that `report` writes.
+        compare: an older model, to set beside this one on specimens that neither has seen.
         budget: the minutes that the short list and the last fit may take.
         loading: the options of `load_benchmark`.
 
@@ -62,42 +81,45 @@ def train(
         HarnessError: if the input is bad.
         MethodError: if the method fails, or every method of the short list does.
     """
-    output, observer, store = (
-        Path(output).expanduser().absolute(),
-        observer or Observer(),
-        Store(db),
-    )
+    output, observer = Path(output).expanduser().absolute(), observer or Observer()
     check_precision(target_precision)
+    check_share(unknown_share)
     check_output(output, MODEL_FILE)
-    _check_budget(budget, method)
-    resources, plugins = Resources(jobs, timeout, device=device), as_registry(plugins)
+    _check_options(method, budget, examples)
+    resources, registry = Resources(jobs, timeout, device=device), as_registry(plugins)
+    old = load_model(compare, registry=registry) if compare else None
+    benchmark = as_benchmark(dataset, registry, jobs, **loading)
+    seen = seen_by(old, benchmark, bool(add)) if old else set()
+    if add:
+        tables = [Path(table).expanduser().absolute() for table in add]
+        benchmark = with_additions(benchmark, tables, core_count(jobs))
+    lineages = _lineages(benchmark, taxonomy)
+    names = short_list(registry) if method is None else method
     plan = make_plan(
-        short_list(plugins) if method is None else method,
-        dataset,
+        names,
+        benchmark,
         settings=settings,
         tune=tune,
         seed=seed,
-        plugins=plugins,
+        plugins=registry,
         resources=resources,
-        **loading,
     )
+    store = Store(db)
     if method is None:
-        run, allowing_for_choice = compare(plan, store, observer, budget)
+        run, validation = compare_methods(plan, store, observer, budget)
     else:
-        plan.only_run("train", "Name one, or add --tune")
-        [run], allowing_for_choice = carry_out(plan, store, observer=observer), {}
-    for error in run.errors.values():
-        raise MethodError(error)
-    spec, benchmark = run.spec, plan.benchmark
-    header = _header(benchmark, run, store)
-    header["target_precision"] = target_precision
-    header["validation"] |= allowing_for_choice
-    rows = np.arange(len(benchmark.samples))
-    everything = Fold(rows, rows[:1])  # that one image only shows that the saved state can score
-    data = fold_data(benchmark, everything)
-    task = plan.task("train", spec, data, file=str(output), header=header)
-    resources.answer(task, observer.training)
-    model = load_model(output, registry=plan.registry)
+        run, validation = _only_run(plan, store, observer), {}
+    held_out = HeldOut.of(run, store.fold_scores(run.id))
+    if old:
+        validation["against"] = compare_with(
+            old, seen, benchmark, held_out, registry, resources, observer.training
+        )
+    header = model_header(benchmark, run, held_out, _vectors(plan, run.spec, observer), examples)
+    header["validation"] |= validation
+    share = USUAL_SHARE if unknown_share is None else unknown_share
+    header |= {"target_precision": target_precision, "unknown_share": share}
+    _fit_and_save(plan, run.spec, header | {"taxonomy": lineages}, output, observer)
+    model = load_model(output, registry=registry)
     if target_precision and np.isinf(model.by_specimen.threshold(target_precision)):
         warnings.warn(out_of_reach(target_precision), HarnessWarning, stacklevel=2)
     return model
@@ -123,15 +145,18 @@ def try_model(
 ) -> dict[str, Any]:
     """How a model does on the specimens of a fold's test images, which it must not have seen.
 
-    `unknown_reviewed` is the share sent for review among those of classes that it lacks.
+    `unknown_reviewed` is the share that gets no answer among those of classes that it lacks.
     """
     samples, rows = benchmark.samples, benchmark.folds[fold].test
     files = image_files(samples, rows)
-    scores = model.scores(files, registry or Registry(), resources or Resources(), None)
+    registry, resources = registry or Registry(), resources or Resources()
+    scores, vectors = model.scores_and_vectors(files, registry, resources, None)
     _, first, specimens = np.unique(samples.specimens[rows], True, True)
     answers, shares, sure = model.answers(scores, specimens, model.target_precision)
     truth = np.array([samples.items[row].label for row in rows[first]])
     known, answered = np.isin(truth, model.classes), np.array(sure)
+    if model.novelty:
+        answered &= ~model.novelty.judge(scores, vectors, specimens, model.unknown_share).is_unknown
     correct = np.array(model.classes)[answers] == truth
     return outcome(correct[known].tolist(), answered[known].tolist()) | {
         "mean_confidence": float(shares[np.arange(len(answers)), answers][known].mean()),
@@ -140,40 +165,53 @@ def try_model(
     }
 
 
-def _check_budget(minutes: float | None, method: str | None) -> None:
+def _check_options(method: str | None, minutes: float | None, examples: int) -> None:
     if minutes is not None and method is not None:
         raise HarnessError("--budget limits the choice among methods. Leave out --method, or it.")
     if minutes is not None and not minutes > 0:
         raise HarnessError("--budget must be more than 0 minutes.")
+    if examples < 0:
+        raise HarnessError("--examples must be 0 or more.")
 
 
-def _header(benchmark: Benchmark, run: Run, store: Store) -> dict[str, Any]:
-    samples, (rows, scores) = benchmark.samples, held_out_scores(run, store)
-    specimens, labels = samples.specimens[rows], samples.labels[rows]
-    by_specimen = calibrate(scores, specimens, labels)
-    first = np.unique(specimens, return_index=True)[1]  # views are alike, and must not count twice
-    by_image = calibrate(scores[first], specimens[first], labels[first])
-    kept = ("id", "dataset", "copy", "protocol", "n_images", "n_specimens", "n_folds", "deviation")
-    summary = run.summary()
-    return {
-        "model_format": FORMAT,
-        "classes": list(samples.classes),
-        "validation": {name: summary[name] for name in (*kept, "accuracy", "balanced_accuracy")}
-        | {  # pooled, where the two above are means over folds
-            "image_accuracy": float(np.mean(scores.argmax(axis=1) == labels)),
-            "specimen_accuracy": float(by_specimen.correct.mean()),
-        },
-        "training": {
-            "specimen_rule": benchmark.specimen_rule
-            or fitting_rule([(s.path, s.label, s.specimen) for s in samples.items]),
-            "most_views": int(np.bincount(samples.specimens).max()),
-            "masks": any(sample.mask for sample in samples.items),
-            "scales": scales_of(samples.contents),
-            "mask_pattern": benchmark.options.get("masks"),
-            "exclude": benchmark.options.get("exclude", []),
-        },
-        **{
-            name: {field: array.tolist() for field, array in vars(calibration).items()}
-            for name, calibration in (("by_specimen", by_specimen), ("by_image", by_image))
-        },
-    }
+def _lineages(benchmark: Benchmark, file: Path | str | None) -> dict[str, dict[str, str]]:
+    """A taxonomy that was not asked for must not keep a model from being trained."""
+    if file:
+        return dataset_lineages(benchmark, Path(file).expanduser())
+    try:
+        return dataset_lineages(benchmark)
+    except HarnessError as error:
+        warnings.warn(f"The model gets no taxonomy. {error}", HarnessWarning, stacklevel=3)
+        return {}
+
+
+def _only_run(plan: Plan, store: Store, observer: Observer) -> Run:
+    plan.only_run("train", "Name one, or add --tune")
+    [run] = carry_out(plan, store, observer=observer)
+    for error in run.errors.values():
+        raise MethodError(error)
+    return run
+
+
+def _vectors(plan: Plan, spec: RunSpec, observer: Observer) -> list[Floats]:
+    """None for a dataset that has descriptors in place of images."""
+    samples = plan.benchmark.samples
+    if not all(samples.long_sides):
+        return []
+    data = FoldData([], [], [], [], image_files(samples, range(len(samples))), spec.metric)
+    return list(
+        plan.resources.answer(plan.task("vectors", spec, data), observer.training)["vectors"]
+    )
+
+
+def _fit_and_save(
+    plan: Plan, spec: RunSpec, header: dict[str, Any], output: Path, observer: Observer
+) -> None:
+    rows = np.arange(len(plan.benchmark.samples))
+    everything = Fold(rows, rows[:1])  # that one image only shows that the saved state can score
+    data = fold_data(plan.benchmark, everything)
+    with tempfile.TemporaryDirectory() as folder:
+        with Path(folder, "header").open("wb") as file:
+            write_state(header, file)
+        task = plan.task("train", spec, data, file=str(output), header_file=file.name)
+        plan.resources.answer(task, observer.training)

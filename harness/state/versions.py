@@ -20,6 +20,7 @@ ROUTINE_VERSIONS = {
     "svm": 1,
     "tuning": 1,
     "backbones": 1,  # reading a pretrained network's layers
+    "appearance": 1,  # what a model's novelty reads; a model file depends on it
     "training": 1,  # the loop that trains a network, and its augmentation
 }
 

@@ -17,11 +17,12 @@ from harness.contracts.timing import Report
 from harness.data.fingerprints import content_digest
 from harness.discovery.fitted import MODEL_FILE, fitted_document, read_model_file
 from harness.state.container import StateError
-from harness.state.saving import write_state
+from harness.state.saving import read_state, write_state
 from harness.workers.checks import run_checks
 from harness.workers.fitting import OpenTask
 from harness.workers.provenance import provenance
 from harness.workers.task import Job, Task
+from harness.workers.vectors import fixed_vectors
 
 
 def do_job(task: Task, threads: int, report: Report) -> dict[str, Any]:
@@ -50,6 +51,10 @@ def _extract(opened: OpenTask) -> dict[str, Any]:
     return {}
 
 
+def _vectors(opened: OpenTask) -> dict[str, Any]:
+    return {"vectors": fixed_vectors(opened.recipes[0], _test_images(opened))}
+
+
 def _train(opened: OpenTask) -> dict[str, Any]:
     task, (recipe, trial) = opened.task, opened.fit()
     try:
@@ -59,7 +64,8 @@ def _train(opened: OpenTask) -> dict[str, Any]:
             f"{recipe.name} cannot be saved: {one_line(error)}. Keep all that fit learns in "
             "attributes whose names end in _."
         ) from error
-    document = task.header | fitted_document(recipe, recipe.version)
+    with Path(task.header_file).open("rb") as file:
+        document = read_state(file) | fitted_document(recipe, recipe.version)
     document |= {"descriptors": recipe.descriptor_params, "file_digests": recipe.file_digests}
     try:
         with output_file(Path(task.file), MODEL_FILE) as file:
@@ -80,7 +86,11 @@ def _predict(opened: OpenTask) -> dict[str, Any]:
             f"The files that the descriptor of {file.name} reads, such as a backbone's folder, "
             "are missing or have changed. Put them back, or train it again."
         )
-    return {"scores": checked_scores(recipe, _test_images(opened), len(opened.task.data.classes))}
+    images = _test_images(opened)
+    return {
+        "scores": checked_scores(recipe, images, len(opened.task.data.classes)),
+        "vectors": fixed_vectors(recipe, images) if document.get("novelty") else [],
+    }
 
 
 def _test_images(opened: OpenTask) -> Images:
@@ -97,6 +107,7 @@ def _plain(value: object) -> object:
 _JOBS: dict[Job, Callable[[OpenTask], dict[str, Any]]] = {
     "evaluate": _evaluate,
     "extract": _extract,
+    "vectors": _vectors,
     "train": _train,
     "predict": _predict,
     "check": run_checks,

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from harness.contracts.recipe import Recipe
@@ -10,7 +10,7 @@ from harness.discovery.registry import Registry
 from harness.features.files import FoldData, ImageFile
 from harness.state.cache import Cache
 
-Job = Literal["evaluate", "extract", "train", "predict", "check"]
+Job = Literal["evaluate", "extract", "vectors", "train", "predict", "check"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Task:
     """`candidates` has the params of one recipe, or of those that the training fold chooses among.
 
     `versions` has each one's version, which the worker's code must agree with. `file` is the model
-    that the job "predict" reads, or that "train" writes with `header` in it.
+    that the job "predict" reads, or that "train" writes with the content of `header_file` in it.
     """
 
     job: Job
@@ -31,7 +31,7 @@ class Task:
     seed: int = 0
     device: str = "cpu"
     file: str = ""
-    header: dict[str, Any] = field(default_factory=dict)
+    header_file: str = ""
 
     @staticmethod
     def of(

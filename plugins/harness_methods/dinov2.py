@@ -44,11 +44,14 @@ class Dinov2(ImageVectors):
         refuse_other_weights(self.backbone, self.weights_)
         if not self.reads_any_backbone_:
             _warn_if_misread(self.backbone, images.workspace.device)
+        return self.fixed_features(images)
 
+    def fixed_features(self, images: Images) -> Floats:
         def embed(i: int) -> Floats:
             return self.embedding(images.pixels(i), images.mask(i), images.workspace.device)
 
-        key = digest(images.workspace.code, routine_versions("backbones"), self.weights_, self.side)
+        weights = weights_of(self.backbone)[1]
+        key = digest(images.workspace.code, routine_versions("backbones"), weights, self.side)
         return vision.unit_length(images.each("embeddings", key, embed, shared=True))
 
     def embedding(self, pixels: Bytes, mask: Bools | None, device: str) -> Floats:

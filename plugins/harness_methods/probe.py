@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -41,21 +42,22 @@ class Probe(ImageVectors):
         return self.params | {"backbone": backbone_identity(self.backbone)}
 
     def learn(self, train: TrainingImages) -> None:
-        self.weights_, workspace = weights_of(self.backbone)[1], train.workspace
-        channels = workspace.cached(
-            "embeddings",
-            self._key(),
-            lambda: frozen_backbone(self.backbone, workspace.device).channels,
-            shared=True,
-        )
-        self.columns_ = self._columns(channels)
-        pooled = self._pooled(train)
+        self.weights_, pooled = weights_of(self.backbone)[1], self.fixed_features(train)
         self.mean_, deviation = pooled.mean(axis=0), pooled.std(axis=0)
         self.deviation_ = np.maximum(deviation, 1e-3 * deviation.mean() + 1e-9)
 
     def features(self, images: Images) -> Floats:
         refuse_other_weights(self.backbone, self.weights_)
-        return np.asarray((self._pooled(images) - self.mean_) / self.deviation_)
+        return np.asarray((self.fixed_features(images) - self.mean_) / self.deviation_)
+
+    def fixed_features(self, images: Images) -> Floats:
+        device, weights = images.workspace.device, weights_of(self.backbone)[1]
+        key = [self.name, self.version, routine_versions("backbones"), weights, self.side]
+        channels = images.workspace.cached(
+            "embeddings", key, lambda: frozen_backbone(self.backbone, device).channels, shared=True
+        )
+        pool, columns = partial(self._pool, device=device), self._columns(channels)
+        return images.each_in_batches("embeddings", key, pool, columns=columns, shared=True)
 
     def _columns(self, channels: list[int]) -> Ints:
         """Where the chosen layers are in a cached row, which holds all so that any can be tried."""
@@ -65,14 +67,6 @@ class Probe(ImageVectors):
         numbers = sorted({layer_number(layer, depth) for layer in layers})
         rest = ends[-1] + np.arange(channels[-1] + _SIZE_VALUES)
         return np.concatenate([*(np.arange(ends[n], ends[n + 1]) for n in numbers), rest])
-
-    def _pooled(self, images: Images) -> Floats:
-        def pool(batch: Batch) -> Floats:
-            return self._pool(batch, images.workspace.device)
-
-        return images.each_in_batches(
-            "embeddings", self._key(), pool, columns=self.columns_, shared=True
-        )
 
     def _pool(self, batch: Batch, device: str) -> Floats:
         """Each layer's mean and deviation over the mask, the whole, and the specimen's size."""
@@ -85,9 +79,6 @@ class Probe(ImageVectors):
             moments = [_moments(cells(each), cover(crop.mask, each)) for each in maps]
             rows.append(np.concatenate([*moments, whole, _size(crop)]))
         return np.stack(rows)
-
-    def _key(self) -> object:
-        return [self.name, self.version, routine_versions("backbones"), self.weights_, self.side]
 
 
 def _cropped(pixels: Bytes, mask: Bools | None) -> Prepared:

@@ -20,7 +20,9 @@ from harness import vision
 from harness.contracts.parameters import parameters_of
 from harness.contracts.tuning import inner_folds
 from harness.data.given_descriptors import read_descriptors
+from harness.features.appearance import appearance
 from harness.state.versions import ROUTINE_VERSIONS
+from harness.vision.specimens import Prepared
 
 PINNED = Path(__file__).with_name("files") / "outputs.json"
 # Methods get more: OpenCV's rounding differs between processors, and k-means amplifies it.
@@ -153,6 +155,7 @@ def routine_output(name, views, changed=False):
         ),
         "svm": lambda: vision.SvmProblem(vectors[:200], labels[:200], 3).solve(more).weights,
         "tuning": lambda: np.concatenate([rows for _, rows in inner_folds(train, 5 - seed)]),
+        "appearance": lambda: appearance(Prepared(pattern(1 + seed), grey > 100)),
         "backbones": lambda: backbone_output(np.roll(pattern(1), 3 * seed, axis=1)),
         "training": lambda: training_output(train, learning_rate=0.01 * more),
     }[name]()

@@ -1,6 +1,6 @@
 import pytest
 
-from harness import HarnessWarning
+from harness import HarnessError, HarnessWarning
 from harness.contracts.dataset import Reading
 from harness.identify.listed_batch import read_listed
 
@@ -37,3 +37,23 @@ def test_a_title_is_not_taken_for_the_header(listed):
 def test_what_would_count_an_animal_twice_is_named(listed, second, said):
     with pytest.warns(HarnessWarning, match=said):
         listed(f"path,specimen,sample\na.png,7,Mill\nb.png,{second}\n")
+
+
+@pytest.mark.parametrize(
+    ("columns", "second", "samples"),
+    [
+        ("site,date", "Mill,1.8.2026", ["Mill 2026-05-01", "Mill 2026-08-01"]),
+        ("site,date", "Mill,1.5.2026 14:10", ["Mill", "Mill"]),
+        ("site,sample_id", "Mill,b", ["2026-05-01", "b"]),
+    ],
+)
+def test_each_visit_to_a_site_is_a_sample(listed, columns, second, samples):
+    rows = listed(f"path,specimen,{columns}\na.png,1,Mill,2026-05-01\nb.png,1,{second}\n")
+    assert [row.sample for row in rows] == samples
+
+
+def test_what_might_merge_two_animals_is_named(listed):
+    with pytest.warns(HarnessWarning, match="images of 1 have several dates"):
+        listed("path,specimen,date\na.png,1,2026-05-01\nb.png,1,2026-08-01\n")
+    with pytest.raises(HarnessError, match="line 3 has no date"):
+        listed("path,specimen,site,date\na.png,1,Mill,2026-05-01\nb.png,1,Mill,\n")

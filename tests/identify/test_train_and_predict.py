@@ -148,14 +148,33 @@ def test_a_sample_of_several_animals_does_not_pass_for_one(cli, lab, tmp_path):
     assert [row.path for row in rows if row.status == "error"] == ["syn02/loose.jpg"]
     assert len(rows) == 19
     shutil.copy(first, first.with_name("third.jpg"))
+    with pytest.warns(harness.HarnessWarning, match="Syn01_1: more images than any"):
+        rows = harness.predict(model.path, lab)
+    assert (len(rows), rows[0].images, "more images" in rows[0].note) == (19, 3, True)
+    for folder in lab.glob("*/*/"):
+        shutil.copy(first, folder / "third.jpg" if folder != first.parent else folder / "more.jpg")
     with pytest.warns(harness.HarnessWarning, match="counted alone"):
-        assert len(harness.predict(model.path, lab)) == 38
+        assert len(harness.predict(model.path, lab)) == 56
 
 
-def test_a_table_that_an_expert_has_added_to_is_kept(cli, model, larvae, tmp_path):
-    header = cli("predict", model.path, next(larvae.rglob("*.jpg"))).out.splitlines()[0]
-    (tmp_path / "out.csv").write_text(f"{header},expert\n")
-    assert cli("predict", model.path, larvae, "--output", tmp_path / "out.csv").refused("unedited")
+@pytest.mark.parametrize("edited", ["out.csv", "out-counts.csv"])
+def test_a_table_that_an_expert_has_edited_is_kept(cli, model, larvae, tmp_path, edited):
+    command = ["predict", model.path, next(larvae.rglob("*.jpg")), "--output", tmp_path / "out.csv"]
+    assert cli(*command).status == cli(*command).status == 0
+    (tmp_path / edited).write_text(text := (tmp_path / edited).read_text().replace("syn0", "mine"))
+    assert cli(*command).refused(edited, "unedited")
+    assert (tmp_path / edited).read_text() == text
+
+
+def test_a_tables_other_columns_come_through(cli, model, lab):
+    views = [f"syn01/Syn01_1/i00{n}-s000.jpg,7,Řeka,=a,{n}" for n in (1, 2)]
+    (lab / "list.csv").write_text("\n".join(["path,specimen,Site,label,-depth", *views]), "utf-8")
+    [row] = table(cli("predict", model.path, lab / "list.csv").out)
+    assert list(row.items())[-3:] == [
+        ("Site", "Řeka"),
+        ("label (given)", "'=a"),
+        ("'-depth", "1; 2"),
+    ]
 
 
 def test_train_writes_no_model_that_could_not_predict(cli, larvae, plugin_file, tmp_path):
@@ -172,6 +191,9 @@ def test_a_listed_batch_is_written_as_workbooks_and_compared_with_its_names(cli,
     options = ["--encoding", "cp1250", "--label-column", "art", "--output", lab / "out.xlsx"]
     assert cli("predict", model.path, lab / "list.txt", *options).status == 0
     row = dict(zip(*openpyxl.load_workbook(lab / "out.xlsx").active.values, strict=True))
-    assert (row["specimen"], row["note"]) == ("007", "The table calls it Perla.")
+    assert (row["specimen"], row["note"]) == (
+        "007",
+        "The model was trained on it. The table calls it Perla.",
+    )
     _, counts = openpyxl.load_workbook(lab / "out-counts.xlsx").active.values
     assert counts == ("Řeka", row["label"], 1)

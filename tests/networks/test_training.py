@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from PIL import Image
 
 import harness
 from harness.state.cache import Cache
@@ -56,14 +55,9 @@ def test_a_plugins_network_passes_harness_check(plugin):
 
 
 @pytest.mark.parametrize("mixed_precision", [False, True])
-def test_it_learns_what_tells_the_classes_apart(small, mixed_precision, tmp_path):
-    rng = np.random.default_rng(0)
-    for n in range(36):
-        pixels = rng.integers(0, 150, (32, 32, 3), np.uint8)
-        pixels[8:24, 8:24, n % 3] += 100
-        (folder := tmp_path / "photos" / "rgb"[n % 3]).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(folder / f"{n}.png")
-    benchmark = harness.load_benchmark(folder.parent, specimen="image", protocol="whole-image")
+def test_it_learns_what_tells_the_classes_apart(small, write_colours, mixed_precision, tmp_path):
+    photos = write_colours(tmp_path / "photos", 12)
+    benchmark = harness.load_benchmark(photos, specimen="image", protocol="whole-image")
     train, test = harness.fold_views(benchmark, 0)
     method = small(epochs=12, learning_rate=0.02, mixed_precision=mixed_precision)
     method.fit(train)
