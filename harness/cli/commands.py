@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from harness._utils.errors import HarnessError, HarnessWarning, MethodError
-from harness.cli import authoring, cache, data, identify, listings, results, run, study, transfer
+from harness.cli import (
+    authoring,
+    cache,
+    data,
+    identify,
+    lab,
+    listings,
+    results,
+    run,
+    study,
+    transfer,
+)
 from harness.cli.output import notify, show_warning
 
 app = typer.Typer(
@@ -20,7 +31,7 @@ app = typer.Typer(
 )
 for command in (
     *(run.run, *results.COMMANDS, study.study, identify.train, identify.predict),
-    *(authoring.check, *listings.COMMANDS),
+    *(*lab.COMMANDS, authoring.check, *listings.COMMANDS),
 ):
     app.command()(command)
 app.add_typer(authoring.app, name="new")

@@ -1,0 +1,139 @@
+"""An expert's names for specimens, and the name that each specimen ends up with."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness._utils.names import suggestion
+from harness.data.spellings import loose
+from harness.data.tables import Row, Table, headings, read_table
+from harness.data.tables.dates import read_dates
+from harness.identify.identification import OK, UNKNOWN, UNNAMED, Key
+from harness.lab.predictions import Predictions, Specimen, text_in
+
+DEBRIS = "debris"
+QUALITY_CONTROL = "quality control"
+_ROLES = {
+    "specimen": headings.SPECIMEN,
+    "taxon": headings.LABEL,
+    "sample": headings.SAMPLE,
+    "determined_by": ["determined_by", "identified by"],
+    "determined_on": ["determined_on", "date identified"],
+    "queue": ["queue"],
+}
+
+
+@dataclass(frozen=True)
+class Determination:
+    """A specimen's last word.
+
+    Attributes:
+        taxon: its name, or else "debris" or a status other than "ok".
+        is_random_check: whether the review page drew it for quality control.
+    """
+
+    specimen: Specimen
+    taxon: str
+    is_by_person: bool = False
+    determined_by: str = ""
+    determined_on: str = ""
+    is_random_check: bool = False
+
+    @property
+    def sample(self) -> str:
+        return self.specimen.row.sample
+
+    @property
+    def is_named(self) -> bool:
+        return self.taxon not in (DEBRIS, *UNNAMED)
+
+
+def determine(
+    predictions: Predictions, files: Sequence[Path], encoding: str | None
+) -> list[Determination]:
+    """A correction comes before a label that was edited in the table, and that before the model."""
+    spellings = {loose(name): name for name in (*predictions.classes, DEBRIS)}
+    spellings |= dict.fromkeys(map(loose, UNNAMED), UNKNOWN)
+
+    def spelled(name: str) -> str:
+        return spellings.setdefault(loose(name), name)
+
+    found, edited = {}, []
+    for each in predictions.specimens:
+        if each.is_edited:
+            edited.append(each.row.specimen)
+        taxon = spelled(each.row.label) if each.is_edited or each.row.status == OK else None
+        found[each.row.key] = Determination(each, taxon or each.row.status, each.is_edited)
+    if edited:
+        _warn(
+            f"The labels of {some(edited, 3)} were changed in {predictions.path.name}, and count "
+            "as a person's."
+        )
+    said: dict[Key, str] = {}
+    for file in files:
+        for where, given in _corrections(file, predictions, encoding):
+            row, own = given.specimen.row, replace(given, taxon=spelled(given.taxon))
+            if row.key in said and found[row.key].taxon != own.taxon:
+                raise HarnessError(
+                    f"{where} calls the specimen {row.specimen} {own.taxon}, but {said[row.key]} "
+                    f"calls it {found[row.key].taxon}. Keep one of the two rows."
+                )
+            said[row.key], found[row.key] = where, own
+    return list(found.values())
+
+
+def _corrections(
+    file: Path, predictions: Predictions, encoding: str | None
+) -> Iterator[tuple[str, Determination]]:
+    table = read_table(file, _ROLES, ["specimen"], encoding=encoding)
+    if "taxon" not in table.places:
+        raise HarnessError(f"{file} needs the columns specimen and label. Rename its columns.")
+    if headings.find_column(table.headings, ["second_confidence"]) is not None:
+        raise HarnessError(
+            f"{file} is a table of predictions, so its names are not all a person's. Give "
+            "--corrections only the rows that were checked, with the columns sample, specimen and "
+            "label."
+        )
+    by_id: dict[str, list[Specimen]] = defaultdict(list)
+    for each in predictions.specimens:
+        by_id[each.row.specimen].append(each)
+    place = table.places.get("determined_on")
+    cells = ["" if place is None else row.exact(place) for row in table.rows]
+    days, blank = read_dates(cells), []
+    for row, cell in zip(table.rows, cells, strict=True):
+        specimen = _specimen(table, row, by_id, predictions.path)
+        if not (taxon := text_in(table, row, "taxon")):
+            blank.append(specimen.row.specimen)
+            continue
+        signed = text_in(table, row, "determined_by"), str(days.get(cell, cell))
+        is_check = text_in(table, row, "queue").casefold() == QUALITY_CONTROL
+        yield table.where(row), Determination(specimen, taxon, True, *signed, is_check)
+    if blank:
+        _warn(f"{file} has no label for {some(blank, 3)}. Those keep what the model said.")
+
+
+def _specimen(table: Table, row: Row, by_id: Mapping[str, list[Specimen]], other: Path) -> Specimen:
+    table.filled(row, "specimen")
+    name, sample = text_in(table, row, "specimen"), text_in(table, row, "sample")
+    if name not in by_id:
+        padded = [each for each in by_id if each.lstrip("0") == name.lstrip("0")]
+        hint = f" Has a spreadsheet made it of {padded[0]}?" if padded else suggestion(name, by_id)
+        raise HarnessError(
+            f"{table.where(row)} names the specimen {name}, which is not in {other.name}.{hint} "
+            "Correct or delete the row."
+        )
+    matches = [each for each in by_id[name] if sample in ("", each.row.sample)]
+    if len(matches) == 1:
+        return matches[0]
+    given = f" in the sample {sample}" if sample else ""
+    raise HarnessError(
+        f"{table.where(row)} names the specimen {name}{given}, and {other.name} has it in "
+        f"{some([each.row.sample for each in by_id[name]])}. Say which in a column called sample."
+    )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, HarnessWarning, stacklevel=4)

@@ -1,0 +1,39 @@
+"""Writing a folder of files again, without losing an edit of any."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from harness._utils.errors import HarnessError
+from harness._utils.files import OutputKind, atomic_write, check_output, output_file, seal
+
+_SEALS = ".harness-report"
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
+    """A file whose content is None is not part of this report, so an earlier one's is removed."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise HarnessError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    earlier: list[str] = []
+    with suppress(OSError, ValueError, TypeError):  # then it vouches for no file
+        earlier = list(json.loads((folder / _SEALS).read_bytes()))
+    kind = OutputKind("an unedited part of a report", lambda file: seal(file.read()) in earlier)
+    for name in files:
+        check_output(folder / name, kind)
+    seals = [seal(content) for content in files.values() if content is not None]
+    _note(folder, [*earlier, *seals])  # first, so that an interruption leaves no file unsealed
+    for name, content in files.items():
+        if content is None:
+            (folder / name).unlink(missing_ok=True)
+        else:
+            with output_file(folder / name, kind) as file:
+                file.write(content)
+    _note(folder, seals)
+
+
+def _note(folder: Path, seals: list[str]) -> None:
+    with atomic_write(folder / _SEALS) as file:
+        file.write(json.dumps(seals).encode())

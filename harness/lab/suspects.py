@@ -1,0 +1,100 @@
+"""`harness suspects`: the specimens whose labels a run's held-out answers speak against."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from harness._utils.errors import FileError, HarnessError
+from harness._utils.parallel import core_count
+from harness.arrays import Bytes
+from harness.identify.held_out import HeldOut
+from harness.identify.pictures import EXAMPLE_SIDE, jpeg
+from harness.lab.predictions import View
+from harness.lab.review_page import Case, ReviewPage
+from harness.store.records import ClassScores, Run
+from harness.store.results import Store
+
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A tested specimen.
+
+    Attributes:
+        label: the name that the dataset gives it, with its probability in `label_confidence`.
+        suggested: the likeliest other name, with its probability in `confidence`.
+        paths: its images, from the dataset's folder.
+    """
+
+    specimen: str
+    label: str
+    label_confidence: float
+    suggested: str
+    confidence: float
+    paths: list[str]
+
+    @property
+    def is_doubted(self) -> bool:
+        return self.confidence > self.label_confidence
+
+
+def suspects(run: Run | str, *, db: Path | str | None = None) -> list[Suspect]:
+    """Rank a run's specimens by how much likelier another name is than their label.
+
+    Args:
+        run: a stored run, or the start of its id.
+        db: the database that holds it.
+
+    Returns:
+        Every tested specimen, with the most suspect first.
+    """
+    store = Store(db)
+    found = store.find(run if isinstance(run, str) else run.id)
+    return rank_suspects(found, store.fold_scores(found.id))
+
+
+def rank_suspects(run: Run, by_fold: Mapping[int, ClassScores]) -> list[Suspect]:
+    if not run.folds:
+        raise HarnessError(f"The run {run.id[:8]} has no finished fold. Run it again.")
+    board, held_out = run.board, HeldOut.of(run, by_fold)
+    rows, others = np.arange(len(held_out.labels)), held_out.shares.copy()
+    own = others[rows, held_out.labels]
+    others[rows, held_out.labels] = -1
+    paths: list[list[str]] = [[] for _ in board.specimen_names]
+    for path, number in zip(board.paths, board.specimens.tolist(), strict=True):
+        paths[number].append(path)
+    return [
+        Suspect(
+            board.specimen_names[held_out.specimens[row]],
+            board.classes[held_out.labels[row]],
+            float(own[row]),
+            board.classes[others[row].argmax()],
+            float(others[row].max()),
+            sorted(paths[held_out.specimens[row]]),
+        )
+        for row in np.argsort(own / np.maximum(others.max(axis=1), 1e-300), kind="stable")
+    ]
+
+
+def write_suspects_page(run: Run, ranked: Sequence[Suspect], root: Path, path: Path) -> None:
+    """The doubted specimens, beside the least suspect ones of their two names."""
+    cases = [
+        Case(
+            *("", each.specimen, "suspect label", f"It is labelled {each.label}."),
+            [(each.label, each.label_confidence), (each.suggested, each.confidence)],
+            [View(root / name) for name in each.paths],
+        )
+        for each in ranked
+        if each.is_doubted
+    ]
+    examples: dict[str, list[Bytes]] = {name: [] for name in run.board.classes}
+    for each in reversed(ranked):
+        if len(examples[each.label]) < _EXAMPLES and not each.is_doubted:
+            with suppress(FileError):
+                examples[each.label].append(jpeg(root / each.paths[0], EXAMPLE_SIDE))
+    title = f"suspect labels in {run.board.dataset}"
+    ReviewPage(title, cases, run.board.classes, examples, ()).write(path, core_count(), None, "")

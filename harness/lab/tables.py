@@ -1,0 +1,76 @@
+"""A report's CSV files."""
+
+from collections.abc import Sequence
+
+from harness._utils.spreadsheets import Rows, TableKind
+from harness.data.lineages import Lineages, name_key
+from harness.data.tables.headings import heading_key
+from harness.identify.identification import UNNAMED
+from harness.lab.corrections import Determination
+from harness.lab.counts import Count
+from harness.lab.indices import Indices
+
+_MANIFEST = ("path", "label", "specimen", "sample", "mask")
+_SPECIMENS = (
+    *("sample", "specimen", "taxon", "source", "determined_by", "determined_on"),
+    *("model_label", "model_confidence", "model_status"),
+)
+
+
+def counts_table(counts: Sequence[Count]) -> bytes:
+    return _csv(Count._fields, counts, 2)
+
+
+def indices_table(indices: Sequence[Indices]) -> bytes:
+    return _csv(Indices._fields, indices, 4)
+
+
+def matrix_table(counts: Sequence[Count], samples: Sequence[str]) -> bytes:
+    """The plain counts of the named specimens."""
+    cells = {(c.sample, c.taxon): c.count for c in counts if c.count and c.taxon not in UNNAMED}
+    taxa = sorted({taxon for _, taxon in cells})
+    return _csv(["sample", *taxa], ([s, *(cells.get((s, t), 0) for t in taxa)] for s in samples))
+
+
+def specimens_table(determined: Sequence[Determination]) -> bytes:
+    def cells(each: Determination) -> Sequence[object]:
+        row, source = each.specimen.row, "person" if each.is_by_person else "model"
+        named = *row.key, each.taxon, source, each.determined_by, each.determined_on
+        return *named, each.specimen.model_label, row.confidence, row.status
+
+    return _csv(_SPECIMENS, map(cells, determined), 4)
+
+
+def reviewed_table(
+    determined: Sequence[Determination], classes: Sequence[str], lineages: Lineages
+) -> bytes | None:
+    """A manifest of the specimens that a person named, for `train --add`.
+
+    A name above one of the classes is left out, or it would become that class's rival.
+    """
+    coarse = {taxon for name in classes for taxon in lineages.above(name)}
+    chosen = [
+        each
+        for each in determined
+        if each.is_by_person and each.is_named and each.specimen.views
+        if each.taxon in classes or name_key(each.taxon) not in coarse
+    ]
+    if not chosen:
+        return None
+    others = [
+        n for n in chosen[0].specimen.row.columns if heading_key(n) not in (*_MANIFEST, "fold")
+    ]
+    rows = [
+        [
+            *(view.path.as_posix(), each.taxon, each.specimen.row.specimen, each.sample),
+            view.mask and view.mask.as_posix(),
+            *(each.specimen.row.columns[name] for name in others),
+        ]
+        for each in chosen
+        for view in each.specimen.views
+    ]
+    return _csv([*_MANIFEST, *others], rows)
+
+
+def _csv(columns: Sequence[str], rows: Rows, decimals: int | None = None) -> bytes:
+    return TableKind("table", columns, decimals).csv(rows).encode()

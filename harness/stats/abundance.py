@@ -1,0 +1,105 @@
+"""How many specimens of each class a sample holds, allowing for a classifier's confusions.
+
+A classifier's probabilities assume the class shares of its training set. This is the Bayesian form
+of re-estimating those shares by EM (Saerens, Latinne & Decaestecker 2002): it draws each sample's
+shares and its specimens' classes in turn, so that the draws also give intervals.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from harness.arrays import Floats, Ints
+
+_CHAINS, _WARM_UP, _KEPT = 25, 16, 24
+_EVENNESS = np.geomspace(0.03, 10, 16)
+_LEAST_SHARE = 1e-7
+
+
+class Estimates(NamedTuple):
+    """Each is (samples, classes + 1), where the last column has the specimens of no class."""
+
+    mean: Floats
+    low: Ints
+    high: Ints
+
+
+class Correction(NamedTuple):
+    """The logarithm of a likelihood is `sharpness * log(share) + bias`.
+
+    `covariance` says how well the held-out specimens have settled the biases.
+    """
+
+    sharpness: float
+    bias: Floats
+    covariance: Floats
+
+    @staticmethod
+    def none(n_classes: int) -> "Correction":
+        return Correction(1.0, np.zeros(n_classes), np.zeros((n_classes, n_classes)))
+
+
+def fit_correction(shares: Floats, labels: Ints) -> Correction:
+    """From held-out specimens. It removes the training shares, and any leaning towards a class."""
+    logs, n_classes = np.log(np.maximum(shares, _LEAST_SHARE, dtype=np.float64)), shares.shape[1]
+    truth = np.eye(n_classes)[labels]
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        """With a standard normal prior on each bias, and on the sharpness about 1."""
+        fitted = special.log_softmax((1 + values[0]) * logs + values[1:], axis=1)
+        errors = np.exp(fitted) - truth
+        gradient = np.append(np.sum(errors * logs), errors.sum(axis=0)) + values
+        return float(values @ values / 2 - np.sum(truth * fitted)), gradient
+
+    best = optimize.minimize(loss, np.zeros(1 + n_classes), jac=True, method="L-BFGS-B").x
+    fitted = special.softmax((1 + best[0]) * logs + best[1:], axis=1)
+    curvature = np.diag(fitted.sum(axis=0) + 1) - fitted.T @ fitted
+    bias = best[1:] - np.log(truth.sum(axis=0) + 1)
+    return Correction(1 + float(best[0]), bias, np.linalg.inv(curvature))
+
+
+def estimate_counts(
+    shares: Floats, samples: Ints, belongs: Floats, settled: Ints, correction: Correction
+) -> Estimates:
+    """The mean and the central 95% of each count. It gives the same figures every time.
+
+    Args:
+        shares: (specimens, classes), the classifier's probabilities.
+        samples: each specimen's sample, from 0.
+        belongs: each specimen's chance of being of any of the classes.
+        settled: (samples, classes), the further specimens whose class is certain.
+        correction: from `fit_correction`.
+    """
+    rng, logs = np.random.default_rng(0), np.log(np.maximum(shares, _LEAST_SHARE))
+    biases = rng.multivariate_normal(correction.bias, correction.covariance, _CHAINS)
+    draws = []
+    for bias in biases:
+        likelihoods = special.softmax(correction.sharpness * logs + bias, axis=1)
+        draws += list(_chain(likelihoods, samples, belongs, settled, rng))[_WARM_UP:]
+    low, high = np.quantile(draws, [0.025, 0.975], axis=0, method="nearest")
+    return Estimates(np.mean(draws, axis=0), low, high)
+
+
+def _chain(
+    likelihoods: Floats, samples: Ints, belongs: Floats, settled: Ints, rng: np.random.Generator
+) -> Iterator[Ints]:
+    n_classes, abundance = settled.shape[1], np.ones(settled.shape)
+    for _ in range(_WARM_UP + _KEPT):
+        totals = np.cumsum(likelihoods * abundance[samples], axis=1)
+        drawn = np.sum(totals < totals[:, -1:] * rng.random((len(totals), 1)), axis=1)
+        drawn[rng.random(len(drawn)) >= belongs] = n_classes
+        counts = np.pad(settled, ((0, 0), (0, 1))).astype(np.int32)
+        np.add.at(counts, (samples, drawn), 1)
+        yield counts
+        abundance = rng.gamma(counts[:, :-1] + _evenness(counts[:, :-1], rng)) + 1e-30
+
+
+def _evenness(counts: Ints, rng: np.random.Generator) -> float:
+    """A draw of the Dirichlet prior's concentration, which the samples have in common."""
+    sizes, whole = counts.sum(axis=1, keepdims=True), counts.shape[1] * _EVENNESS
+    values, times = np.unique(counts, return_counts=True)
+    fits = times @ (special.gammaln(values[:, None] + _EVENNESS) - special.gammaln(_EVENNESS))
+    fits -= np.sum(special.gammaln(sizes + whole) - special.gammaln(whole), axis=0)
+    return float(rng.choice(_EVENNESS, p=special.softmax(fits)))

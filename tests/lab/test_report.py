@@ -1,0 +1,183 @@
+import math
+import zipfile
+from xml.etree import ElementTree
+
+import pytest
+from bs4 import BeautifulSoup
+from dwca.read import DwCAReader
+
+import harness
+
+pytestmark = pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+
+BY_HAND = """sample,specimen,label,status
+A,1,Baetis rhodani,ok
+A,2,Baetis rhodani,ok
+A,3,Baetidae,ok
+A,4,Elmis aenea,ok
+A,5,Elmis aenea,needs review
+A,6,Elmis aenea,unknown
+B,1,Perlidae,ok
+B,007,Elmis aenea,ok
+"""
+TAXONOMY = """label,genus,family,order,tolerance
+Baetis rhodani,Baetis,Baetidae,Ephemeroptera,"4,5"
+Elmis aenea,Elmis,Elmidae,Coleoptera,6
+Dinocras cephalotes,Dinocras,Perlidae,Plecoptera,
+"""
+
+
+@pytest.fixture
+def by_hand(cli, tmp_path):
+    def report(corrections="specimen,label\n", *more, predictions=BY_HAND):
+        texts = {"names": predictions, "fixed": corrections, "taxonomy": TAXONOMY}
+        for name, text in texts.items():
+            (tmp_path / f"{name}.csv").write_text(text, "utf-8")
+        return cli(
+            *("report", tmp_path / "names.csv", "--corrections", tmp_path / "fixed.csv"),
+            *("--taxonomy", tmp_path / "taxonomy.csv", "--output", tmp_path / "out", *more),
+        )
+
+    return report
+
+
+def page_text(folder):
+    return BeautifulSoup((folder / "report.html").read_text("utf-8"), "html.parser").main.text
+
+
+def test_counts_and_indices_follow_their_definitions(by_hand, rows_of, tmp_path):
+    outcome = by_hand("specimen;label\n5;baetis rhodani\n6;Debris\n")
+    assert outcome.status == 0 and "no names.details" in outcome.err
+    counts = rows_of(tmp_path / "out/counts.csv")
+    assert [
+        (r["taxon"], r["count"], r["by_person"], r["rank"], r["estimate"]) for r in counts[:3]
+    ] == [
+        ("Baetidae", "1", "0", "family", ""),
+        ("Baetis rhodani", "3", "1", "species", ""),
+        ("Elmis aenea", "1", "0", "species", ""),
+    ]
+    assert (tmp_path / "out/matrix.csv").read_text().splitlines() == [
+        "sample,Baetidae,Baetis rhodani,Elmis aenea,Perlidae",
+        "A,1,3,1,0",
+        "B,0,0,1,1",
+    ]
+    a, b = (
+        [float(v) for v in list(row.values())[1:]] for row in rows_of(tmp_path / "out/indices.csv")
+    )
+    shannon = -(0.6 * math.log(0.6) + 0.4 * math.log(0.2))
+    assert a == pytest.approx([5, 2, 1, 80, shannon, (3 * 4.5 + 6) / 4, 0, 1], abs=1e-4)
+    assert b == pytest.approx([2, 2, 1, 50, math.log(2), 6, 0, 0], abs=1e-4)
+
+
+def test_a_name_outside_the_taxonomy_takes_its_genus_or_is_pointed_out(by_hand, rows_of, tmp_path):
+    outcome = by_hand("specimen,label\n5,Baetis muticus\n6,Gammarus\n2,Baetis sp.\n")
+    assert "no order for Gammarus." in outcome.err
+    row = rows_of(tmp_path / "out/indices.csv")[0]
+    assert (row["richness"], row["ept_richness"]) == ("4", "2")
+
+
+@pytest.mark.parametrize(
+    ("corrections", "phrases"),
+    [
+        ("specimen,label\n99,Perla", ["line 2", "specimen 99", "not in names.csv"]),
+        ("specimen,label\n7,Perla", ["made it of 007"]),
+        ("specimen,label\n1,Perla", ["has it in A, B"]),
+        ("sample,specimen,label\nB,2,Perla", ["in the sample B", "has it in A"]),
+        ("specimen,label\n2,Perla\n3,x\n2,Leuctra", ["line 4", "Leuctra", "line 2", "Perla"]),
+        ("specimen,name\n2,Perla", ["columns specimen and label"]),
+        ("specimen,label,second_confidence\n2,Perla,1", ["a table of predictions"]),
+    ],
+)
+def test_a_correction_that_cannot_be_placed_is_refused(by_hand, corrections, phrases, tmp_path):
+    assert by_hand(corrections).refused(*phrases)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("row", "phrase"), [("A,1,Perla,ok", "repeats the specimen 1"), ("A,9,Perla,sure", "'sure'")]
+)
+def test_faulty_predictions_are_refused(by_hand, row, phrase):
+    assert by_hand(predictions=BY_HAND + row).refused("line 10", phrase)
+
+
+def test_the_error_rate_is_that_of_the_random_sample_alone(by_hand, tmp_path):
+    rows = ["A,2,Elmis aenea,", "A,3,Baetis rhodani,{0}", "A,4,Perlidae,{0}", "B,1,Perlidae,{0}"]
+    text = "\n".join(["sample,specimen,label,queue", *rows])
+    by_hand(text.format("quality control"))
+    assert "33.3%, with a 95% interval from 0.8% to 90.6%" in page_text(tmp_path / "out")
+    by_hand(text.format(""))
+    assert "found 2 wrong, which is 50.0%. They are not known" in page_text(tmp_path / "out")
+
+
+def test_the_archive_is_read_by_another_reader_and_names_stay_text(by_hand, rows_of, tmp_path):
+    (tmp_path / "samples.csv").write_text("sample;Date;Lat;country code\nA;31/05/2026;-60,125;FI")
+    odd = "<script>\"&'</script>"
+    quoted = odd.replace('"', '""')
+    outcome = by_hand(
+        f'specimen,label,determined_by,determined_on\n5,"{quoted}",=Ann,2.6.2026\n6,@x,,\n',
+        *("--samples", tmp_path / "samples.csv", "--title", odd, "--licence", "CC0"),
+    )
+    assert "Samples with no date: B" in outcome.err and "Give --organisation." in outcome.err
+    with DwCAReader(str(tmp_path / "out/darwin-core.zip")) as archive:
+        [event] = list(archive)
+        records = [{t.split("/")[-1]: v for t, v in row.data.items()} for row in event.extensions]
+        assert archive.metadata.findtext("dataset/title") == odd
+    said = {term.split("/")[-1]: value for term, value in event.data.items() if value}
+    assert said == {
+        "eventID": "A",
+        "type": "Event",
+        "eventDate": "2026-05-31",
+        "countryCode": "FI",
+        "decimalLatitude": "-60.125",
+    }
+    terms = "scientificName", "organismQuantity", "identifiedBy", "identificationVerificationStatus"
+    assert [tuple(record[term] for term in terms) for record in records[:4]] == [
+        (odd, "1", "'=Ann", "ValidatedByHuman"),
+        ("'@x", "1", "", "ValidatedByHuman"),
+        ("Baetidae", "1", "a harness model", "PredictedByMachine"),
+        ("Baetis rhodani", "2", "a harness model", "PredictedByMachine"),
+    ]
+    assert len({record["occurrenceID"] for record in records}) == len(records) == 5
+    assert records[0]["dateIdentified"] == "2026-06-02"
+    assert page_text(tmp_path / "out").count(odd) >= 2
+    assert "'@x" in rows_of(tmp_path / "out/matrix.csv")[0]
+
+
+def test_an_ambiguous_date_is_named_and_not_guessed(by_hand, tmp_path):
+    dated = "sample,specimen,label,date\nA,1,Elmis aenea,{}\n".format
+    by_hand(predictions=dated("2026-05-01"))
+    with zipfile.ZipFile(tmp_path / "out/darwin-core.zip") as archive:
+        assert ElementTree.fromstring(archive.read("eml.xml")).find("dataset/contact") is not None
+    assert "in two ways: 01/05/2026" in by_hand(predictions=dated("01/05/2026")).err
+    assert not (tmp_path / "out/darwin-core.zip").exists()
+
+
+def test_no_edited_file_of_a_report_is_replaced(by_hand, tmp_path):
+    assert by_hand().status == by_hand("specimen,label\n5,Perlidae").status == 0
+    counts = (tmp_path / "out/counts.csv").read_text()
+    (tmp_path / "out/matrix.csv").write_text("signed")
+    assert by_hand().refused("matrix.csv", "unedited")
+    assert (tmp_path / "out/counts.csv").read_text() == counts
+
+
+def test_a_companion_adds_estimates_and_the_model_and_tells_edits(names, rows_of, tmp_path):
+    first = next(row for row in rows_of(names) if row["status"] == "ok")
+    names.write_text(names.read_text().replace(f",{first['label']},", ",Perla,", 1))
+    with pytest.warns(harness.HarnessWarning, match="changed in names.csv"):
+        harness.report(names, tmp_path / "out")
+    counts = rows_of(tmp_path / "out/counts.csv")
+    assert all(float(r["low"]) <= float(r["estimate"]) <= float(r["high"]) for r in counts)
+    assert sum(int(row["count"]) for row in counts) == 11
+    assert sum(float(row["estimate"]) for row in counts) == pytest.approx(11, abs=0.3)
+    certain = {
+        r["taxon"]: (r["low"], r["by_person"]) for r in counts if r["taxon"] in ("Perla", "error")
+    }
+    assert certain == {"Perla": ("1", "1"), "error": ("1", "0")}
+    assert "larvae.model (llc" in page_text(tmp_path / "out")
+    assert (tmp_path / "out/darwin-core.zip").is_file()
+
+
+def test_a_damaged_companion_is_named(cli, names, tmp_path):
+    companion = names.with_suffix(".details")
+    companion.write_bytes(companion.read_bytes()[:-9])
+    assert cli("report", names, "--output", tmp_path / "out").refused("names.details", "remove")
