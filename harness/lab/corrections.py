@@ -10,7 +10,7 @@ from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness._utils.names import suggestion
 from harness.data.spellings import loose
 from harness.data.tables import Row, Table, headings, read_table
-from harness.data.tables.dates import read_dates
+from harness.data.tables.dates import DATE_REMEDY, read_dates
 from harness.identify.identification import OK, UNKNOWN, UNNAMED, Key
 from harness.lab.predictions import Predictions, Specimen, text_in
 
@@ -103,12 +103,14 @@ def _corrections(
     place = table.places.get("determined_on")
     cells = ["" if place is None else row.exact(place) for row in table.rows]
     days, blank = read_dates(cells), []
+    if unread := sorted(set(cells) - days.keys() - {""}):
+        _warn(f"{file} has dates that are unclear and left out: {some(unread, 3)}. {DATE_REMEDY}")
     for row, cell in zip(table.rows, cells, strict=True):
         specimen = _specimen(table, row, by_id, predictions.path)
         if not (taxon := text_in(table, row, "taxon")):
             blank.append(specimen.row.specimen)
             continue
-        signed = text_in(table, row, "determined_by"), str(days.get(cell, cell))
+        signed = text_in(table, row, "determined_by"), str(days.get(cell, ""))
         is_check = text_in(table, row, "queue").casefold() == QUALITY_CONTROL
         yield table.where(row), Determination(specimen, taxon, True, *signed, is_check)
     if blank:

@@ -1,5 +1,6 @@
 """The stream indices of each sample, from its named specimens."""
 
+import difflib
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from harness._utils.errors import HarnessError
 from harness.data.lineages import Lineages, name_key
-from harness.data.spellings import NO_VALUE
+from harness.data.spellings import NO_VALUE, loose
 from harness.data.tables import Table, headings
 from harness.data.tables.numbers import Numbers
 from harness.lab.corrections import DEBRIS, Determination
@@ -44,8 +45,15 @@ def knows_orders(lineages: Lineages) -> bool:
 
 
 def order_of(name: str, lineages: Lineages) -> str | None:
-    itself = next((order for order in _EPT if name_key(order) == name_key(name)), None)
-    return lineages.of(name).get("order", itself)
+    order = lineages.of(name).get("order")
+    return next((own for own in _EPT if loose(own) == loose(name_key(order or name))), order)
+
+
+def misspelled_orders(lineages: Lineages) -> dict[str, str]:
+    """Each order that is nearly an EPT order, with that one. Mecoptera is not near enough."""
+    orders = {order_of(label, lineages) or "" for label in lineages.by_label} - set(_EPT)
+    near = {order: difflib.get_close_matches(order, _EPT, 1, 0.88) for order in sorted(orders)}
+    return {order: own[0] for order, own in near.items() if own}
 
 
 def read_tolerances(table: Table) -> dict[str, float]:

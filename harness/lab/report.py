@@ -18,7 +18,13 @@ from harness.lab.counts import count
 from harness.lab.darwin_core import Publisher, archive
 from harness.lab.events import Event, sample_events
 from harness.lab.folder import write_folder
-from harness.lab.indices import knows_orders, order_of, read_tolerances, sample_indices
+from harness.lab.indices import (
+    knows_orders,
+    misspelled_orders,
+    order_of,
+    read_tolerances,
+    sample_indices,
+)
 from harness.lab.predictions import Predictions, read_predictions
 from harness.lab.quality import error_rate
 
@@ -138,6 +144,8 @@ def _gaps(
         yield "There are no EPT indices. Give --taxonomy a table with the columns label and order."
     elif unplaced := [name for name in names if order_of(name, lineages) is None]:
         yield f"The taxonomy has no order for {some(unplaced, 10)}. Those do not count as EPT."
+    for order, meant in misspelled_orders(lineages).items():
+        yield f"The taxonomy's order {order} does not count as EPT. Correct it if it is {meant}."
     if waiting := sum(each.taxon in UNNAMED for each in determined):
         yield (
             f"Specimens with no name yet: {waiting} of {len(determined)}. The plain counts and the "

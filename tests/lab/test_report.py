@@ -29,8 +29,8 @@ Dinocras cephalotes,Dinocras,Perlidae,Plecoptera,
 
 @pytest.fixture
 def by_hand(cli, tmp_path):
-    def report(corrections="specimen,label\n", *more, predictions=BY_HAND):
-        texts = {"names": predictions, "fixed": corrections, "taxonomy": TAXONOMY}
+    def report(corrections="specimen,label\n", *more, predictions=BY_HAND, taxonomy=TAXONOMY):
+        texts = {"names": predictions, "fixed": corrections, "taxonomy": taxonomy}
         for name, text in texts.items():
             (tmp_path / f"{name}.csv").write_text(text, "utf-8")
         return cli(
@@ -74,6 +74,23 @@ def test_a_name_outside_the_taxonomy_takes_its_genus_or_is_pointed_out(by_hand, 
     assert "no order for Gammarus." in outcome.err
     row = rows_of(tmp_path / "out/indices.csv")[0]
     assert (row["richness"], row["ept_richness"]) == ("4", "2")
+
+
+@pytest.mark.parametrize(
+    ("order", "percent", "warns"),
+    [("PLECOPTERA.", 50, False), ("Plectoptera", 0, True), ("Mecoptera", 0, False)],
+)
+def test_an_ept_order_in_another_spelling(by_hand, rows_of, tmp_path, order, percent, warns):
+    outcome = by_hand(taxonomy=TAXONOMY.replace("Plecoptera", order))
+    assert float(rows_of(tmp_path / "out/indices.csv")[1]["percent_ept"]) == percent
+    assert ("Correct it if it is Plecoptera" in outcome.err) == warns
+
+
+def test_an_unclear_date_of_a_correction_is_named_and_left_out(by_hand, rows_of, tmp_path):
+    outcome = by_hand("specimen,label,determined_on\n2,Perla,46146\n3,Perla,4 May 2026\n")
+    assert "unclear and left out: 46146" in outcome.err
+    rows = rows_of(tmp_path / "out/specimens.csv")
+    assert [row["determined_on"] for row in rows[1:3]] == ["", "2026-05-04"]
 
 
 @pytest.mark.parametrize(

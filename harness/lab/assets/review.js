@@ -52,7 +52,7 @@ function showList() {
     if (item === current) entry.setAttribute("aria-current", "true");
     return element("li", {}, entry);
   }));
-  byId("list").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+  byId("list").querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
 }
 
 function show(item) {
