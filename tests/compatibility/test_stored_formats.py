@@ -1,5 +1,6 @@
 """Files that each release wrote. They are never written again: a new format adds its own."""
 
+import csv
 import json
 import re
 import shutil
@@ -74,13 +75,32 @@ def test_the_second_formats_keep_marks_and_options(name, tmp_path):
     assert all(fold.choices["words"] in (4, 10) for fold in run.folds)
 
 
-@pytest.mark.filterwarnings("ignore:.*has changed since")
-@pytest.mark.parametrize("model", ["model-1", "model-2"])
+@pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+@pytest.mark.parametrize("model", ["model-1", "model-2", "model-3"])
 def test_a_model_of_each_format_gives_its_answers(model):
     expected = json.loads((FILES / f"{model}-answers.json").read_text("utf-8"))
     rows = harness.predict(FILES / f"{model}.bin", FILES / "larvae", specimen="^(.+?)-specimen")
     assert [(row.specimen, row.label) for row in rows] == [tuple(row[:2]) for row in expected]
     assert [row.confidence for row in rows] == pytest.approx([row[2] for row in expected], abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+def test_a_model_of_the_third_format_keeps_its_novelty_and_its_taxonomy():
+    expected = json.loads((FILES / "model-3-answers.json").read_text("utf-8"))
+    rows = harness.predict(FILES / "model-3.bin", FILES / "larvae", specimen="^(.+?)-specimen")
+    assert [(row.rank, row.second) for row in rows] == [("family", row[3]) for row in expected]
+    assert [row.novelty for row in rows] == pytest.approx([row[4] for row in expected], abs=1)
+
+
+@pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+def test_a_companion_of_the_first_format_gives_estimates_and_pictures(tmp_path):
+    harness.report(FILES / "predictions-1.csv", tmp_path)
+    with (tmp_path / "counts.csv").open(encoding="utf-8") as file:
+        assert sum(float(row["estimate"]) for row in csv.DictReader(file)) == pytest.approx(6, 0.02)
+    assert harness.review(FILES / "predictions-1.csv", tmp_path / "page.html") == {
+        "quality control": 6
+    }
+    assert (tmp_path / "page.html").read_text("utf-8").count("/9j/") == 6 + 2  # JPEG, in base64
 
 
 def test_every_built_in_saved_class_is_in_a_file_and_is_saved_under_no_module_path():
