@@ -6,8 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from harness.arrays import Array, Floats, Ints
 from harness.state.saving import read_state, write_state
+from harness.stats.specimens import specimen_scores
 from harness.store.records import ClassScores
+
+_BLUR = 0.003
+_LARGEST_STEP = int(np.float16(1).view(np.uint16))
 
 
 def pack(value: object) -> bytes:
@@ -20,17 +25,51 @@ def unpack(blob: bytes) -> Any:
     return read_state(io.BytesIO(zlib.decompress(blob)))
 
 
-def pack_scores(scores: ClassScores) -> bytes:
+def pack_scores(scores: ClassScores, specimens: Ints | None = None) -> bytes:
     """Two bytes a score: its distance below the row's best, as a share of the row's range.
 
-    That keeps three digits whatever the scores' offset and scale, and the most near the top.
+    A row is kept whole where that would change its order, blur a distance by more than `_BLUR`,
+    or change the answer for its specimen. So no metric depends on the packing.
     """
-    halves = scores.values.astype(np.float64) / 2  # so that no range overflows
+    values = scores.values.astype(np.float64)
+    halves = values / 2  # so that no range overflows
     best, spread = halves.max(axis=1, keepdims=True), np.ptp(halves, axis=1, keepdims=True)
-    below = ((best - halves) / np.where(spread > 0, spread, 1)).astype(np.float16)
-    return pack({"classes": scores.classes, "best": best, "spread": spread, "below": below})
+    below = _in_strict_order((best - halves) / np.where(spread > 0, spread, 1))
+    parts = {"classes": scores.classes, "best": best, "spread": spread, "below": below}
+    rounded = _values(parts)
+    is_whole = np.any(np.abs(rounded / 2 - halves) > _BLUR * (best - halves), axis=1)
+    is_whole |= np.any(_order(rounded) != _order(values), axis=1)
+    if specimens is not None:
+        rounded[is_whole] = values[is_whole]
+        before, after = (specimen_scores(own, specimens).argmax(1) for own in (values, rounded))
+        is_whole |= np.isin(specimens, np.unique(specimens)[before != after])
+    rows = np.flatnonzero(is_whole)
+    return pack(parts | {"whole_rows": rows, "whole": scores.values[rows]})
 
 
 def unpack_scores(blob: bytes) -> ClassScores:
     parts = unpack(blob)
-    return ClassScores(parts["classes"], 2 * (parts["best"] - parts["spread"] * parts["below"]))
+    values = _values(parts)
+    if "whole" in parts:  # an earlier harness rounded every row
+        values[parts["whole_rows"]] = parts["whole"]
+    return ClassScores(parts["classes"], values)
+
+
+def _values(parts: dict[str, Any]) -> Floats:
+    return np.asarray(2 * (parts["best"] - parts["spread"] * parts["below"]))
+
+
+def _order(values: Floats) -> Ints:
+    return np.argsort(-values, axis=1, kind="stable")
+
+
+def _in_strict_order(shares: Floats) -> Array:
+    """As half-precision numbers. Those that rounding would make equal move one step apart."""
+    order = np.argsort(shares, axis=1)
+    ascending = np.take_along_axis(shares, order, axis=1)
+    places = np.cumsum(np.diff(ascending, axis=1, prepend=0) > 0, axis=1)
+    steps = ascending.astype(np.float16).view(np.uint16)  # positive floats count up as integers do
+    apart = np.minimum(np.maximum.accumulate(steps - places, axis=1) + places, _LARGEST_STEP)
+    codes = np.empty(shares.shape, np.uint16)
+    np.put_along_axis(codes, order, apart, axis=1)
+    return codes.view(np.float16)

@@ -82,7 +82,10 @@ class Store:
         self, spec: RunSpec, board: Board, folds: Iterable[tuple[FoldResult, ClassScores]]
     ) -> None:
         """Record several folds of a run in one transaction: all of them, or none."""
-        rows = [fold_row(spec.id, result, pack_scores(scores)) for result, scores in folds]
+        rows = []
+        for result, scores in folds:
+            specimens = board.specimens[board.folds[result.fold]["test"]]
+            rows.append(fold_row(spec.id, result, pack_scores(scores, specimens)))
         with self.session(write=True) as session:
             ensure_run(session, spec, board)
             for row in rows:

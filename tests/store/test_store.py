@@ -9,6 +9,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from harness import Store
+from harness.stats.specimens import specimen_scores
 from harness.store.connection import REVISION, alembic_config
 from harness.store.packing import pack_scores, unpack_scores
 from harness.store.records import ClassScores
@@ -43,6 +44,33 @@ def test_scores_keep_three_digits_at_any_scale(offset, scale):
     back = unpack_scores(pack_scores(ClassScores(np.arange(20), values))).values
     assert np.abs(back - values).max() < 3e-3 * scale
     assert np.array_equal(back.argmax(axis=1), values.argmax(axis=1))
+
+
+def awkward_scores(kind, random):
+    values = random.normal(size=(600, 30))
+    return {
+        "plain": values,
+        "a masked class": np.where(np.arange(30) == 3, -1e9, values),
+        "probabilities": np.exp(20 * values) / np.exp(20 * values).sum(axis=1, keepdims=True),
+        "votes": np.round(values),
+        "near ties": np.round(values) + 1e-7 * random.normal(size=values.shape),
+        "vast": values * 1e307,
+    }[kind]
+
+
+@pytest.mark.parametrize(
+    "kind", ["plain", "a masked class", "probabilities", "votes", "near ties", "vast"]
+)
+def test_packing_keeps_every_order_and_every_specimens_answer(kind):
+    values, specimens = awkward_scores(kind, np.random.default_rng(0)), np.arange(600) // 2
+    back = unpack_scores(pack_scores(ClassScores(np.arange(30), values), specimens)).values
+    assert np.array_equal(*(np.argsort(-own, kind="stable") for own in (values, back)))
+    assert np.array_equal(*(specimen_scores(own, specimens).argmax(1) for own in (values, back)))
+
+
+def test_ordinary_scores_take_under_two_bytes():
+    values = np.random.default_rng(0).normal(size=(1000, 101)).astype(np.float32)
+    assert len(pack_scores(ClassScores(np.arange(101), values), np.arange(1000))) < 2 * values.size
 
 
 def test_writers_share_a_new_database_and_a_reader_blocks_none(make_run, add):
