@@ -12,6 +12,7 @@ from harness.cli import (
     authoring,
     cache,
     data,
+    figures,
     identify,
     lab,
     listings,
@@ -34,6 +35,7 @@ for command in (
     *(*lab.COMMANDS, authoring.check, *listings.COMMANDS),
 ):
     app.command()(command)
+app.add_typer(figures.app, name="figure")
 app.add_typer(authoring.app, name="new")
 app.add_typer(data.app, name="data")
 app.add_typer(transfer.app, name="results")

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from harness._utils.errors import HarnessError
+
 Data = Annotated[
     Path | None, Option(metavar="PATH", help="The dataset's folder. Default: $HARNESS_DATA/NAME.")
 ]
@@ -104,23 +106,37 @@ _LOADING_OPTIONS: dict[str, tuple[Any, Any]] = {
 Command = Callable[..., None]
 
 
+def whole_numbers(text: str, option: str) -> list[int]:
+    try:
+        return [int(each) for each in text.split(",")]
+    except ValueError:
+        raise HarnessError(f"{option} takes whole numbers, such as 1,2,4, not {text!r}.") from None
+
+
 def reads_dataset(*, without: str = "") -> Callable[[Command], Command]:
     """Put the options that say how to load a dataset in place of a command's `loading`."""
+    kept = {name: own for name, own in _LOADING_OPTIONS.items() if name not in without.split()}
+    return option_group("loading", kept)
+
+
+def option_group(
+    argument: str, options: dict[str, tuple[Any, Any]]
+) -> Callable[[Command], Command]:
+    """Show these options, each with its default, in place of an argument that gets their values."""
     group = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=option)
-        for name, (option, default) in _LOADING_OPTIONS.items()
-        if name not in without.split()
+        for name, (option, default) in options.items()
     ]
 
     def expand(command: Command) -> Command:
         @functools.wraps(command)
         def expanded(**values: Any) -> None:
-            loading = {option.name: values.pop(option.name) for option in group}
-            command(**values, loading=loading)
+            grouped = {option.name: values.pop(option.name) for option in group}
+            command(**values, **{argument: grouped})
 
         shown = []
         for name, parameter in inspect.signature(command).parameters.items():
-            shown += group if name == "loading" else [parameter]
+            shown += group if name == argument else [parameter]
         expanded.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
         expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
         return expanded

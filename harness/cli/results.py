@@ -4,12 +4,13 @@ import sys
 import webbrowser
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from harness._utils.errors import HarnessError
 from harness._utils.spreadsheets import is_workbook
+from harness.cli.choosing import Choice, chooses_board, chosen_board
 from harness.cli.options import Db, Json, Plugins
 from harness.cli.output import notify, print_json, results_console
 
@@ -21,10 +22,12 @@ class Format(StrEnum):
     md = "md"
     latex = "latex"
     html = "html"
+    bibtex = "bibtex"
 
 
 _SUFFIXES = {f".{name}": name for name in Format} | {
     ".tex": Format.latex,
+    ".bib": Format.bibtex,
     ".htm": Format.html,
     ".xlsx": Format.csv,
 }
@@ -36,12 +39,10 @@ Shipped = Annotated[
 ]
 
 
+@chooses_board
 def leaderboard(
-    dataset: Annotated[str | None, Option(metavar="NAME", help="Only this dataset.")] = None,
-    protocol: Annotated[str | None, Option(metavar="NAME", help="Only this protocol.")] = None,
-    specimen: Annotated[
-        str | None, Option(metavar="RULE", help="Only the runs that were given this rule.")
-    ] = None,
+    *,
+    choice: Choice,
     format: Annotated[
         Format | None, Option(help="Default: as --output's suffix says, or else a table.")
     ] = None,
@@ -49,13 +50,11 @@ def leaderboard(
         Path | None, Option(metavar="FILE", help="Write to a file, which may be .xlsx.")
     ] = None,
     open_page: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
-    reference: Annotated[
-        bool, Option("--reference", help="Add the project's own measured runs.")
-    ] = False,
-    reference_only: Annotated[
-        bool, Option("--reference-only", help="Show those runs, and none of yours.")
-    ] = False,
     overview: Annotated[bool, Option("--overview", help="Only methods by datasets.")] = False,
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="NAME", help="Only this column or dataset. May be repeated."),
+    ] = None,
     all_metrics: Annotated[
         bool, Option("--all-metrics", help="Add macro F1, top-5 and the rest to the tables.")
     ] = False,
@@ -64,46 +63,36 @@ def leaderboard(
         list[Path] | None,
         Option(metavar="PATH", help="A dataset's folder, for --images. May be repeated."),
     ] = None,
-    plugins: Plugins = None,
-    db: Db = None,
 ) -> None:
     """Rank the stored runs, with intervals, ties and the published figures."""
-    from harness.discovery.registry import Registry
-    from harness_leaderboard import Results, formats, load_leaderboard, saving, tables, terminal
+    from harness_leaderboard import formats, saving, tables, terminal
 
     format = format or _implied_format(output, page=open_page or images)
-    formats.check_options(format, overview_only=overview, images=images)
+    formats.check_options(format, overview_only=overview, images=images, columns=columns or ())
     if open_page and format != Format.html:
         raise HarnessError(f"--open shows the page, not {format}. Use --format html.")
     if format == Format.html and (open_page or sys.stdout.isatty()):
         output = output or _PAGE
     if output:
         saving.check_file(output, format)
-    board = load_leaderboard(
-        dataset,
-        protocol=protocol,
-        specimen=specimen,
-        own=not reference_only,
-        reference=reference or reference_only,
-        results=Results(db),
-        registry=Registry(plugins or ()),
-    )
+    board, datasets = chosen_board(choice), choice["dataset"] or []
     if not board.rankings:
-        scope = "".join(f" {k} {v}" for k, v in (("on", board.dataset), ("under", protocol)) if v)
-        place = "among the reference runs" if reference_only else f"in {board.results.store.path}"
+        asked = {"on": [board.dataset] if board.dataset else datasets, "under": choice["protocol"]}
+        scope = "".join(f" {word} {', '.join(names)}" for word, names in asked.items() if names)
+        place = f"in {board.results.store.path}"
+        place = "among the reference runs" if choice["reference_only"] else place
         notify(f"No runs{scope} {place}. Try: " + "\n or: ".join(board.first_steps()))
+    shape: dict[str, Any] = {"overview_only": overview, "all_metrics": all_metrics}
+    shape["columns"] = columns or ()
     if format == Format.table and output is None:
-        shown = tables.leaderboard_tables(board, overview_only=overview, all_metrics=all_metrics)
         legend = tables.legend(board, overview_only=overview)
-        terminal.print_tables(shown, legend, results_console())
+        terminal.print_tables(tables.leaderboard_tables(board, **shape), legend, results_console())
         return
     if output and is_workbook(output):
         saving.save_workbook(board, output)
         return
-    folders = [*(data or []), *([Path(dataset)] if dataset and Path(dataset).exists() else [])]
-    text = formats.render(
-        board, format, overview_only=overview, all_metrics=all_metrics, images=images, data=folders
-    )
+    folders = [*(data or []), *(Path(name) for name in datasets if Path(name).exists())]
+    text = formats.render(board, format, **shape, images=images, data=folders)
     if output is None:
         sys.stdout.write(text)
         return

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 
@@ -17,6 +18,8 @@ class Conventions:
         hosts: for a kind of stage, the method in which `harness new` suggests trying one.
         short_list: the methods that `train` compares when none is named, the cheapest first. Each
             has a function from a fold's training images to its rough seconds on one core.
+        references: the BibTeX entries for the name of a method, stage, backbone or dataset.
+        run_files: by the name that `harness run --file` takes in place of a path.
     """
 
     on_device: Mapping[str, Any] = field(default_factory=dict)
@@ -25,6 +28,8 @@ class Conventions:
     study_methods: Mapping[str, Sequence[str]] = field(default_factory=dict)
     hosts: Mapping[str, str] = field(default_factory=dict)
     short_list: Mapping[str, Callable[[int], float]] = field(default_factory=dict)
+    references: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    run_files: Mapping[str, Path] = field(default_factory=dict)
 
     @staticmethod
     def merged(parts: Iterable["Conventions"]) -> "Conventions":
@@ -38,5 +43,7 @@ class Conventions:
                 {**whole.study_methods, **part.study_methods},
                 {**whole.hosts, **part.hosts},
                 {**whole.short_list, **part.short_list},
+                {**whole.references, **part.references},
+                {**whole.run_files, **part.run_files},
             )
         return whole

@@ -179,6 +179,7 @@ def load_benchmark(
     copy = "synthetic" if synthetic else _copy(cls.name, expected, samples)
     options = {
         "dataset": cls.takes_any_path and "PATH",
+        "data": data and "PATH",
         "specimen": specimen,
         "group-by": group_by,
         "skip-unreadable": bool(skipped),

@@ -1,10 +1,12 @@
 """How sure a score is: 95% intervals from a bootstrap over specimens."""
 
+import math
 from statistics import NormalDist
 
 import numpy as np
 
 from harness.arrays import Floats
+from harness.stats.seeds import with_seeds
 from harness.stats.tally import Tally
 
 LEVEL = 0.05
@@ -23,6 +25,12 @@ def intervals(tally: Tally) -> list[tuple[float, float]]:
     weight_squares = float(tally.possible @ tally.possible)
     student = 1 + (Z**2 + 1) / 2 * weight_squares  # (t / z)^2, to first order in 1 / specimens
     variance = student * _bootstrap_variance(tally, one_trial)
+    for row, spread in enumerate(tally.spreads):
+        total, freedom = with_seeds(variance[row], spread)
+        if math.isfinite(freedom):
+            from scipy.special import stdtrit  # slow to import
+
+            variance[row] = total * (stdtrit(freedom, 1 - LEVEL / 2) / Z) ** 2
     # 1 / sample size. Where nothing varies, each specimen counts as one trial.
     share = np.full(len(scores), weight_squares)
     np.divide(variance, one_trial, out=share, where=(variance > 1e-15) & (one_trial > 1e-12))

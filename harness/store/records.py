@@ -1,6 +1,7 @@
 """Results as plain values, apart from how they are stored."""
 
 from dataclasses import asdict, dataclass, field
+from html import escape
 from statistics import fmean
 from typing import Any, Literal
 
@@ -154,6 +155,28 @@ class Run:
         if "external" in self.spec.marks:
             return None
         return max((fold.peak_bytes for fold in self.folds), default=0)
+
+    def _repr_html_(self) -> str:
+        spec, board, score = self.spec, self.board, self.score()
+        settings = " ".join(f"{name}={spec.params[name]}" for name in spec.changed)
+        facts = {
+            "Method": f"{spec.method} {settings}",
+            "Data": f"{board.dataset} ({board.copy}), protocol {spec.protocol}",
+            spec.metric.replace("_", " ").capitalize(): "" if score is None else f"{score:.1%}",
+            "By fold": ", ".join(f"{each:.1%}" for each in self.fold_scores()),
+            "Status": ", ".join([self.status, *spec.marks]),
+            "Error": next(iter(self.errors.values()), "").strip().rpartition("\n")[2],
+            "Run": f"{self.id[:8]}, seed {spec.seed}",
+        }
+        rows = (
+            f"<tr><th>{k}</th><td>{escape(text)}</td></tr>" for k, text in facts.items() if text
+        )
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+    def __repr__(self) -> str:
+        score = "" if self.score() is None else f", {self.score():.1%}"
+        what = f"{self.spec.method} on {self.board.dataset}"
+        return f"<Run {self.id[:8]}: {what}, {self.status}{score}>"
 
     def summary(self) -> dict[str, Any]:
         """What the command contract promises of every run and row, as JSON."""

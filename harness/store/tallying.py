@@ -1,10 +1,12 @@
 """Stored runs as the arrays that the statistics work on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from harness.stats.metrics import image_weights
+from harness.stats.seeds import SeedSpread
 from harness.stats.tally import Tally
 from harness.store.records import Run
 
@@ -22,3 +24,14 @@ def tally(runs: Sequence[Run]) -> Tally:
         row[:] = np.bincount(owner, weights * (predicted == truth))
     possible = np.bincount(owner, weights).astype(np.float64)
     return Tally(earned, possible, truth[first], metric == "balanced_accuracy")
+
+
+def tally_seeds(groups: Sequence[Sequence[Run]]) -> Tally:
+    """With a row for each group of runs that differ only in their seed: its mean."""
+    whole = tally([run for runs in groups for run in runs])
+    parts = np.split(whole.earned, np.cumsum([len(runs) for runs in groups])[:-1])
+    return replace(
+        whole,
+        earned=np.array([part.mean(axis=0) for part in parts]),
+        spreads=[SeedSpread.of(part.sum(axis=1).tolist()) for part in parts],
+    )

@@ -1,5 +1,8 @@
+from .across import AcrossDatasets as AcrossDatasets
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
+from .figures import draw_board as draw_board
+from .figures import draw_run as draw_run
 from .formats import render as render
 from .leaderboard import Leaderboard as Leaderboard
 from .leaderboard import load_leaderboard as load_leaderboard

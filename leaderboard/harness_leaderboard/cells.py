@@ -8,6 +8,7 @@ from harness._utils.sizes import format_bytes
 from harness.contracts.dataset import Published
 from harness.contracts.parameters import format_value
 from harness.store.records import BACKGROUND_ONLY, Board, Run
+from harness_leaderboard.labels import settings
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking, Row
 
@@ -29,9 +30,14 @@ def label(run: Run) -> str:
 
 
 def changes(run: Run) -> list[str]:
-    spec = run.spec
-    changed = [f"{name}={format_value(spec.params[name])}" for name in spec.changed]
-    return [*changed, f"seed={spec.seed}"] if spec.seed else changed
+    return [*settings([run]), f"seed={run.spec.seed}"] if run.spec.seed else settings([run])
+
+
+def seeds(row: Row) -> str:
+    """How many there are, with the deviation of their scores. Seed 0 alone goes unsaid."""
+    if row.repeats:
+        return f"{len(row.runs)} (± {percent(row.seed_sd)})"
+    return f"seed {row.run.spec.seed}" if row.run.spec.seed else ""
 
 
 def pairs(values: Mapping[str, object]) -> str:
@@ -116,8 +122,8 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-def time(run: Run) -> str:
-    return duration(run.seconds) if run.folds and run.seconds is not None else ""
+def time(row: Row) -> str:
+    return duration(row.seconds) if row.run.folds and row.seconds is not None else ""
 
 
 def memory(peak_bytes: int | None) -> str:
@@ -155,16 +161,14 @@ def footnotes(ranking: Ranking) -> list[str]:
 
 def _control(ranking: Ranking) -> str:
     """The best score from the background alone, beside that of always naming the largest class."""
-    controls = [
-        row.run for row in ranking.rows if row.rank and BACKGROUND_ONLY in row.run.spec.marks
-    ]
+    controls = [row for row in ranking.rows if row.rank and BACKGROUND_ONLY in row.run.spec.marks]
     if not controls:
         return ""
     counts = Counter(ranking.board.labels.tolist())
     largest = max(counts.values()) / counts.total()
     chance = largest if ranking.metric == "accuracy" else 1 / len(counts)
     return (
-        f"the background alone scores {percent(controls[0].score())}, and chance is "
+        f"the background alone scores {percent(controls[0].score)}, and chance is "
         f"{percent(chance)}. A figure well above chance means that the classes were photographed "
         "differently, so part of any score here may not come from the specimens"
     )

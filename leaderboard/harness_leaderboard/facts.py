@@ -1,6 +1,7 @@
 """What is said of a single run, on the page and in the terminal alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from harness.store.records import MARKS, FoldResult, Run
 from harness_leaderboard import cells
@@ -27,6 +28,16 @@ def provenance(run: Run) -> dict[str, str]:
 
 def mark_sentences(run: Run) -> list[str]:
     return [f"{mark.capitalize()}. {MARKS.get(mark, '')}".strip() for mark in run.spec.marks]
+
+
+def calibration_sentence(calibration: Mapping[str, Any]) -> str:
+    source = "the method's own probabilities"
+    if calibration["is_fitted"]:
+        source = "a softmax of the scores, with one temperature fitted to other test specimens"
+    return (
+        f"Confidence and accuracy differ by {cells.percent(calibration['error'])} points on "
+        f"average. The confidences are {source}."
+    )
 
 
 def fold_columns(run: Run) -> list[Column]:

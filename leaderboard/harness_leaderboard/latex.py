@@ -24,32 +24,32 @@ _ESCAPES = str.maketrans(
 _EMPHASIS = {"tied": r"\textbf", "faint": r"\textit"}
 _PARAGRAPHS = {"Figures": 0.36, "Source": 0.24, "Notes": 0.14}
 """The share of the line that a column of running text gets."""
-_FOR_SCREENS = ("Run", "Time", "Memory")
 
 
 def latex(tables: Sequence[Table], legend: str) -> str:
-    """`legend` goes into the caption of each table that has intervals."""
+    """`legend` goes into the caption of each table of scores, before what its columns mean."""
     floats = [_float(table, legend) for table in tables]
     return "\n".join(["% Needs \\usepackage{booktabs}.\n", *floats])
 
 
 def _float(table: Table, legend: str) -> str:
-    columns = [column for column in table.columns if column.heading not in _FOR_SCREENS]
-    ranked = any(column.heading == "Interval" for column in columns)
-    caption = " ".join([f"{table.title}.", *[legend] * ranked, *table.notes])
+    columns = table.columns
+    explained = [column.meaning for column in columns if column.meaning]
+    notes = [note.removeprefix("Scores are percent. ") for note in table.notes]
+    caption = " ".join([f"{table.title}.", *([legend, *explained] if explained else []), *notes])
     texts = [[_cell(cell, numeric=column.numeric) for cell in column.cells] for column in columns]
     lines = [
         r"\begin{table}[htbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         r"\setlength{\belowcaptionskip}{6pt}",
-        rf"\caption[{{{_escaped(table.title)}}}]{{{_escaped(caption)}}}",
-        rf"\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}",
+        rf"\caption[{{{escaped(table.title)}}}]{{{escaped(caption)}}}",
+        rf"\makebox[\linewidth]{{\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}",
         r"\toprule",
         _line(_heading(column.heading) for column in columns),
         r"\midrule",
         *map(_line, zip(*texts, strict=True)),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",  # a wide table spills into both margins alike
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
@@ -62,7 +62,7 @@ def _alignment(column: Column) -> str:
 
 
 def _heading(text: str) -> str:
-    lines = r"\\".join(map(_escaped, text.split("\n")))
+    lines = r"\\".join(map(escaped, text.split("\n")))
     return rf"\shortstack[l]{{{lines}}}" if "\n" in text else lines
 
 
@@ -71,11 +71,13 @@ def _line(texts: Iterable[str]) -> str:
 
 
 def _cell(cell: Cell, *, numeric: bool) -> str:
-    text = _escaped(cell.text)
+    text = escaped(cell.text)
     if numeric:
         text = re.sub(r"^-", "$-$", re.sub(r"(?<=\d)-", "--", text))
-    return rf"{_EMPHASIS[cell.tone]}{{{text}}}" if text and cell.tone in _EMPHASIS else text
+    if text and cell.tone in _EMPHASIS:
+        text = rf"{_EMPHASIS[cell.tone]}{{{text}}}"
+    return rf"{text}\textsuperscript{{{cell.marks}}}" if cell.marks else text
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", printable(text).translate(_ESCAPES))

@@ -1,18 +1,26 @@
 """Everything that a leaderboard shows, gathered once for any format."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name, suggestion
+from harness._utils.pairing import one_for_each
 from harness.data.locating import own_name
 from harness.discovery.registry import Registry
 from harness.store.records import Run
-from harness_leaderboard.measures import metrics
+from harness_leaderboard import choosing
+from harness_leaderboard.across import AcrossDatasets, across_datasets
+from harness_leaderboard.measures import row_metrics
 from harness_leaderboard.published import Papers, PaperTable
 from harness_leaderboard.ranking import Ranking, Row, rankings
 from harness_leaderboard.results import Results
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,23 @@ class Leaderboard:
 
     def records(self) -> list[dict[str, Any]]:
         """Each row as JSON, with all its metrics. This reads every stored score."""
-        return [row.summary() | metrics(row.run, self.results) for row in self.rows]
+        return [row.summary() | row_metrics(row, self.results) for row in self.rows]
+
+    def to_frame(self) -> "DataFrame":
+        """`records` as a pandas table."""
+        try:
+            from pandas import DataFrame
+        except ImportError as error:
+            raise HarnessError("to_frame needs pandas: run `pip install pandas`.") from error
+        return DataFrame(self.records())
+
+    def across_datasets(self) -> AcrossDatasets | None:
+        """The methods' mean ranks and their test, if several have run on several datasets."""
+        return across_datasets(self.rankings)
+
+    def _repr_html_(self) -> str:
+        # By name, since the tables are made from this class.
+        return str(import_module("harness_leaderboard.notebook").board_html(self))
 
     def first_steps(self) -> list[str]:
         """The commands that would put something on an empty board."""
@@ -43,45 +67,69 @@ class Leaderboard:
 
 
 def load_leaderboard(
-    dataset: str | None = None,
+    dataset: str | Sequence[str] | None = None,
     *,
-    protocol: str | None = None,
+    protocol: str | Sequence[str] | None = None,
     specimen: str | None = None,
     own: bool = True,
     reference: bool = False,
+    names: Mapping[str, str] | None = None,
+    rows: Sequence[str] = (),
     results: Results | None = None,
     registry: Registry | None = None,
 ) -> Leaderboard:
-    """Do what `harness leaderboard` does, on the user's `own` runs, the `reference` ones or both.
+    """Do what `harness leaderboard` does.
 
-    `dataset`, `protocol` and the `specimen` rule each keep only the runs that were made with it.
+    Args:
+        dataset: only this dataset, or these in this order.
+        protocol: only this protocol, or one for each dataset.
+        specimen: only the runs that were given this rule.
+        own, reference: whether to show the user's runs, and those that ship with the package.
+        names: new names for rows, by their method with its settings or by the start of an id.
+        rows: only these rows, which are told in the same way or by their new names.
+        results: where the runs are. The default is the user's database.
+        registry: the plugins, which tell the current versions and the published figures.
     """
     results, registry = results or Results(), registry or Registry()
-    if dataset is not None:
-        dataset = _dataset_name(dataset, results, registry, own=own)
-    if own:
-        runs = results.all_runs(dataset) if reference else results.store.runs(dataset)
-    else:
-        runs = results.reference_runs(dataset) if reference else []
-    if protocol is not None:
-        protocol = _protocol_name(protocol, dataset, runs, registry)
-    runs = [
-        run
-        for run in runs
-        if protocol in (None, run.spec.protocol)
-        and specimen in (None, run.spec.options.get("specimen"))
-    ]
+    given = [dataset] if isinstance(dataset, str) else dataset or ()
+    datasets: list[str | None] = [_dataset_name(name, results, registry, own=own) for name in given]
+    datasets = datasets or [None]
+    protocols = [protocol] if isinstance(protocol, str) else list(protocol or ())
+    protocols *= len(datasets) if len(protocols) == 1 else 1
+    runs, scopes = dict[str, Run](), []
+    for name, wanted in zip(datasets, one_for_each(datasets, protocols, "--protocol"), strict=True):
+        found = _runs_on(name, results, own=own, reference=reference)
+        wanted = wanted and _protocol_name(wanted, name, found, registry)
+        scopes.append((name, wanted))
+        runs |= {
+            run.id: run
+            for run in found
+            if wanted in (None, run.spec.protocol)
+            and specimen in (None, run.spec.options.get("specimen"))
+        }
     ranked = [
         replace(r, rows=[replace(row, reference=results.is_reference(row.run)) for row in r.rows])
-        for r in rankings(runs, registry=registry)
+        for r in choosing.named(rankings(runs.values(), registry=registry), names or {})
     ]
-    ranked.sort(key=lambda ranking: (ranking.board.dataset, ranking.board.copy, ranking.protocols))
+    place = {name: number for number, name in enumerate(datasets)}
+    ranked.sort(
+        key=lambda r: (place.get(r.board.dataset, 0), r.board.dataset, r.board.copy, r.protocols)
+    )
+    only_dataset = datasets[0] if len(datasets) == 1 else None
+    if rows:
+        return Leaderboard(choosing.only(ranked, rows), [], results, registry, only_dataset)
     published_only = [
         table
         for table in Papers(registry).unmeasured(row.run for r in ranked for row in r.rows)
-        if dataset in (None, table.dataset) and protocol in (None, table.protocol)
+        if any(d in (None, table.dataset) and p in (None, table.protocol) for d, p in scopes)
     ]
-    return Leaderboard(ranked, published_only, results, registry, dataset)
+    return Leaderboard(ranked, published_only, results, registry, only_dataset)
+
+
+def _runs_on(dataset: str | None, results: Results, *, own: bool, reference: bool) -> list[Run]:
+    if own:
+        return results.all_runs(dataset) if reference else results.store.runs(dataset)
+    return results.reference_runs(dataset) if reference else []
 
 
 def _dataset_name(given: str, results: Results, registry: Registry, *, own: bool) -> str:

@@ -7,12 +7,19 @@ import numpy as np
 
 from harness.arrays import Ints
 from harness.stats.metrics import METRICS, confusion, macro_f1, top_k_accuracy
+from harness.stats.reliability import (
+    are_probabilities,
+    calibration_error,
+    confidences,
+    reliability_bins,
+)
 from harness.stats.specimens import specimen_accuracy
 from harness.stats.uncertainty import intervals
 from harness.store.records import Board, Run
 from harness.store.repeating import repeat_command
 from harness.store.tallying import tally
 from harness_leaderboard.results import Results
+from harness_leaderboard.rows import Row, mean
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -50,6 +57,34 @@ def fold_metrics(run: Run, results: Results) -> dict[str, list[float]]:
 def metrics(run: Run, results: Results | None = None) -> dict[str, float | None]:
     """Each metric's mean over folds as `NAME`, and its deviation as `NAME_deviation`."""
     return _summarised(fold_metrics(run, results or Results()))
+
+
+def row_metrics(row: Row, results: Results) -> dict[str, float | None]:
+    """The mean of `metrics` over a row's seeds."""
+    each = [metrics(run, results) for run in row.runs]
+    return {name: mean(own[name] for own in each) for name in each[0]}
+
+
+def calibration(run: Run, results: Results) -> dict[str, Any] | None:
+    """The expected calibration `error` and its `bins`. `is_fitted` unless it gave probabilities."""
+    by_fold = results.scores(run)
+    if not by_fold:
+        return None
+    is_fitted, board = not all(are_probabilities(own.values) for own in by_fold), run.board
+    confidence = []
+    for fold, scores in zip(run.folds, by_fold, strict=True):
+        if is_fitted:
+            columns = np.full(len(board.classes), -1)
+            columns[scores.classes] = np.arange(len(scores.classes))
+            specimens = board.specimens[board.folds[fold.fold]["test"]]
+            truth = columns[board.truth(fold.fold)]
+            confidence.append(confidences(scores.values, truth, specimens))
+        else:
+            confidence.append(scores.values.max(axis=1))
+    images, predicted = tests_of(run)
+    bins = reliability_bins(np.concatenate(confidence), board.labels[images] == predicted)
+    listed = [each._asdict() for each in bins]
+    return {"error": calibration_error(bins), "is_fitted": is_fitted, "bins": listed}
 
 
 def telling_metrics(board: Board) -> list[str]:
@@ -108,6 +143,7 @@ def run_details(run: Run, results: Results | None = None) -> dict[str, Any]:
             {"truth": names[truth], "predicted": names[answer], "count": count, "of": tests[truth]}
             for truth, answer, count in most_confused(matrix)
         ],
+        "calibration": calibration(run, results),
         "command": repeat_command(run),
     }
 

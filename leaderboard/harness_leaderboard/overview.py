@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
+from harness_leaderboard.labels import settings
 from harness_leaderboard.ranking import Ranking, Row
 
 
@@ -17,21 +19,35 @@ def overview(ranked: Sequence[Ranking]) -> dict[str, list[Row | None]]:
     for column, ranking in enumerate(ranked):
         preferred = sorted(ranking.rows, key=lambda row: (row.rank is None, is_variant(row)))
         for row in preferred:
-            method = row.run.spec.method
+            method = row.family
             if table[method][column] is None:
                 table[method][column] = row
                 places[method].append((row.rank - 1) / len(preferred) if row.rank else 1)
     return {method: table[method] for method in sorted(table, key=lambda m: (fmean(places[m]), m))}
 
 
+def overview_columns(ranked: Sequence[Ranking]) -> list[Ranking]:
+    """The boards with only the rows that are in the overview, and so only those rows' protocols."""
+    columns = zip(*overview(ranked).values(), strict=True)
+    return [
+        replace(ranking, rows=[row for row in rows if row])
+        for ranking, rows in zip(ranked, columns, strict=True)
+    ]
+
+
 def is_variant(row: Row) -> bool:
-    return bool(row.run.spec.changed or row.run.spec.seed)
+    """Whether it has settings that its name in the overview does not give."""
+    return not row.name and len(row.run.spec.changed) > len(row.swapped)
 
 
-def overview_notes(row: Row) -> list[str]:
+def overview_notes(row: Row, ranking: Ranking) -> list[str]:
     """What a reader of the score alone would miss."""
     marks = [mark for mark in row.run.spec.marks if mark != "tuned"]
+    own = [text for text in settings(row.runs) if text not in row.swapped]
     holding = {
+        row.run.spec.protocol: len(ranking.protocols) > 1,
+        " ".join(own): is_variant(row),
+        f"{len(row.runs)} seeds": bool(row.repeats),
         "outdated": row.outdated,
         "other descriptors": row.run.spec.overrides_descriptors,
         f"{row.settings_tried} tried": row.settings_tried > 1,

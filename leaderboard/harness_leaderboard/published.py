@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
 from harness.contracts.dataset import Protocol, Published
 from harness.discovery.registry import Registry
 from harness.store.records import Run
+from harness_leaderboard.labels import swapped_stages
 
 Match = Literal["same", "indicative", "not comparable"]
 
@@ -36,14 +38,15 @@ class Papers:
     """The figures of the installed datasets. Without a registry, only those stored with runs."""
 
     def __init__(self, registry: Registry | None = None) -> None:
-        datasets = registry.datasets if registry else []
+        self._registry, datasets = registry, registry.datasets if registry else []
         self._protocols = {entry.name: list(entry.cls.protocols) for entry in datasets}
 
     def figures(self, dataset: str, protocol: str) -> list[Published]:
         protocols = self._protocols.get(dataset, [])
         return [figure for p in protocols if p.name == protocol for figure in p.published]
 
-    def counterpart(self, run: Run) -> Counterpart | None:
+    def counterpart(self, run: Run, *repeats: Run) -> Counterpart | None:
+        """`repeats` are the same run with other seeds."""
         spec, board = run.spec, run.board
         figure = _of_method(spec.method, self.figures(board.dataset, spec.protocol))
         figure = figure or (Published(**spec.published) if spec.published else None)
@@ -56,6 +59,7 @@ class Papers:
                 board.copy: board.copy != "full",
                 "other protocol": figure is None,
                 "other descriptors": spec.overrides_descriptors,
+                "other stages": bool(swapped_stages(run, self._registry)),
                 **{mark: mark in spec.marks for mark in ("external", "split by image", "study")},
             }
         )
@@ -75,7 +79,8 @@ class Papers:
         )
         if caveats:
             return Counterpart(nearest, "indicative", caveats)
-        return Counterpart(nearest, "same", [], 100 * (run.score() or 0) - nearest.score)
+        score = fmean(each.score() or 0 for each in (run, *repeats))
+        return Counterpart(nearest, "same", [], 100 * score - nearest.score)
 
     def unmeasured(self, runs: Iterable[Run]) -> Iterator[PaperTable]:
         """The tables whose protocol none of `runs` follows on a full copy."""

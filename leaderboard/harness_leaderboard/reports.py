@@ -7,6 +7,7 @@ from rich.text import Text
 
 from harness.discovery.registry import Registry
 from harness.store.records import Run
+from harness.store.repeating import placeholders
 from harness_leaderboard import cells, facts
 from harness_leaderboard.comparison import Comparison
 from harness_leaderboard.measures import METRIC_NAMES, run_details, telling_metrics
@@ -37,12 +38,14 @@ def print_run(run: Run, console: Console, results: Results, registry: Registry) 
             console.print()
             print_columns(columns, console)
     console.print()
+    if details["calibration"]:
+        say(console, f"Calibration: {facts.calibration_sentence(details['calibration'])}")
     say(console, f"Parameters: {cells.pairs({**run.spec.params, 'seed': run.spec.seed})}")
     for name, text in facts.provenance(run).items():
         say(console, f"{name}: {text}")
     console.print(Text(f"Repeat: {cells.printable(details['command'])}"), soft_wrap=True)
-    if " PATH" in details["command"]:
-        console.print(Text("PATH stands for the images' folder or manifest.", "dim"))
+    if explained := placeholders(details["command"]):
+        say(console, explained, "dim")
     if details["reference"]:
         say(console, REFERENCE_TIMES, "dim")
     for fold, error in run.errors.items():

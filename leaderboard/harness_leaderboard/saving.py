@@ -7,6 +7,7 @@ from typing import IO
 from harness._utils.errors import HarnessError
 from harness._utils.files import OutputKind, check_output, output_file
 from harness._utils.spreadsheets import is_workbook, refuse_other_spreadsheets
+from harness_leaderboard.bibliography import HEADING
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.spreadsheet import TABLE, flat_rows
 
@@ -19,6 +20,8 @@ _STARTS = {
     "table or md": rf"(### )?{_FIRST_TABLE}|\s*\Z",
     "latex": r"% Needs \\usepackage\{booktabs\}\.",
     "json": r'\[\]\s*\Z|\[\s+\{\s+"id": ".+",(?s:.*)"tied_with_best":',
+    "overview as json": r'null\s*\Z|\{\s+"boards": (?s:.*)"mean_ranks":',
+    "bibtex": re.escape(HEADING),
     "html": r"<!doctype html>(?s:.*)default-src 'none'; img-src data:.*\s+<title>Leaderboard",
 }
 

@@ -17,6 +17,7 @@ FIELDS = (
     *("settings_tried", "seconds", "peak_bytes"),
     *("marks", "outdated", "overrides_descriptors", "reference"),
     *("n_images", "n_specimens", "n_classes", "n_folds", "n_folds_done", "id", "params"),
+    *("label", "seeds", "seed_sd", "ids"),
 )
 TABLE = TableKind("leaderboard", FIELDS)
 
@@ -37,4 +38,4 @@ def flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
             "params": json.dumps(record["params"]),
         }
         values = (flat.get(name) for name in FIELDS)
-        yield [", ".join(value) if isinstance(value, list) else value for value in values]
+        yield [", ".join(map(str, value)) if isinstance(value, list) else value for value in values]

@@ -1,47 +1,48 @@
 """A leaderboard as tables of plain text, which each format then escapes in its own way."""
 
+import string
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from harness_leaderboard import cells
+from harness._utils.errors import HarnessError
+from harness._utils.names import plain_name, suggestion
+from harness_leaderboard import cells, meanings
 from harness_leaderboard.leaderboard import Leaderboard
-from harness_leaderboard.measures import METRIC_NAMES, metrics, telling_metrics
-from harness_leaderboard.overview import board_names, is_variant, overview, overview_notes
+from harness_leaderboard.meanings import GAP as GAP
+from harness_leaderboard.meanings import LEGEND as LEGEND
+from harness_leaderboard.meanings import OVERVIEW_NOTE as OVERVIEW_NOTE
+from harness_leaderboard.meanings import PUBLISHED_ONLY_NOTE as PUBLISHED_ONLY_NOTE
+from harness_leaderboard.meanings import REFERENCE_TIMES as REFERENCE_TIMES
+from harness_leaderboard.meanings import TIMES as TIMES
+from harness_leaderboard.measures import METRIC_NAMES, row_metrics, telling_metrics
+from harness_leaderboard.overview import (
+    board_names,
+    is_variant,
+    overview,
+    overview_columns,
+    overview_notes,
+)
 from harness_leaderboard.published import PaperTable
 from harness_leaderboard.ranking import Ranking, Row
 
 Tone = Literal["plain", "tied", "faint", "warning", "failed"]
-
-LEGEND = (
-    "Scores are percent, mean ± deviation over folds. The interval is 95%, over specimens. "
-    "Bold, or = beside the rank, marks a tie with the best (paired test, Holm-corrected). "
-    "Tried counts a method's settings that were scored on these test images."
-)
-GAP = "Gap is the score less the published figure."
-TIMES = "Time is over all folds, and counts cached stages at their first cost."
-REFERENCE_TIMES = (
-    "The times of reference runs are only indicative: they were taken on another machine, "
-    "which other work shared."
-)
-OVERVIEW_NOTE = (
-    "Scores are percent. Each cell is the method at its defaults, or where marked * the best of "
-    "its other settings. Columns differ in data and protocol, so compare down a column only."
-)
-PUBLISHED_ONLY_NOTE = (
-    "These are the papers' figures. No run here has the full dataset under that protocol."
-)
+_FOR_SCREENS = ("Run", "Time", "Memory")
 
 
 class Cell(NamedTuple):
+    """`marks` are raised, and the table's notes explain them."""
+
     text: str
     tone: Tone = "plain"
+    marks: str = ""
 
 
 class Column(NamedTuple):
     heading: str
     cells: list[Cell]
     numeric: bool = False
+    meaning: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,17 +57,30 @@ class Table:
 
 
 def leaderboard_tables(
-    board: Leaderboard, *, overview_only: bool = False, all_metrics: bool = False
+    board: Leaderboard,
+    *,
+    overview_only: bool = False,
+    all_metrics: bool = False,
+    columns: Sequence[str] = (),
+    for_print: bool = False,
 ) -> list[Table]:
-    """The overview if there are several boards, each board, and the unmeasured figures."""
-    tables = []
+    """The overview if there are several boards, each board, and the unmeasured figures.
+
+    `columns` chooses and orders those beside the methods' names, by heading or by dataset.
+    `for_print` moves remarks to footnotes, and by default leaves out times and run ids.
+    """
+    tables, among_own = [], not all(row.reference for row in board.rows)
     if len(board.rankings) > 1 or (board.rankings and overview_only):
-        tables.append(_overview_table(board.rankings))
-    if overview_only:
-        return tables
-    among_own = not all(row.reference for row in board.rows)
-    tables += [_board_table(ranking, board, all_metrics, among_own) for ranking in board.rankings]
-    if board.published_only and (board.rankings or board.dataset):
+        tables.append(_overview_table(board, for_print))
+    if not overview_only:
+        every = all_metrics or bool(columns)
+        tables += [_board_table(ranking, board, every, among_own) for ranking in board.rankings]
+    if columns:
+        return _with_columns(tables, columns)
+    if for_print:
+        kept = ([c for c in table.columns if c.heading not in _FOR_SCREENS] for table in tables)
+        tables = [replace(table, columns=own) for table, own in zip(tables, kept, strict=True)]
+    if board.published_only and (board.rankings or board.dataset) and not overview_only:
         tables.append(_published_table(board.published_only))
     return tables
 
@@ -74,9 +88,14 @@ def leaderboard_tables(
 def legend(board: Leaderboard, *, overview_only: bool = False) -> str:
     if overview_only or not board.rankings:
         return ""
-    gaps = [GAP] * any(cells.gap(row.counterpart) for row in board.rows)
-    shipped = [REFERENCE_TIMES] * any(row.reference for row in board.rows)
-    return " ".join([LEGEND, *gaps, TIMES, *shipped])
+    holding = {
+        LEGEND: True,
+        meanings.SEEDS: any(row.repeats for row in board.rows),
+        GAP: any(cells.gap(row.counterpart) for row in board.rows),
+        TIMES: True,
+        REFERENCE_TIMES: any(row.reference for row in board.rows),
+    }
+    return " ".join(sentence for sentence, holds in holding.items() if holds)
 
 
 def text_column(heading: str, texts: Iterable[str], *, numeric: bool = False) -> Column:
@@ -92,6 +111,38 @@ def published_column(heading: str, texts: Iterable[str]) -> Column:
     return Column(heading, [Cell(t, "plain" if t[:1].isdigit() else "faint") for t in texts], True)
 
 
+def _with_columns(tables: Sequence[Table], wanted: Sequence[str]) -> list[Table]:
+    """A table that has none of them is left out."""
+
+    def called(name: str, table: Table) -> list[Column]:
+        return [c for c in table.columns if _key(_short_heading(c)) == _key(name)]
+
+    known = list(dict.fromkeys(_short_heading(c) for table in tables for c in table.columns))
+    for name in wanted:
+        if tables and not any(called(name, table) for table in tables):
+            raise HarnessError(
+                f"There is no column {name!r}.{suggestion(name, known)} The columns are: "
+                f"{', '.join(known)}."
+            )
+    others = [name for name in dict.fromkeys(wanted) if _key(name) != "method"]
+    chosen = [[column for name in others for column in called(name, table)] for table in tables]
+    return [
+        replace(table, columns=[*called("Method", table), *own])
+        for table, own in zip(tables, chosen, strict=True)
+        if own
+    ]
+
+
+def _key(heading: str) -> str:
+    return plain_name(heading).replace(" ", "")
+
+
+def _short_heading(column: Column) -> str:
+    """An overview's column goes by its dataset."""
+    first, *others = column.heading.split("\n")
+    return first.rpartition(" (")[0] if others else first
+
+
 def _board_table(ranking: Ranking, board: Leaderboard, all_metrics: bool, among_own: bool) -> Table:
     rows, runs = ranking.rows, [row.run for row in ranking.rows]
     title, protocols = cells.title(ranking.board), ranking.protocols
@@ -100,30 +151,31 @@ def _board_table(ranking: Ranking, board: Leaderboard, all_metrics: bool, among_
         return text_column(heading, texts, numeric=True)
 
     notes = [", ".join(cells.row_notes(row, among_own=among_own)) for row in rows]
+    scores = [Cell(cells.percent(row.score, row.deviation), _tone(row)) for row in rows]
     columns = [
         text_column("#", map(cells.rank, rows)),
-        Column("Method", [Cell(cells.label(row.run), _tone(row)) for row in rows]),
-        text_column("Protocol", (run.spec.protocol * (len(protocols) > 1) for run in runs)),
-        Column(
-            METRIC_NAMES[ranking.metric], [Cell(cells.score(r.run), _tone(r)) for r in rows], True
-        ),
+        Column("Method", [Cell(row.label, _tone(row)) for row in rows]),
+        text_column("Protocol", (run.spec.protocol for run in runs if len(protocols) > 1)),
+        Column(METRIC_NAMES[ranking.metric], scores, True),
+        numbers("Seeds", map(cells.seeds, rows)),
         numbers("Interval", (cells.interval(row.ci_low, row.ci_high) for row in rows)),
         *(_other_metrics(ranking, board) if all_metrics else []),
         published_column("Published", (cells.counterpart(row.counterpart) for row in rows)),
         numbers("Gap", (cells.gap(row.counterpart) for row in rows)),
         numbers("Tried", (str(row.settings_tried) for row in rows)),
-        numbers("Time", map(cells.time, runs)),
-        numbers("Memory", (cells.memory(run.peak_bytes) for run in runs)),
+        numbers("Time", map(cells.time, rows)),
+        numbers("Memory", (cells.memory(row.peak_bytes) for row in rows)),
         text_column("Run", (run.id[:8] for run in runs)),
         Column("Notes", [Cell(note, _note_tone(r)) for note, r in zip(notes, rows, strict=True)]),
     ]
     if len(protocols) == 1:
         title += f"; protocol {protocols[0]}"
-    return Table(title, filled(columns), cells.footnotes(ranking))
+    explained = [c._replace(meaning=meanings.BY_HEADING.get(c.heading, "")) for c in columns]
+    return Table(title, filled(explained), cells.footnotes(ranking))
 
 
 def _other_metrics(ranking: Ranking, board: Leaderboard) -> list[Column]:
-    measured = [metrics(row.run, board.results) for row in ranking.rows]
+    measured = [row_metrics(row, board.results) for row in ranking.rows]
     return [
         text_column(
             METRIC_NAMES[name],
@@ -135,25 +187,45 @@ def _other_metrics(ranking: Ranking, board: Leaderboard) -> list[Column]:
     ]
 
 
-def _overview_table(ranked: Sequence[Ranking]) -> Table:
-    by_method = overview(ranked)
+def _overview_table(board: Leaderboard, for_print: bool) -> Table:
+    by_method, letters = overview(board.rankings), dict[str, str]()
     columns = [text_column("Method", by_method)]
-    for number, (name, detail) in enumerate(board_names(ranked)):
-        entries = [_overview_cell(rows[number]) for rows in by_method.values()]
-        columns.append(Column(f"{name}\n{detail}", entries))
-    return Table("Overview", columns, [OVERVIEW_NOTE, "= marks the best and its ties."])
+    shown = overview_columns(board.rankings)
+    for number, (name, detail) in enumerate(board_names(shown)):
+        ranking = shown[number]
+        metric = METRIC_NAMES[ranking.metric].lower()
+        entries = [
+            _overview_cell(rows[number], ranking, letters if for_print else None)
+            for rows in by_method.values()
+        ]
+        meaning = f"{name}, {detail}: {metric} on {cells.size(ranking.board)}."
+        columns.append(Column(f"{name}\n{detail}\n{metric}", entries, meaning=meaning))
+    footnotes = [f"{letter}: {note}." for note, letter in letters.items()]
+    notes = [OVERVIEW_NOTE, *(footnotes if for_print else ["= marks the best and its ties."])]
+    if across := board.across_datasets():
+        ranks = {method: f"{rank:.2f}" for method, rank in across.mean_ranks.items()}
+        columns.append(Column("Mean rank", [Cell(ranks.get(m, "")) for m in by_method], True))
+        notes += [across.meaning, across.verdict]
+    return Table("Overview", columns, notes)
 
 
-def _overview_cell(row: Row | None) -> Cell:
+def _overview_cell(row: Row | None, ranking: Ranking, letters: dict[str, str] | None) -> Cell:
+    """With `letters`, each remark becomes a footnote, and is added to them if it is new."""
     if row is None:
         return Cell("not run", "faint")
     if row.rank is None:
         return Cell(row.run.status, _note_tone(row))
-    text = cells.percent(row.run.score()) + ("*" if is_variant(row) else "")
-    if row.tied_with_best:
-        text += " ="
-    notes = ", ".join(overview_notes(row))
-    return Cell(f"{text} ({notes})" if notes else text, _tone(row))
+    notes, star = overview_notes(row, ranking), "*" if is_variant(row) else ""
+    if letters is not None:
+        marks = [letters.setdefault(note, _letter(len(letters))) for note in notes]
+        return Cell(cells.percent(row.score, row.deviation) + star, _tone(row), ",".join(marks))
+    text = cells.percent(row.score) + star + (" =" if row.tied_with_best else "")
+    return Cell(f"{text} ({', '.join(notes)})" if notes else text, _tone(row))
+
+
+def _letter(number: int) -> str:
+    times, place = divmod(number, len(string.ascii_lowercase))
+    return string.ascii_lowercase[place] * (times + 1)
 
 
 def _published_table(papers: Sequence[PaperTable]) -> Table:

@@ -13,11 +13,12 @@ from harness.store.records import Run
 from harness_leaderboard import cells
 from harness_leaderboard.measures import METRIC_NAMES
 from harness_leaderboard.published import Papers
+from harness_leaderboard.rows import Row, by_setting
 from harness_leaderboard.tables import Column, Table, filled, published_column, text_column
 
 _WRAPPED = (
     *("Method", "Notes", "Chosen", "Description", "Takes", "Provides", "Protocols"),
-    *("Figures", "Source", "Class", "Taken for"),
+    *("Figures", "Source", "Class", "Taken for", "Run"),
 )
 _KEYS = ("Method", "Dataset", "Stage", "Fold")
 _WRAP_AT = 24
@@ -53,14 +54,17 @@ def print_tables(tables: Sequence[Table], legend: str, console: Console) -> None
 
 def print_runs(runs: Sequence[Run], console: Console, registry: Registry) -> None:
     """The runs of one command, which share a board and a protocol."""
-    papers = Papers(registry)
-    against = [papers.counterpart(run) if run.spec.published else None for run in runs]
-    notes = (", ".join(cells.notes(run) + ["already stored"] * run.cached) for run in runs)
+    papers, rows = Papers(registry), [Row(r, False, repeats=more) for r, *more in by_setting(runs)]
+    against = [papers.counterpart(*row.runs) if row.run.spec.published else None for row in rows]
+    stored = (["already stored"] if all(run.cached for run in row.runs) else [] for row in rows)
+    notes = (", ".join(cells.notes(row.run) + more) for row, more in zip(rows, stored, strict=True))
+    scores = (cells.percent(row.score, row.deviation) for row in rows)
     columns = [
-        text_column("Method", map(cells.label, runs)),
-        text_column(METRIC_NAMES[runs[0].spec.metric], map(cells.score, runs), numeric=True),
+        text_column("Method", (row.label for row in rows)),
+        text_column(METRIC_NAMES[runs[0].spec.metric], scores, numeric=True),
+        text_column("Seeds", map(cells.seeds, rows), numeric=True),
         published_column("Published", map(cells.counterpart, against)),
-        text_column("Run", (run.id[:8] for run in runs)),
+        text_column("Run", (" ".join(run.id[:8] for run in row.runs) for row in rows)),
         text_column("Notes", notes),
     ]
     say(console, f"{cells.title(runs[0].board)}; protocol {runs[0].spec.protocol}", "bold")

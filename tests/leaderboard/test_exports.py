@@ -164,7 +164,7 @@ def test_bad_usage_is_refused_and_results_are_never_overwritten(cli, make_run, a
     assert cli("leaderboard --dataset bug").refused("Did you mean bugs?")
     assert cli("leaderboard --protocol nothing").refused("no protocol")
     assert cli("leaderboard --images --format csv").refused("--format html")
-    assert cli("leaderboard --overview --format json").refused("--format table")
+    assert cli("leaderboard --overview --format csv").refused("--format table")
     assert cli("leaderboard --open --format md").refused("--format html")
     assert cli("leaderboard --images --data", tmp_path / "gone").refused("does not exist")
     assert cli("leaderboard --output", tmp_path / "no" / "x.md").refused("Cannot write")

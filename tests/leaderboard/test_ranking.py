@@ -85,7 +85,7 @@ def test_the_current_version_is_asked_once_for_each_set_of_parameters(make_run):
 
     runs = [make_run("m", id=f"{k}-{n}", seed=n, set={"k": k}) for k in (1, 2) for n in range(3)]
     rows = rankings(runs, registry=Staged())[0].rows
-    assert [row.outdated for row in rows] == [False] * 3 + [True] * 3
+    assert [row.outdated for row in rows] == [False, True]
     assert asked == [1, 2]
 
 

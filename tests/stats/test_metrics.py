@@ -6,7 +6,6 @@ from sklearn import metrics as sklearn
 from harness.stats.metrics import confusion, macro_f1, top_k_accuracy
 from harness.stats.paired import difference_interval, p_value, tied_with_best
 from harness.stats.specimens import specimen_accuracy, specimen_scores
-from harness.store.packing import pack_scores, unpack_scores
 from harness.store.records import ClassScores
 
 CLASSES = np.arange(9)
@@ -41,9 +40,8 @@ def test_equal_scores_favour_the_first_columns_and_an_untrained_class_is_wrong()
 
 
 def test_rounded_scores_never_overrule_the_predicted_label():
-    exact = ClassScores(CLASSES[:3], np.array([[1, 1 + 1e-12, 0]] * 2))
-    stored, predicted = unpack_scores(pack_scores(exact)), np.array([1, 1])
-    assert stored.values[0, 0] == stored.values[0, 1]
+    """As an earlier harness stored [1, 1 + 1e-12, 0]."""
+    stored, predicted = ClassScores(CLASSES[:3], np.array([[1.0, 1, 0]] * 2)), np.array([1, 1])
     for truth in (0, 1):
         labels = np.full(2, truth), predicted, stored.values, stored.classes
         assert top_k_accuracy(*labels, 1) == specimen_accuracy(*labels, np.zeros(2, int)) == truth
@@ -66,11 +64,20 @@ def test_a_view_that_scores_all_classes_alike_abstains():
         specimen_scores(np.zeros((2, 2)), np.arange(3))
 
 
-@pytest.mark.parametrize(("wins", "losses"), [(3, 0), (4, 0), (30, 17), (30, 16), (5, 60)])
+def test_few_unequal_differences_get_the_exact_sign_flip_test():
+    differences = np.random.default_rng(0).normal(0.5, 1, 11) / 100
+    exact = stats.permutation_test([differences], np.sum, permutation_type="samples").pvalue
+    assert p_value(np.append(differences, np.zeros(50))) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses"), [(3, 0), (4, 0), (6, 0), (5, 5), (30, 17), (30, 16), (5, 60)]
+)
 def test_the_paired_test_is_mcnemars_and_agrees_with_its_interval(wins, losses):
     differences = np.repeat([1, -1, 0], [wins, losses, 200 - wins - losses]) / 200
-    p = p_value(differences)
-    assert p == pytest.approx(stats.chi2.sf((wins - losses) ** 2 / (wins + losses), 1))
+    p, exact = p_value(differences), stats.binomtest(wins, wins + losses).pvalue
+    approximate = stats.chi2.sf((wins - losses) ** 2 / (wins + losses), 1)
+    assert p == pytest.approx(exact if wins + losses < 25 else approximate)
     low, high = difference_interval(differences, np.full(200, 1 / 200))
     assert (low <= 0 <= high) == (p >= 0.05)
 

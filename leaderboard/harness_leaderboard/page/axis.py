@@ -24,10 +24,10 @@ class Axis:
 def score_axis(ranking: Ranking) -> Axis:
     """A run with under a quarter of the best score is left off, or it would squash the rest."""
     ranked = [row for row in ranking.rows if row.rank is not None]
-    best = (ranked[0].run.score() or 0) if ranked else 0
+    best = (ranked[0].score or 0) if ranked else 0
     values = []
     for row in ranked:
-        if row.tied_with_best or (row.run.score() or 0) >= best / 4:
+        if row.tied_with_best or (row.score or 0) >= best / 4:
             values += [100 * (row.ci_low or 0), 100 * (row.ci_high or 0)]
             if row.counterpart and row.counterpart.match != "not comparable":
                 values.append(row.counterpart.figure.score)

@@ -5,25 +5,29 @@ from pathlib import Path
 
 from harness._utils.pages import fill_page
 from harness_leaderboard import cells, overview, tables
+from harness_leaderboard.labels import settings
 from harness_leaderboard.leaderboard import Leaderboard
-from harness_leaderboard.measures import METRIC_NAMES, metrics, telling_metrics
+from harness_leaderboard.measures import METRIC_NAMES, row_metrics, telling_metrics
 from harness_leaderboard.page.axis import score_axis
 from harness_leaderboard.page.payload import board_payload
 from harness_leaderboard.page.thumbnails import mistake_thumbnails
+from harness_leaderboard.ranking import Ranking
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("elements", "plot", "matrix", "details", "controls")
+_SCRIPTS = ("elements", "plot", "matrix", "reliability", "details", "controls", "address")
 _STYLES = ("page", "board", "details")
 
 
 def page(board: Leaderboard, *, images: bool = False, data: Sequence[Path] = ()) -> str:
     thumbnails = mistake_thumbnails(board, data) if images else {}
-    measured = {row.run.id: metrics(row.run, board.results) for row in board.rows}
+    measured = {row.run.id: row_metrics(row, board.results) for row in board.rows}
     pieces = fill_page(
         *(_ASSETS / "page.html", _SCRIPTS, _STYLES),
         board=board,
         measured=measured,
-        payload=[board_payload(ranking, measured, thumbnails) for ranking in board.rankings],
+        payload=[board_payload(r, measured, thumbnails, board.results) for r in board.rankings],
+        anchor=_anchor,
+        settings=settings,
         cells=cells,
         overview=overview,
         tables=tables,
@@ -32,3 +36,9 @@ def page(board: Leaderboard, *, images: bool = False, data: Sequence[Path] = ())
         telling_metrics=telling_metrics,
     )
     return "".join(pieces)
+
+
+def _anchor(ranking: Ranking) -> str:
+    """The same whichever other boards the page has."""
+    metric = "" if ranking.metric == "accuracy" else "-class-mean"
+    return f"board-{ranking.board.id[:8]}{metric}"

@@ -17,7 +17,7 @@ from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import Confused, confusion_matrix, most_confused, tests_of
 from harness_leaderboard.ranking import Ranking
 
-_SIDE = 112
+_SIDE = 400
 _PER_PAIR = 4
 _ROWS = 25
 """Only so many of a board's first rows get pictures, which bounds the page's size."""

@@ -20,30 +20,50 @@ function sortBy(heading) {
   table.tBodies[0].append(...keyed.map(([, row]) => row));
 }
 
+// Case, hyphens and underscores do not count, as in the commands.
+const plain = (text) => text.toLowerCase().replace(/[-_]/g, "");
+const LEAST_ID = 4;
+
 function applyFilters() {
-  const words = document.getElementById("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = document.getElementById("search").value.split(/\s+/).filter(Boolean);
   const onlyTied = document.getElementById("only-tied").checked;
   root.classList.toggle("all-metrics", document.getElementById("all-metrics").checked);
-  const [methods, shown] = [new Set(), new Set()];
-  for (const board of sections) {
-    const title = board.querySelector("h2").textContent;
-    const rows = [...board.querySelector("tbody").rows];
+  const shown = new Set();
+  sections.forEach((section, n) => {
+    const title = section.querySelector("h2").textContent;
+    const rows = [...section.querySelector("tbody").rows];
+    const ids = new Map(boards[n].runs.map((run) => [run.id, run.ids]));
     for (const row of rows) {
-      const text = `${title} ${row.dataset.id} ${row.querySelector(".method").textContent}`.toLowerCase();
-      row.hidden = (onlyTied && !row.classList.contains("tied")) || !words.every((word) => text.includes(word));
-      if (row.hidden) continue;
-      methods.add(row.dataset.method);
-      shown.add(row.dataset.id);
+      const text = plain(`${title} ${row.dataset.protocol} ${row.querySelector(".method").textContent}`);
+      const matches = (word) => text.includes(plain(word))
+        || (word.length >= LEAST_ID && ids.get(row.dataset.id).some((id) => id.startsWith(word)));
+      row.hidden = (onlyTied && !row.classList.contains("tied")) || !words.every(matches);
+      if (!row.hidden) shown.add(row.dataset.id);
     }
     const empty = rows.every((row) => row.hidden);
-    board.querySelector(".no-match").hidden = !empty;
-    board.querySelector(".below").hidden = board.querySelector(".scroller").hidden = empty;
-  }
-  for (const row of document.querySelectorAll(".overview tbody tr")) row.hidden = !methods.has(row.dataset.method);
+    section.querySelector(".no-match").hidden = !empty;
+    section.querySelector(".below").hidden = section.querySelector(".scroller").hidden = empty;
+    drawPlot(section.querySelector(".plot"), boards[n], shown);
+  });
+  filterOverview(shown);
   const total = boards.reduce((sum, board) => sum + board.runs.length, 0);
-  document.getElementById("shown").textContent = shown.size < total ? `${shown.size} of ${total} runs` : "";
-  sections.forEach((board, n) =>
-    drawPlot(board.querySelector(".plot"), boards[n], boards[n].runs.filter((run) => shown.has(run.id))));
+  document.getElementById("shown").textContent = shown.size < total ? `${shown.size} of ${total} rows` : "";
+}
+
+function filterOverview(shown) {
+  const table = document.querySelector(".overview");
+  if (!table) return;
+  const filledColumns = new Set();
+  for (const row of table.tBodies[0].rows) {
+    const links = [...row.querySelectorAll("[data-run]")];
+    const kept = links.filter((link) => shown.has(link.dataset.run));
+    for (const link of links) link.parentElement.classList.toggle("filtered", !kept.includes(link));
+    for (const link of kept) filledColumns.add(link.parentElement.cellIndex);
+    row.hidden = !kept.length;
+  }
+  for (const row of table.rows) {
+    sections.forEach((_, n) => { row.cells[n + 1].hidden = !filledColumns.has(n + 1); });
+  }
 }
 
 function setUpTheme() {
@@ -69,6 +89,4 @@ if (filters) {
   filters.addEventListener("input", applyFilters);
   filters.addEventListener("submit", (event) => event.preventDefault());
   addEventListener("resize", applyFilters);
-  applyFilters();
 }
-showLinkedRun();

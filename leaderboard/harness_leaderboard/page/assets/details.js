@@ -1,4 +1,4 @@
-// One run's details, in a dialog that #run-ID links to.
+// One run's details, in a dialog.
 const dialog = document.getElementById("details");
 
 function section(title, ...children) {
@@ -22,7 +22,12 @@ function metricTiles(run) {
 function confusedPairs(board, run, confusion) {
   const picture = (number) => {
     const { path, source } = board.images[number];
-    return html("img", { src: source, alt: path, title: path });
+    const frame = button(html("img", { src: source, alt: path, title: path }), () => {
+      frame.ariaPressed = frame.ariaPressed !== "true";
+      frame.scrollIntoView({ block: "nearest" });
+    });
+    frame.ariaPressed = false;
+    return frame;
   };
   const pairs = run.confused.map(({ truth, predicted, times, images }) => html("li", {},
     html("p", {},
@@ -55,7 +60,8 @@ function repeatCommand(run) {
       copy.textContent = "Selected";
     }
   });
-  return section("Repeat it", html("div", { class: "with-button" }, command, copy));
+  return section("Repeat it", html("div", { class: "with-button" }, command, copy),
+    run.placeholders && html("p", { class: "note" }, run.placeholders));
 }
 
 function parameters(run) {
@@ -65,10 +71,7 @@ function parameters(run) {
     run.params.some(([, , changed]) => changed) && html("p", { class: "note" }, "Bold differs from the default."));
 }
 
-function showRun(id) {
-  const board = boards.find(({ runs }) => runs.some((run) => run.id === id));
-  if (!board) return;
-  const run = board.runs.find((other) => other.id === id);
+function showRun(board, run) {
   const confusion = readConfusion(board.classes, run.confusion);
   const scored = run.metrics.length > 0;
   const matrix = html("section");
@@ -81,6 +84,7 @@ function showRun(id) {
       html("div", {}, scored && metricTiles(run), run.remarks.map((text) => html("p", { class: "note" }, text))),
       run.errors.length > 0 && section("Errors", run.errors.map((text) => html("pre", {}, text))),
       scored && [html("div", { class: "halves" }, matrix, confusedPairs(board, run, confusion)), recalls(confusion)],
+      run.calibration && section("Calibration", reliability(run.calibration)),
       repeatCommand(run),
       html("div", { class: "halves" },
         parameters(run),
@@ -92,21 +96,15 @@ function showRun(id) {
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
   if (scored) drawMatrix(matrix, confusion);
-  history.replaceState(null, "", `#run-${id}`);
 }
 
-function showLinkedRun() {
-  if (location.hash.startsWith("#run-")) showRun(location.hash.slice("#run-".length));
+function runsStartingWith(start) {
+  const rows = boards.flatMap((board) => board.runs.map((run) => [board, run]));
+  const exact = rows.filter(([, run]) => run.ids.includes(start));
+  return exact.length ? exact : rows.filter(([, run]) => run.ids.some((id) => id.startsWith(start)));
 }
 
-document.addEventListener("click", (event) => {
-  const link = event.target.closest("[data-run]");
-  if (event.target === dialog) dialog.close();
-  if (!link || event.ctrlKey || event.metaKey) return;
-  event.preventDefault();
-  showRun(link.dataset.run);
-});
-dialog.addEventListener("close", () => {
-  if (!dialog.open) history.replaceState(null, "", location.href.split("#")[0]);
-});
-addEventListener("hashchange", showLinkedRun);
+// A selection that is dragged past the edge ends in a click on the backdrop, too.
+let pressed = null;
+dialog.addEventListener("pointerdown", (event) => { pressed = event.target; });
+dialog.addEventListener("click", (event) => event.target === dialog && pressed === dialog && dialog.close());

@@ -14,9 +14,11 @@ function frontier(runs) {
   return leaders;
 }
 
-function drawPlot(figure, board, runs) {
+// The axes and the frontier are those of the whole board, whichever runs are `shown`.
+function drawPlot(figure, board, shown) {
   const [low, high] = [board.ticks[0], board.ticks.at(-1)];
-  const ranked = runs.filter((run) => run.ranked);
+  const all = board.runs.filter((run) => run.ranked && run.seconds !== null && run.score >= low);
+  const ranked = board.runs.filter((run) => run.ranked && shown.has(run.id));
   const timed = ranked.filter((run) => run.seconds !== null);
   const drawn = timed.filter((run) => run.score >= low);
   const leftOut = [[ranked.length - timed.length, "not timed"], [timed.length - drawn.length, "below the scale"]]
@@ -30,15 +32,15 @@ function drawPlot(figure, board, runs) {
   const width = holder.clientWidth;
   const area = { left: 30, right: width - 8, top: 14, bottom: clamp(width * 0.4, 230, 290) };
   const logTime = (seconds) => Math.log10(Math.max(seconds, 0.1));
-  const logs = drawn.map((run) => logTime(run.seconds));
+  const logs = all.map((run) => logTime(run.seconds));
   const [first, last] = [Math.min(...logs) - 0.25, Math.max(...logs) + 0.3];
   const x = (seconds) => area.left + ((logTime(seconds) - first) / (last - first)) * (area.right - area.left);
   const y = (score) => area.bottom - ((clamp(score, low, high) - low) / (high - low)) * (area.bottom - area.top);
 
-  const leaders = frontier(drawn);
+  const leaders = frontier(all);
   const steps = leaders.map((run, n) => `${n ? "H" : "M"}${x(run.seconds)}${n ? "V" : " "}${y(run.score)}`);
   const taken = drawn.map((run) => ({ x: x(run.seconds) - 6, y: y(run.score) - 6, width: 12, height: 12 }));
-  const points = [...new Set([...leaders, ...drawn])].map((run, n) => {
+  const points = [...new Set([...leaders, ...drawn])].filter((run) => shown.has(run.id)).map((run, n) => {
     const [cx, cy] = [x(run.seconds), y(run.score)];
     const twin = n < MOST_LABELS && drawn.some((other) => other !== run && other.label === run.label);
     const name = twin ? `${run.label} (${run.protocol})` : run.label;

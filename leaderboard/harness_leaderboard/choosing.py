@@ -1,0 +1,45 @@
+"""The rows that a user has chosen, under the names that they were given."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from harness._utils.errors import HarnessError
+from harness._utils.names import suggestion
+from harness_leaderboard.ranking import Ranking, Row, ranked_rows
+
+
+def named(ranked: Sequence[Ranking], names: Mapping[str, str]) -> list[Ranking]:
+    """`names` has the new name for each of some rows, as `Row.is_called` knows them."""
+
+    def renamed(row: Row) -> Row:
+        return replace(row, name=next((n for key, n in names.items() if row.is_called(key)), None))
+
+    for key in names:
+        if not any(row.is_called(key) for each in ranked for row in each.rows):
+            raise _no_such_row(key, ranked)
+    return [replace(each, rows=list(map(renamed, each.rows))) for each in ranked]
+
+
+def only(ranked: Sequence[Ranking], wanted: Sequence[str]) -> list[Ranking]:
+    """The wanted rows, ranked among themselves. A method's name stands for all its settings."""
+
+    def matches(row: Row, key: str) -> bool:
+        return row.is_called(key) or row.family == key
+
+    for key in wanted:
+        if not any(matches(row, key) for each in ranked for row in each.rows):
+            raise _no_such_row(key, ranked)
+    kept = [[r for r in each.rows if any(matches(r, key) for key in wanted)] for each in ranked]
+    return [
+        replace(each, rows=ranked_rows(rows), not_run={})
+        for each, rows in zip(ranked, kept, strict=True)
+        if rows
+    ]
+
+
+def _no_such_row(key: str, ranked: Sequence[Ranking]) -> HarnessError:
+    known = {row.label for each in ranked for row in each.rows}
+    return HarnessError(
+        f"There is no row {key!r}.{suggestion(key, known)} Give a row's method and settings as "
+        "the leaderboard shows them, or the start of its run's id."
+    )

@@ -1,0 +1,1 @@
+"""What `figures` draws on a Matplotlib figure."""

@@ -1,0 +1,161 @@
+"""Drawings of a leaderboard. Colour is never the only thing that tells series apart."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from harness._utils.drawing import series_style
+from harness._utils.errors import HarnessError
+from harness._utils.names import printable
+from harness.contracts.parameters import format_value, tuned_values
+from harness_leaderboard.leaderboard import Leaderboard
+from harness_leaderboard.measures import METRIC_NAMES
+from harness_leaderboard.page.axis import score_axis
+from harness_leaderboard.ranking import Ranking, Row
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Series = dict[str, list[Row]]
+
+
+def time(figure: "Figure", board: Leaderboard) -> None:
+    """As on the page, a run that is far below the rest is left out."""
+    panels = []
+    for ranking in board.rankings:
+        axis, timed = score_axis(ranking), [row for row in ranking.rows if row.rank and row.seconds]
+        if rows := [row for row in timed if axis.spans(100 * (row.score or 0))]:
+            panels.append((ranking, rows))
+    if not panels:
+        raise HarnessError("No complete run here has a time to draw. Run one, or add --reference.")
+    for axes, (ranking, rows) in zip(_stacked(figure, len(panels)), panels, strict=True):
+        for place, row in enumerate(rows):
+            several = f" ({row.run.spec.protocol})" if len(ranking.protocols) > 1 else ""
+            _plot(axes, [row.seconds], [row], row.label + several, place, linestyle="")
+        seconds, scores = np.array(sorted((row.seconds, row.score) for row in rows)).T
+        best = 100 * np.maximum.accumulate(scores)
+        axes.step(seconds, best, "--", where="post", c="grey", label="Nothing faster scores higher")
+        axes.set(xscale="log", xlabel="Seconds, over all folds")
+        axes.xaxis.set_major_formatter("{x:g}")
+        is_narrow = seconds[-1] < 10 * seconds[0]
+        axes.xaxis.set_minor_formatter("{x:g}" if is_narrow else "")
+        _finish(figure, axes, ranking)
+
+
+def sweep(figure: "Figure", board: Leaderboard) -> None:
+    panels = [(each, *swept) for each in board.rankings for swept in _sweeps(each)]
+    if not panels:
+        raise HarnessError(
+            "No two complete runs here differ in just one setting. Sweep one, as in "
+            "`harness run --set KEY=1,2,4`."
+        )
+    for axes, (ranking, name, series) in zip(_stacked(figure, len(panels)), panels, strict=True):
+        values = [row.run.spec.params[name] for rows in series.values() for row in rows]
+        places = _places(axes, values)
+        for number, (label, rows) in enumerate(series.items()):
+            place = {row.run.id: places[format_value(row.run.spec.params[name])] for row in rows}
+            rows = sorted(rows, key=lambda row: place[row.run.id])
+            line = "-" if all(map(_is_number, values)) else ""
+            _plot(axes, sorted(place.values()), rows, label, number, linestyle=line)
+        axes.set_xlabel(printable(name))
+        _finish(figure, axes, ranking)
+
+
+def ranks(figure: "Figure", board: Leaderboard) -> None:
+    """Demšar's diagram: a bar joins the methods that Nemenyi's test cannot tell apart."""
+    if (across := board.across_datasets()) is None:
+        raise HarnessError(
+            "Mean ranks need two methods that are complete on all of two or more datasets. "
+            "Choose those with --dataset, which may be repeated."
+        )
+    names, means = list(across.mean_ranks), np.array(list(across.mean_ranks.values()))
+    differ = across.has_enough_datasets and across.is_significant
+    reach = across.critical_difference if differ else len(names)
+    lasts = np.searchsorted(means, means + reach, side="right") - 1
+    groups = [(n, last) for n, last in enumerate(lasts) if last > max(n, *lasts[:n], 0)]
+    half, top = (len(names) + 1) // 2, 0.5 + 0.3 * len(groups)
+    figure.set_size_inches(8, 1.7 + 0.27 * (top + half))
+    axes = figure.subplots()
+    for n, (name, mean) in enumerate(zip(names, means, strict=True)):
+        depth, end = (top + n, 0.9) if n < half else (top + len(names) - 1 - n, len(names) + 0.1)
+        axes.plot([mean, mean, end], [0, depth, depth], color="black", linewidth=0.8, clip_on=False)
+        text, side = printable(f" {name} ({mean:.2f}) "), "right" if n < half else "left"
+        axes.text(end, depth, text, ha=side, va="center")
+    for n, (first, last) in enumerate(groups):
+        ends = means[first] - 0.03, means[last] + 0.03
+        axes.plot(ends, [0.35 + 0.3 * n] * 2, color="black", linewidth=3.5, clip_on=False)
+    axes.set(xlim=(1, len(names)), ylim=(top + half - 0.5, 0), yticks=[])
+    axes.set_xticks(range(1, len(names) + 1))
+    axes.xaxis.tick_top()
+    axes.spines[["left", "right", "bottom"]].set_visible(False)
+    critical = f"critical difference {across.critical_difference:.2f}"
+    axes.set_title(f"Mean rank over {len(across.boards)} datasets; {critical}", pad=8)
+    figure.supxlabel(across.verdict.replace(". ", ".\n"), fontsize=9)
+
+
+def _sweeps(ranking: Ranking) -> Iterator[tuple[str, Series]]:
+    """Each setting, with the groups of rows that differ in it alone."""
+    rows = [row for row in ranking.rows if row.rank]
+    for name in sorted({name for row in rows for name in row.run.spec.changed}):
+        series = defaultdict(list)
+        for row in rows:
+            spec = row.run.spec
+            if name in spec.params and not tuned_values(spec.params[name]):
+                others = [f"{n}={format_value(spec.params[n])}" for n in spec.changed if n != name]
+                protocol = [f"({spec.protocol})"] if len(ranking.protocols) > 1 else []
+                series[" ".join([spec.method, *others, *protocol])].append(row)
+        if swept := {
+            label: own
+            for label, own in series.items()
+            if len({format_value(row.run.spec.params[name]) for row in own}) > 1
+        }:
+            yield name, swept
+
+
+def _places(axes: "Axes", values: Sequence[Any]) -> dict[str, float]:
+    """Where each value lies along the axis, which gets a tick for each."""
+    if all(map(_is_number, values)):
+        places = {format_value(value): float(value) for value in values}
+        axes.set_xscale("log" if 0 < 8 * min(values) <= max(values) else "linear")
+    else:
+        in_order = sorted(values, key=lambda v: (0, v, "") if _is_number(v) else (1, 0, str(v)))
+        texts = dict.fromkeys(map(format_value, in_order))
+        places = {text: float(n) for n, text in enumerate(texts)}
+        axes.set_xlim(-0.5, len(places) - 0.5)
+    axes.set_xticks(list(places.values()), list(map(printable, places)))
+    axes.minorticks_off()
+    return places
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _stacked(figure: "Figure", count: int) -> list["Axes"]:
+    figure.set_size_inches(7, 4.2 * count)
+    return list(figure.subplots(count, squeeze=False)[:, 0])
+
+
+def _plot(
+    axes: "Axes", x: Sequence[Any], rows: Sequence[Row], label: str, place: int, **style: Any
+) -> None:
+    scores, low, high = 100 * np.array([(row.score, row.ci_low, row.ci_high) for row in rows]).T
+    errors, style = np.abs([scores - low, high - scores]), series_style(place) | style
+    # Matplotlib leaves a label that starts with an underscore out of the legend.
+    axes.errorbar(x, scores, errors, label=f" {printable(label)}", elinewidth=0.7, **style)
+
+
+def _finish(figure: "Figure", axes: "Axes", ranking: Ranking) -> None:
+    board, metric = ranking.board, METRIC_NAMES[ranking.metric]
+    axes.set_title(printable(f"{board.dataset} ({board.copy}), {', '.join(ranking.protocols)}"))
+    axes.set_ylabel(f"{metric}, % (95% interval)")
+    axes.grid(alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    labels = axes.get_legend_handles_labels()[1]
+    across = int(np.clip(110 // (max(map(len, labels)) + 8), 1, 5))
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17)}
+    axes.legend(**place, ncols=across, fontsize=7, frameon=False)
+    figure.set_figheight(figure.get_figheight() + 0.15 * len(labels) / across)

@@ -1,0 +1,29 @@
+"""What a run is called: its method, and how it departs from that method's defaults."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.contracts.parameters import format_value, tuned_values
+from harness.discovery.registry import Registry
+from harness.store.records import Run
+
+
+def settings(runs: Sequence[Run]) -> list[str]:
+    """Of runs that differ only in their seed. A tuned setting has the values that folds chose."""
+    spec, texts = runs[0].spec, []
+    choices = [fold.choices for run in runs for fold in run.folds]
+    for name in spec.changed:
+        value = format_value(spec.params[name])
+        chosen = Counter(format_value(each[name]) for each in choices if name in each)
+        if chosen and (offered := tuned_values(spec.params[name])):
+            likeliest_first = "/".join(text for text, _ in chosen.most_common())
+            value = f"{likeliest_first} (tuned from {','.join(map(format_value, offered))})"
+        texts.append(f"{name}={value}")
+    return texts
+
+
+def swapped_stages(run: Run, registry: Registry | None) -> list[str]:
+    """The settings that make it another method than the one it was run as, such as a coder."""
+    spec, methods = run.spec, registry.methods if registry else []
+    kinds = {kind for each in methods if each.name == spec.method for kind in each.cls.slots}
+    return [f"{name}={format_value(spec.params[name])}" for name in spec.changed if name in kinds]
