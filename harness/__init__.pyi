@@ -35,6 +35,8 @@ from .contracts.tuning import out_of_fold_scores as out_of_fold_scores
 from .contracts.workspace import Workspace as Workspace
 from .data.audit import Audit as Audit
 from .data.audit import check_dataset as check_dataset
+from .data.in_memory import dataset_from_arrays as dataset_from_arrays
+from .data.in_memory import dataset_from_frame as dataset_from_frame
 from .data.installing import fetch_dataset as fetch_dataset
 from .data.installing import import_dataset as import_dataset
 from .data.loading import Benchmark as Benchmark
@@ -44,6 +46,7 @@ from .discovery.fitted import load_fitted as load_fitted
 from .discovery.fitted import save_fitted as save_fitted
 from .discovery.registry import Registry as Registry
 from .features.views import fold_views as fold_views
+from .identify.estimator import as_estimator as as_estimator
 from .identify.identification import Identification as Identification
 from .identify.identification import count_taxa as count_taxa
 from .identify.model import Model as Model
@@ -72,3 +75,4 @@ from .store.transfer import export_runs as export_runs
 from .store.transfer import import_runs as import_runs
 from .studies.running import Study as Study
 from .studies.running import study as study
+from .studies.study_file import study_file as study_file

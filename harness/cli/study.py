@@ -3,7 +3,7 @@
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.text import Text
 from typer import Argument, Exit, Option
@@ -13,6 +13,9 @@ from harness._utils.errors import some
 from harness.cli import options as shared
 from harness.cli.output import notify, print_json, print_table, results_console
 
+if TYPE_CHECKING:
+    from harness.studies.running import Study
+
 
 class Name(StrEnum):
     resolution = "resolution"
@@ -20,6 +23,8 @@ class Name(StrEnum):
     taxonomy = "taxonomy"
     detectors = "detectors"
     leakage = "leakage"
+    learning_curve = "learning-curve"
+    robustness = "robustness"
 
 
 @shared.reads_dataset(without="group_by")
@@ -27,12 +32,15 @@ def study(
     name: Annotated[Name, Argument(help="What to vary.")],
     dataset: shared.DatasetName,
     method: Annotated[
-        list[str] | None, Option(metavar="M[,M...]", help="Default: those of the thesis.")
+        list[str] | None, Option(metavar="M[,M...]", help="Default: the study's usual ones.")
     ] = None,
     figure: Annotated[
         Path | None, Option(metavar="FILE", help="PNG, PDF or SVG. Default: study-NAME.png.")
     ] = None,
     taxonomy: shared.Taxonomy = None,
+    sizes: Annotated[
+        str | None, Option(metavar="N,N...", help="A learning curve's specimens of each class.")
+    ] = None,
     *,
     loading: shared.Loading,
     settings: shared.Settings = None,
@@ -45,7 +53,7 @@ def study(
     db: shared.Db = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Run one of the thesis's experiments, and give its table and figure."""
+    """Run an experiment that varies one thing, and give its table and figure."""
     from harness._utils.drawing import check_figure_path
     from harness.cli.progress import RunProgress
 
@@ -58,6 +66,7 @@ def study(
             dataset,
             settings=settings or (),
             taxonomy=taxonomy,
+            sizes=shared.whole_numbers(sizes, "--sizes") if sizes else (),
             seed=seed,
             jobs=jobs,
             timeout=timeout,
@@ -72,16 +81,20 @@ def study(
     if as_json:
         print_json(done.summary() | {"figure": str(figure)})
     else:
-        results_console().print(Text(done.title, "bold"))
-        for title, rows in done.findings.tables.items():
-            if rows:
-                print(f"\n{title}")
-                shown = [key for key in rows[0] if key not in ("deviation", "ci_low", "ci_high")]
-                print_table(rows, **{key.capitalize(): partial(_cell, key) for key in shown})
-        print("", *done.findings.notes, sep="\n")
+        print_study(done)
     notify(f"The figure is in {figure}.")
     if any(run.errors for run in done.runs):
         raise Exit(1)
+
+
+def print_study(done: "Study") -> None:
+    results_console().print(Text(done.title, "bold"))
+    for title, rows in done.findings.tables.items():
+        if rows:
+            print(f"\n{title}")
+            shown = [key for key in rows[0] if key not in ("deviation", "ci_low", "ci_high")]
+            print_table(rows, **{key.capitalize(): partial(_cell, key) for key in shown})
+    print("", *done.findings.notes, sep="\n")
 
 
 def _cell(key: str, row: dict[str, Any]) -> str:

@@ -13,6 +13,10 @@ from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from harness.discovery.registry import Registry
 
 
+class MissingDataError(HarnessError):
+    """A named dataset is not in its usual place."""
+
+
 def own_location(dataset: str | Path, registry: Registry) -> Path | None:
     """The folder or manifest, if one is named. A dataset's name wins over a folder's."""
     text, path = str(dataset), Path(dataset).expanduser()
@@ -72,4 +76,4 @@ def locate(adapter: Dataset, data: Path | str | None) -> Path:
     ]
     if similar := sorted(str(path) for path in folder.parent.glob(f"{name}*") if path.is_dir()):
         lines.append(f"Similar folders, for --data: {', '.join(similar)}")
-    raise HarnessError("\n".join(filter(None, lines)))
+    raise MissingDataError("\n".join(filter(None, lines)))

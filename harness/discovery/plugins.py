@@ -73,7 +73,7 @@ def loose_plugin(file: Path) -> Plugin:
 def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) -> Plugin:
     try:
         with redirect_stdout(sys.stderr):  # standard output is for results
-            methods, datasets, stages, conventions = _provided(load())
+            methods, datasets, stages, conventions = _provided(module := load())
             for method in methods:
                 _check_method(method)
             for dataset in datasets:
@@ -82,7 +82,9 @@ def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) 
                 _check_stage(stage)
             if not all(isinstance(each, Conventions) for each in conventions):
                 raise TypeError("provide_conventions must return a list of harness.Conventions")
-        if not plugin.built_in:
+        if file and (own_digest := getattr(module, "CODE_DIGEST", None)):
+            plugin.source_hash = own_digest  # it stands for a class that has no file
+        elif not plugin.built_in:
             bases = {base for cls in methods for base in cls.__mro__ if issubclass(base, Method)}
             parts: list[Any] = [*bases - {Method}, *(stage.function for stage in stages)]
             plugin.source_hash = source_hash({part.__module__ for part in parts}, file)

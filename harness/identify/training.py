@@ -118,7 +118,7 @@ def train(
     header["validation"] |= validation
     share = USUAL_SHARE if unknown_share is None else unknown_share
     header |= {"target_precision": target_precision, "unknown_share": share}
-    _fit_and_save(plan, run.spec, header | {"taxonomy": lineages}, output, observer)
+    fit_and_save(plan, run.spec, header | {"taxonomy": lineages}, output, observer)
     model = load_model(output, registry=registry)
     if target_precision and np.isinf(model.by_specimen.threshold(target_precision)):
         warnings.warn(out_of_reach(target_precision), HarnessWarning, stacklevel=2)
@@ -204,7 +204,7 @@ def _vectors(plan: Plan, spec: RunSpec, observer: Observer) -> list[Floats]:
     )
 
 
-def _fit_and_save(
+def fit_and_save(
     plan: Plan, spec: RunSpec, header: dict[str, Any], output: Path, observer: Observer
 ) -> None:
     rows = np.arange(len(plan.benchmark.samples))

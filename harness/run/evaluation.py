@@ -1,7 +1,7 @@
 """The main job: run methods on a dataset and store each fold as it finishes."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ import numpy as np
 from harness._utils.errors import HarnessWarning
 from harness._utils.hashing import digest
 from harness.data.loading import Benchmark
+from harness.discovery.live import Methods
 from harness.discovery.registry import Plugins
 from harness.features.files import FoldData, fold_data, image_files, scoring_order
 from harness.run.doubtful import warn_of_cut_outs
@@ -29,7 +30,7 @@ from harness.workers.task import Task
 
 
 def evaluate(
-    method: str | Sequence[str],
+    method: Methods,
     dataset: str | Path | Benchmark,
     *,
     data: Path | str | None = None,
@@ -40,7 +41,7 @@ def evaluate(
     folds: Iterable[int] | None = None,
     settings: Settings = (),
     tune: bool = False,
-    seed: int = 0,
+    seed: int | Iterable[int] = 0,
     jobs: int | None = None,
     timeout: float | None = None,
     scheduler: str | None = None,
@@ -54,14 +55,14 @@ def evaluate(
     """Do what `harness run` does. Folds that are already stored are not run again.
 
     Args:
-        method: a method's name, several, or "all".
+        method: a method's name or class, several, or "all". A class needs no source file.
         dataset: a dataset's name, a folder, a manifest, or a `Benchmark` that is loaded already.
         data, protocol, specimen, group_by, skip_unreadable, reading: as for `load_benchmark`.
             Beside a `Benchmark`, they must say what it was loaded with.
         folds: the folds to run, from 0. The default is all of them.
         settings: a value for each key, or texts as `--set` takes them, which may sweep.
         tune: choose among the swept values inside each training fold, in one run.
-        seed: seeds the method, never the folds.
+        seed: seeds the method, never the folds. Several give a run for each, and one row.
         jobs: the whole core budget. The default is every core.
         timeout: the seconds after which a fold fails.
         scheduler: the address of a Dask scheduler whose workers run the folds.
@@ -72,7 +73,7 @@ def evaluate(
         observer: is told of progress.
 
     Returns:
-        A run for each method and each combination of swept values. A method that fails raises
+        A run for each method, combination of swept values and seed. A method that fails raises
         nothing: its run has the status "failed".
 
     Raises:

@@ -1,6 +1,6 @@
 """What a command asks for, checked and resolved into runs before any of them starts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from harness._utils.errors import HarnessError
 from harness._utils.hashing import digest
 from harness.contracts.recipe import Recipe
 from harness.data.loading import Benchmark, as_benchmark
+from harness.discovery.live import Methods, with_classes
 from harness.discovery.recipes import make_recipe
 from harness.discovery.registry import Plugins, Registry, as_registry
 from harness.features.files import FoldData
@@ -57,23 +58,25 @@ class Plan:
 
 
 def make_plan(
-    method: str | Sequence[str],
+    method: Methods,
     dataset: str | Path | Benchmark,
     *,
     folds: Iterable[int] | None = None,
     settings: Settings = (),
-    seed: int = 0,
+    seed: int | Iterable[int] = 0,
     tune: bool = False,
     plugins: Plugins = (),
     resources: Resources | None = None,
     **loading: Any,
 ) -> Plan:
     """`loading` has the options of `load_benchmark`. The settings are checked before it is read."""
-    if not 0 <= seed < 2**32:
+    seeds = sorted(set(map(int, seed if isinstance(seed, Iterable) else [seed])))
+    if not seeds or not 0 <= seeds[0] <= seeds[-1] < 2**32:
         raise HarnessError(f"--seed must be from 0 to {2**32 - 1}.")
-    resources, registry = resources or Resources(), as_registry(plugins)
+    names, registry = with_classes(method, as_registry(plugins))
+    resources = resources or Resources()
     preferred = {} if resources.device == "cpu" else registry.conventions.on_device
-    methods = find_methods(method, registry)
+    methods = find_methods(names, registry)
     sweeper = Sweeper(parse_settings(settings), registry, preferred)
     swept = {each.name: sweeper.sweep(each.cls) for each in methods}
     sweeper.refuse_unused()
@@ -89,7 +92,7 @@ def make_plan(
     refuse_unused_descriptors(benchmark, family)
     if tune and all(len(group) == 1 for group in groups):
         raise HarnessError("--tune chooses among values. Give several, as in --set KEY=1,2.")
-    planned = [run_spec(benchmark, registry, group, seed) for group in groups]
+    planned = [run_spec(benchmark, registry, group, each) for group in groups for each in seeds]
     by_id = {spec.id: recipes for spec, recipes in planned}
     return Plan(benchmark, registry, [spec for spec, _ in planned], by_id, wanted, resources)
 

@@ -46,6 +46,7 @@ class Bench:
     resources: Resources
     observer: Observer
     seed: int = 0
+    sizes: Sequence[int] = ()
     runs: list[Run] = field(default_factory=list)
 
     def plan(self, on: Benchmark | None = None, **sweeps: list[Any]) -> Plan:

@@ -1,27 +1,26 @@
 """The plots that studies share. Colour is never the only thing that tells series apart."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from harness._utils.drawing import COLOURS as COLOURS
+from harness._utils.drawing import series_style
 from harness.studies.common import Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_MARKERS = "os^Dv<"
 
-
-def curves(axes: "Axes", rows: list[Row], x: str, by: str) -> None:
+def curves(axes: "Axes", rows: list[Row], x: str, by: str, label: str = "") -> None:
     """The score against `x`, on a log scale, with the deviation over folds."""
     for place, name, own in _series(rows, by):
-        style: dict[str, Any] = {"color": COLOURS[place % 6], "marker": _MARKERS[place % 6]}
+        style = series_style(place)
         axes.errorbar([row[x] for row in own], *_percent(own), label=name, capsize=3, **style)
     ticks = sorted({row[x] for row in rows})
     axes.set_xscale("log")
     axes.set_xticks(ticks, list(map(str, ticks)))
     axes.minorticks_off()
-    _finish(axes, x)
+    _finish(axes, label or x)
 
 
 def dots(axes: "Axes", rows: list[Row], x: str, by: str) -> None:
@@ -29,13 +28,13 @@ def dots(axes: "Axes", rows: list[Row], x: str, by: str) -> None:
     names, series = list(dict.fromkeys(row[x] for row in rows)), list(_series(rows, by))
     for place, name, own in series:
         shift = 0.15 * (place - (len(series) - 1) / 2)
-        style: dict[str, Any] = {"color": COLOURS[place % 6], "fmt": _MARKERS[place % 6]}
         axes.errorbar(
             [names.index(row[x]) + shift for row in own],
             *_percent(own),
             label=name,
             capsize=3,
-            **style,
+            linestyle="",
+            **series_style(place),
         )
     axes.set_xticks(range(len(names)), names)
     axes.set_xlim(-0.5, len(names) - 0.5)

@@ -10,12 +10,13 @@ from harness._utils.errors import HarnessError
 from harness._utils.names import suggestion
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.taxonomy import load_taxonomy
+from harness.discovery.live import Methods, with_classes
 from harness.discovery.registry import Plugins, as_registry
 from harness.run.observer import Observer
 from harness.run.settings import Settings, parse_settings
 from harness.store.records import Run
 from harness.store.results import Store
-from harness.studies import detectors, dictionary, leakage, resolution
+from harness.studies import detectors, dictionary, leakage, learning_curve, resolution, robustness
 from harness.studies import taxonomy as by_taxonomy
 from harness.studies.common import Bench, Findings
 from harness.workers.resources import Resources
@@ -25,6 +26,8 @@ _STUDIES = {
     "resolution": resolution.study,
     "dictionary": dictionary.study,
     "leakage": leakage.study,
+    "learning-curve": learning_curve.study,
+    "robustness": robustness.study,
 }
 
 
@@ -38,7 +41,8 @@ class Study:
     @property
     def title(self) -> str:
         on = self.benchmark
-        return f"{self.name.capitalize()}: {on.dataset} ({on.copy}), protocol {on.protocol.name}"
+        name = self.name.replace("-", " ").capitalize()
+        return f"{name}: {on.dataset} ({on.copy}), protocol {on.protocol.name}"
 
     def summary(self) -> dict[str, Any]:
         """As JSON. Scores are fractions."""
@@ -58,13 +62,21 @@ class Study:
         save_figure(self.findings.draw, self.title, Path(path))
 
 
+def check_name(name: str) -> None:
+    if name not in (names := [*_STUDIES, "taxonomy"]):
+        raise HarnessError(
+            f"There is no study {name!r}.{suggestion(name, names)} They are: {', '.join(names)}."
+        )
+
+
 def study(
     name: str,
-    method: str | Sequence[str],
+    method: Methods,
     dataset: str | Path | Benchmark,
     *,
     settings: Settings = (),
     taxonomy: Path | str | None = None,
+    sizes: Sequence[int] = (),
     seed: int = 0,
     jobs: int | None = None,
     timeout: float | None = None,
@@ -77,23 +89,22 @@ def study(
 ) -> Study:
     """A setting of what the study varies replaces the study's values.
 
-    An empty list of methods stands for those of the thesis. `loading` has the options of
-    `load_benchmark`.
+    An empty list of methods stands for the study's usual ones. `sizes` has a learning curve's
+    numbers of specimens, and `loading` the options of `load_benchmark`.
     """
-    if name not in (names := [*_STUDIES, "taxonomy"]):
-        raise HarnessError(
-            f"There is no study {name!r}.{suggestion(name, names)} They are: {', '.join(names)}."
-        )
+    check_name(name)
+    if sizes and (name != "learning-curve" or min(sizes) < 1):
+        raise HarnessError("--sizes is for the study learning-curve, and takes numbers from 1.")
     if taxonomy and name != "taxonomy":
         raise HarnessError(f"The study {name} uses no taxonomy. Leave out --taxonomy.")
-    registry, resources = as_registry(plugins), Resources(jobs, timeout, scheduler, device)
+    named, registry = with_classes(method, as_registry(plugins))
+    resources = Resources(jobs, timeout, scheduler, device)
     dataset = as_benchmark(dataset, registry, jobs, **loading)
     if name in ("taxonomy", "leakage"):  # only the study can make their samples and folds again
         dataset = replace(dataset, derived_options={"study": name})
-    methods = [method] if isinstance(method, str) else method
-    methods = methods or registry.conventions.study_methods.get(name, ())
+    methods = named or registry.conventions.study_methods.get(name, ())
     parsed, observer = parse_settings(settings), observer or Observer()
-    bench = Bench(dataset, methods, parsed, registry, Store(db), resources, observer, seed)
+    bench = Bench(dataset, methods, parsed, registry, Store(db), resources, observer, seed, sizes)
     if name == "taxonomy":
         findings = by_taxonomy.study(
             bench, load_taxonomy(dataset, Path(taxonomy) if taxonomy else None)

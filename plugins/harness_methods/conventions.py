@@ -12,10 +12,11 @@ def provide_conventions() -> list[Conventions]:
             on_device={"effort": "exact", "mixed_precision": True, "batch_parts": 1},
             in_checks={"words": 64, "atoms": 64, "gaussians": 16, "centres": 16},
             dictionary_sizes=("words", "atoms", "centres", "gaussians"),
-            study_methods={  # those of Lin (2013)
+            study_methods={  # the first four are those of Lin (2013)
                 "resolution": both,
                 "detectors": both,
                 **dict.fromkeys(("dictionary", "taxonomy", "leakage"), ("llc",)),
+                **dict.fromkeys(("learning-curve", "robustness"), ("llc", "ldc")),
             },
             hosts={"coder": "llc", "descriptor": "llc"},
             short_list={

@@ -1,0 +1,136 @@
+"""Datasets from arrays or a DataFrame. They are written as files, which is what workers read."""
+
+import csv
+import hashlib
+import io
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from harness import locations
+from harness._utils.errors import HarnessError, some
+from harness._utils.files import atomic_write
+from harness._utils.hashing import digest
+from harness.arrays import Bytes
+from harness.data.loading import Benchmark, load_benchmark
+from harness.data.tables import headings
+
+
+def dataset_from_arrays(
+    images: Iterable[Any],
+    labels: Iterable[Any],
+    specimens: Iterable[Any] | None = None,
+    *,
+    masks: Iterable[Any] | None = None,
+    name: str = "arrays",
+    **loading: Any,
+) -> Benchmark:
+    """Make a dataset that `evaluate`, `train` and `study` accept.
+
+    Args:
+        images: each one's grey or RGB array, of bytes or of floats from 0 to 1, or its path.
+        labels: each image's class.
+        specimens: the same value for all views of one specimen. Without them, each image is taken
+            for a specimen of its own.
+        masks: each image's boolean array, true on the specimen, or its path, or None.
+        name: the board's.
+        loading: the options of `load_benchmark`, such as `protocol`.
+    """
+    paths = image_paths(images)
+    columns = {"path": paths, "label": list(labels)}
+    columns["specimen"] = (
+        [f"image {n}" for n in range(len(paths))] if specimens is None else list(specimens)
+    )
+    if masks is not None:
+        columns["mask"] = list(map(_mask_path, masks))
+    return _loaded(columns, name, loading)
+
+
+def dataset_from_frame(frame: Any, *, name: str = "frame", **loading: Any) -> Benchmark:
+    """Make a dataset from a DataFrame that has the columns of a manifest.
+
+    Args:
+        frame: with `path` or `image`, `label` and `specimen`, and perhaps `mask`, `fold` and
+            others. Images and masks may be arrays, or paths from the current folder.
+        name: the board's.
+        loading: the options of `load_benchmark`, such as `group_by` or `label_column`.
+    """
+    names = list(map(str, frame.columns))
+    known = frame.astype(object).where(frame.notna(), None)
+    columns: dict[str, Sequence[Any]] = {n: known.iloc[:, i].tolist() for i, n in enumerate(names)}
+    if (place := headings.find_column(names, headings.PATH)) is None:
+        raise HarnessError(f"The frame needs a column path or image. It has: {some(names, 12)}.")
+    columns[names[place]] = image_paths(columns[names[place]])
+    if (place := headings.find_column(names, ["mask"])) is not None:
+        columns[names[place]] = list(map(_mask_path, columns[names[place]]))
+    return _loaded(columns, name, loading)
+
+
+def image_paths(images: Iterable[Any]) -> list[Path]:
+    """An array is written once, under its digest. Equal arrays get a file each."""
+    paths, copies = [], Counter[str]()
+    for number, image in enumerate(images):
+        if isinstance(image, str | os.PathLike):
+            paths.append(Path(image).expanduser().absolute())
+            continue
+        pixels = _as_bytes(np.asarray(image), number)
+        copies[key := _digest_of(pixels)] += 1
+        paths.append(_written(pixels, f"{key}-{copies[key]}"))
+    return paths
+
+
+def _as_bytes(values: Any, number: int) -> Bytes:
+    if values.ndim == 3 and values.shape[2] == 1:
+        values = values[..., 0]
+    if values.ndim not in (2, 3) or values.shape[2:] not in ((), (3,), (4,)) or not values.size:
+        raise HarnessError(
+            f"Image {number} has the shape {values.shape}. Give (height, width) or "
+            "(height, width, 3), or a path."
+        )
+    white = {"f": 1, "b": 1, "u": 255, "i": 255}.get(values.dtype.kind)
+    if white is None or not 0 <= values.min() <= values.max() <= white:
+        raise HarnessError(
+            f"Image {number} has values of type {values.dtype} that are out of range. Give whole "
+            "numbers from 0 to 255, or floats from 0 to 1."
+        )
+    return np.asarray(np.rint(values * 255.0) if white == 1 else values).astype(np.uint8)
+
+
+def _mask_path(mask: Any) -> Path | None:
+    if mask is None or isinstance(mask, str | os.PathLike):
+        return Path(mask).expanduser().absolute() if mask else None
+    pixels = _as_bytes(np.asarray(mask) != 0, 0)
+    return _written(pixels, f"{_digest_of(pixels)}-mask")
+
+
+def _digest_of(pixels: Bytes) -> str:
+    return digest(pixels.shape, hashlib.sha256(pixels.tobytes()).hexdigest())[:24]
+
+
+def _written(pixels: Bytes, stem: str) -> Path:
+    path = locations.make_folder(locations.home() / "arrays" / stem[:2]) / f"{stem}.png"
+    if not path.is_file():
+        with atomic_write(path) as file:
+            Image.fromarray(pixels).save(file, "PNG")
+    return path
+
+
+def _loaded(
+    columns: Mapping[str, Sequence[Any]], name: str, loading: Mapping[str, Any]
+) -> Benchmark:
+    if len({len(own) for own in columns.values()}) > 1:
+        lengths = ", ".join(f"{len(own)} {column}s" for column, own in columns.items())
+        raise HarnessError(f"There are {lengths.replace('paths', 'images')}. Give as many of each.")
+    if not name or set(name) & set("/\\"):
+        raise HarnessError(f"{name!r} cannot name a dataset. Give a word with no slash.")
+    text = io.StringIO()
+    csv.writer(text).writerows([columns, *zip(*columns.values(), strict=True)])
+    folder = locations.make_folder(locations.home() / "arrays" / digest(text.getvalue())[:24])
+    with atomic_write(folder / f"{name}.csv") as file:
+        file.write(text.getvalue().encode())
+    return load_benchmark(folder / f"{name}.csv", **loading)
