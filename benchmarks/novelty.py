@@ -30,6 +30,7 @@ def main(
     benchmark = harness.load_benchmark(dataset, data=data)
     labels, train = benchmark.samples.labels, benchmark.folds[0].train
     flagged: dict[str, list[bool]] = defaultdict(list)
+    novelty: dict[str, list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _write_other_things(benchmark, folder / "things")
@@ -40,10 +41,13 @@ def main(
             for row in harness.predict(model.path, folder / "test.csv", jobs=jobs):
                 kind = "trained taxa" if row.columns["truth"] in model.classes else "untrained taxa"
                 flagged[kind].append(row.status == "unknown")
+                novelty[kind].append(row.novelty or 0.0)
             for row in harness.predict(model.path, folder / "things", specimen="image", jobs=jobs):
                 flagged[row.sample].append(row.status in ("unknown", "error"))
     for kind, own in flagged.items():
         print(f"{dataset}, {method}: {kind}: {np.mean(own):.1%} of {len(own)} flagged")
+    reached = np.mean(novelty["untrained taxa"] > np.quantile(novelty["trained taxa"], 0.9))
+    print(f"  a limit that flags just 10% of the trained taxa flags {reached:.1%} of the untrained")
 
 
 def _write_test_list(benchmark: Benchmark, file: Path) -> None:

@@ -21,10 +21,14 @@ def named(ranked: Sequence[Ranking], names: Mapping[str, str]) -> list[Ranking]:
 
 
 def only(ranked: Sequence[Ranking], wanted: Sequence[str]) -> list[Ranking]:
-    """The wanted rows, ranked among themselves. A method's name stands for all its settings."""
+    """The wanted rows, ranked among themselves. A method's name stands for all its settings.
+
+    It stands for the defaults alone if those have been given a name.
+    """
+    renamed = {row.what_ran for each in ranked for row in each.rows if row.name}
 
     def matches(row: Row, key: str) -> bool:
-        return row.is_called(key) or row.family == key
+        return row.is_called(key) or (row.family == key and key not in renamed)
 
     for key in wanted:
         if not any(matches(row, key) for each in ranked for row in each.rows):

@@ -86,6 +86,12 @@ def test_rows_are_chosen_and_named_and_columns_chosen(cli, datasets):
     assert cli("leaderboard --column acuracy").refused("Did you mean Accuracy?")
 
 
+def test_a_methods_name_chooses_all_its_settings_unless_its_defaults_are_named(cli, add, make_run):
+    add(make_run("m"), make_run("m", id="other", set={"k": 2}), make_run("n"))
+    for more, labels in {"": ["m", "m k=2"], "--name m=M": ["M"]}.items():
+        assert [r["label"] for r in cli(f"leaderboard --format json --row m {more}").json] == labels
+
+
 def test_the_latex_overview_explains_each_column(cli, datasets):
     datasets(2)
     tex = cli("leaderboard --overview --format latex --column set1 --column mean-rank").out
