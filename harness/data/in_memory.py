@@ -42,9 +42,11 @@ def dataset_from_arrays(
         loading: the options of `load_benchmark`, such as `protocol`.
     """
     paths = image_paths(images)
-    columns = {"path": paths, "label": list(labels)}
+    columns = {"path": paths, "label": _names(labels, "label")}
     columns["specimen"] = (
-        [f"image {n}" for n in range(len(paths))] if specimens is None else list(specimens)
+        [f"image {n}" for n in range(len(paths))]
+        if specimens is None
+        else _names(specimens, "specimen")
     )
     if masks is not None:
         columns["mask"] = list(map(_mask_path, masks))
@@ -82,6 +84,14 @@ def image_paths(images: Iterable[Any]) -> list[Path]:
         copies[key := _digest_of(pixels)] += 1
         paths.append(_written(pixels, f"{key}-{copies[key]}"))
     return paths
+
+
+def _names(values: Iterable[Any], kind: str) -> list[Any]:
+    listed = list(values)
+    for number, value in enumerate(listed):
+        if value is None or np.ndim(value) or str(value) in ("nan", "<NA>"):
+            raise HarnessError(f"Image {number} has the {kind} {value}. Give one name or number.")
+    return listed
 
 
 def _as_bytes(values: Any, number: int) -> Bytes:

@@ -1,11 +1,16 @@
 """A digest of a class's code and of all that it uses, for a class that may have no source file."""
 
 import dis
+import hashlib
+import importlib.util
 import inspect
+import io
+import pickle
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import partial
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -23,7 +28,10 @@ _BOOKKEEPING = {
 def code_digest(cls: type) -> str:
     """Line numbers, comments and whatever the class does not use leave it unchanged."""
     reader = _Reader()
-    return digest(reader.describe(cls), source_hash(filter(_is_users, reader.modules), None))[:12]
+    described = reader.describe(cls)
+    files = {file for name in reader.modules if (file := _users_file(name))}
+    files |= {own for f in files if f.stem == "__init__" for own in f.parent.rglob("*.py")}
+    return digest(described, sorted(source_hash([], file) for file in files))[:12]
 
 
 def has_no_module(thing: type | FunctionType) -> bool:
@@ -59,11 +67,21 @@ class _Reader:
         for wrapped in ("__wrapped__", "py_func", "func"):  # as decorators keep it
             if isinstance(inner := getattr(value, wrapped, None), FunctionType):
                 return self.describe(inner)
-        if has_no_module(type(value)):
-            return self.describe([type(value), getattr(value, "__dict__", None)])
-        import joblib  # slow to import
+        if isinstance(value, set | frozenset):  # whose order differs between processes
+            return sorted(digest(self.describe(each)) for each in value)
+        return self._pickled(value)
 
-        return joblib.hash(value)
+    def _pickled(self, value: Any) -> str:
+        """A pickle names the functions and classes in it, so each is replaced by its digest."""
+
+        def stand_in(part: Any) -> str | None:
+            is_opaque = isinstance(part, type | FunctionType | ModuleType | set | frozenset)
+            return digest(self.describe(part)) if is_opaque else None
+
+        file = io.BytesIO()
+        pickler = type("Pickler", (pickle.Pickler,), {"persistent_id": staticmethod(stand_in)})
+        pickler(file, protocol=5).dump(value)
+        return hashlib.sha256(file.getvalue()).hexdigest()
 
     def _definition(self, value: type | FunctionType) -> Any:
         if not has_no_module(value) or id(value) in self._seen:
@@ -73,7 +91,10 @@ class _Reader:
         if isinstance(value, type):
             own = {name: each for name, each in vars(value).items() if name not in _BOOKKEEPING}
             return self.describe([value.__bases__, own])
-        names = sorted(set(_names_in(value.__code__)) & value.__globals__.keys())
+        steps = list(_instructions(value.__code__))
+        self.modules |= {each.argval for each in steps if each.opname == "IMPORT_NAME"}
+        read = {each.argval for each in steps if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        names = sorted(read & value.__globals__.keys())
         used = {name: value.__globals__[name] for name in names}
         closed = [cell.cell_contents for cell in value.__closure__ or ()]
         return self.describe(
@@ -81,22 +102,26 @@ class _Reader:
         )
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from (each.argval for each in dis.get_instructions(code) if "GLOBAL" in each.opname)
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _names_in(inner)
+            yield from _instructions(inner)
 
 
 def _is_users_code(function: Any) -> bool:
     module = getattr(function, "__globals__", {}).get("__name__", "")
-    return module == "__main__" or _is_users(module)
+    return module == "__main__" or _users_file(module) is not None
 
 
-def _is_users(module: str) -> bool:
+def _users_file(module: str) -> Path | None:
     """Libraries' versions are no part of a run's id, and a script holds more than the class."""
-    file = getattr(sys.modules.get(module), "__file__", None)
-    is_ours = module.split(".")[0] in ("__main__", "harness", "harness_methods", "harness_datasets")
-    if not file or is_ours:
-        return False
-    return "-packages" not in file and not file.startswith(sysconfig.get_path("stdlib"))
+    top = module.partition(".")[0]
+    if top in ("", "__main__", "harness", "harness_methods", "harness_datasets"):
+        return None
+    file = getattr(sys.modules.get(top), "__file__", None)
+    if top not in sys.modules and (spec := importlib.util.find_spec(top)):
+        file = spec.origin
+    if not file or "-packages" in file or file.startswith(sysconfig.get_path("stdlib")):
+        return None
+    return Path(file) if file.endswith(".py") else None

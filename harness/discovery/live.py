@@ -46,6 +46,8 @@ def with_classes(methods: Methods, registry: Registry) -> tuple[list[str], Regis
                 "parameters as settings."
             )
         if each not in installed:
+            if "name" not in vars(each):
+                raise HarnessError(f"{each.__name__} needs a `name` of its own. Give it one.")
             registry = registry.with_files([_plugin_file(each)])
         names.append(each.name)
     return names, registry

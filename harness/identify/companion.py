@@ -20,8 +20,8 @@ class Companion:
 
     Attributes:
         root: the folder that the views' paths start from, and then the way there from this file.
-        specimens: each one's `sample`, `specimen`, `label`, `is_foreign`, and `views`, where a
-            view has a `path`, a `mask` and `levels`.
+        specimens: each one's `sample`, `specimen`, `label`, `status`, `is_foreign` and `views`,
+            where a view has a `path`, a `mask` and `levels`.
         shares: the probability of every class.
         model: `Model.summary()`.
         held_out: the `labels` and `shares` of its held-out specimens, if the model has them.

@@ -105,7 +105,9 @@ def _companion(
             }
             for view in answer.views
         ]
-        named = {name: getattr(answer.row, name) for name in ("sample", "specimen", "label")}
+        named = {
+            name: getattr(answer.row, name) for name in ("sample", "specimen", "label", "status")
+        }
         return named | {"is_foreign": answer.is_foreign, "views": views}
 
     try:

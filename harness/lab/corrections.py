@@ -1,14 +1,15 @@
 """An expert's names for specimens, and the name that each specimen ends up with."""
 
 import warnings
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness._utils.names import suggestion
-from harness.data.spellings import loose
+from harness.data.lineages import Lineages
+from harness.data.spellings import NO_VALUE, loose
 from harness.data.tables import Row, Table, headings, read_table
 from harness.data.tables.dates import DATE_REMEDY, read_dates
 from harness.identify.identification import OK, UNKNOWN, UNNAMED, Key
@@ -52,11 +53,10 @@ class Determination:
 
 
 def determine(
-    predictions: Predictions, files: Sequence[Path], encoding: str | None
+    predictions: Predictions, files: Sequence[Path], encoding: str | None, lineages: Lineages
 ) -> list[Determination]:
     """A correction comes before a label that was edited in the table, and that before the model."""
-    spellings = {loose(name): name for name in (*predictions.classes, DEBRIS)}
-    spellings |= dict.fromkeys(map(loose, UNNAMED), UNKNOWN)
+    spellings = _spellings(predictions.classes, lineages)
 
     def spelled(name: str) -> str:
         return spellings.setdefault(loose(name), name)
@@ -69,8 +69,8 @@ def determine(
         found[each.row.key] = Determination(each, taxon or each.row.status, each.is_edited)
     if edited:
         _warn(
-            f"The labels of {some(edited, 3)} were changed in {predictions.path.name}, and count "
-            "as a person's."
+            f"The labels or statuses of {some(edited, 3)} were changed in "
+            f"{predictions.path.name}, so their names count as a person's."
         )
     said: dict[Key, str] = {}
     for file in files:
@@ -81,8 +81,35 @@ def determine(
                     f"{where} calls the specimen {row.specimen} {own.taxon}, but {said[row.key]} "
                     f"calls it {found[row.key].taxon}. Keep one of the two rows."
                 )
-            said[row.key], found[row.key] = where, own
+            found[row.key] = _merged(found[row.key], own) if row.key in said else own
+            said[row.key] = where
+    _warn_of_new_names(found.values(), [*predictions.classes, DEBRIS], lineages)
     return list(found.values())
+
+
+def _spellings(classes: Sequence[str], lineages: Lineages) -> dict[str, str]:
+    """By its loose form, what each name stands for. A class may be a code for a taxon's name."""
+    taxa = Counter(loose(lineages.scientific_name(name)) for name in classes)
+    coded = {loose(lineages.scientific_name(name)): name for name in classes}
+    spellings = {taxon: name for taxon, name in coded.items() if taxa[taxon] == 1}
+    spellings |= dict.fromkeys(map(loose, (*UNNAMED, *NO_VALUE)), UNKNOWN)
+    return spellings | {loose(name): name for name in (*classes, DEBRIS)}
+
+
+def _merged(first: Determination, second: Determination) -> Determination:
+    """Two rows that agree. The first that is signed signs for both."""
+    signed = first if first.determined_by or not second.determined_by else second
+    return replace(signed, is_random_check=first.is_random_check or second.is_random_check)
+
+
+def _warn_of_new_names(
+    determined: Iterable[Determination], known: Sequence[str], lineages: Lineages
+) -> None:
+    """A slip of the keys would add to a sample's richness, and to the next model's classes."""
+    given = {each.taxon for each in determined if each.is_by_person and each.is_named}
+    for name in sorted(given - set(known)):
+        if not lineages.of(name):
+            _warn(f"{name} is a new name, and counts as a taxon.{suggestion(name, known)}")
 
 
 def _corrections(
@@ -91,9 +118,9 @@ def _corrections(
     table = read_table(file, _ROLES, ["specimen"], encoding=encoding)
     if "taxon" not in table.places:
         raise HarnessError(f"{file} needs the columns specimen and label. Rename its columns.")
-    if headings.find_column(table.headings, ["second_confidence"]) is not None:
+    if headings.find_column(table.headings, ["second_confidence", "model_label"]) is not None:
         raise HarnessError(
-            f"{file} is a table of predictions, so its names are not all a person's. Give "
+            f"{file} holds the model's predictions, so its names are not all a person's. Give "
             "--corrections only the rows that were checked, with the columns sample, specimen and "
             "label."
         )

@@ -45,9 +45,12 @@ def count(
         estimates = _estimates(animals, predictions, companion)
     cells = {*plain, *(cell for cell, own in estimates.items() if own[0] >= _WORTH_A_ROW)}
     ranks = {each.row.label: each.row.rank for each in predictions.specimens if not each.is_edited}
-    rows = []
+    rows, unsure = [], {row.sample for row in predictions.strangers}
     for cell in sorted(cells, key=lambda cell: (cell[0], cell[1] in UNNAMED, cell[1])):
-        estimate = estimates.get(cell, (0.0, 0, 0)) if companion else (None, None, None)
+        has_estimate = companion and cell[0] not in unsure
+        if not has_estimate and not plain[cell]:
+            continue
+        estimate = estimates.get(cell, (0.0, 0, 0)) if has_estimate else (None, None, None)
         rank = lineages.rank(cell[1]) or ranks.get(cell[1], "")
         sources = by_person[cell], plain[cell] - by_person[cell]
         mean, low, high = estimate

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness._utils.names import suggestion
 from harness.data.tables import headings, read_table
 from harness.data.tables.dates import DATE_REMEDY, read_dates
 from harness.data.tables.numbers import plain_decimal
@@ -67,6 +68,9 @@ def _in_table(
     rows = [row for row in table.rows if text_in(table, row, "sample") in samples]
     if not rows:
         raise HarnessError(f"{file} has none of the samples {some(sorted(samples))}. Name them so.")
+    listed = {text_in(table, row, "sample") for row in table.rows}
+    if (lacking := sorted(samples - listed)) and (spare := sorted(listed - samples)):
+        _warn(f"{file} has no row for {some(lacking, 3)}.{suggestion(lacking[0], spare)}")
     for row in rows:
         for term in HEADINGS.keys() & table.places.keys():
             is_exact = term == "eventDate" or term in NUMBERS

@@ -1,11 +1,12 @@
 """Writing a folder of files again, without losing an edit of any."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
+from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.files import OutputKind, atomic_write, check_output, output_file, seal
 
 _SEALS = ".harness-report"
@@ -27,11 +28,20 @@ def write_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
     _note(folder, [*earlier, *seals])  # first, so that an interruption leaves no file unsealed
     for name, content in files.items():
         if content is None:
-            (folder / name).unlink(missing_ok=True)
+            _remove(folder / name)
         else:
             with output_file(folder / name, kind) as file:
                 file.write(content)
     _note(folder, seals)
+
+
+def _remove(file: Path) -> None:
+    with suppress(FileNotFoundError):
+        file.unlink()
+        message = (
+            f"The earlier report's {file.name} was removed, since this one has nothing for it."
+        )
+        warnings.warn(message, HarnessWarning, stacklevel=4)
 
 
 def _note(folder: Path, seals: list[str]) -> None:

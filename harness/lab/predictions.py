@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
+from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.names import printable
 from harness._utils.spreadsheets import as_typed
 from harness.arrays import Floats
@@ -33,19 +33,23 @@ class Specimen:
     """A row of the table. Without a companion it has only its first view, and no `shares`.
 
     Attributes:
-        model_label: what the model wrote, which someone may have changed in the table since.
+        model_label, model_status: what the model wrote, which someone may have changed since.
         is_foreign: whether it was stranger than every held-out specimen.
     """
 
     row: Identification
     views: list[View]
     model_label: str
+    model_status: str
     shares: Floats | None = field(default=None, compare=False)
     is_foreign: bool = False
 
     @property
     def is_edited(self) -> bool:
-        return bool(self.row.label) and loose(self.row.label) != loose(self.model_label)
+        is_passed = self.row.status == OK != self.model_status
+        return is_passed or (
+            bool(self.row.label) and loose(self.row.label) != loose(self.model_label)
+        )
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,18 @@ class Predictions:
     path: Path
     specimens: list[Specimen]
     companion: Companion | None
+
+    @property
+    def strangers(self) -> list[Identification]:
+        """The rows that the companion knows nothing of."""
+        unknown = [each for each in self.specimens if self.companion and each.shares is None]
+        return [each.row for each in unknown if each.row.status != ERROR]
+
+    @property
+    def deleted(self) -> int:
+        """How many of the companion's specimens the table lacks."""
+        found = sum(each.shares is not None for each in self.specimens)
+        return max(0, len(self.companion.specimens) - found) if self.companion else 0
 
     @property
     def classes(self) -> list[str]:
@@ -63,33 +79,32 @@ class Predictions:
         return sorted({name for r in rows for name in (r.label, r.second, r.third)} - {""})
 
 
-def read_predictions(path: Path, encoding: str | None, images: Path | None) -> Predictions:
+def read_predictions(path: Path, images: Path | None) -> Predictions:
     """`images` is the folder that the paths start from, if it is not where `predict` found it."""
     if images and not images.is_dir():
         raise HarnessError(
             f"{images} is not a folder. Give --images the folder that was identified."
         )
-    rows = _rows(read_table(path, _ROLES, ["specimen"], encoding=encoding))
+    if path.suffix == companion_of(path).suffix:
+        raise HarnessError(f"{path} is the companion of a table. Give that table itself.")
+    rows = _rows(read_table(path, _ROLES, ["taxon"]))
     companion = Companion.read(file) if (file := companion_of(path)).is_file() else None
     listed = companion.specimens if companion else []
-    places = {(as_read(s["sample"]), as_read(s["specimen"])): n for n, s in enumerate(listed)}
-    strangers = [row.specimen for row in rows if row.key not in places and row.status != ERROR]
-    if companion and strangers:
-        is_other = places.keys().isdisjoint(row.key for row in rows)
+    places = _places(rows, listed)
+    if companion and not places and any(row.status != ERROR for row in rows):
         _warn(
-            f"{file.name} knows nothing of {some(strangers, 3)}. Has a spreadsheet changed the "
-            f"ids, or is it another table's?{' It is not used.' if is_other else ''}"
+            f"{file.name} knows none of these specimens, so it is not used. Is it another table's?"
         )
-        companion = None if is_other else companion
+        companion = None
     root = images or _root(path, companion)
 
     def specimen(row: Identification) -> Specimen:
         if companion is None or row.key not in places:
             views = [View(root / row.path)] if row.path and row.status != ERROR else []
-            return Specimen(row, views, row.label)
+            return Specimen(row, views, row.label, row.status)
         own, shares = listed[places[row.key]], companion.shares[places[row.key]]
-        views = [_view(root, each) for each in own["views"]]
-        return Specimen(row, views, as_read(own["label"]), shares, own["is_foreign"])
+        views, status = [_view(root, each) for each in own["views"]], own["status"]
+        return Specimen(row, views, as_read(own["label"]), status, shares, own["is_foreign"])
 
     return Predictions(path, list(map(specimen, rows)), companion)
 
@@ -105,10 +120,11 @@ def text_in(table: Table, row: Row, role: str) -> str:
 
 def _rows(table: Table) -> list[Identification]:
     """One for each specimen. A file that could not be used counts only if it was its only one."""
-    if "taxon" not in table.places or not table.rows:
+    is_corrections = headings.find_column(table.headings, ["determined_by"]) is not None
+    if "specimen" not in table.places or not table.rows or is_corrections:
         raise HarnessError(
-            f"{table.path} is no table of predictions: it has no rows with a label. Give the file "
-            "that `harness predict --output` wrote."
+            f"{table.path} is no table of predictions, with a row for each specimen. Give the "
+            "file that `harness predict --output` wrote, and any corrections with --corrections."
         )
     numbers = Numbers(table, [table.places[name] for name in _NUMBERS if name in table.places])
     found: dict[Key, Identification] = {}
@@ -152,6 +168,14 @@ def _row(table: Table, row: Row, numbers: Numbers) -> Identification:
         **values,
     )
     return replace(read, note=others.pop("note", ""), columns=others)
+
+
+def _places(rows: list[Identification], listed: list[dict[str, Any]]) -> dict[Key, int]:
+    """Each row's place in the companion. Its first image tells one whose ids have been edited."""
+    by_key = {(as_read(s["sample"]), as_read(s["specimen"])): n for n, s in enumerate(listed)}
+    by_path = {as_read(own["views"][0]["path"]): n for n, own in enumerate(listed)}
+    found = {row.key: by_path.get(visible(row.path), by_key.get(row.key)) for row in rows}
+    return {key: place for key, place in found.items() if place is not None}
 
 
 def _root(table: Path, companion: Companion | None) -> Path:

@@ -26,7 +26,7 @@ class ErrorRate(NamedTuple):
 
 def error_rate(determined: Sequence[Determination], lineages: Lineages) -> ErrorRate | None:
     """Of the review page's random sample, or without one of all the `ok` rows that were checked."""
-    checked = [e for e in determined if e.is_by_person and e.specimen.row.status == OK]
+    checked = [e for e in determined if e.is_by_person and e.specimen.model_status == OK]
     drawn = [each for each in checked if each.is_random_check]
     if not (checked := drawn or checked):
         return None

@@ -2,26 +2,23 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from harness._utils.errors import HarnessWarning, some
+from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.pages import fill_page
 from harness.data.lineages import Lineages
 from harness.data.taxonomy import lineages_in, taxonomy_table
-from harness.identify.companion import companion_of
 from harness.identify.identification import UNNAMED
 from harness.lab import tables
-from harness.lab.corrections import Determination, determine
+from harness.lab.corrections import determine
 from harness.lab.counts import count
 from harness.lab.darwin_core import Publisher, archive
-from harness.lab.events import Event, sample_events
+from harness.lab.events import sample_events
 from harness.lab.folder import write_folder
+from harness.lab.gaps import gaps_of_archive, gaps_of_report
 from harness.lab.indices import (
-    knows_orders,
-    misspelled_orders,
-    order_of,
     read_tolerances,
     sample_indices,
 )
@@ -64,21 +61,22 @@ def report(
     """
     table, folder = _path(predictions), _path(output)
     publisher = Publisher(title or f"Identifications in {table.stem}", organisation, licence)
-    read = read_predictions(table, None, _path(images) if images else None)
-    files = [corrections] if isinstance(corrections, Path | str) else corrections
-    determined = determine(read, list(map(_path, files)), encoding)
+    if folder.suffix.lower() in (".html", ".csv", ".pdf", ".zip") and not folder.is_dir():
+        raise HarnessError(f"A report is a folder of files. Give --output {folder.stem}, say.")
+    read = read_predictions(table, _path(images) if images else None)
     known, tolerances = dict(read.companion.taxonomy if read.companion else {}), {}
     if taxonomy:
-        names = sorted({*read.classes, *(each.taxon for each in determined if each.is_named)})
         options = {"label-column": label_column, "encoding": encoding}
-        listed = taxonomy_table(_path(taxonomy), names, options)
-        known, tolerances = known | lineages_in(listed, names), read_tolerances(listed)
+        listed = taxonomy_table(_path(taxonomy), read.classes, options)
+        known, tolerances = known | lineages_in(listed, read.classes), read_tolerances(listed)
     lineages, model = Lineages(known), read.companion.model if read.companion else None
+    files = [corrections] if isinstance(corrections, Path | str) else corrections
+    determined = determine(read, list(map(_path, files)), encoding, lineages)
     events = sample_events(read, _path(samples) if samples else None, encoding)
     counts = count(determined, read, lineages)
     indices = sample_indices(determined, lineages, tolerances)
-    gaps = list(_gaps(read, determined, lineages))
-    for message in [*gaps, *_archive_gaps(events, [each.sample for each in indices], publisher)]:
+    gaps = list(gaps_of_report(read, determined, lineages, tolerances))
+    for message in [*gaps, *gaps_of_archive(events, [each.sample for each in indices], publisher)]:
         warnings.warn(message, HarnessWarning, stacklevel=2)
     model_name = _model_name(read)
     page = fill_page(
@@ -123,45 +121,3 @@ def _model_name(read: Predictions) -> str:
     model = read.companion.model
     name, run = Path(model["model"]).name, model["validation"]["id"][:8]
     return f"the harness model {name} ({model['method']}, run {run})"
-
-
-def _gaps(
-    read: Predictions, determined: Sequence[Determination], lineages: Lineages
-) -> Iterator[str]:
-    """What a reader of the report should know to be missing."""
-    if read.companion is None:
-        yield (
-            f"There is no {companion_of(read.path).name} for this table, so the report has no "
-            "estimates and no facts of the model. `harness predict --output` writes that file."
-        )
-    elif read.companion.held_out is None:
-        yield (
-            "The model was trained by an earlier harness, so the estimates assume that its taxa "
-            "were equally common in training. Training it again makes them more exact."
-        )
-    names = sorted({each.taxon for each in determined if each.is_named})
-    if not knows_orders(lineages):
-        yield "There are no EPT indices. Give --taxonomy a table with the columns label and order."
-    elif unplaced := [name for name in names if order_of(name, lineages) is None]:
-        yield f"The taxonomy has no order for {some(unplaced, 10)}. Those do not count as EPT."
-    for order, meant in misspelled_orders(lineages).items():
-        yield f"The taxonomy's order {order} does not count as EPT. Correct it if it is {meant}."
-    if waiting := sum(each.taxon in UNNAMED for each in determined):
-        yield (
-            f"Specimens with no name yet: {waiting} of {len(determined)}. The plain counts and the "
-            "indices leave them out."
-        )
-
-
-def _archive_gaps(
-    events: dict[str, Event], samples: Sequence[str], publisher: Publisher
-) -> Iterator[str]:
-    if undated := [sample for sample in samples if sample not in events]:
-        lack = "they are not in the" if events else "there is no"
-        yield (
-            f"Samples with no date: {some(undated, 3)}. So {lack} Darwin Core Archive. Give "
-            "--samples a table with the columns sample and date."
-        )
-    lacking = [f"--{name}" for name in ("organisation", "licence") if not getattr(publisher, name)]
-    if events and lacking:
-        yield f"GBIF will not take the archive as it is. Give {' and '.join(lacking)}."

@@ -46,7 +46,7 @@ def review(
         raise HarnessError("--check must be 0 or more.")
     table, page = (Path(each).expanduser().absolute() for each in (predictions, output))
     check_output(page, REVIEW_PAGE)
-    read = read_predictions(table, None, Path(images).expanduser().absolute() if images else None)
+    read = read_predictions(table, Path(images).expanduser().absolute() if images else None)
     if not (cases := _cases(read, check)):
         raise HarnessError(f"No specimen in {table.name} is doubtful. Give --check more than 0.")
     remarks = list(_gaps(read))

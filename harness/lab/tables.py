@@ -36,7 +36,7 @@ def specimens_table(determined: Sequence[Determination]) -> bytes:
     def cells(each: Determination) -> Sequence[object]:
         row, source = each.specimen.row, "person" if each.is_by_person else "model"
         named = *row.key, each.taxon, source, each.determined_by, each.determined_on
-        return *named, each.specimen.model_label, row.confidence, row.status
+        return *named, each.specimen.model_label, row.confidence, each.specimen.model_status
 
     return _csv(_SPECIMENS, map(cells, determined), 4)
 

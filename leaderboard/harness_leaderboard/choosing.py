@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from harness._utils.errors import HarnessError
+from harness._utils.errors import HarnessError, some
 from harness._utils.names import suggestion
 from harness_leaderboard.ranking import Ranking, Row, ranked_rows
 
@@ -17,7 +17,12 @@ def named(ranked: Sequence[Ranking], names: Mapping[str, str]) -> list[Ranking]:
     for key in names:
         if not any(row.is_called(key) for each in ranked for row in each.rows):
             raise _no_such_row(key, ranked)
-    return [replace(each, rows=list(map(renamed, each.rows))) for each in ranked]
+    boards = [replace(each, rows=list(map(renamed, each.rows))) for each in ranked]
+    for rows in (each.rows for each in boards):
+        for name in names.values():
+            if len(rivals := sorted({row.what_ran for row in rows if row.label == name})) > 1:
+                raise HarnessError(f"{some(rivals)} would all be called {name}. Name them apart.")
+    return boards
 
 
 def only(ranked: Sequence[Ranking], wanted: Sequence[str]) -> list[Ranking]:

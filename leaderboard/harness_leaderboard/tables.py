@@ -115,6 +115,8 @@ def _with_columns(tables: Sequence[Table], wanted: Sequence[str]) -> list[Table]
     """A table that has none of them is left out."""
 
     def called(name: str, table: Table) -> list[Column]:
+        if _key(name) == "score":  # the first metric is the one that ranks
+            return [c for c in table.columns if c.heading in METRIC_NAMES.values()][:1]
         return [c for c in table.columns if _key(_short_heading(c)) == _key(name)]
 
     known = list(dict.fromkeys(_short_heading(c) for table in tables for c in table.columns))

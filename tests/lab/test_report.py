@@ -102,7 +102,8 @@ def test_an_unclear_date_of_a_correction_is_named_and_left_out(by_hand, rows_of,
         ("sample,specimen,label\nB,2,Perla", ["in the sample B", "has it in A"]),
         ("specimen,label\n2,Perla\n3,x\n2,Leuctra", ["line 4", "Leuctra", "line 2", "Perla"]),
         ("specimen,name\n2,Perla", ["columns specimen and label"]),
-        ("specimen,label,second_confidence\n2,Perla,1", ["a table of predictions"]),
+        ("specimen,label,second_confidence\n2,Perla,1", ["the model's predictions"]),
+        ("specimen,taxon,model_label\n2,Perla,Perla", ["the model's predictions"]),
     ],
 )
 def test_a_correction_that_cannot_be_placed_is_refused(by_hand, corrections, phrases, tmp_path):
@@ -198,3 +199,59 @@ def test_a_damaged_companion_is_named(cli, names, tmp_path):
     companion = names.with_suffix(".details")
     companion.write_bytes(companion.read_bytes()[:-9])
     assert cli("report", names, "--output", tmp_path / "out").refused("names.details", "remove")
+
+
+def test_a_taxons_name_stands_for_its_code_and_slips_are_pointed_out(by_hand, rows_of, tmp_path):
+    coded = "specimen,label\n1,cal\n2,cal\n3,cal\n4,hes\n"
+    taxonomy = (
+        "label,genus,order,tolerance\ncal,Calineuria,Plecoptera,2\nhes,Hesperoperla,Plecoptera,\n"
+    )
+    corrections = "specimen,label\n1,calineuria\n2,N/A\n3,hess\n"
+    outcome = by_hand(corrections, predictions=coded, taxonomy=taxonomy)
+    assert [r["taxon"] for r in rows_of(tmp_path / "out/specimens.csv")] == [
+        "cal",
+        "unknown",
+        "hess",
+        "hes",
+    ]
+    assert "hess is a new name, and counts as a taxon. Did you mean hes?" in outcome.err
+    assert "index leaves out hes, hess" in page_text(tmp_path / "out")
+
+
+def test_a_second_file_that_agrees_takes_nothing_away(by_hand, rows_of, tmp_path):
+    (tmp_path / "again.csv").write_text("specimen,label\n3,Baetidae\n")
+    signed = "specimen,label,determined_by,queue\n3,Baetidae,Ann,quality control\n"
+    by_hand(signed, "--corrections", tmp_path / "again.csv")
+    assert rows_of(tmp_path / "out/specimens.csv")[2]["determined_by"] == "Ann"
+    assert "a random sample of 1" in page_text(tmp_path / "out")
+
+
+def test_renamed_samples_keep_their_estimates(names, rows_of, tmp_path):
+    harness.report(names, tmp_path / "before")
+    names.write_text(names.read_text().replace("Mill", "Mill Creek").replace(",00", ","))
+    harness.report(names, tmp_path / "after")
+    before, after = (rows_of(tmp_path / name / "counts.csv") for name in ("before", "after"))
+    assert [row["estimate"] for row in before] == [row["estimate"] for row in after]
+
+
+def test_rows_that_were_passed_removed_or_added_are_told(names, rows_of, tmp_path):
+    header, _broken, first, _, *others = names.read_text().replace(",unknown,", ",ok,").splitlines()
+    added = first.replace(".jpg,000,", ".png,extra,")
+    names.write_text("\n".join([header, first, added, *others]))
+    harness.report(names, tmp_path / "out")
+    stone = next(r for r in rows_of(tmp_path / "out/specimens.csv") if r["specimen"] == "'=1+1")
+    assert (stone["source"], stone["model_status"]) == ("person", "unknown")
+    assert "rows have been removed: 1." in page_text(tmp_path / "out")
+    assert {
+        r["estimate"] for r in rows_of(tmp_path / "out/counts.csv") if r["sample"] == "Mill"
+    } == {""}
+
+
+def test_other_files_are_not_taken_for_predictions(cli, identified, tmp_path):
+    (tmp_path / "fixed.csv").write_text("specimen,label,determined_by\n1,Perla,Ann\n")
+    for file in (
+        identified / "names-counts.csv",
+        identified / "names.details",
+        tmp_path / "fixed.csv",
+    ):
+        assert cli("report", file, "--output", tmp_path / "out").refused("Give th")

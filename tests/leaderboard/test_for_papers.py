@@ -82,6 +82,8 @@ def test_rows_are_chosen_and_named_and_columns_chosen(cli, datasets):
     assert r"Method & Time & Accuracy \\" in tex.out and r"Ours \& best" in tex.out
     assert "Time is over all folds" in tex.out and "Tried counts" not in tex.out
     assert cli("leaderboard --row lcd").refused("no row 'lcd'", "Did you mean")
+    assert cli("leaderboard --name ldc=X --name bow=X").refused("bow, ldc would all be called X")
+    assert "Accuracy" in cli("leaderboard --dataset set1 --column score").out
     assert cli("leaderboard --name ldc").refused("ROW=NAME")
     assert cli("leaderboard --column acuracy").refused("Did you mean Accuracy?")
 

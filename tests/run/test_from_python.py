@@ -1,5 +1,6 @@
 """Classes with no file, datasets with no files, and scikit-learn."""
 
+import importlib
 import pickle
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import harness
+from harness.discovery.code_digest import code_digest
 
 SOURCE = """
 from __future__ import annotations
@@ -64,6 +66,39 @@ def test_a_class_has_a_version_that_follows_its_code_and_what_that_uses(arrays):
         run(SOURCE.replace("abs", "square")),
     ]
     assert len({each.spec.method_version for each in [first, *others]}) == 4
+
+
+@pytest.mark.parametrize(
+    "attribute",
+    [
+        "pipeline.make_pipeline(preprocessing.FunctionTransformer(lambda x: x * NUMBER))",
+        "dataclasses.make_dataclass('Held', ['n'], slots=True)(NUMBER)",
+        "{'a', 'b', NUMBER}",
+    ],
+)
+def test_the_version_sees_inside_a_classs_attributes(attribute):
+    def version(number):
+        imports = "import dataclasses\nfrom sklearn import pipeline, preprocessing"
+        return code_digest(
+            defined(f"{imports}{SOURCE}    held = {attribute.replace('NUMBER', number)}")
+        )
+
+    assert version("1") == version("1") != version("2")
+
+
+def test_the_version_follows_a_module_that_a_method_imports(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    cls, versions = defined(f"{SOURCE}    def helper(self):\n        import my_helpers"), set()
+    for number in "12":
+        (tmp_path / "my_helpers.py").write_text(f"WEIGHT = {number}")
+        importlib.invalidate_caches()
+        versions.add(code_digest(cls))
+    assert len(versions) == 2
+
+
+def test_a_missing_label_is_refused():
+    with pytest.raises(harness.HarnessError, match="Image 12 has the label nan"):
+        harness.dataset_from_arrays(IMAGES, np.where(LABELS == 2, np.nan, LABELS))
 
 
 @pytest.mark.slow

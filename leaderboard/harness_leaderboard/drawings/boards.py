@@ -24,6 +24,8 @@ Series = dict[str, list[Row]]
 
 def time(figure: "Figure", board: Leaderboard) -> None:
     """As on the page, a run that is far below the rest is left out."""
+    from matplotlib.ticker import LogLocator  # slow to import
+
     panels = []
     for ranking in board.rankings:
         axis, timed = score_axis(ranking), [row for row in ranking.rows if row.rank and row.seconds]
@@ -40,8 +42,10 @@ def time(figure: "Figure", board: Leaderboard) -> None:
         axes.step(seconds, best, "--", where="post", c="grey", label="Nothing faster scores higher")
         axes.set(xscale="log", xlabel="Seconds, over all folds")
         axes.xaxis.set_major_formatter("{x:g}")
-        is_narrow = seconds[-1] < 10 * seconds[0]
-        axes.xaxis.set_minor_formatter("{x:g}" if is_narrow else "")
+        axes.xaxis.set_major_locator(
+            LogLocator(subs=(1, 2, 5) if seconds[-1] < 300 * seconds[0] else (1,))
+        )
+        axes.xaxis.set_minor_formatter("{x:g}" if seconds[-1] < 2 * seconds[0] else "")
         _finish(figure, axes, ranking)
 
 
@@ -91,8 +95,8 @@ def ranks(figure: "Figure", board: Leaderboard) -> None:
     axes.set_xticks(range(1, len(names) + 1))
     axes.xaxis.tick_top()
     axes.spines[["left", "right", "bottom"]].set_visible(False)
-    critical = f"critical difference {across.critical_difference:.2f}"
-    axes.set_title(f"Mean rank over {len(across.boards)} datasets; {critical}", pad=8)
+    critical = f"; critical difference {across.critical_difference:.2f}" if differ else ""
+    axes.set_title(f"Mean rank over {len(across.boards)} datasets{critical}", pad=8)
     figure.supxlabel(across.verdict.replace(". ", ".\n"), fontsize=9)
 
 
