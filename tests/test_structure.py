@@ -12,6 +12,8 @@ from harness.discovery import registry as discovery
 CORE = Path(harness.__file__).parent
 # Words of the core's own: a sample of a lab, versioned routines, and a column of a study's table.
 NAMESAKES = {"sample", "trees", "words"}
+# A run's folds, a recipe's members, a review's candidates, and NumPy's order of an array.
+NAMESAKES |= {"folds", "members", "candidates", "C"}
 
 
 def test_the_core_names_no_method_no_parameter_of_one_and_no_dataset():
@@ -19,6 +21,7 @@ def test_the_core_names_no_method_no_parameter_of_one_and_no_dataset():
     names = {entry.name for entry in [*registry.methods, *registry.datasets]}
     for method in registry.methods:
         names |= parameters_of(method.cls).keys() - method.cls.slots.keys()
+    names -= parameters_of(harness.NetworkMethod).keys()  # the core declares those itself
     named = {
         f"{path.relative_to(CORE)}: {node.value}"
         for path in CORE.rglob("*.py")

@@ -1,7 +1,6 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-import cv2
 import numpy as np
 
 from harness import Images, Method, Stage, hookimpl
@@ -31,6 +30,8 @@ class Background(ImageVectors):
 
 def describe_background(pixels: Bytes, mask: Bools | None) -> Floats:
     """Quartiles, which tell nothing of the outline and little of a leg that the mask has missed."""
+    import cv2  # slow to import
+
     outside = _border(pixels) if mask is None else _clear_of(mask)
     if not outside.any():
         return np.zeros(len(_QUARTILES) * _MEASURES, np.float32)
@@ -43,6 +44,8 @@ def describe_background(pixels: Bytes, mask: Bools | None) -> Floats:
 
 def _clear_of(mask: Bools) -> Bools:
     """A mask is rough, and the animal's blurred edge reaches beyond it."""
+    import cv2  # slow to import
+
     distances = cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 3)
     return np.asarray(distances > max(2, _CLEARANCE * max(mask.shape)))
 

@@ -84,7 +84,8 @@ def test_runs_and_predictions_name_them_once_also_from_the_cache(photos, tmp_pat
     assert repeated == trained
 
     rows, predicted = told(harness.predict, model.path, photos, jobs=1)
-    assert {row.path: row.note for row in rows if row.note} == {
+    notes = {row.path: row.note.removeprefix("The model was trained on it.") for row in rows}
+    assert {path: note.strip() for path, note in notes.items() if note} == {
         "a/4.png": "Doubtful cut-out: only a scale bar or a label was found.",
         "b/4.png": "Doubtful cut-out: several objects in the frame.",
         "b/5.png": "Doubtful cut-out: several objects in the frame.",
