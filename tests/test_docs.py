@@ -1,4 +1,5 @@
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -41,11 +42,26 @@ def test_the_tutorials_commands_run_and_install_the_example(shell, lab):
 
 @pytest.mark.slow
 def test_the_labs_walk_through_runs(shell):
+    tables = examples("lab.md", "csv")
+    for name, table in zip(("review-corrections.csv", "samples.csv"), tables, strict=True):
+        (shell.folder / name).write_text(table, "utf-8")
     shell("\n".join(examples("lab.md", "sh")))
     names = (shell.folder / "names.csv").read_text("utf-8").splitlines()
-    assert (names[0], len(names)) == (examples("lab.md", "text")[0].strip(), 1 + 8)
+    assert (names[0], len(names)) == (examples("lab.md", "text")[0].strip(), 1 + 9)
     assert (shell.folder / "names-counts.csv").is_file()
     assert "llc" in (shell.folder / "board.html").read_text("utf-8")
+    assert (shell.folder / "report/darwin-core.zip").is_file()
+    assert harness.load_model(shell.folder / "larvae-2.model").classes[-1] == "syn03"
+
+
+@pytest.mark.slow
+def test_the_commands_for_a_paper_run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for command in "".join(examples("papers.md", "sh")).splitlines():
+        outcome = cli("", *shlex.split(command)[1:])
+        assert outcome.status == 0, outcome.err
+    assert "\nBOW &" in (tmp_path / "overview.tex").read_text()
+    assert "csurka" in (tmp_path / "references.bib").read_text()
 
 
 @pytest.mark.slow

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
-import cv2
 import numpy as np
 
 from harness.arrays import Bytes, Floats
@@ -51,6 +50,8 @@ class Canvas(NamedTuple):
 
     def show(self, image: Prepared, variation: Variation = Variation()) -> Bytes:  # noqa: B008
         """(height, width, 3), with the specimen in the middle."""
+        import cv2  # slow to import
+
         corner, box = image.box()
         own_size, size = np.array(image.pixels.shape[1::-1]), np.array([self.width, self.height])
         scale = min(self.scale, *(size / box)) * variation.zoom
