@@ -15,7 +15,7 @@ from harness.contracts.extraction import Extraction
 from harness.vision.descriptors import Descriptors
 
 if TYPE_CHECKING:
-    from harness.vision.specimens import Prepared
+    from harness.vision.prepared import Prepared
 
 Redescribe = Callable[[Extraction, Sequence[Detector]], "Source"]
 Change = tuple[str, Callable[[Descriptors], Descriptors]]

@@ -12,7 +12,7 @@ from harness.arrays import Array, Bools, Bytes, Floats
 from harness.contracts.detection import Describer, Detector
 from harness.contracts.extraction import Extraction
 from harness.vision.descriptors import Descriptors
-from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
 
 if TYPE_CHECKING:
     from harness.vision.patches import Grid, Patches

@@ -20,7 +20,7 @@ from harness.features.given import as_given, given_file, given_form
 from harness.features.preparer import Preparer
 from harness.state.versions import routine_versions
 from harness.vision.descriptors import Descriptors
-from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
 
 
 class _Channel(NamedTuple):

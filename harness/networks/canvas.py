@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from harness.arrays import Bytes, Floats
-from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
 
 _FITTING_PERCENT = 80
 _ZOOM, _SHIFT = 0.1, 0.04

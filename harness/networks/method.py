@@ -15,7 +15,7 @@ from harness.contracts.images import Images, TrainingImages
 from harness.networks.canvas import Canvas
 from harness.networks.memory import memory_errors
 from harness.networks.regime import Regime
-from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
 
 if TYPE_CHECKING:
     from torch.nn import Module

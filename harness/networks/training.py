@@ -19,7 +19,7 @@ from harness.networks.canvas import Canvas, Variation
 from harness.networks.regime import Regime
 from harness.networks.stepping import Stepper
 from harness.networks.tensors import as_arrays, as_batch, as_tensors
-from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
 
 _CHECKPOINTS = "checkpoints"
 _WARM_UP = 0.15

@@ -24,7 +24,7 @@ from harness.features.preparing import framed, prepare, specimen_mask
 from harness.run.settings import Settings, parse_settings
 from harness.run.sweeps import descriptor_values
 from harness.vision.descriptors import Descriptors
-from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

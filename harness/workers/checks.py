@@ -21,7 +21,7 @@ from harness.features.views import views_of
 from harness.state.cache import Cache
 from harness.state.saving import read_state, write_state
 from harness.vision.descriptors import Descriptors
-from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
 from harness.workers.fitting import OpenTask
 
 

@@ -9,7 +9,7 @@ from harness.contracts.images import Images
 from harness.contracts.recipe import Recipe
 from harness.features.appearance import appearance
 from harness.state.versions import routine_versions
-from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
 
 
 def fixed_vectors(recipe: Recipe, images: Images) -> list[Floats]:

@@ -11,7 +11,7 @@ from harness.networks.frozen import read_layers
 from harness.networks.loading import frozen_backbone
 from harness.networks.weights import backbone_identity, refuse_other_weights, weights_of
 from harness.state.versions import routine_versions
-from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
 from harness_methods._layers import cells, cover, resized_for
 from harness_methods._network_parameters import BackboneName, layer_number, needs
 from harness_methods._vectors import ImageVectors
