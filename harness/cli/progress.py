@@ -28,7 +28,7 @@ class RunProgress(Observer):
         )
         self._overall = self._bars.add_task("Reading the dataset", total=None, estimate="")
         self._folds: dict[tuple[str, int], TaskID] = {}
-        self._stage_starts: dict[tuple[str, int], float] = {}
+        self._first_counts: dict[tuple[tuple[str, int], str], tuple[float, int]] = {}
         self._total = self._done = 0
         self._layout = ""
         self._started = self._last_line = self._last_fold = time.monotonic()
@@ -83,16 +83,25 @@ class RunProgress(Observer):
             self._bars.remove_task(self._folds.pop(key))
         if key not in self._folds:
             self._folds[key] = self._bars.add_task("", total=total, estimate="")
-            self._stage_starts[key] = now
-        estimate = ""
-        if total and 0 < done < total:
-            left = (now - self._stage_starts[key]) * (total - done) / done
-            estimate = f"{100 * done // total}%, about {cells.duration(left)} left"
+        estimate = self._time_left((key, description), done, total) if total else ""
         self._bars.update(
             self._folds[key], description=description, completed=done, estimate=estimate
         )
         if not messages.is_terminal and estimate and now - self._last_line > _LOG_EVERY_SECONDS:
             self._line(f"{description} {estimate}")
+
+    def _time_left(self, phase: tuple[tuple[str, int], str], done: int, total: int) -> str:
+        """At the phase's own pace so far, whatever other phases have run inside it."""
+        now = time.monotonic()
+        if done == 0 or done >= total:
+            self._first_counts.pop(phase, None)
+        if done >= total:
+            return ""
+        start, first = self._first_counts.setdefault(phase, (now, done))
+        if done <= first:
+            return ""
+        left = (now - start) * (total - done) / (done - first)
+        return f"{100 * done // total}%, about {cells.duration(left)} left"
 
     def finished(self, run: Run) -> None:
         [result] = run.folds
