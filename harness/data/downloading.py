@@ -1,5 +1,6 @@
 """Downloading a publisher's file, checked against its checksum."""
 
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -13,15 +14,20 @@ from harness.data.archives import refuse_web_page
 Progress = Callable[[str, int, int | None], None]
 """Called with a file's name, the bytes so far, and its size if that is known."""
 
+_PAUSES = (2, 10, 30)  # seconds before each further try
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+
 
 class _ProgressBar:
     """The part of tqdm's interface that pooch calls."""
 
     def __init__(self, name: str, progress: Progress) -> None:
         self.total, self._done, self._name, self._progress = 0, 0, name, progress
+        self.has_begun = False
 
     def update(self, count: int) -> None:
         self._done += count
+        self.has_begun = True
         self._progress(self._name, min(self._done, self.total or self._done), self.total or None)
 
     def reset(self) -> None:
@@ -39,7 +45,17 @@ def download(item: Download, folder: Path, mirror: str | None, progress: Progres
     http = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=60)
 
     def fetch(address: str, partial: str, owner: object) -> None:
-        http(address, partial, owner)
+        for pause in (*_PAUSES, None):
+            bar.reset()
+            try:
+                http(address, partial, owner)
+                break
+            except OSError as error:
+                if pause is None or not _may_pass(error, bar.has_begun):
+                    raise
+                message = f"{address} broke off ({_cause(error)}). Trying again in {pause} s."
+                warnings.warn(message, HarnessWarning, stacklevel=2)
+                time.sleep(pause)
         refuse_web_page(Path(partial), address)
         if item.checksum:
             algorithm, expected = item.checksum.split(":")
@@ -53,9 +69,7 @@ def download(item: Download, folder: Path, mirror: str | None, progress: Progres
     try:
         path = Path(pooch.retrieve(url, item.checksum, item.filename, folder, downloader=fetch))
     except OSError as error:  # the errors of `requests` are OSErrors too
-        response = getattr(error, "response", None)
-        cause = type(error).__name__ if response is None else f"HTTP {response.status_code}"
-        raise HarnessError(f"Cannot download {url}: {error.strerror or cause}. {remedy}") from error
+        raise HarnessError(f"Cannot download {url}: {_cause(error)}. {remedy}") from error
     if item.checksum is None:
         warnings.warn(
             f"No checksum is known for {item.filename}, so it is unverified. "
@@ -64,3 +78,17 @@ def download(item: Download, folder: Path, mirror: str | None, progress: Progres
             stacklevel=2,
         )
     return path
+
+
+def _may_pass(error: OSError, has_begun: bool) -> bool:
+    """A busy server, or a broken connection. A machine that never got through is told at once."""
+    if (response := getattr(error, "response", None)) is not None:
+        return response.status_code in _PASSING_STATUSES
+    is_of_the_network = hasattr(error, "request")  # and not of a full disk
+    return is_of_the_network and has_begun
+
+
+def _cause(error: OSError) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code}"
+    return error.strerror if isinstance(error.strerror, str) else type(error).__name__

@@ -9,9 +9,11 @@ import threading
 import zipfile
 import zlib
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from harness.data import downloading
 from harness_datasets.caltech101 import Caltech101
 
 
@@ -67,7 +69,15 @@ def nested(photos):
 
 
 @pytest.fixture
-def publisher(tmp_path, monkeypatch, nested):
+def mishaps(monkeypatch):
+    """What the server does to the next requests: a status, or "cut". Pauses are only noted."""
+    planned = SimpleNamespace(answers=[], pauses=[])
+    monkeypatch.setattr(downloading, "time", SimpleNamespace(sleep=planned.pauses.append))
+    return planned
+
+
+@pytest.fixture
+def publisher(tmp_path, monkeypatch, nested, mishaps):
     """The folder of a loopback server, which Caltech-101's download is pointed at."""
     folder = tmp_path / "site"
     folder.mkdir()
@@ -76,6 +86,17 @@ def publisher(tmp_path, monkeypatch, nested):
     class Quiet(http.server.SimpleHTTPRequestHandler):
         def log_message(self, *_):
             pass
+
+        def do_GET(self):
+            if not mishaps.answers:
+                super().do_GET()
+            elif (answer := mishaps.answers.pop(0)) == "cut":
+                self.send_response(200)
+                self.send_header("Content-Length", str(1 << 20))
+                self.end_headers()
+                self.wfile.write(bytes(1 << 17))
+            else:
+                self.send_error(answer)
 
     with http.server.HTTPServer(
         ("127.0.0.1", 0), functools.partial(Quiet, directory=folder)
@@ -122,6 +143,21 @@ def test_a_bad_download_leaves_nothing(cli, publisher, home, content, phrase):
     (publisher / "caltech-101.zip").write_bytes(content)
     assert cli("data fetch caltech101").refused(phrase, "harness data import")
     assert installed(home) == []
+
+
+def test_a_download_that_breaks_off_is_tried_again_after_a_pause(cli, publisher, mishaps, home):
+    mishaps.answers += ["cut", 503]
+    fetched = cli("data fetch caltech101")
+    assert (fetched.status, mishaps.pauses, len(installed(home))) == (0, [2, 10], 4)
+    assert "broke off" in fetched.err
+
+
+@pytest.mark.parametrize(("answers", "pauses"), [(["cut"] * 4, [2, 10, 30]), ([403], [])])
+def test_a_download_is_not_tried_for_ever(cli, publisher, mishaps, home, answers, pauses):
+    mishaps.answers += answers
+    failed = cli("data fetch caltech101")
+    assert (failed.status, mishaps.pauses, installed(home)) == (2, pauses, [])
+    assert "Cannot download" in failed.err
 
 
 def test_a_dataset_without_an_address_says_how_to_get_it(cli):
