@@ -38,7 +38,9 @@ class Resources:
     ) -> Generator[Event[int], None, None]:
         """Run the tasks. A cluster first shares out the images of the `extractions`."""
         if self.scheduler:
-            events = execute_on_cluster(self.scheduler, tasks, extractions, self.jobs, self.timeout)
+            events = execute_on_cluster(
+                self.scheduler, tasks, count, extractions, self.jobs, self.timeout
+            )
         else:
             workers, threads = share_cores(core_count(self.jobs), count)
             events = execute(tasks, workers=workers, threads=threads, timeout=self.timeout)

@@ -138,3 +138,48 @@ def test_an_interrupted_command_leaves_no_task_running(cluster, larvae, plugin_f
     wait_for(lambda: mark.exists() and mark.read_text())
     command.terminate()
     wait_for(lambda: not psutil.pid_exists(int(mark.read_text())))
+
+
+def test_the_last_workers_death_is_told_and_the_timeout_ends_the_wait(
+    cluster, larvae, plugin_file, tmp_path, cli
+):
+    cluster.add_workers({})
+    mark = tmp_path / "started"
+    fit = f"pathlib.Path({str(mark)!r}).touch(); time.sleep(100)"
+
+    def kill_it():
+        wait_for(mark.exists)
+        cluster.processes[1].kill()
+
+    threading.Thread(target=kill_it, daemon=True).start()
+    words = ["--data", larvae, "--plugin", plugin_file(fit=fit, extra="stages = ()")]
+    ended = cli(
+        "run --method mine --dataset demo --timeout 20 --scheduler", cluster.address, *words
+    )
+    said = " ".join(ended.err.split())
+    assert ended.status == 1
+    assert "has lost its last worker" in said and "had no worker for --timeout 20" in said
+
+
+@pytest.mark.recent_libraries
+@pytest.mark.filterwarnings("ignore:.*has no workers yet")
+def test_an_adaptive_cluster_grows_from_nothing_to_a_worker_for_each_fold(
+    larvae, plugin_file, tmp_path
+):
+    (met := tmp_path / "met").mkdir()
+    fit = f"""
+    met, deadline = pathlib.Path({str(met)!r}), time.monotonic() + 90
+    (met / str(os.getppid())).touch()
+    while len(list(met.iterdir())) < 2:
+        assert time.monotonic() < deadline, "no second worker came"
+        time.sleep(0.1)
+    """
+    options = {"data": larvae, "plugins": [plugin_file(fit=fit, extra="stages = ()")]}
+    with distributed.LocalCluster(
+        n_workers=0, threads_per_worker=4, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as adaptive:
+        adaptive.adapt(minimum=0, maximum=3, interval="200ms")
+        [run] = harness.evaluate(
+            "mine", "demo", folds=[0, 1], scheduler=adaptive.scheduler_address, **options
+        )
+    assert (len(run.folds), run.errors) == (2, {})
