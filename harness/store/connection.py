@@ -1,10 +1,13 @@
 """Opening the SQLite file: recognising it, migrating it and sharing it between commands."""
 
+import json
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 from sqlalchemy import Connection, NullPool, create_engine
@@ -12,6 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from harness import locations
 from harness._utils.errors import HarnessError
+from harness.store import disks
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -27,13 +31,17 @@ _REMEDY = "Name another database with --db."
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
+        self._engine = create_engine(
+            "sqlite://", creator=self._connect, poolclass=NullPool, json_deserializer=_from_json
+        )
         self._ready = False
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:
         """A writer takes its lock at the start, so that it waits its turn instead of failing."""
         self.prepare()
+        if write and not self._is_local:
+            self._leave_wal()
         with self._explained(), self._engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
             yield connection
@@ -49,6 +57,27 @@ class Database:
                     if self._revision() != REVISION:
                         self._migrate()
         self._ready = True
+
+    @cached_property
+    def _is_local(self) -> bool:
+        return disks.is_local(self.path)
+
+    def _leave_wal(self) -> None:
+        """WAL's index is shared memory, which machines do not share. A rollback journal is safe.
+
+        Only a new database is put in WAL mode, so the disk's own server does not undo this.
+        """
+        deadline = time.monotonic() + _BUSY_SECONDS
+        with self._explained():
+            while True:
+                try:
+                    with closing(self._connect()) as connection:
+                        connection.execute("PRAGMA journal_mode = DELETE")
+                    return
+                except sqlite3.OperationalError as error:  # SQLite does not wait for this lock
+                    if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.1)
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
@@ -74,8 +103,11 @@ class Database:
     def _migrate(self) -> None:
         from alembic import command
 
-        with closing(self._connect()) as raw:
-            raw.execute("PRAGMA journal_mode = WAL")
+        if not self._is_local:
+            self._leave_wal()
+        elif self._revision() is None:
+            with closing(self._connect()) as raw:
+                raw.execute("PRAGMA journal_mode = WAL")
         with self._engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             connection.exec_driver_sql(f"PRAGMA application_id = {_APPLICATION_ID}")
@@ -90,6 +122,13 @@ class Database:
             raise HarnessError(
                 f"Cannot use the database {self.path}: {cause}. {_REMEDY}"
             ) from error
+
+
+def _from_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise sqlite3.DatabaseError("a stored record is damaged") from error
 
 
 def alembic_config(connection: Connection | None = None) -> "Config":
