@@ -36,11 +36,10 @@ class Plan:
     resources: Resources
 
     def to_do(self, store: Store, force: bool = False) -> list[tuple[RunSpec, int]]:
-        """The folds that the store lacks, or all that are asked for."""
+        """The folds that the store lacks or holds damaged, or all that are asked for."""
 
         def finished(spec: RunSpec) -> set[int]:
-            run = None if force else store.get(spec.id)
-            return {result.fold for result in run.folds} if run else set()
+            return set() if force else store.intact_folds(spec.id)
 
         return [(run, fold) for run in self.runs for fold in sorted(self.folds - finished(run))]
 

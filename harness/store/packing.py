@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array, Floats, Ints
+from harness.state.container import StateError
 from harness.state.saving import read_state, write_state
 from harness.stats.specimens import specimen_scores
 from harness.store.records import ClassScores
@@ -22,7 +23,19 @@ def pack(value: object) -> bytes:
 
 
 def unpack(blob: bytes) -> Any:
-    return read_state(io.BytesIO(zlib.decompress(blob)))
+    """Raises `StateError` for a damaged blob."""
+    try:
+        return read_state(io.BytesIO(zlib.decompress(blob)))
+    except zlib.error as error:
+        raise StateError("it does not match its checksum") from error
+
+
+def is_intact(blob: bytes) -> bool:
+    try:
+        unpack(blob)
+    except StateError:
+        return False
+    return True
 
 
 def pack_scores(scores: ClassScores, specimens: Ints | None = None) -> bytes:

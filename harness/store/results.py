@@ -1,20 +1,26 @@
 """Reading and writing runs."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from harness import locations
-from harness._utils.errors import HarnessError, some
+from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness._utils.names import plain_name
+from harness.state.container import StateError
 from harness.store.connection import Database
 from harness.store.packing import pack_scores, unpack_scores
 from harness.store.records import Board, ClassScores, FoldResult, Run, RunSpec
-from harness.store.rows import ensure_run, fold_row, read_board, read_run
-from harness.store.tables import BoardRow, FailureRow, FoldRow, RunRow, StageRow
+from harness.store.rows import ensure_run, fold_row, intact_fold, read_board, read_run, replace_fold
+from harness.store.tables import BoardRow, FailureRow, FoldRow, RunRow
+
+
+class DamagedScoresError(HarnessError):
+    """A fold's stored scores cannot be read. Its predictions still can."""
 
 
 class Store:
@@ -64,13 +70,20 @@ class Store:
             blob = session.scalar(select(FoldRow.scores).filter_by(run_id=run_id, fold=fold))
         if blob is None:
             raise HarnessError(f"The run {run_id} has no result for fold {fold}.")
-        return unpack_scores(blob)
+        return self._unpacked(run_id, fold, blob)
 
     def fold_scores(self, run_id: str) -> dict[int, ClassScores]:
         """The scores of every finished fold of a run, by its number."""
         with self.session() as session:
             rows = session.execute(select(FoldRow.fold, FoldRow.scores).filter_by(run_id=run_id))
-            return {fold: unpack_scores(blob) for fold, blob in rows}
+            return {fold: self._unpacked(run_id, fold, blob) for fold, blob in rows}
+
+    def intact_folds(self, run_id: str) -> set[int]:
+        """The numbers of a run's finished folds, less any whose stored result is damaged."""
+        if (run := self.get(run_id)) is None:
+            return set()
+        with self.session() as session:
+            return {each.fold for each in run.folds if intact_fold(session, run_id, each.fold)}
 
     def add_fold(
         self, spec: RunSpec, board: Board, result: FoldResult, scores: ClassScores
@@ -89,9 +102,7 @@ class Store:
         with self.session(write=True) as session:
             ensure_run(session, spec, board)
             for row in rows:
-                for table in (StageRow, FoldRow, FailureRow):
-                    session.execute(delete(table).filter_by(run_id=spec.id, fold=row.fold))
-                session.add(row)
+                replace_fold(session, row)
 
     def mark_runs(self, board_id: str, mark: str) -> list[str]:
         """Add a mark to a board's runs. Returns the ids of those that did not have it."""
@@ -123,6 +134,31 @@ class Store:
                 select(RunRow).join(BoardRow).where(condition).order_by(RunRow.id)
             ).all()
             boards = {
-                i: read_board(session.get_one(BoardRow, i)) for i in {r.board_id for r in rows}
+                board_id: self._board(session.get_one(BoardRow, board_id))
+                for board_id in {row.board_id for row in rows}
             }
-            return [read_run(row, boards[row.board_id]) for row in rows]
+            return [read_run(row, board) for row in rows if (board := boards[row.board_id])]
+
+    def _board(self, row: BoardRow) -> Board | None:
+        try:
+            return read_board(row)
+        except StateError:
+            message = (
+                f"The list of images of the {row.dataset} board {row.id[:8]} is damaged in "
+                f"{self.path}, so its runs are left out. Any run on that data mends it."
+            )
+            warnings.warn(message, HarnessWarning, stacklevel=2)
+            return None
+
+    def _unpacked(self, run_id: str, fold: int, blob: bytes) -> ClassScores:
+        try:
+            return unpack_scores(blob)
+        except StateError as error:
+            raise DamagedScoresError(self.damage(run_id, fold)) from error
+
+    def damage(self, run_id: str, fold: int) -> str:
+        """What to say of a fold that is not among the `intact_folds`."""
+        return (
+            f"Fold {fold} of the run {run_id[:8]} is damaged in {self.path}. The same "
+            "`harness run` command computes it again, or an import restores it."
+        )

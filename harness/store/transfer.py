@@ -3,7 +3,7 @@
 import base64
 import io
 import json
-import zlib
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,14 +12,22 @@ from typing import IO, Any
 from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
-from harness._utils.errors import HarnessError
+from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.files import OutputKind, output_file
 from harness.state.container import StateError
 from harness.stats.metrics import METRICS
-from harness.store.packing import pack, unpack, unpack_scores
+from harness.store.packing import is_intact, pack, unpack, unpack_scores
 from harness.store.records import Board, FoldResult, Phase, Run, RunSpec
 from harness.store.results import Store
-from harness.store.rows import board_row, ensure_run, fold_row, read_board
+from harness.store.rows import (
+    DAMAGED,
+    board_row,
+    ensure_run,
+    fold_row,
+    intact_fold,
+    read_board,
+    replace_fold,
+)
 from harness.store.tables import BoardRow, FailureRow, FoldRow
 
 FORMAT = 2
@@ -73,9 +81,12 @@ class _Export:
 
 
 def export_runs(store: Store, runs: Sequence[Run], path: Path | str) -> None:
-    """Write `runs` of the store with everything that it holds about them."""
+    """Write `runs` of the store with everything that it holds about them.
+
+    A damaged fold is written as a failed one, with a warning.
+    """
     with store.session() as session:
-        entries = [_run_entry(session, run) for run in runs]
+        entries = [_run_entry(store, session, run) for run in runs]
     rows = [board_row(board) for board in {run.board.id: run.board for run in runs}.values()]
     boards = [_BoardEntry(row.id, row.dataset, row.copy, _text(row.samples)) for row in rows]
     with output_file(Path(path), OutputKind("an export", _is_export)) as file:
@@ -84,20 +95,18 @@ def export_runs(store: Store, runs: Sequence[Run], path: Path | str) -> None:
 
 
 def import_runs(store: Store, path: Path | str) -> Imported:
-    """Add the folds that the store lacks. All are added, or none; nothing is overwritten."""
+    """Add the folds that the store lacks or holds damaged: all of them, or none."""
     runs = read_export(Path(path))
     added = same = different = 0
     with store.session(write=True) as session:
         for run, scores in runs:
             ensure_run(session, run.spec, run.board)
             for result, blob in zip(run.folds, scores, strict=True):
-                if held := session.get(FoldRow, (run.id, result.fold)):
+                if held := intact_fold(session, run.id, result.fold):
                     agrees = unpack(held.predicted).tolist() == result.predicted.tolist()
                     same, different = same + agrees, different + (not agrees)
                     continue
-                if failure := session.get(FailureRow, (run.id, result.fold)):
-                    session.delete(failure)
-                session.add(fold_row(run.id, result, blob))
+                replace_fold(session, fold_row(run.id, result, blob))
                 added += 1
             for fold, error in run.errors.items():
                 if not any(session.get(table, (run.id, fold)) for table in (FoldRow, FailureRow)):
@@ -105,16 +114,22 @@ def import_runs(store: Store, path: Path | str) -> Imported:
     return Imported(added, same, different)
 
 
-def _run_entry(session: Session, run: Run) -> _RunEntry:
-    folds = []
+def _run_entry(store: Store, session: Session, run: Run) -> _RunEntry:
+    folds, errors = [], dict(run.errors)
     for result in run.folds:
-        scores = _text(session.get_one(FoldRow, (run.id, result.fold)).scores)
+        scores = session.get_one(FoldRow, (run.id, result.fold)).scores
+        if not is_intact(scores):
+            errors[result.fold] = DAMAGED
+            continue
         fields: dict[str, Any] = vars(result) | {
             "predicted": _text(pack(result.predicted)),
-            "scores": scores,
+            "scores": _text(scores),
         }
         folds.append(_FoldEntry(**fields))
-    return _RunEntry(run.board.id, run.spec, folds, run.errors)
+    for fold in (fold for fold, error in errors.items() if error == DAMAGED):
+        message = f"{store.damage(run.id, fold)} It is exported as a failed fold."
+        warnings.warn(message, HarnessWarning, stacklevel=2)
+    return _RunEntry(run.board.id, run.spec, folds, errors)
 
 
 def read_export(path: Path) -> list[tuple[Run, list[bytes]]]:
@@ -137,7 +152,7 @@ def read_export(path: Path) -> list[tuple[Run, list[bytes]]]:
             for entry in export.boards
         }
         return [_checked_run(entry, boards[entry.board]) for entry in export.runs]
-    except (OSError, ValueError, TypeError, LookupError, StateError, zlib.error) as error:
+    except (OSError, ValueError, TypeError, LookupError, StateError) as error:
         cause = str(error).split("\n")[0]
         raise HarnessError(
             f"{path} is damaged ({cause}). Nothing was imported. Export it again."

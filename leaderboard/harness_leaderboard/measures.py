@@ -1,10 +1,12 @@
 """One run's metrics and mistakes, derived from what is stored."""
 
+import warnings
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from harness._utils.errors import HarnessWarning
 from harness.arrays import Ints
 from harness.stats.metrics import METRICS, confusion, macro_f1, top_k_accuracy
 from harness.stats.reliability import (
@@ -15,8 +17,9 @@ from harness.stats.reliability import (
 )
 from harness.stats.specimens import specimen_accuracy
 from harness.stats.uncertainty import intervals
-from harness.store.records import Board, Run
+from harness.store.records import Board, ClassScores, Run
 from harness.store.repeating import repeat_command
+from harness.store.results import DamagedScoresError
 from harness.store.tallying import tally
 from harness_leaderboard.results import Results
 from harness_leaderboard.rows import Row, mean
@@ -39,14 +42,14 @@ class Confused(NamedTuple):
 
 
 def fold_metrics(run: Run, results: Results) -> dict[str, list[float]]:
-    """Each of `METRIC_NAMES` on each finished fold."""
+    """Each of `METRIC_NAMES` on each finished fold. Damaged scores leave the last two empty."""
     board = run.board
     values: dict[str, list[float]] = {name: [] for name in METRIC_NAMES}
-    for fold, scores in zip(run.folds, results.scores(run), strict=True):
+    for name, measure in {**METRICS, "macro_f1": macro_f1}.items():
+        values[name] = [measure(board.truth(fold.fold), fold.predicted) for fold in run.folds]
+    for fold, scores in zip(run.folds, _intact_scores(run, results), strict=False):
         labels = board.truth(fold.fold), fold.predicted
         specimens = board.specimens[board.folds[fold.fold]["test"]]
-        for name, measure in {**METRICS, "macro_f1": macro_f1}.items():
-            values[name].append(measure(*labels))
         values["top5_accuracy"].append(top_k_accuracy(*labels, scores.values, scores.classes, 5))
         values["specimen_accuracy"].append(
             specimen_accuracy(*labels, scores.values, scores.classes, specimens)
@@ -67,7 +70,10 @@ def row_metrics(row: Row, results: Results) -> dict[str, float | None]:
 
 def calibration(run: Run, results: Results) -> dict[str, Any] | None:
     """The expected calibration `error` and its `bins`. `is_fitted` unless it gave probabilities."""
-    by_fold = results.scores(run)
+    try:
+        by_fold = results.scores(run)
+    except DamagedScoresError:  # `fold_metrics` has named the fold
+        return None
     if not by_fold:
         return None
     is_fitted, board = not all(are_probabilities(own.values) for own in by_fold), run.board
@@ -126,7 +132,7 @@ def run_details(run: Run, results: Results | None = None) -> dict[str, Any]:
     results = results or Results()
     by_fold, details = fold_metrics(run, results), run.details()
     for position, fold in enumerate(details["folds"]):
-        fold |= {name: values[position] for name, values in by_fold.items()}
+        fold |= {name: values[position] if values else None for name, values in by_fold.items()}
         if run.seconds is None:
             fold |= {"seconds": None, "peak_bytes": None}
     low, high = intervals(tally([run]))[0] if run.status == "complete" else (None, None)
@@ -146,6 +152,15 @@ def run_details(run: Run, results: Results | None = None) -> dict[str, Any]:
         "calibration": calibration(run, results),
         "command": repeat_command(run),
     }
+
+
+def _intact_scores(run: Run, results: Results) -> list[ClassScores]:
+    try:
+        return results.scores(run)
+    except DamagedScoresError as error:
+        message = f"{error} Until then it has no top-5, specimen accuracy or calibration."
+        warnings.warn(message, HarnessWarning, stacklevel=2)
+        return []
 
 
 def _summarised(by_fold: dict[str, list[float]]) -> dict[str, float | None]:

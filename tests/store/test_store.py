@@ -1,6 +1,7 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from harness import Store
+from harness import HarnessError, Store
 from harness.stats.specimens import specimen_scores
 from harness.store.connection import REVISION, alembic_config
 from harness.store.packing import pack_scores, unpack_scores
@@ -96,3 +97,13 @@ def test_a_file_that_is_not_ours_is_refused_and_untouched(cli, tmp_path, larvae,
     assert cli("leaderboard --db", path).refused(kind, "other.db")
     assert cli("run --method majority --dataset demo --data", larvae, "--db", path).refused(kind)
     assert path.read_bytes() == before
+
+
+def test_folds_that_are_added_together_are_stored_whole_or_not_at_all(make_run):
+    run, store = make_run("m", np.ones(180, bool)), Store()
+    first, second = run.folds
+    second = replace(second, finished=None)  # the database refuses it, after taking the first
+    folds = [(f, ClassScores(np.arange(2), np.eye(2)[f.predicted])) for f in (first, second)]
+    with pytest.raises(HarnessError, match="NOT NULL"):
+        store.add_folds(run.spec, run.board, folds)
+    assert store.runs() == []

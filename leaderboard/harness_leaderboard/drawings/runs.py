@@ -36,6 +36,7 @@ def confusion(figure: "Figure", run: Run, results: Results) -> None:
 
 
 def reliability(figure: "Figure", run: Run, results: Results) -> None:
+    results.scores(run)  # damaged ones are refused by name
     measured = calibration(run, results)
     assert measured is not None
     confidence, accuracy, tests = np.array([list(each.values()) for each in measured["bins"]]).T
