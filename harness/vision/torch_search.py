@@ -1,13 +1,18 @@
 """Exact neighbour search in PyTorch, for a GPU. It finds the same integers as the CPU's kernels."""
 
+import os
 import threading
+import warnings
 import weakref
-from functools import cache
+from collections.abc import Callable
+from functools import cache, cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import torch
 
+from harness._utils.errors import HarnessWarning
 from harness._utils.parallel import spans
 from harness.arrays import Array, Bytes, Ints
 from harness.vision._scan import NOTHING
@@ -15,6 +20,7 @@ from harness.vision._scan import NOTHING
 # Bytes less 128 multiply and add exactly in float32, up to this many of them.
 _EXACT_COLUMNS = 512
 _BARRED = 2**31 - 1
+_FUSED_BYTES = 1 << 27  # of points in one launch, which keeps its offsets within int32
 
 
 class TorchSearch:
@@ -34,25 +40,70 @@ class TorchSearch:
         """From an index's arrays, (n, k) keys as in `_scan`: squared distance << 32 | id."""
         with self._lock:
             blocks, ids = self._held(blocks, ids)
-            asked, limits = self._put(queries), self._put(barred) if barred.any() else None
+            asked, limits = self._put(queries), self._put(barred)
             best = torch.full((len(queries), k), NOTHING, dtype=torch.int64, device=self._device)
             per_block = blocks.shape[2]
-            n_blocks = max(1, min(len(blocks), 8 * int(self._tile**0.5) // per_block))
-            for span in spans(len(blocks), n_blocks):
+            if merge := self._fused_for(k):
+                at_once = _FUSED_BYTES // queries.shape[1]
+            else:
+                merge, at_once = self._merge_plainly, 8 * int(self._tile**0.5)
+            for span in spans(len(blocks), max(1, at_once // per_block)):
                 own = self._put(ids[span.start * per_block : span.stop * per_block])
                 packed = self._put(blocks[span])[:, :-1].transpose(1, 2).reshape(len(own), -1)
                 points, own = packed.contiguous().view(torch.uint8)[own >= 0], own[own >= 0]
-                for rows in spans(
-                    len(queries) if len(own) else 0, max(1, self._tile // len(packed))
-                ):
-                    distances = _squared_distances(asked[rows], points)
-                    if limits is not None:
-                        skipped = (own >= limits[rows, :1]) & (own < limits[rows, 1:])
-                        distances.masked_fill_(skipped, _BARRED)
-                    keys = distances.long() << 32 | own
-                    nearest = keys.topk(min(k, len(own)), largest=False).values
-                    best[rows] = torch.cat([best[rows], nearest], 1).topk(k, largest=False).values
+                if len(own):
+                    merge(best, asked, limits, points, own)
             return np.asarray(best.cpu().numpy())
+
+    def _merge_plainly(
+        self,
+        best: torch.Tensor,
+        queries: torch.Tensor,
+        barred: torch.Tensor,
+        points: torch.Tensor,
+        ids: torch.Tensor,
+    ) -> None:
+        k, bars_any = best.shape[1], bool(barred.any())
+        for rows in spans(len(queries), max(1, self._tile // len(points))):
+            distances = _squared_distances(queries[rows], points)
+            if bars_any:
+                skipped = (ids >= barred[rows, :1]) & (ids < barred[rows, 1:])
+                distances.masked_fill_(skipped, _BARRED)
+            keys = distances.long() << 32 | ids
+            nearest = keys.topk(min(k, len(ids)), largest=False).values
+            best[rows] = torch.cat([best[rows], nearest], 1).topk(k, largest=False).values
+
+    def _fused_for(self, k: int) -> Callable[..., None] | None:
+        if not self.is_fused:
+            return None
+        from harness.vision import triton_search
+
+        return triton_search.merge_nearest if k <= triton_search.MOST_NEIGHBOURS else None
+
+    @cached_property
+    def is_fused(self) -> bool:
+        """Whether Triton's kernel runs here. It must first agree with the plain search."""
+        can_run = self._device.type == "cuda" or os.environ.get("TRITON_INTERPRET") == "1"
+        if not can_run or not find_spec("triton"):
+            return False
+        points = np.random.default_rng(0).integers(256, size=(300, 132), dtype=np.uint8)
+        points[:, -4:] %= 32  # locations are below 2**13
+        ids = np.arange(len(points), dtype=np.int32)
+        trial = [self._put(each) for each in (points, np.stack([ids, ids + 9], 1), points, ids)]
+        plain, fused = torch.full((2, len(points), 11), NOTHING, device=self._device)
+        self._merge_plainly(plain, *trial)
+        try:
+            from harness.vision import triton_search
+
+            triton_search.merge_nearest(fused, *trial)
+            if torch.equal(plain, fused):
+                return True
+            cause = "it found other neighbours"
+        except Exception as error:  # such as an old GPU, or no C compiler for Triton's launcher
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        message = f"Triton's search does not work here ({cause}), so a slower one is used."
+        warnings.warn(message, HarnessWarning, stacklevel=2)
+        return False
 
     def _put(self, array: Any) -> torch.Tensor:
         return torch.as_tensor(array, device=self._device)
