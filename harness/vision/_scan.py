@@ -10,7 +10,15 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.vision._jit import inline, kernel
-from harness.vision._tile import POINTS, QUERIES, insert_sorted, lowest_bit, prefetch, score_tile
+from harness.vision._tile import (
+    POINTS,
+    QUERIES,
+    insert_sorted,
+    lowest_bit,
+    prefetch,
+    prepare_tile,
+    score_tile,
+)
 
 FAR = 1 << 30
 NOTHING = FAR << 32 | 0xFFFFFFFF
@@ -112,7 +120,7 @@ def scan(
     for query in range(len(points)):
         facts[query, 0] = _length_and_sum(points, query)[0]
         facts[query, 1], facts[query, 2] = barred[query, 0], barred[query, 1]
-    tile = np.zeros((QUERIES, n_words), np.int32)
+    tile = np.zeros((3, QUERIES, n_words), np.int32)
     limits = np.empty(QUERIES, np.int32)
     scores = np.empty((QUERIES, POINTS), np.int32)
     hits = np.empty(QUERIES, np.int64)
@@ -124,11 +132,12 @@ def scan(
                 for row in range(filled):
                     query = queries[first + row]
                     for word in range(n_words - 1):
-                        tile[row, word] = words[query, word] ^ _MINUS_128
-                    tile[row, n_words - 1] = words[query, n_words - 1]
+                        tile[0, row, word] = words[query, word] ^ _MINUS_128
+                    tile[0, row, n_words - 1] = words[query, n_words - 1]
                     limits[row] = (best[query, k - 1] >> 32) - facts[query, 0]
                 for row in range(filled, QUERIES):
                     limits[row] = -2 * FAR
+                prepare_tile(tile)
                 for ahead in range(first + filled, min(first + filled + QUERIES, len(queries))):
                     query = queries[ahead]
                     for word in range(0, n_words + 15, 16):

@@ -1,8 +1,9 @@
 """Exact integer distances between a tile of 8 queries and a block of 32 points.
 
 A block is int32 (words + 2, 32), one point per column: its bytes four to a word, then its
-location as two int16, then a bias. A query is one row of int32 (8, words + 1): its bytes
-minus 128, then its location. With the bias of `_scan.pack`,
+location as two int16, then a bias. A tile is int32 (3, 8, words + 1). A query is one row of its
+first plane: its bytes minus 128, then its location. `prepare_tile` fills the other planes. With
+the bias of `_scan.pack`,
 
     score = bias - 2 * dot = squared distance - |query|^2.
 
@@ -11,81 +12,56 @@ Each instruction set computes the same integers, so results do not depend on the
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from harness.vision._float8 import broadcast, shuffle
+from harness.arrays import Array
+from harness.vision._float8 import broadcast
+from harness.vision._instructions import Portable, instruction_set
 from harness.vision._jit import intrinsic
 
 QUERIES = 8
 POINTS = 32
 
-_I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-class _Portable:
-    """Plain vector arithmetic. `queries` x `vectors` sums must fit in the CPU's registers."""
+@intrinsic
+def prepare_tile(_: Any, tile: Any) -> Any:
+    """Derive from the tile's queries what this CPU's products need, once for many blocks."""
 
-    lanes, queries, vectors = 4, 4, 2
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
+        isa = instruction_set(context)
+        if isa.splits_queries or isa.signs_points:
+            fill = _split_queries if isa.splits_queries else _sum_queries
+            context.compile_internal(b, fill, signature, args)
 
-    def __init__(self, builder: Any) -> None:
-        self.builder = builder
-        self.words = ir.VectorType(_I32, self.lanes)
-        self.halves = ir.VectorType(_I16, 2 * self.lanes)
-
-    def call(self, name: str, *args: Any) -> Any:
-        signature = ir.FunctionType(self.words, [arg.type for arg in args])
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return self.builder.call(function, args)
-
-    def dot_halves(self, left: Any, right: Any) -> Any:
-        """Per word, the dot product of its two int16."""
-        b, wide = self.builder, ir.VectorType(_I32, 2 * self.lanes)
-        left, right = (b.sext(b.bitcast(side, self.halves), wide) for side in (left, right))
-        products = b.mul(left, right)
-        even, odd = (list(range(start, 2 * self.lanes, 2)) for start in (0, 1))
-        return b.add(shuffle(b, products, even), shuffle(b, products, odd))
-
-    def add_dot_bytes(self, sums: Any, unsigned: Any, signed: Any) -> Any:
-        """Per word, add the dot product of its four bytes."""
-        b, eight = self.builder, self.halves([8] * 2 * self.lanes)
-        unsigned, signed = b.bitcast(unsigned, self.halves), b.bitcast(signed, self.halves)
-        low = self.dot_halves(
-            b.lshr(b.shl(unsigned, eight), eight), b.ashr(b.shl(signed, eight), eight)
-        )
-        high = self.dot_halves(b.lshr(unsigned, eight), b.ashr(signed, eight))
-        return b.add(sums, b.add(low, high))
+    return types.void(tile), emit
 
 
-class _Avx2(_Portable):
-    lanes, queries, vectors = 8, 2, 4
-
-    def dot_halves(self, left: Any, right: Any) -> Any:
-        sides = (self.builder.bitcast(side, self.halves) for side in (left, right))
-        return self.call("llvm.x86.avx2.pmadd.wd", *sides)
-
-
-class _Vnni(_Portable):
-    lanes, queries, vectors = 16, 8, 2
-
-    def dot_halves(self, left: Any, right: Any) -> Any:
-        sides = (self.builder.bitcast(side, self.halves) for side in (left, right))
-        return self.call("llvm.x86.avx512.pmaddw.d.512", *sides)
-
-    def add_dot_bytes(self, sums: Any, unsigned: Any, signed: Any) -> Any:
-        return self.call("llvm.x86.avx512.vpdpbusd.512", sums, unsigned, signed)
+def _split_queries(tile: Array) -> None:
+    """The second plane gets each word's even bytes as two int16, and the third its odd ones."""
+    for row in range(QUERIES):
+        for word in range(tile.shape[2]):
+            for odd in range(2):
+                pair = np.int32(tile[0, row, word] >> 8 * odd) & 0x00FF00FF
+                tile[1 + odd, row, word] = pair | (pair & 0x00800080) * 0x1FE  # extends the signs
 
 
-def _instruction_set(context: Any) -> type[_Portable]:
-    features = set(context.codegen().magic_tuple()[2].split(","))
-    if {"+avx512vnni", "+avx512bw"} <= features:
-        return _Vnni
-    return _Avx2 if "+avx2" in features else _Portable
+def _sum_queries(tile: Array) -> None:
+    """The second plane starts with 128 times the sum of each query's bytes."""
+    for row in range(QUERIES):
+        total = 0
+        for word in range(tile.shape[2] - 1):
+            for byte in range(4):
+                total += int(np.int8(tile[0, row, word] >> 8 * byte))
+        tile[1, row, 0] = 128 * total
 
 
 def _emit_scores(
-    isa: _Portable, block: Any, tile: Any, words: Any, rows: range, columns: range
+    isa: Portable, block: Any, tile: Any, words: Any, rows: range, columns: range
 ) -> dict[tuple[int, int], Any]:
     """The scores of one register-sized part of the tile, by (query, first point)."""
     b = isa.builder
@@ -94,21 +70,24 @@ def _emit_scores(
         address = b.gep(block, [b.add(b.mul(word, _I64(POINTS)), _I64(column))])
         return b.load(b.bitcast(address, isa.words.as_pointer()), align=4)
 
-    def query(word: Any, row: int) -> Any:
-        address = b.gep(tile, [b.add(b.mul(b.add(words, _I64(1)), _I64(row)), word)])
-        return broadcast(b, b.load(address), isa.lanes)
+    def query(word: Any, row: int, plane: int = 0) -> Any:
+        start = b.mul(b.add(words, _I64(1)), _I64(plane * QUERIES + row))
+        return broadcast(b, b.load(b.gep(tile, [b.add(start, word)])), isa.lanes)
 
+    def first_sum(row: int, column: int) -> Any:
+        located = isa.dot_halves(points(words, column), query(words, row))
+        return b.add(located, query(_I64(0), row, 1)) if isa.signs_points else located
+
+    planes = (1, 2) if isa.splits_queries else (0,)
     sums = {
-        (row, column): cgutils.alloca_once_value(
-            b, isa.dot_halves(points(words, column), query(words, row))
-        )
+        (row, column): cgutils.alloca_once_value(b, first_sum(row, column))
         for row in rows
         for column in columns
     }
     with cgutils.for_range(b, words) as loop:
         loaded = {column: points(loop.index, column) for column in columns}
         for row in rows:
-            repeated = query(loop.index, row)
+            repeated = [query(loop.index, row, plane) for plane in planes]
             for column in columns:
                 slot = sums[row, column]
                 b.store(isa.add_dot_bytes(b.load(slot), loaded[column], repeated), slot)
@@ -136,7 +115,7 @@ def score_tile(
         first_block, tile, limits, scores, hits = (array.data for array in arrays)
         height = b.extract_value(arrays[0].shape, 1)
         block = b.gep(first_block, [b.mul(args[1], b.mul(height, _I64(POINTS)))])
-        isa = _instruction_set(context)(b)
+        isa = instruction_set(context)(b)
         masks = [_I32(0)] * QUERIES
         width = isa.lanes * isa.vectors
         for top in range(0, QUERIES, isa.queries):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.core.codegen import get_host_cpu_features
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
@@ -90,9 +91,11 @@ def test_results_depend_on_neither_threads_nor_the_other_queries(sift_points):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
-@pytest.mark.parametrize("features", ["", "+avx,+avx2"])
+@pytest.mark.parametrize("features", ["", "+avx,+avx2", "+avx2,+avx512f,+avx512vl,+avx512vnni"])
 @pytest.mark.slow
 def test_other_instruction_sets_give_the_same_answer(features, tmp_path):
+    if not set(features.split(",")) <= {"", *get_host_cpu_features().split(",")}:
+        pytest.skip("this CPU lacks those instructions")
     points = random_points(300, 0)
     np.save(tmp_path / "points.npy", points)
     script = (
@@ -101,6 +104,36 @@ def test_other_instruction_sets_give_the_same_answer(features, tmp_path):
     )
     cpu = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | cpu, check=True)
+    expected = np.sort(squared_distances(points, points))[:, :11]
+    assert np.array_equal(np.load(tmp_path / "found.npy"), expected)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="imitates ARM's product on x86")
+@pytest.mark.slow
+def test_arms_signed_product_gives_the_same_answer(tmp_path):
+    """All of that kernel but the one instruction, which plain arithmetic stands in for."""
+    points = random_points(300, 0)
+    np.save(tmp_path / "points.npy", points)
+    script = """
+import numpy as np
+from llvmlite import ir
+from harness.vision import _instructions
+
+def sdot(self, name, sums, left, right):
+    b, wide = self.builder, ir.VectorType(ir.IntType(32), 16)
+    products = b.mul(b.sext(left, wide), b.sext(right, wide))
+    for start in range(4):
+        sums = b.add(sums, _instructions.shuffle(b, products, list(range(start, 16, 4))))
+    return sums
+
+_instructions.ArmDot.call = sdot
+_instructions.instruction_set = lambda context: _instructions.ArmDot
+from harness import vision
+p = np.load('points.npy')
+np.save('found.npy', vision.NeighbourIndex.flat(p).search(p, 11).squared_distances)
+"""
+    own_cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=own_cache, check=True)
     expected = np.sort(squared_distances(points, points))[:, :11]
     assert np.array_equal(np.load(tmp_path / "found.npy"), expected)
 
