@@ -154,11 +154,11 @@ class Store:
         try:
             return unpack_scores(blob)
         except StateError as error:
-            raise DamagedScoresError(self.damage(run_id, fold)) from error
+            raise DamagedScoresError(damage_message(self, run_id, fold)) from error
 
-    def damage(self, run_id: str, fold: int) -> str:
-        """What to say of a fold that is not among the `intact_folds`."""
-        return (
-            f"Fold {fold} of the run {run_id[:8]} is damaged in {self.path}. The same "
-            "`harness run` command computes it again, or an import restores it."
-        )
+
+def damage_message(store: Store, run_id: str, fold: int) -> str:
+    return (
+        f"Fold {fold} of the run {run_id[:8]} is damaged in {store.path}. The same "
+        "`harness run` command computes it again, or an import restores it."
+    )

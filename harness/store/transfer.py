@@ -18,7 +18,7 @@ from harness.state.container import StateError
 from harness.stats.metrics import METRICS
 from harness.store.packing import is_intact, pack, unpack, unpack_scores
 from harness.store.records import Board, FoldResult, Phase, Run, RunSpec
-from harness.store.results import Store
+from harness.store.results import Store, damage_message
 from harness.store.rows import (
     DAMAGED,
     board_row,
@@ -127,7 +127,7 @@ def _run_entry(store: Store, session: Session, run: Run) -> _RunEntry:
         }
         folds.append(_FoldEntry(**fields))
     for fold in (fold for fold, error in errors.items() if error == DAMAGED):
-        message = f"{store.damage(run.id, fold)} It is exported as a failed fold."
+        message = f"{damage_message(store, run.id, fold)} It is exported as a failed fold."
         warnings.warn(message, HarnessWarning, stacklevel=2)
     return _RunEntry(run.board.id, run.spec, folds, errors)
 
