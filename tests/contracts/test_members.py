@@ -156,7 +156,8 @@ def test_a_trained_holder_predicts_and_passes_the_checks(benchmark, vote, larvae
     model = harness.train("vote", benchmark, tmp_path / "model", **options)
     assert (model.params["llc.words"], model.params["bow.step"]) == (8, 20)
     rows = harness.predict(model.path, larvae, plugins=[vote])
-    assert np.mean([row.label in row.path for row in rows]) > 0.7
+    likeliest = [row.second if row.rank == "family" else row.label for row in rows]
+    assert np.mean([name in row.path for name, row in zip(likeliest, rows, strict=True)]) > 0.7
     assert {check.status for check in harness.check_method("vote", **options)} == {"passed"}
 
 
