@@ -3,6 +3,8 @@ import pytest
 
 import harness
 from harness.stats.selection import optimism
+from harness.workers import resources
+from harness.workers.executor import Event
 
 
 @pytest.fixture(autouse=True)
@@ -40,10 +42,16 @@ def test_the_first_method_runs_whatever_the_budget(train):
 
 
 def test_a_method_that_fails_is_left_out(train, monkeypatch):
-    def fail(self, train):
-        raise harness.MethodError("No connection.")
+    execute = resources.execute
 
-    monkeypatch.setattr(harness.Registry().method("llc").cls, "fit", fail)
+    def fail_llc(tasks, **options):
+        for key, task in tasks:
+            if task.method == "llc":
+                yield Event(key, "failed", "No connection.")
+            else:
+                yield from execute([(key, task)], **options)
+
+    monkeypatch.setattr(resources, "execute", fail_llc)
     outcome = train("--json")
     assert "No connection." in outcome.err and "Leaving out llc: it failed" in outcome.err
     assert outcome.json["method"] == "ldc"
