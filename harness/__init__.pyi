@@ -21,6 +21,7 @@ from .contracts.hooks import hookimpl as hookimpl
 from .contracts.images import Batch as Batch
 from .contracts.images import Images as Images
 from .contracts.images import TrainingImages as TrainingImages
+from .contracts.memory import memory_budget as memory_budget
 from .contracts.method import Method as Method
 from .contracts.recipe import Members as Members
 from .contracts.recipe import Recipe as Recipe

@@ -33,6 +33,8 @@ class Batch(NamedTuple):
 class Images:
     """Images to score: no labels, specimens or paths, in an order that tells nothing."""
 
+    _keeps_shards = True
+
     def __init__(self, source: Source, numbers: Ints, workspace: Workspace) -> None:
         self._source = source
         self._numbers = numbers
@@ -85,6 +87,12 @@ class Images:
         view.workspace = workspace
         return view
 
+    def in_passing(self) -> Self:
+        """The same images, for which `encode` stores nothing: for rows too large to keep."""
+        view = copy.copy(self)
+        view._keeps_shards = False
+        return view
+
     def described_by(self, extraction: Extraction, detectors: Sequence[Detector]) -> Self:
         """The same images, prepared and described under other settings."""
         if self._source.described_by is None:
@@ -130,10 +138,10 @@ class Images:
 
         For what is learned from no training image, so that every fold can reuse it.
         """
+        entries = self.workspace.entries(stage)
 
         def cached(i: int) -> Array:
-            own = self._image_key(i, key, shared)
-            return self.workspace.cached(stage, own, lambda: compute(i), shared=True)
+            return entries.get(self._image_key(i, key, shared), lambda: compute(i))
 
         return np.stack(self.workspace.map(stage, cached, range(len(self))))
 
@@ -151,22 +159,22 @@ class Images:
 
         Whole rows are cached, and their `columns` are returned.
         """
-        workspace = self.workspace
+        workspace, entries = self.workspace, self.workspace.entries(stage)
         keys = [self._image_key(i, key, shared) for i in range(len(self))]
-        missing = np.flatnonzero([not workspace.seems_to_have(stage, k, shared=True) for k in keys])
+        missing = np.flatnonzero([each not in entries for each in keys])
 
         def fill(span: slice) -> None:
             start, rows = time.perf_counter(), missing[span]
             values = compute(self._batch(rows))
             seconds = (time.perf_counter() - start) / len(rows)
             for i, row in zip(rows, values, strict=True):
-                workspace.keep(stage, keys[i], row, seconds=seconds, shared=True)
+                entries.put(keys[i], row, seconds)
 
         def read(i: int) -> Array:
             def again() -> Array:  # the entry may be damaged
                 return np.asarray(compute(self._batch(np.array([i])))[0])
 
-            return np.asarray(workspace.cached(stage, keys[i], again, shared=True)[columns])
+            return np.asarray(entries.get(keys[i], again)[columns])
 
         workspace.map(stage, fill, spans(len(missing), size))
         return np.stack(workspace.map(stage, read, range(len(self))))
@@ -192,6 +200,10 @@ class Images:
         `key` and `shared` are as for `Workspace.cached`; the images are added to the key.
         `prepare` runs first, on the calling thread, and only if some shard is not cached.
         """
+        if not self._keeps_shards:
+            if prepare:
+                prepare()
+            return encode_shard(range(len(self)))
         workspace, shards = self.workspace, self.shards()
 
         def shard_key(shard: range) -> object:
@@ -210,9 +222,9 @@ class Images:
         images = [self._source.prepared(int(number)) for number in self._numbers[rows]]
         return Batch(rows, [each.pixels for each in images], [each.mask for each in images])
 
-    def _image_key(self, i: int, key: object, shared: bool) -> object:
+    def _image_key(self, i: int, key: object, shared: bool) -> str:
         own = [key, self._source.key(int(self._numbers[i]))]
-        return own if shared else self.workspace.own_key(own)
+        return digest(own if shared else self.workspace.own_key(own))
 
     def _key(self) -> str:
         return digest([self._source.key(int(number)) for number in self._numbers])

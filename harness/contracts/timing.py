@@ -35,7 +35,7 @@ class Timer:
         self._threads = threads
         self._main_thread = threading.get_ident()
         self._open: dict[int, list[str]] = defaultdict(list)
-        self._counted: set[tuple[str, str]] = set()
+        self._counted: dict[str, set[int]] = defaultdict(set)
         self._lock = threading.Lock()
 
     @property
@@ -70,9 +70,10 @@ class Timer:
     def count_entry(self, phase: str, key: str, saved_seconds: float | None) -> None:
         """Count a cache entry once, however often it is read. None says that it was computed."""
         with self._lock:
-            if (phase, key) in self._counted:
+            counted, short_key = self._counted[phase], hash(key)  # there may be millions
+            if short_key in counted:
                 return
-            self._counted.add((phase, key))
+            counted.add(short_key)
             record = self.times[phase]
             if saved_seconds is None:
                 record.computed += 1

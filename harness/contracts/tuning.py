@@ -33,17 +33,29 @@ def choose(
     held_out_scores: Callable[..., Floats],
     *,
     folds: int = 5,
+    enough: int | None = None,
 ) -> dict[str, Any]:
     """The setting in `grid` that does best on inner folds, which never split a specimen.
 
-    `held_out_scores(fit, held_out, **setting)` learns from the training images numbered in `fit`
-    and returns class scores for those in `held_out`. The first key of `grid` changes slowest.
-    Ties go to the earlier setting. The choice is recorded with the fold's result.
+    Args:
+        train: the training fold.
+        grid: the values to try for each name. The first name changes slowest.
+        held_out_scores: is called as `held_out_scores(fit, held_out, **setting)`. It learns from
+            the images numbered in `fit`, and returns class scores for those in `held_out`.
+        folds: how many inner folds the specimens are dealt into.
+        enough: use only the first folds, once they hold out this many images.
+
+    Returns:
+        A value for each name. Ties go to the earlier setting. The choice is recorded with the
+        fold's result.
     """
     settings = [dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())]
     if len(settings) == 1:
         return settings[0]
     splits = inner_folds(train, folds)
+    if enough:
+        held_out = np.cumsum([len(rows) for _, rows in splits])
+        splits = splits[: np.searchsorted(held_out, enough) + 1]
 
     def quality(setting: dict[str, Any]) -> float:
         rows, scores = gather_scores(splits, partial(held_out_scores, **setting))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from harness._released.members import ReleasedWorkspace
 from harness._utils.hashing import digest
 from harness._utils.parallel import thread_map
+from harness.contracts.entries import Entries
 from harness.contracts.timing import PhaseTime, Report, Timer
 from harness.state.cache import Cache
 
@@ -118,21 +119,17 @@ class Workspace(ReleasedWorkspace):
         parameters, seed and training set are added to it. A `shared` key gets nothing added, so
         that others can reuse the result: it must hold all that affects it, versions included.
         """
-        full_key = self._full_key(key, shared)
-        with self.phase(stage):
-            entry = self.cache.get(stage, full_key, lambda: (compute(), self._timer.side_by_side))
-        value, side_by_side = entry.value
-        saved_seconds = entry.seconds / side_by_side if entry.reused else None
-        self._timer.count_entry(stage, full_key, saved_seconds)
-        return value
+        return self.entries(stage, sharded=False).get(self._full_key(key, shared), compute)
+
+    def entries(self, stage: str, *, sharded: bool = True) -> Entries:
+        """The stage's part of the cache, for results that are made image by image."""
+        return Entries(self.cache, self._timer, stage, sharded)
 
     def keep(
         self, stage: str, key: object, value: object, *, seconds: float = 0.0, shared: bool = False
     ) -> None:
         """Store what took `seconds` to compute, in place of any earlier result for the key."""
-        full_key = self._full_key(key, shared)
-        self.cache.put(stage, full_key, (value, self._timer.side_by_side), seconds)
-        self._timer.count_entry(stage, full_key, None)
+        self.entries(stage, sharded=False).put(self._full_key(key, shared), value, seconds)
 
     def forget(self, stage: str, key: object, *, shared: bool = False) -> None:
         """Delete a stored result, such as the checkpoint of finished work."""
@@ -148,8 +145,7 @@ class Workspace(ReleasedWorkspace):
 
     def peek(self, stage: str, key: object, *, shared: bool = False) -> Any:
         """The result that `cached` has stored, or None."""
-        entry = self.cache.peek(stage, self._full_key(key, shared))
-        return None if entry is None else entry.value[0]
+        return self.entries(stage, sharded=False).peek(self._full_key(key, shared))
 
     def seems_to_have(self, stage: str, key: object, *, shared: bool = False) -> bool:
         """Like `has`, without reading the entry: a damaged one counts."""

@@ -35,6 +35,7 @@ class Preparer:
 
     def __init__(self, extraction: Extraction, workspace: Workspace) -> None:
         self._extraction, self._workspace = extraction, workspace
+        self._cut_outs, self._masks = workspace.entries(_PREPARED), workspace.entries(_MASKS)
         self._written = 0
         self._mask_key: list[Any] = [
             extraction.max_side,
@@ -49,8 +50,8 @@ class Preparer:
             self._key.append("blank")
 
     def __call__(self, file: ImageFile) -> Prepared:
-        key, workspace = _file_key(self._key, file), self._workspace
-        if not (workspace.seems_to_have(_PREPARED, key, shared=True) or self._has_room()):
+        key = _file_key(self._key, file)
+        if not (key in self._cut_outs or self._has_room()):
             return self._prepare(file)
 
         def packed() -> tuple[Bytes, Bytes | None]:
@@ -58,7 +59,7 @@ class Preparer:
             self._written += image.pixels.nbytes
             return image.pixels, _packed(image.mask)
 
-        pixels, mask = workspace.cached(_PREPARED, key, packed, shared=True)
+        pixels, mask = self._cut_outs.get(key, packed)
         return Prepared(pixels, _unpacked(mask, pixels))
 
     def flaw(self, file: ImageFile) -> Flaw | None:
@@ -70,7 +71,7 @@ class Preparer:
         return self._mask(file, pixels, self._extraction)[1]
 
     def cached_mask(self, file: ImageFile) -> MaskEntry | None:
-        entry = self._workspace.peek(_MASKS, self.mask_key(file), shared=True)
+        entry = self._masks.peek(self.mask_key(file))
         return None if entry is None else MaskEntry(*entry)
 
     def mask_key(self, file: ImageFile) -> str:
@@ -84,7 +85,7 @@ class Preparer:
             mask, flaw = specimen_mask(file, pixels, extraction)
             return _packed(mask), flaw
 
-        bits, flaw = self._workspace.cached(_MASKS, self.mask_key(file), packed, shared=True)
+        bits, flaw = self._masks.get(self.mask_key(file), packed)
         return _unpacked(bits, pixels), flaw
 
     def _has_room(self) -> bool:

@@ -49,7 +49,7 @@ def make_source(
 
 def is_extracted(source: Source, number: int, workspace: Workspace) -> bool:
     keys = (channel.key(number) for channel in source.channels or [source])
-    return all(workspace.seems_to_have("descriptors", key, shared=True) for key in keys)
+    return all(key in workspace.entries("descriptors") for key in keys)
 
 
 def _source(
@@ -59,7 +59,7 @@ def _source(
     workspace: Workspace,
     described_by: Redescribe,
 ) -> Source:
-    prepare = Preparer(extraction, workspace)
+    prepare, entries = Preparer(extraction, workspace), workspace.entries("descriptors")
     channels = [channel for detector in detectors for channel in _channels_of(detector)]
 
     # A method asks for the pixels and then for their mask, and each channel for both.
@@ -85,6 +85,7 @@ def _source(
         recipe = _recipe(extraction, detector, describer)
         describer = describer and replace(describer, device=workspace.device)
 
+        @cache
         def key(number: int) -> str:
             file = files[number]
             given = [given_file(file, detector)[1], form] if form else []
@@ -98,9 +99,7 @@ def _source(
             return on_grid(prepared(number), extraction, describer)
 
         def descriptors(number: int) -> Descriptors:
-            return workspace.cached(
-                "descriptors", key(number), lambda: extract(number), shared=True
-            )
+            return entries.get(key(number), lambda: extract(number))
 
         def own_counts() -> Ints:
             return np.asarray(counts()[place])

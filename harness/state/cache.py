@@ -1,8 +1,13 @@
-"""The on-disk stage cache: one file per (stage, key), shared by all methods and commands."""
+"""The on-disk stage cache, which all methods and commands share.
 
+An entry is a file, unless it is one of many that are made image by image: those share shards.
+"""
+
+import io
 import os
 import secrets
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,12 +20,15 @@ from filelock import FileLock, Timeout
 from harness import locations
 from harness._utils.errors import FileError
 from harness._utils.files import PARTIAL_SUFFIX, atomic_write
+from harness.state import shards
 from harness.state.container import StateError
 from harness.state.saving import read_state, write_state
 
 Value = TypeVar("Value")
 DEFAULT_CAP_GB = 40.0
 _CLOCK_SLACK = 2.0  # some file systems keep times to two seconds
+_POLL_SECONDS = 0.005
+_ABSENT = (None, 0.0, None)
 
 
 @dataclass(frozen=True)
@@ -39,43 +47,76 @@ class StageUsage:
 
 
 class Cache:
+    """Stored values, each under a stage's name and a key.
+
+    An entry that is `sharded` must be asked for as such. Its key has 32 hex digits, and it cannot
+    be replaced or removed.
+
+    Args:
+        folder: where the entries are. The default is the user's cache.
+    """
+
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or locations.cache_folder()
+        self._shards: dict[str, shards.Shards] = {}
 
-    def get(self, stage: str, key: str, compute: Callable[[], Value]) -> Entry[Value]:
+    def get(
+        self, stage: str, key: str, compute: Callable[[], Value], *, sharded: bool = False
+    ) -> Entry[Value]:
         """The stored value, or `compute()`, stored. A second asker waits for the first."""
-        path = self._path(stage, key)
-        if found := self._read(path):
+        if found := self.peek(stage, key, sharded=sharded):
             return found
-        locations.make_folder(path.parent)
-        with FileLock(path.with_suffix(".lock")):
-            if found := self._read(path):
-                return found
-            start = time.perf_counter()
-            made = Entry(compute(), time.perf_counter() - start, reused=False)
-            self.put(stage, key, made.value, made.seconds)
-        _remove(path.with_suffix(".lock"))  # safe now: whoever comes next finds the entry
-        return made
-
-    def peek(self, stage: str, key: str) -> Entry[Any] | None:
-        return self._read(self._path(stage, key))
-
-    def holds(self, stage: str, key: str) -> bool:
-        return self._path(stage, key).is_file()
-
-    def put(self, stage: str, key: str, value: object, seconds: float = 0.0) -> None:
-        path = self._path(stage, key)
-        locations.make_folder(path.parent)
+        path = self._shards_of(stage).folder / key if sharded else self._path(stage, key)
+        lock = FileLock(path.with_suffix(".lock"))
+        with self._writing():
+            try:
+                lock.acquire(timeout=0)
+            except Timeout:
+                lock.acquire(poll_interval=_POLL_SECONDS)
+                if sharded:
+                    self._shards_of(stage).scan()
         try:
-            with atomic_write(path) as file:
-                write_state((key, seconds, value), file)
-        except OSError as error:
-            raise FileError(
-                f"Cannot write to the cache in {self.folder}: {error.strerror}. "
-                "Free some space (`harness cache prune`), or set HARNESS_HOME to another folder."
-            ) from error
+            if not (found := self.peek(stage, key, sharded=sharded)):
+                start = time.perf_counter()
+                found = Entry(compute(), time.perf_counter() - start, reused=False)
+                self.put(stage, key, found.value, found.seconds, sharded=sharded)
+        finally:
+            lock.release()
+        _remove(path.with_suffix(".lock"))  # safe now: whoever comes next finds the entry
+        return found
+
+    def peek(self, stage: str, key: str, *, sharded: bool = False) -> Entry[Any] | None:
+        """The stored entry, or None if it is absent or damaged."""
+        try:
+            if sharded:
+                content = self._shards_of(stage).read(key)
+                own_key, seconds, value = read_state(io.BytesIO(content)) if content else _ABSENT
+            else:
+                own_key, seconds, value = _read_and_touch(self._path(stage, key))
+        except (OSError, StateError):
+            return None
+        return Entry(value, seconds, reused=True) if own_key == key else None
+
+    def holds(self, stage: str, key: str, *, sharded: bool = False) -> bool:
+        """Whether there is an entry, which is not read and so may be damaged."""
+        return self._shards_of(stage).holds(key) if sharded else self._path(stage, key).is_file()
+
+    def put(
+        self, stage: str, key: str, value: object, seconds: float = 0.0, *, sharded: bool = False
+    ) -> None:
+        """Store a value that took `seconds` to compute."""
+        with self._writing():
+            if sharded:
+                write_state((key, seconds, value), content := io.BytesIO())
+                self._shards_of(stage).append(key, content.getvalue())
+            else:
+                path = self._path(stage, key)
+                locations.make_folder(path.parent)
+                with atomic_write(path) as file:
+                    write_state((key, seconds, value), file)
 
     def remove(self, stage: str, key: str) -> None:
+        """Delete an entry that has a file of its own."""
         _remove(self._path(stage, key))
 
     @contextmanager
@@ -91,14 +132,17 @@ class Cache:
         _remove(lease.with_suffix(".lock"))
 
     def usage(self) -> list[StageUsage]:
-        sizes: dict[str, list[int]] = {}
-        for path, status in self._files("*.entry"):
-            sizes.setdefault(unquote(path.parent.parent.name), []).append(status.st_size)
-        return [StageUsage(stage, len(s), sum(s)) for stage, s in sorted(sizes.items())]
+        """How many entries and bytes each stage has."""
+        entries, sizes = Counter[str](), Counter[str]()
+        for path, status in self._entry_files():
+            stage = unquote(path.parent.parent.name)
+            entries[stage] += shards.entry_count(path) if path.suffix == shards.DATA else 1
+            sizes[stage] += status.st_size
+        return [StageUsage(stage, entries[stage], sizes[stage]) for stage in sorted(sizes)]
 
     def prune(self, max_bytes: float | None = None) -> int:
-        """Evict the least recently used entries down to the cap. Returns the bytes freed."""
-        entries = sorted(self._files("*.entry"), key=lambda entry: entry[1].st_mtime)
+        """Evict the least recently used files down to the cap. Returns the bytes freed."""
+        entries = sorted(self._entry_files(), key=lambda entry: entry[1].st_mtime)
         cap = size_cap() if max_bytes is None else max_bytes
         excess = sum(status.st_size for _, status in entries) - cap
         protected_from = self._oldest_lease() - _CLOCK_SLACK
@@ -111,6 +155,7 @@ class Cache:
                 if status.st_mtime < protected_from:
                     path.unlink()
                     _remove(path.with_suffix(".lock"))
+                    _remove(path.with_suffix(shards.KEYS))
                     freed += status.st_size
         abandoned_before = min(protected_from, time.time() - 3600)
         for path, status in self._files(f".*{PARTIAL_SUFFIX}"):
@@ -118,18 +163,29 @@ class Cache:
                 _remove(path)
         return freed
 
-    def _path(self, stage: str, key: str) -> Path:
-        return self.folder / "stages" / quote(stage, safe="") / key[:2] / f"{key}.entry"
-
-    def _read(self, path: Path) -> Entry[Any] | None:
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
-            with path.open("rb") as file:
-                key, seconds, value = read_state(file)
-        except (OSError, StateError):
-            return None
-        with suppress(OSError):
-            os.utime(path)
-        return Entry(value, seconds, reused=True) if key == path.stem else None
+            yield
+        except OSError as error:
+            raise FileError(
+                f"Cannot write to the cache in {self.folder}: {error.strerror}. "
+                "Free some space (`harness cache prune`), or set HARNESS_HOME to another folder."
+            ) from error
+
+    def _stage_folder(self, stage: str) -> Path:
+        return self.folder / "stages" / quote(stage, safe="")
+
+    def _path(self, stage: str, key: str) -> Path:
+        return self._stage_folder(stage) / key[:2] / f"{key}.entry"
+
+    def _shards_of(self, stage: str) -> shards.Shards:
+        if stage not in self._shards:
+            self._shards.setdefault(stage, shards.Shards(self._stage_folder(stage) / "shards"))
+        return self._shards[stage]
+
+    def _entry_files(self) -> list[tuple[Path, os.stat_result]]:
+        return [*self._files("*.entry"), *self._files(f"*{shards.DATA}")]
 
     def _files(self, pattern: str) -> Iterator[tuple[Path, os.stat_result]]:
         for path in self.folder.glob(f"stages/*/*/{pattern}"):
@@ -152,6 +208,14 @@ class Cache:
 def size_cap() -> float:
     """The cache's size limit in bytes."""
     return locations.gigabytes("HARNESS_CACHE_GB", DEFAULT_CAP_GB)
+
+
+def _read_and_touch(path: Path) -> Any:
+    with path.open("rb") as file:
+        content = read_state(file)
+    with suppress(OSError):
+        os.utime(path)
+    return content
 
 
 def _remove(path: Path) -> None:

@@ -53,6 +53,9 @@ from .pooling import unit_length as unit_length
 from .radius_clustering import radius_clusters as radius_clusters
 from .region_sift import region_sift as region_sift
 from .regions import Regions as Regions
+from .row_blocks import RowBlocks as RowBlocks
+from .row_blocks import SparseRows as SparseRows
+from .row_blocks import rows_per_block as rows_per_block
 from .saliency import class_saliency as class_saliency
 from .salient_regions import salient_regions as salient_regions
 from .segmentation import find_specimen as find_specimen
@@ -63,6 +66,7 @@ from .sparse_coding import Lasso as Lasso
 from .sparse_coding import learn_atoms as learn_atoms
 from .svm import LinearSvm as LinearSvm
 from .svm import SvmProblem as SvmProblem
+from .svm_streaming import StreamingProblem as StreamingProblem
 from .trees import Tree as Tree
 from .trees import grow_tree as grow_tree
 from .word_merging import MergedWords as MergedWords

@@ -14,6 +14,7 @@ from harness._utils.parallel import spans, thread_map
 from harness.arrays import Array, Bytes, Ints
 from harness.vision import _scan
 from harness.vision._tile import POINTS
+from harness.vision.points import MAX_POINTS
 
 Effort = int | Literal["exact"]
 """How many cells a query scans. "exact" scans them all."""
@@ -49,6 +50,8 @@ class NeighbourIndex:
         batches: Iterable[Bytes], cells: Ints, width: int, centres: "NeighbourIndex | None"
     ) -> "NeighbourIndex":
         """Stream points of `width` bytes into their `cells`, which are ids in `centres`."""
+        if len(cells) > MAX_POINTS:
+            raise ValueError(f"an index holds at most {MAX_POINTS:,} points, not {len(cells):,}")
         sizes = np.bincount(cells, minlength=1 if centres is None else len(centres))
         first_block = np.concatenate([[0], np.cumsum(-(-sizes // POINTS))])
         blocks = _scan.empty_blocks(int(first_block[-1]), width)

@@ -12,6 +12,8 @@ from harness.vision.descriptors import UNIT, Descriptors
 MAX_LOCATION_WEIGHT = 16.0
 MAX_DIMENSIONS = 4096
 """Together these keep every squared distance inside 30 bits."""
+MAX_POINTS = 2**31 - 1
+"""The most that an index can hold, since its ids are int32."""
 
 
 def as_points(descriptors: Descriptors, *, location_weight: float = 0.0) -> Bytes:

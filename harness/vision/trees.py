@@ -73,6 +73,8 @@ def grow_tree(
         raise ValueError("each row needs a label and a weight; candidates and min_leaf are >= 1")
     if n_classes > MAX_CLASSES or labels.max(initial=0) >= n_classes or labels.min(initial=0) < 0:
         raise ValueError(f"labels must be under n_classes, which is at most {MAX_CLASSES}")
+    if max(len(values), weights.sum(dtype=np.int64)) >= 2**31:
+        raise ValueError("a tree takes fewer than 2**31 rows, each counted by its weight")
     rows = np.flatnonzero(weights > 0).astype(np.uint32)
     tags = labels[rows].astype(np.uint32) << 12
     tags |= np.minimum(weights[rows].astype(np.uint32), MAX_WEIGHT)

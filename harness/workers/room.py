@@ -1,12 +1,8 @@
 """Refusing a fold that cannot fit in memory or on disk, before its long stages start."""
 
-import os
 import shutil
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
-import psutil
 
 from harness import locations
 from harness._utils.errors import MethodError
@@ -14,6 +10,7 @@ from harness._utils.sizes import format_bytes
 from harness.arrays import Array
 from harness.contracts.footprint import FEWER_DESCRIPTORS, Workload
 from harness.contracts.images import Source
+from harness.contracts.memory import memory_limit
 from harness.contracts.method import Method
 from harness.contracts.workspace import Workspace
 from harness.features.files import FoldData
@@ -65,19 +62,3 @@ def check_room(method: Method, source: Source, data: FoldData, workspace: Worksp
 def _size(values: Array) -> tuple[int, int, int]:
     """How many descriptors, and the values and the bytes in each."""
     return len(values), values.shape[1], values.shape[1] * values.itemsize
-
-
-def memory_limit() -> float:
-    """The machine's memory, or less where a container or a batch job sets less."""
-    if os.environ.get("HARNESS_MEMORY_GB"):
-        return locations.gigabytes("HARNESS_MEMORY_GB", 0)
-    limits = [float(psutil.virtual_memory().total)]
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text("utf-8").splitlines():
-            _, controllers, place = line.split(":", 2)
-            name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers)
-            for group in (Path(place), *Path(place).parents) if name else ():
-                with suppress(OSError, ValueError):
-                    file = Path(f"/sys/fs/cgroup/{controllers}/{group}/{name}")
-                    limits.append(float(file.read_text("utf-8")))
-    return min(limits)

@@ -49,6 +49,7 @@ class BagOfWords(ImageVectors, ScalingMethod):
     """Each channel has its own dictionary, and their vectors are put end to end."""
 
     slots: ClassVar[Mapping[str, Stage]] = preset()
+    has_long_vectors = True
     routines: ClassVar[tuple[str, ...]] = (
         *("images", "descriptors", "kmeans", "neighbours", "coding", "svm", "tuning"),
     )

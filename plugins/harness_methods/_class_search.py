@@ -6,9 +6,9 @@ import numpy as np
 
 from harness import Footprint, Images, ScalingMethod, TrainingImages, Workload, vision
 from harness.arrays import Floats, Ints
+from harness_methods._index_budget import index_footprint, indexed_part
 from harness_methods._local_search import (
     SEARCH_ROUTINES,
-    index_footprint,
     index_key,
     own_specimen_ranges,
     shard_points,
@@ -28,7 +28,7 @@ class PerClassSearch(ScalingMethod):
     thin: Annotated[Count, "Search for one descriptor in this many. The index keeps all."] = 1
 
     def index_classes(self, train: TrainingImages) -> None:
-        train = self.learn_scale(train)
+        train = indexed_part(self.learn_scale(train))
         self.key_ = index_key(train, self.location_weight)
 
         def index_class(label: int) -> "vision.NeighbourIndex":
@@ -56,7 +56,7 @@ class PerClassSearch(ScalingMethod):
         images are the training images: each then skips its own specimen.
         """
         queried = self.scaled(images).thinned(self.thin)
-        own = None if train is None else _own_ranges_by_class(train)
+        own = None if train is None else _own_ranges_by_class(indexed_part(self.scaled(train)))
 
         def search_shard(shard: range) -> Floats:
             counts = queried.descriptor_counts()[shard]

@@ -1,16 +1,17 @@
 """One search among all training descriptors, pooled into class saliencies as it goes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from harness import Footprint, Images, MethodError, TrainingImages, Workload, saveable, vision
+from harness import Images, MethodError, TrainingImages, saveable, vision
 from harness._utils.hashing import digest
 from harness.arrays import Bytes, Floats, Ints
-from harness.contracts.footprint import FEWER_DESCRIPTORS
 from harness.state.versions import routine_versions
+from harness_methods._index_budget import indexed_part
 
 _VERSION = 1
 SEARCH_ROUTINES: tuple[str, ...] = ("images", "descriptors", "kmeans", "neighbours", "coding")
@@ -33,6 +34,7 @@ class TrainingDescriptors:
 
 def index_training(train: TrainingImages, location_weight: float) -> TrainingDescriptors:
     """Two streamed passes: one finds each descriptor's cell, and one puts it there."""
+    train = indexed_part(train)
     workspace, counts = train.workspace, train.descriptor_counts()
     key = index_key(train, location_weight)
 
@@ -76,21 +78,29 @@ class LocalSearch:
             shared=True,
         )
 
-    def pool_training(self, train: TrainingImages, location_weight: float, thin: int = 1) -> Floats:
+    def pool_training(
+        self,
+        train: TrainingImages,
+        location_weight: float,
+        thin: int = 1,
+        index: Callable[[], TrainingDescriptors] | None = None,
+    ) -> Floats:
         """The same for the training images, each as if its specimen had never been seen.
 
         Otherwise it would match its own views, which no test image can. The index is built only
-        if the cache lacks some of the result. One descriptor in `thin` is searched for.
+        if the cache lacks some of the result, by `index` if that is given. One descriptor in
+        `thin` is searched for.
         """
         built: list[TrainingDescriptors] = []
-        own = own_specimen_ranges(train.specimens, train.descriptor_counts())
-        queried = train.thinned(thin)
+        index = index or partial(index_training, train, location_weight)
+        indexed, queried = indexed_part(train), train.thinned(thin)
+        own = own_specimen_ranges(train.specimens, indexed.descriptor_counts())
         return queried.encode(
             "search",
-            self._key(index_key(train, location_weight), "training"),
+            self._key(index_key(indexed, location_weight), "training"),
             lambda shard: self._pool_shard(queried, shard, built[0], own),
             shared=True,
-            prepare=lambda: built.append(index_training(train, location_weight)),
+            prepare=lambda: built.append(index()),
         )
 
     def _key(self, indexed: str, side: str) -> object:
@@ -122,12 +132,6 @@ class LocalSearch:
                 for c, v, part in zip(columns, values, parts, strict=True)
             ]
         )
-
-
-def index_footprint(workload: Workload) -> Footprint:
-    """A descriptor is held once, with its place, its length, its id, its cell and its class."""
-    n = workload.train_descriptors
-    return Footprint(n * (workload.dimensions + 17), 4 * n, FEWER_DESCRIPTORS)
 
 
 def shard_points(images: Images, shard: Sequence[int], location_weight: float) -> Bytes:

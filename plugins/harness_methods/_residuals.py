@@ -15,6 +15,7 @@ from harness_methods._vectors import ImageVectors
 
 class Residuals(ImageVectors):
     routines: ClassVar[tuple[str, ...]] = ("images", "descriptors", "residuals", "svm", "tuning")
+    has_long_vectors = True
     whiten: ClassVar[bool]
     size: ClassVar[str]
     """The parameter that counts the model's components."""

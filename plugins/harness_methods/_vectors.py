@@ -15,15 +15,23 @@ from harness import (
     Stage,
     TrainingImages,
     Workload,
+    memory_budget,
     saveable,
+    vision,
 )
+from harness._utils.parallel import spans
 from harness._utils.plugin_errors import defined_at
-from harness.arrays import Floats
+from harness.arrays import Array, Floats
+from harness_methods._classifiers import Features, gram_bytes, must_stream
 from harness_methods.classifiers import linear
+
+_MOST_SCORED_TOGETHER = 4e9  # bytes of vectors, which would also fill the cache
 
 
 class ImageVectors(Method):
     slots: ClassVar[Mapping[str, Stage]] = {"classifier": linear}
+    has_long_vectors: ClassVar[bool] = False
+    """Whether `features` of many images may not fit in memory, and so is called for blocks."""
 
     def learn(self, train: TrainingImages) -> None:
         """Fit what `features` needs."""
@@ -34,7 +42,8 @@ class ImageVectors(Method):
 
     def fit(self, train: TrainingImages) -> None:
         self.learn(train)
-        features, stage = self.features(train), self.slots["classifier"]
+        stage = self.slots["classifier"]
+        features = self._training_features(train)
         with train.workspace.phase("classifier"):
             made = stage.run(vars(self), train, features)
             if not hasattr(made, "scores") and not hasattr(made, "fit"):
@@ -45,13 +54,48 @@ class ImageVectors(Method):
             self.classifier_ = made if hasattr(made, "scores") else _fitted(made, train, features)
 
     def scores(self, images: Images) -> Floats:
-        return np.asarray(self.classifier_.scores(self.features(images)))
+        length = self._length(images) if self.has_long_vectors else 0
+        if 8 * len(images) * length <= min(memory_budget(), _MOST_SCORED_TOGETHER):
+            return np.asarray(self.classifier_.scores(self.features(images)))
+
+        def block_scores(rows: slice) -> Floats:
+            block = self.features(images.subset(rows).in_passing())
+            return np.asarray(self.classifier_.scores(block))
+
+        blocks = spans(len(images), vision.rows_per_block(length))
+        return np.concatenate(images.workspace.map("coding", block_scores, blocks))
 
     def vectors_footprint(self, workload: Workload, length: float, remedy: str) -> Footprint:
-        """The vectors are held twice while they are stacked, and an SVM adds its Gram matrix."""
         n, each = workload.train_images, 4 * length
-        memory = max(2 * n * each, n * each + 4 * n**2 * ("C" in self.params))
+        if self._streams(n, length):
+            # Weights and duals for each class. How many of the values are zero is not known yet.
+            return Footprint(24 * (length + n) * workload.classes, 0, remedy)
+        memory = gram_bytes(n, length) if "C" in self.params else 2 * n * each
         return Footprint(memory, (n + workload.test_images) * each, remedy)
+
+    def _streams(self, images: int, length: float) -> bool:
+        return self.slots["classifier"].name == linear.name and must_stream(images, length)
+
+    def _length(self, images: Images) -> int:
+        return int(self.features(images.subset(slice(1)).in_passing()).shape[1])
+
+    def _training_features(self, train: TrainingImages) -> Features:
+        """An array, or else blocks that wait in the cache until the solver reads them."""
+        length = self._length(train) if self.has_long_vectors else 0
+        if not length or not self._streams(len(train), length):
+            return self.features(train)
+        workspace = train.workspace
+
+        def read(rows: slice) -> "vision.SparseRows":
+            def encode() -> tuple[Array, ...]:
+                return tuple(vision.SparseRows.of(self.features(train.subset(rows).in_passing())))
+
+            key = [train.key, rows.start, rows.step]
+            return vision.SparseRows(*workspace.cached("coding", key, encode))
+
+        blocks = vision.RowBlocks((len(train), length), read)
+        workspace.map("coding", lambda rows: len(read(rows)), blocks.slices())
+        return blocks
 
 
 @saveable(name="harness.FittedEstimator", formerly=["harness_methods._vectors.FittedEstimator"])
@@ -71,7 +115,7 @@ class FittedEstimator:
         return np.asarray(estimator.predict(features)[:, None] == estimator.classes_, np.float32)
 
 
-def _fitted(estimator: Any, train: TrainingImages, features: Floats) -> FittedEstimator:
+def _fitted(estimator: Any, train: TrainingImages, features: Features) -> FittedEstimator:
     from sklearn.base import clone
 
     estimator = clone(estimator)  # the stage may hand out the same one every time

@@ -6,7 +6,7 @@ averaged over a spatial pyramid and classified by a linear SVM.
 """
 
 from collections.abc import Sequence
-from functools import cache, lru_cache, partial
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -20,19 +20,20 @@ from harness import (
     TrainingImages,
     Workload,
     candidates,
-    choose,
     hookimpl,
     vision,
 )
 from harness.arrays import Floats, Ints
-from harness_methods._classifiers import COSTS, Problem, svm_problem
+from harness_methods._classifiers import COSTS, Problem, choose_for_svm, must_stream, svm_problem
+from harness_methods._index_budget import index_footprint
 from harness_methods._local_search import (
     SEARCH_ROUTINES,
     LocalSearch,
-    index_footprint,
+    TrainingDescriptors,
     index_training,
 )
-from harness_methods._parameters import Cost, Effort, Neighbours, Pyramid, Weight
+from harness_methods._parameters import Cost, Count, Effort, Neighbours, Pyramid, Weight
+from harness_methods._tuning_sample import tuning_sample
 
 LOCATION_WEIGHTS = (0.5, 1.0, 1.6)
 AverageOver = Literal["patches", "area"]
@@ -53,30 +54,28 @@ class Ldc(ScalingMethod):
         AverageOver | Auto, "A cell's patches, or its area, where a missing patch counts as zero."
     ] = "patches"
     C: Cost = "auto"
+    tune_on: Annotated[
+        Count | Literal["all"], "About how many descriptors location_weight is chosen on."
+    ] = 300_000
+
+    def identity(self) -> dict[str, Any]:
+        is_sampled = self.location_weight == "auto" and self.tune_on != "all"
+        return {name: own for name, own in self.params.items() if name != "tune_on" or is_sampled}
 
     def fit(self, train: TrainingImages) -> None:
         train = self.learn_scale(train)
-        pooled = cache(partial(self._search.pool_training, train))
-
-        @lru_cache(maxsize=1)
-        def problem(location_weight: float, average_over: AverageOver) -> Problem:
-            return svm_problem(train, self._features(train, pooled(location_weight), average_over))
-
-        def held_out_scores(
-            fit: Ints, held_out: Ints, location_weight: float, average_over: AverageOver, C: float
-        ) -> Floats:
-            return problem(location_weight, average_over).held_out_scores(fit, held_out, C)
-
-        grid: dict[str, Sequence[Any]] = {
-            "location_weight": candidates(self.location_weight, LOCATION_WEIGHTS),
-            "average_over": candidates(self.average_over, ("patches", "area")),
-            "C": candidates(self.C, COSTS),
-        }
-        best = choose(train, grid, held_out_scores)
+        weights = candidates(self.location_weight, LOCATION_WEIGHTS)
+        if len(weights) > 1 and self.tune_on != "all":
+            # Each weight needs an index and a search of its own, which is nearly all of the cost.
+            sample = tuning_sample(train, self.tune_on)
+            weights = [_Training(self, sample).choose(weights)["location_weight"]]
+        training = _Training(self, train)
+        best = training.choose(weights)
         self.average_over_ = best["average_over"]
         with train.workspace.phase("svm"):
-            self.svm_ = problem(best["location_weight"], self.average_over_).solve(best["C"])
-        self.training_ = index_training(train, best["location_weight"])
+            problem = training.problem(best["location_weight"], self.average_over_)
+            self.svm_ = problem.solve(best["C"])
+        self.training_ = training.index(best["location_weight"])
 
     def scores(self, images: Images) -> Floats:
         pooled = self._search.pool(self.scaled(images), self.training_)
@@ -95,6 +94,47 @@ class Ldc(ScalingMethod):
             fullness = np.stack([vision.cell_fullness(xy, self.pyramid) for xy in places])
             pooled = pooled * np.repeat(fullness, pooled.shape[1] // fullness.shape[1], axis=1)
         return vision.unit_length(pooled)
+
+
+class _Training:
+    """The codes of some training images under each setting. Only the last of each kind is kept."""
+
+    def __init__(self, method: Ldc, train: TrainingImages) -> None:
+        self._method, self._train = method, train
+        self._indexes: dict[float, TrainingDescriptors] = {}
+        self._problems: dict[tuple[float, AverageOver], Problem] = {}
+
+    def index(self, location_weight: float) -> TrainingDescriptors:
+        if location_weight not in self._indexes:
+            self._indexes.clear()
+            self._indexes[location_weight] = index_training(self._train, location_weight)
+        return self._indexes[location_weight]
+
+    def problem(self, location_weight: float, average_over: AverageOver) -> Problem:
+        method, train, setting = self._method, self._train, (location_weight, average_over)
+        if setting not in self._problems:
+            self._problems.clear()
+            index = partial(self.index, location_weight)
+            pooled = method._search.pool_training(train, location_weight, index=index)
+            features = method._features(train, pooled, average_over)
+            self._problems[setting] = svm_problem(train, features)
+        return self._problems[setting]
+
+    def choose(self, weights: Sequence[float]) -> dict[str, Any]:
+        method, train = self._method, self._train
+
+        def held_out_scores(
+            fit: Ints, held_out: Ints, location_weight: float, average_over: AverageOver, C: float
+        ) -> Floats:
+            return self.problem(location_weight, average_over).held_out_scores(fit, held_out, C)
+
+        grid: dict[str, Sequence[Any]] = {
+            "location_weight": weights,
+            "average_over": candidates(method.average_over, ("patches", "area")),
+            "C": candidates(method.C, COSTS),
+        }
+        length = len(train.classes) * sum(side**2 for side in method.pyramid)
+        return choose_for_svm(train, grid, held_out_scores, must_stream(len(train), length))
 
 
 @hookimpl

@@ -4,10 +4,10 @@ from typing import Annotated
 from harness import Footprint, Images, Method, ScalingMethod, TrainingImages, Workload, hookimpl
 from harness.arrays import Floats
 from harness_methods._class_size import ClassSizeCorrection
+from harness_methods._index_budget import index_footprint
 from harness_methods._local_search import (
     SEARCH_ROUTINES,
     LocalSearch,
-    index_footprint,
     index_training,
 )
 from harness_methods._parameters import Effort, LocationWeight, Neighbours

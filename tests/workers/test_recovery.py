@@ -49,7 +49,7 @@ def is_gone(process):
 
 def test_kill_9_at_many_moments(larvae, home, undisturbed):
     def entries():
-        return sum(1 for _ in home.rglob("*.entry"))
+        return sum(usage.entries for usage in harness.Cache().usage())
 
     def stored():
         return sum(len(run.folds) for run in harness.Store().runs())
@@ -80,7 +80,7 @@ def test_four_commands_and_a_reader_share_one_home(cli, larvae, undisturbed):
 
 def test_damaged_and_truncated_cache_entries(larvae, home, undisturbed):
     scores(larvae)
-    for number, entry in enumerate(sorted(home.rglob("*.entry"))):
+    for number, entry in enumerate(sorted([*home.rglob("*.entry"), *home.rglob("*.shard")])):
         whole = entry.read_bytes()
         flipped = whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:]
         entry.write_bytes([whole[: len(whole) // 2], b"", flipped][number % 3])

@@ -8,11 +8,11 @@ from harness.workers.room import check_room
 
 
 def test_a_run_that_cannot_fit_in_memory_says_what_to_lower(cli, larvae, home, monkeypatch):
-    monkeypatch.setenv("HARNESS_MEMORY_GB", "0.0001")
+    monkeypatch.setenv("HARNESS_MEMORY_GB", "0.000001")
     outcome = cli("run --method llc,ldc,evidence-trees --dataset demo --json --data", larvae)
     errors = [run["error"] for run in outcome.json]
     assert outcome.status == 1
-    for error, remedy in zip(errors, ("Lower words", "Raise step", "Raise thin"), strict=True):
+    for error, remedy in zip(errors, ("Lower words", "fewer images", "Raise thin"), strict=True):
         assert "of memory" in error and remedy in error
     assert {path.name for path in home.glob("cache/stages/*")} <= {
         "descriptors",
