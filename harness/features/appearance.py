@@ -25,9 +25,9 @@ def appearance(image: Prepared) -> Floats:
     across, down = (cv2.Sobel(colours[..., 0], cv2.CV_32F, n, 1 - n) for n in (1, 0))
     grain = np.hypot(across, down)
     coarse = np.abs(cv2.Laplacian(cv2.GaussianBlur(colours[..., 0], (0, 0), 2), cv2.CV_32F))
-    measures = np.dstack([colours, np.log1p(grain), np.log1p(10 * coarse)])
+    measures = [*cv2.split(colours), np.log1p(grain), np.log1p(10 * coarse)]
     spreads = [
-        np.percentile(measures[part] if part.any() else measures[0], _PERCENTILES, axis=0).ravel()
+        _percentiles(np.stack([each[part] if part.any() else each[0] for each in measures]))
         for part in (mask, ~mask)
     ]
     angles = np.arctan2(np.abs(down), np.abs(across))[mask]  # the same for a mirror image
@@ -35,6 +35,14 @@ def appearance(image: Prepared) -> Floats:
     directions = np.sqrt(directions / (directions.sum() + 1))
     outline = [] if image.mask is None else [*np.log([length, width]), *_outline(mask)]
     return np.concatenate([*spreads, directions, outline], dtype=np.float32)
+
+
+def _percentiles(rows: Floats) -> Floats:
+    """Of each row, as `np.percentile` gives them. Sorting is several times faster than that."""
+    rows.sort(axis=1)
+    places = np.array(_PERCENTILES) / 100 * (rows.shape[1] - 1)
+    below, above = rows[:, places.astype(int)], rows[:, np.ceil(places).astype(int)]
+    return np.asarray(below + (above - below) * (places % 1)).T.ravel()
 
 
 def _outline(mask: Bools) -> Floats:
