@@ -66,7 +66,7 @@ def main(
             for comparison in BENCHMARKS[name](inputs):
                 print(comparison.row(), flush=True)
                 comparisons.append(comparison)
-    print("\n| Stage | Peer | Ours, s | Peer, s | Ratio | Aim | Quality |\n" + "|---" * 7 + "|")
+    print("\n| Stage | Peer | Ours, s | Peer, s | Ratio | Quality |\n" + "|---" * 6 + "|")
     print("\n".join(comparison.row() for comparison in comparisons))
 
 

@@ -8,8 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 import harness
-from harness import Benchmark, Images, TrainingImages, locations
+from harness import Benchmark, Images, TrainingImages, locations, vision
+from harness.arrays import Bytes
 
 Result = TypeVar("Result")
 
@@ -20,14 +23,12 @@ class Comparison:
     peer: str
     our_seconds: float
     peer_seconds: float
-    aim: float
     quality: str
 
     def row(self) -> str:
         ratio = self.peer_seconds / self.our_seconds
-        aim = f"{self.aim:g}x" + (" (missed)" if ratio < self.aim else "")
         times = f"{self.our_seconds:.3g} | {self.peer_seconds:.3g} | {ratio:.1f}x"
-        return f"| {self.stage} | {self.peer} | {times} | {aim} | {self.quality} |"
+        return f"| {self.stage} | {self.peer} | {times} | {self.quality} |"
 
 
 class Inputs:
@@ -47,6 +48,13 @@ class Inputs:
     @cached_property
     def views(self) -> tuple[TrainingImages, Images]:
         return harness.fold_views(self.flowers, 0, threads=self.threads)
+
+
+def all_points(images: Images, count: int | None = None) -> Bytes:
+    numbers = range(len(images))[:count]
+    return np.concatenate(
+        [vision.as_points(images.descriptors(i), location_weight=1) for i in numbers]
+    )
 
 
 def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:

@@ -27,7 +27,7 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
     height, width, _ = ours.canvas_
     stage = f"Fine-tuning, {_EPOCHS} epochs of {_IMAGES} images"
     quality = f"the same network, batch and {width} x {height} input"
-    yield Comparison(stage, "timm and a `DataLoader`", our_seconds, peer_seconds, 1, quality)
+    yield Comparison(stage, "timm and a `DataLoader`", our_seconds, peer_seconds, quality)
 
 
 def _plain_loop(like: Any, files: list[Path], labels: Ints, threads: int) -> None:

@@ -46,7 +46,7 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
     )
     quality = f"held-out descriptors {accuracy:.1%}, theirs {peer.score(unseen, truth):.1%}"
     stage = f"{TREES} trees on {len(labels):,} descriptors"
-    yield Comparison(stage, "`RandomForestClassifier`", ours, theirs, 5, quality)
+    yield Comparison(stage, "`RandomForestClassifier`", ours, theirs, quality)
 
 
 def _labelled(images: Images, labels: Ints, chosen: Bools) -> tuple[Bytes, Ints]:

@@ -41,7 +41,7 @@ def main(
     (our_seconds, our_ids), (peer_seconds, peer_ids) = timed(ours, 2), timed(theirs, 2)
     stage = f"{K} neighbours of {len(asked):,} among {len(base):,} on {name}"
     quality = f"{np.mean(np.sort(our_ids) == np.sort(peer_ids)):.2%} same neighbours"
-    print(Comparison(stage, "`torch.cdist`, `topk`", our_seconds, peer_seconds, 10, quality).row())
+    print(Comparison(stage, "`torch.cdist`, `topk`", our_seconds, peer_seconds, quality).row())
 
 
 if __name__ == "__main__":

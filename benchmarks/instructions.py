@@ -13,12 +13,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks.common import Inputs, timed
+from benchmarks.common import Inputs, all_points, timed
 from harness import vision
 
 _K, _EFFORT = 11, 16
 _FEATURES = {
     "AVX-512 VNNI": "+avx2,+avx512f,+avx512bw,+avx512vl,+avx512dq,+avx512vnni",
+    "VNNI on 256 bits": "+avx2,+avx512f,+avx512vl,+avx512vnni",
     "AVX2": "+avx2",
     "Portable": "",
 }
@@ -27,24 +28,46 @@ _FEATURES = {
 def main(
     data: Annotated[Path | None, typer.Option(help="Default: $HARNESS_DATA/flowers17.")] = None,
     images: Annotated[int, typer.Option(help="Training images in the index.")] = 85,
+    faiss: Annotated[
+        bool, typer.Option(help="Instead, a whole split beside faiss, on AVX2.")
+    ] = False,
     points: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    held: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
+    if faiss:
+        given = ["--data", str(data)] if data else []
+        print(_beside_faiss(data) if held else _held_to("+avx2", "--faiss", "--held", *given))
+        return
     if points:
         print(_seconds(points))
         return
     with tempfile.TemporaryDirectory() as home:
         train, file = Inputs(data, Path(home), None, None, 1).views[0], Path(home, "points.npy")
-        found = [vision.as_points(train.descriptors(i), location_weight=1) for i in range(images)]
-        np.save(file, np.concatenate(found))
-        print(
-            f"{sum(map(len, found)):,} descriptors\n\n| Kernel | Seconds | Ratio |\n|---|---|---|"
-        )
+        np.save(file, found := all_points(train, images))
+        print(f"{len(found):,} descriptors\n\n| Kernel | Seconds | Ratio |\n|---|---|---|")
         seconds: list[float] = []
         for name, features in _FEATURES.items():
-            held = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
-            command = [sys.executable, "-m", "benchmarks.instructions", "--points", str(file)]
-            seconds.append(float(subprocess.check_output(command, env=held)))
+            seconds.append(float(_held_to(features, "--points", str(file))))
             print(f"| {name} | {seconds[-1]:.1f} | {seconds[-1] / seconds[0]:.1f} |", flush=True)
+
+
+def _held_to(features: str, *options: str) -> str:
+    """The output of this script in a process that uses only these instructions."""
+    held = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
+    held |= {"FAISS_SIMD_LEVEL": "AVX2", "OPENBLAS_CORETYPE": "Haswell", "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, "-m", "benchmarks.instructions", *options]
+    return subprocess.check_output(command, env=os.environ | held, text=True)
+
+
+def _beside_faiss(data: Path | None) -> str:
+    """On one thread, against the index that wins in `python -m benchmarks search`."""
+    from benchmarks import search
+
+    with tempfile.TemporaryDirectory() as home:
+        [comparison] = search.run(
+            Inputs(data, Path(home), None, None, 1), search.FAISS_INDEXES[-1:]
+        )
+    return comparison.row()
 
 
 def _seconds(file: Path) -> float:

@@ -23,5 +23,5 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
     theirs, _ = timed(lambda: peer.train(vectors), 2)
     ratio = inertia(words[:, :128].astype(np.float32)) / inertia(peer.centroids)
     yield Comparison(
-        "k-means, 200,000 x 1024", "faiss", ours, theirs, 1, f"inertia {ratio:.4f} of theirs"
+        "k-means, 200,000 x 1024", "faiss", ours, theirs, f"inertia {ratio:.4f} of theirs"
     )

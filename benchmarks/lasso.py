@@ -41,4 +41,4 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
     for rows, (columns, values) in zip(spans(COUNT, 4096), parts, strict=True):
         np.add.at(codes[rows], (np.arange(len(values))[:, None], columns), values)
     quality = f"objective {objective(codes) / objective(peer_codes.T.toarray()):.6f} of theirs"
-    yield Comparison(f"Lasso, {COUNT:,} codes", "SPAMS", ours, theirs, 2, quality)
+    yield Comparison(f"Lasso, {COUNT:,} codes", "SPAMS", ours, theirs, quality)

@@ -36,7 +36,7 @@ def _compare(greys: list[Bytes], patch: int, step: int) -> Comparison:
         cosines.append((_unit(ours) * _unit(_clockwise(np.asarray(theirs)))).sum(axis=1))
     stage = f"Oriented SIFT, patch {patch}, step {step}, {len(greys)} images"
     quality = f"median cosine {np.median(np.concatenate(cosines)):.3f}"
-    return Comparison(stage, "OpenCV `SIFT.compute`", our_seconds, peer_seconds, 5, quality)
+    return Comparison(stage, "OpenCV `SIFT.compute`", our_seconds, peer_seconds, quality)
 
 
 def _clockwise(values: Floats) -> Floats:

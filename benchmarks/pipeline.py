@@ -34,9 +34,7 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
         os.environ["HARNESS_HOME"] = str(inputs.home)
     theirs, accuracy = timed(lambda: _library_recipe(inputs))
     quality = f"accuracy {result.score():.1%}, theirs {accuracy:.1%}"
-    yield Comparison(
-        "LLC, files to accuracy", "OpenCV, NumPy, scikit-learn", ours, theirs, 5, quality
-    )
+    yield Comparison("LLC, files to accuracy", "OpenCV, NumPy, scikit-learn", ours, theirs, quality)
 
 
 def _library_recipe(inputs: Inputs) -> float:

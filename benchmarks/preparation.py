@@ -59,7 +59,7 @@ def _enlarging(files: list[Path]) -> Comparison:
     )
     quality = f"{sum(map(np.array_equal, ours, theirs))} identical"
     stage = f"Enlarging {len(files)} images"
-    return Comparison(stage, "Pillow", our_seconds, peer_seconds, 1, quality)
+    return Comparison(stage, "Pillow", our_seconds, peer_seconds, quality)
 
 
 def _preparing(files: list[Path], release: Path, home: Path) -> Comparison:
@@ -78,4 +78,4 @@ def _preparing(files: list[Path], release: Path, home: Path) -> Comparison:
     same = sum(ours == theirs for ours, theirs in zip(digests[0], digests[1], strict=True))
     stage = f"Decoding, segmenting and turning {len(files)} images"
     quality = f"{same} identical in pixels and mask"
-    return Comparison(stage, "the earlier release", our_seconds, peer_seconds, 4, quality)
+    return Comparison(stage, "the earlier release", our_seconds, peer_seconds, quality)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks.common import Comparison, Inputs, timed
-from benchmarks.search import K, Truth, all_points
+from benchmarks.common import Comparison, Inputs, all_points, timed
+from benchmarks.search import K, Truth
 from harness import vision
 from harness._utils.parallel import thread_map
 from harness.features.describing import on_grid

@@ -4,14 +4,14 @@ Each side uses its least effort that finds 0.6 of the true 11 neighbours of test
 faiss indexes are screened by timing a share of the queries, and the best then answers all of them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import faiss
 import numpy as np
 
-from benchmarks.common import Comparison, Inputs, timed
-from harness import Images, vision
+from benchmarks.common import Comparison, Inputs, all_points, timed
+from harness import vision
 from harness._utils.parallel import spans
 from harness.arrays import Bytes, Floats, Ints
 
@@ -44,14 +44,7 @@ class Truth:
         return next((pair for pair in recalls if pair[1] >= RECALL), None)
 
 
-def all_points(images: Images, count: int | None = None) -> Bytes:
-    numbers = range(len(images))[:count]
-    return np.concatenate(
-        [vision.as_points(images.descriptors(i), location_weight=1) for i in numbers]
-    )
-
-
-def run(inputs: Inputs) -> Iterator[Comparison]:
+def run(inputs: Inputs, indexes: Sequence[str] = FAISS_INDEXES) -> Iterator[Comparison]:
     threads = inputs.threads
     faiss.omp_set_num_threads(threads)
     base, unseen = map(all_points, inputs.views)
@@ -65,9 +58,7 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
     searching, _ = timed(lambda: index.search(queries, K, effort=effort, threads=threads))
     print(f"ours: build {building:.0f} s, search {searching:.0f} s at effort {effort}", flush=True)
 
-    peer = min(
-        (_Faiss(name, base, queries, truth) for name in FAISS_INDEXES), key=lambda f: f.projected
-    )
+    peer = min((_Faiss(name, base, queries, truth) for name in indexes), key=lambda f: f.projected)
     peer_seconds = peer.building + sum(
         peer.seconds(queries[s]) for s in spans(len(queries), 1 << 18)
     )
@@ -76,7 +67,6 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
         f"faiss {faiss.__version__} `{peer.name}`",
         building + searching,
         peer_seconds,
-        2,
         f"recall {recall:.3f}, theirs {peer.recall:.3f}",
     )
 

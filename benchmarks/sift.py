@@ -34,4 +34,4 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
         cosines.append((vision.unit_length(ours.astype(np.float32)) * theirs).sum(axis=1))
     quality = f"median cosine {np.median(np.concatenate(cosines)):.5f}"
     stage = f"Dense SIFT, {len(greys)} images"
-    yield Comparison(stage, "VLFeat `vl_dsift`, flat window", our_seconds, peer_seconds, 8, quality)
+    yield Comparison(stage, "VLFeat `vl_dsift`, flat window", our_seconds, peer_seconds, quality)

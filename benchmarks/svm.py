@@ -21,4 +21,4 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
         theirs, peer = timed(lambda: LinearSVC(C=10, random_state=0).fit(features, train.labels))
     quality = f"{np.mean(svm.scores(unseen).argmax(1) == peer.predict(unseen)):.1%} same answers"
     stage = f"Linear SVM, {features.shape[0]} x {features.shape[1]:,}, one thread"
-    yield Comparison(stage, "`LinearSVC`", ours, theirs, 1, quality)
+    yield Comparison(stage, "`LinearSVC`", ours, theirs, quality)

@@ -31,9 +31,10 @@ def unpack(blob: bytes) -> Any:
 
 
 def is_intact(blob: bytes) -> bool:
+    """By zlib's own checksum, which is much quicker than unpacking a large board."""
     try:
-        unpack(blob)
-    except StateError:
+        zlib.decompress(blob)
+    except zlib.error:
         return False
     return True
 

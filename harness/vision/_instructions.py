@@ -50,10 +50,11 @@ class Portable:
 
 class Avx2(Portable):
     lanes, queries, vectors = 8, 4, 2
+    multiply_halves = "llvm.x86.avx2.pmadd.wd"
 
     def dot_halves(self, left: Any, right: Any) -> Any:
         sides = (self.builder.bitcast(side, self.halves) for side in (left, right))
-        return self.call("llvm.x86.avx2.pmadd.wd", *sides)
+        return self.call(self.multiply_halves, *sides)
 
 
 class AvxVnni(Avx2):
@@ -65,10 +66,7 @@ class AvxVnni(Avx2):
 
 class Avx512Vnni(AvxVnni):
     lanes, queries, vectors = 16, 8, 2
-
-    def dot_halves(self, left: Any, right: Any) -> Any:
-        sides = (self.builder.bitcast(side, self.halves) for side in (left, right))
-        return self.call("llvm.x86.avx512.pmaddw.d.512", *sides)
+    multiply_halves = "llvm.x86.avx512.pmaddw.d.512"
 
 
 class ArmDot(Portable):

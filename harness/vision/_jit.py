@@ -1,6 +1,5 @@
 """Typed wrappers for numba's decorators, and the options that every kernel shares."""
 
-import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +11,8 @@ import numba
 from llvmlite import binding
 from numba import extending
 from numba.core import codegen
+
+from harness._utils.hashing import digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,9 +46,6 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def _build_of(file: Path) -> str:
     """A digest of the CPU, and of the file with all its siblings that it imports."""
-    name = numba.config.CPU_NAME or binding.get_host_cpu_name()
-    features = numba.config.CPU_FEATURES
-    cpu = f"{name} {codegen.get_host_cpu_features() if features is None else features}"
     sources: dict[Path, str] = {}
     unread = [file]
     while unread:
@@ -55,4 +53,11 @@ def _build_of(file: Path) -> str:
             sources[path] = path.read_text("utf-8")
             words = set(re.findall(r"\w+", " ".join(_IMPORT.findall(sources[path]))))
             unread += [path.with_name(f"{word}.py") for word in words]
-    return hashlib.sha256("".join([cpu, *sorted(sources.values())]).encode()).hexdigest()[:12]
+    return digest(_cpu(), sorted(sources.values()))[:12]
+
+
+@cache
+def _cpu() -> str:
+    name = numba.config.CPU_NAME or binding.get_host_cpu_name()
+    features = numba.config.CPU_FEATURES
+    return f"{name} {codegen.get_host_cpu_features() if features is None else features}"

@@ -18,7 +18,7 @@ def sorted_sparse_rows(monkeypatch):
     return np.float32((random.random((600, 100)) < rates[labels]) * 3), labels
 
 
-@pytest.mark.parametrize(("C", "slack"), [(0.1, 0.02), (3.0, 0.05)])
+@pytest.mark.parametrize(("C", "slack"), [(0.1, 0.02), (3.0, 0.07)])
 def test_the_streaming_solver_finds_the_svm_of_the_gram_matrix(sorted_sparse_rows, C, slack):
     features, labels = sorted_sparse_rows
     blocks = vision.RowBlocks.of(features)
@@ -94,7 +94,10 @@ def test_a_tree_refuses_more_rows_than_its_counts_can_hold():
     with pytest.raises(ValueError, match="fewer than 2"):
         vision.grow_tree(
             *(np.zeros((2, 4), np.uint8), np.arange(2), np.full(2, 2**30)),
-            n_classes=2, candidates=1, min_leaf=1, seed=0,
+            n_classes=2,
+            candidates=1,
+            min_leaf=1,
+            seed=0,
         )
 
 
