@@ -34,7 +34,16 @@ def check_method(
     timeout: float | None = None,
     report: Report | None = None,
 ) -> list[Check]:
-    """A stage's name checks a method that uses the stage. Nothing is stored or cached."""
+    """Try a method on generated images, as `harness check` does. Nothing is stored or cached.
+
+    Args:
+        method: the name of a method, or of a stage, which is then tried in a method that uses it.
+        settings, plugins, timeout: as for `evaluate`.
+        report: is told of progress.
+
+    Returns:
+        Each check, with whether it passed, failed or was skipped, and why.
+    """
     registry = as_registry(plugins)
     method, parsed = _with_host(method, parse_settings(settings), registry)
     with tempfile.TemporaryDirectory(prefix="harness-check-") as scratch:

@@ -22,7 +22,17 @@ def new_plugin(
     *,
     registry: Registry | None = None,
 ) -> Path:
-    """Write the package into `folder`, or into a new folder `name` in it if it holds files."""
+    """Write an installable package with a small working plugin and a test.
+
+    Args:
+        kind: what the plugin provides.
+        name: what commands will call it.
+        folder: where to write. If it holds files, the package goes into a new folder `name` in it.
+        registry: the plugins whose names are taken. The default is the installed ones.
+
+    Returns:
+        The package's folder.
+    """
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
         raise HarnessError(f"{name!r} cannot name a {kind}. Use letters, digits and hyphens.")
     registry = registry or Registry()

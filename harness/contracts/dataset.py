@@ -172,10 +172,24 @@ class Dataset(ABC):
 
     @abstractmethod
     def list_samples(self, root: Path) -> Listing:
-        """Find the samples, in any order. Raise `HarnessError` if `root` is not this dataset."""
+        """Find the samples. Raise `HarnessError` if the folder does not hold this dataset.
+
+        Args:
+            root: the dataset's folder.
+
+        Returns:
+            The samples, in any order.
+        """
 
     def suited_protocol(self, samples: Samples) -> tuple[str, str] | None:
-        """Where the default depends on the images: its name, and why it suits them."""
+        """Choose the default protocol, for a dataset whose default depends on its images.
+
+        Args:
+            samples: all the readable samples.
+
+        Returns:
+            The protocol's name and a sentence on why it suits them, or None for the first protocol.
+        """
         return None
 
     @classmethod

@@ -49,15 +49,36 @@ class Images:
         return len(self._numbers)
 
     def pixels(self, i: int) -> Bytes:
-        """Image `i` as (height, width, 3) RGB, resized and posed as the protocol says."""
+        """Read an image, resized and posed as the protocol says.
+
+        Args:
+            i: the image's number, from 0.
+
+        Returns:
+            RGB bytes, (height, width, 3).
+        """
         return self._source.prepared(int(self._numbers[i])).pixels
 
     def mask(self, i: int) -> Bools | None:
-        """Where the specimen is in `pixels(i)`. None if the protocol uses whole images."""
+        """Read where the specimen is in `pixels(i)`.
+
+        Args:
+            i: the image's number, from 0.
+
+        Returns:
+            (height, width), or None if the protocol uses whole images.
+        """
         return self._source.prepared(int(self._numbers[i])).mask
 
     def descriptors(self, i: int) -> Descriptors:
-        """The local descriptors of image `i`, read from the cache. A blank image may have none."""
+        """Read an image's local descriptors, through the cache.
+
+        Args:
+            i: the image's number, from 0.
+
+        Returns:
+            Their values and places. A blank image may have none.
+        """
         return self._source.descriptors(int(self._numbers[i]))
 
     def descriptor_counts(self) -> Ints:
@@ -65,15 +86,27 @@ class Images:
         return self._source.descriptor_counts()[self._numbers]
 
     def subset(self, rows: ArrayLike | slice) -> Self:
-        """The images that `rows` picks, as from an array: by numbers, a mask or a slice."""
+        """Pick some of the images.
+
+        Args:
+            rows: numbers, a mask or a slice, as for an array.
+
+        Returns:
+            A view of those images.
+        """
         view = self._reading(self._source)
         view._numbers = self._numbers[self._picked(rows)]
         return view
 
     def batches(self, size: int, rows: ArrayLike | slice = slice(None)) -> Iterator[Batch]:
-        """The pixels and masks of `size` images at a time, read ahead on the task's threads.
+        """Read the images a few at a time, ahead of their use and on the task's threads.
 
-        `rows` picks the images and their order, as for a shuffled epoch.
+        Args:
+            size: the most images in a batch.
+            rows: picks the images and their order, as for a shuffled epoch.
+
+        Returns:
+            The pixels, masks and numbers of each batch in turn.
         """
         if size < 1:
             raise ValueError("a batch needs at least one image")
@@ -107,7 +140,14 @@ class Images:
         return [self._reading(source) for source in self._source.channels] or [self]
 
     def thinned(self, factor: int) -> Self:
-        """The same images with one descriptor in `factor`, spread evenly over each."""
+        """Keep fewer descriptors, spread evenly over each image.
+
+        Args:
+            factor: one descriptor in this many is kept.
+
+        Returns:
+            A view of the same images.
+        """
         return self if factor == 1 else self._reading(thinned(self._source, factor))
 
     def mapped(self, changes: Sequence[Change]) -> Self:
@@ -115,7 +155,15 @@ class Images:
         return self._reading(mapped(self._source, changes))
 
     def sample_descriptors(self, count: int, *, seed: int) -> Descriptors:
-        """`count` descriptors drawn evenly from all the images, or all if there are no more."""
+        """Draw descriptors evenly from all the images.
+
+        Args:
+            count: how many to draw. If there are no more, all are taken.
+            seed: for the draw.
+
+        Returns:
+            The drawn descriptors, together.
+        """
         return Descriptors.join(self.sample_by_image(count, seed=seed))
 
     def sample_by_image(self, count: int, *, seed: int) -> list[Descriptors]:
@@ -134,9 +182,16 @@ class Images:
     def each(
         self, stage: str, key: object, compute: Callable[[int], Array], *, shared: bool = False
     ) -> Array:
-        """`compute(i)` for each image, stacked; in parallel, and cached image by image.
+        """Compute a row for each image, in parallel, and cache it by image.
 
-        For what is learned from no training image, so that every fold can reuse it.
+        This is for what no training image affects, so that every fold can reuse it.
+
+        Args:
+            stage, key, shared: as for `Workspace.cached`. The image is added to the key.
+            compute: is given an image's number.
+
+        Returns:
+            The rows, stacked.
         """
         entries = self.workspace.entries(stage)
 
@@ -155,9 +210,16 @@ class Images:
         columns: Ints | slice = slice(None),
         shared: bool = False,
     ) -> Array:
-        """Like `each`, where `compute` makes a row for each image of a batch of at most `size`.
+        """Do as `each` does, with a function that takes several images at once.
 
-        Whole rows are cached, and their `columns` are returned.
+        Args:
+            stage, key, shared: as for `each`.
+            compute: makes a row for each image of a batch.
+            size: the most images in a batch.
+            columns: the part of each row to return. Whole rows are cached.
+
+        Returns:
+            Those columns of the rows, stacked.
         """
         workspace, entries = self.workspace, self.workspace.entries(stage)
         keys = [self._image_key(i, key, shared) for i in range(len(self))]
@@ -195,10 +257,15 @@ class Images:
         shared: bool = False,
         prepare: Callable[[], object] | None = None,
     ) -> Array:
-        """The rows that `encode_shard` makes for each shard, stacked; in parallel and cached.
+        """Compute the images' rows a shard at a time, in parallel, and cache each shard.
 
-        `key` and `shared` are as for `Workspace.cached`; the images are added to the key.
-        `prepare` runs first, on the calling thread, and only if some shard is not cached.
+        Args:
+            stage, key, shared: as for `Workspace.cached`. The images are added to the key.
+            encode_shard: is given a range of image numbers, and makes their rows.
+            prepare: runs first, on the calling thread, and only if some shard is not cached.
+
+        Returns:
+            The rows, stacked.
         """
         if not self._keeps_shards:
             if prepare:
@@ -270,9 +337,14 @@ class TrainingImages(Images):
         self.seed, self.metric = seed, metric
 
     def subset(self, rows: ArrayLike | slice) -> Self:
-        """A smaller training fold. `rows` must keep the order of the specimens.
+        """Make a smaller training fold.
 
-        Classes and specimens are numbered again, so `classes` has only those that are left.
+        Args:
+            rows: numbers, a mask or a slice, which must keep the order of the specimens.
+
+        Returns:
+            A view whose classes and specimens are numbered again, so `classes` has only those that
+            are left.
         """
         picked = self._picked(rows)
         _check_order(self.specimens[picked])
@@ -284,9 +356,13 @@ class TrainingImages(Images):
         return view
 
     def held_out(self, rows: ArrayLike | slice) -> tuple[Images, Ints]:
-        """Some of the images as a method may score them, and their numbers in that view's order.
+        """Make some training images look like test images, with no labels and in no telling order.
 
-        Like test images, they have no labels or specimens, and their order tells nothing.
+        Args:
+            rows: numbers, a mask or a slice.
+
+        Returns:
+            The view, and the images' numbers in its order.
         """
         picked = self._picked(rows)
         order = picked[np.argsort([self._source.key(int(n)) for n in self._numbers[picked]])]

@@ -12,9 +12,10 @@ _PLANNED_SHARE = 0.5
 
 
 def memory_budget() -> float:
-    """The bytes that a method should keep its largest arrays within, where it has a choice.
+    """Say how much memory a method should plan for, where it has a choice.
 
-    It is half of the limit, which leaves room for the lists of images and for another fold.
+    Returns:
+        Half of the limit, in bytes. The rest is left for the lists of images and for another fold.
     """
     return memory_limit() * _PLANNED_SHARE
 

@@ -85,25 +85,49 @@ class Method(Parameterised, ReleasedMethod, ABC):
 
     @abstractmethod
     def fit(self, train: TrainingImages) -> None:
-        """Learn from the training fold."""
+        """Learn from a training fold.
+
+        Args:
+            train: its images, labels and specimens.
+        """
 
     @abstractmethod
     def scores(self, images: Images) -> Floats:
-        """(images, classes), finite, higher for likelier. Column c is for label c of `fit`."""
+        """Score images for every class.
+
+        Args:
+            images: images that `fit` has not seen.
+
+        Returns:
+            Finite values, (images, classes), higher for likelier. Column c is for label c of `fit`.
+        """
 
     def identity(self) -> dict[str, Any]:
         """What a run's id holds of the parameters. Put a file's digest in place of its path."""
         return self.params
 
     def fixed_features(self, images: Images) -> Floats | None:
-        """(images, length) that no training image affects, if the method has such features.
+        """Give the features that no training image affects, if the method has any.
 
-        It may be asked before `fit`. A model says "unknown" of what lies far off in them.
+        A model answers "unknown" for what lies far off in them. It may be asked before `fit`.
+
+        Args:
+            images: any images.
+
+        Returns:
+            (images, length), or None.
         """
         return None
 
     def footprint(self, workload: Workload) -> Footprint | None:
-        """A rough, low estimate of what one fold needs, if the method can give one."""
+        """Estimate what one fold needs, so that a run that cannot fit is refused early.
+
+        Args:
+            workload: the fold's size.
+
+        Returns:
+            A rough, low estimate, or None if the method cannot give one.
+        """
         return None
 
     def cached_stages(self, train: TrainingImages) -> list[str]:
@@ -111,7 +135,11 @@ class Method(Parameterised, ReleasedMethod, ABC):
         return []
 
     def restore(self, fitted: dict[str, Any]) -> None:
-        """Take up a saved `fitted_state`, which an earlier version may have written."""
+        """Take up a saved state. Override this to read what an earlier version wrote.
+
+        Args:
+            fitted: the attributes that end in `_`, by name.
+        """
         vars(self).update(fitted)
         note_fitted_on(self, None)
 

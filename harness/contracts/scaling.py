@@ -22,7 +22,14 @@ class ScalingMethod(Method):
     scalings_: Sequence[Scaling] = ()
 
     def learn_scale(self, train: TrainingImages) -> TrainingImages:
-        """Each channel gets a scale of its own, so that all weigh about the same when fused."""
+        """Learn a scale for each channel, so that all weigh about the same when they are fused.
+
+        Args:
+            train: the training fold.
+
+        Returns:
+            The same images, with scaled descriptors.
+        """
         train.descriptor_counts()
         vars(self).pop("scalings_", None)
         if any(channel.descriptors(0).are_floats for channel in train.channels()):
@@ -30,6 +37,14 @@ class ScalingMethod(Method):
         return self.scaled(train)
 
     def scaled(self, images: View) -> View:
+        """Apply the scales that `learn_scale` learned.
+
+        Args:
+            images: any images.
+
+        Returns:
+            The same images, with scaled descriptors.
+        """
         if not self.scalings_:
             return images
         keys = [digest(each.mean.tolist(), each.factor) for each in self.scalings_]

@@ -84,20 +84,31 @@ def stage(
 ) -> Callable[[Function], Stage]:
     """Make a function a stage: a detector, descriptor, dictionary, coder, pooling or classifier.
 
-    Its positional arguments are its inputs, of which it may leave out the last ones. Its
-    arguments with defaults are typed parameters.
+    Its positional arguments are its inputs, of which it may leave out the last ones. Its arguments
+    with defaults are typed parameters.
 
     Args:
-        name: what `--set` calls it. Default: the function's name, with hyphens.
+        kind: one of the six kinds above.
+        name: what `--set` calls it. The default is the function's name, with hyphens.
         learn: fits what the function needs on the training fold; that becomes its last input.
         check: given all the method's values, raises `HarnessError` if they do not go together.
-        gives, refuses, removes: traits of the data, such as "negative values". A stage that
-            refuses what an earlier one gives, and no other removes, cannot follow it.
+        gives, refuses, removes: traits of the data, such as "negative values". A stage that refuses
+            what an earlier one gives, and no other removes, cannot follow it.
         uses: the shared routines that its output depends on, as in `Method.routines`.
         version: raised when a built-in stage's output changes.
         pretrained: whether it has learned from images outside the dataset. Its runs are marked.
         identity: for a descriptor that reads files. Given its values, it returns the digests that
             stand for those that are paths, by name, in run ids and cache keys.
+
+    Returns:
+        A decorator that turns the function into a `Stage`.
+
+    Examples:
+        >>> @harness.stage("pooling")
+        ... def summed(codes, xy, *, power: float = 1.0):
+        ...     return np.ravel(codes.matrix().sum(axis=0)) ** power
+        >>> summed.name, list(summed.parameters)
+        ('summed', ['power'])
     """
     if not isinstance(kind, str):
         raise TypeError('@stage needs a kind: write @stage("coder")')

@@ -23,7 +23,19 @@ Value = TypeVar("Value")
 
 
 def candidates(value: Value | Auto, options: Sequence[Value]) -> Sequence[Value]:
-    """`options` if the user left the value at "auto", or else just that value."""
+    """List the values of a parameter that `choose` should try.
+
+    Args:
+        value: what the user set.
+        options: the values to try if that is "auto".
+
+    Returns:
+        `options`, or else a list of just `value`.
+
+    Examples:
+        >>> harness.candidates("auto", [1, 10]), harness.candidates(3, [1, 10])
+        ([1, 10], [3])
+    """
     return options if isinstance(value, str) and value == "auto" else [value]
 
 

@@ -85,17 +85,39 @@ class Workspace(ReleasedWorkspace):
         return scoped
 
     def phase(self, name: str) -> AbstractContextManager[None]:
-        """Time the block under this name, and show the name as progress."""
+        """Time a block of work, and show its name as progress.
+
+        Args:
+            name: any short text.
+
+        Returns:
+            A context manager.
+        """
         return self._timer.phase(name)
 
     def report(self, title: str, done: int, total: int) -> None:
-        """Show the progress of a loop of your own. Begin each bar with `done` at 0."""
+        """Show the progress of a loop of your own.
+
+        Args:
+            title: the name of the bar.
+            done: the steps that are finished. Begin each bar with 0.
+            total: the steps in all.
+        """
         self._timer.report(title, done, total)
 
     def map(
         self, stage: str, function: Callable[[Item], Value], items: Sequence[Item]
     ) -> list[Value]:
-        """`function` of each item, on every thread, as a phase with a progress bar."""
+        """Apply a function on every thread, as a phase with a progress bar.
+
+        Args:
+            stage: the name of the phase.
+            function: is given one item.
+            items: what to apply it to.
+
+        Returns:
+            The results, in the order of the items.
+        """
         if self._timer.on_helper_thread:
             return [function(item) for item in items]
         with self.phase(stage):
@@ -107,17 +129,31 @@ class Workspace(ReleasedWorkspace):
             return results
 
     def stream(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
-        """Like `map`, but lazy and untimed: for results too large to hold together."""
+        """Do as `map` does, but lazily and untimed, for results too large to hold together.
+
+        Args:
+            function, items: as for `map`.
+
+        Returns:
+            The results one by one, in the order of the items.
+        """
         return thread_map(function, items, 1 if self._timer.on_helper_thread else self.threads)
 
     def cached(
         self, stage: str, key: object, compute: Callable[[], Value], *, shared: bool = False
     ) -> Value:
-        """`compute()`, or its stored result.
+        """Compute a result, or read it from the cache.
 
-        `key` is a JSON value; `Images.key` stands for a set of images. The method's code,
-        parameters, seed and training set are added to it. A `shared` key gets nothing added, so
-        that others can reuse the result: it must hold all that affects it, versions included.
+        Args:
+            stage: the name of the phase.
+            key: a JSON value; `Images.key` stands for a set of images. The method's code,
+                parameters, seed and training set are added to it.
+            compute: makes the result, which must be one that a model could hold.
+            shared: add nothing to the key, so that other methods can reuse the result. The key must
+                then hold all that affects it, versions included.
+
+        Returns:
+            The result.
         """
         return self.entries(stage, sharded=False).get(self._full_key(key, shared), compute)
 

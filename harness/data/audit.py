@@ -69,7 +69,12 @@ def check_dataset(
 ) -> Audit:
     """Decode every image, and look for what would stop a run or flatter its score.
 
-    The arguments are those of `load_benchmark`.
+    Args:
+        dataset, data, protocol, specimen, group_by, registry, jobs, reading: as for
+            `load_benchmark`.
+
+    Returns:
+        The counts of images and specimens, and each problem with its files and its remedy.
     """
     found = find_samples(
         dataset,

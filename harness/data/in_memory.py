@@ -40,6 +40,15 @@ def dataset_from_arrays(
         masks: each image's boolean array, true on the specimen, or its path, or None.
         name: the board's.
         loading: the options of `load_benchmark`, such as `protocol`.
+
+    Returns:
+        The samples and their folds.
+
+    Examples:
+        >>> images = np.random.default_rng(0).integers(0, 256, (12, 64, 64, 3), np.uint8)
+        >>> labels, specimens = ["a"] * 6 + ["b"] * 6, np.arange(12) // 2
+        >>> harness.dataset_from_arrays(images, labels, specimens).samples.n_specimens
+        6
     """
     paths = image_paths(images)
     columns = {"path": paths, "label": _names(labels, "label")}
@@ -61,6 +70,9 @@ def dataset_from_frame(frame: Any, *, name: str = "frame", **loading: Any) -> Be
             others. Images and masks may be arrays, or paths from the current folder.
         name: the board's.
         loading: the options of `load_benchmark`, such as `group_by` or `label_column`.
+
+    Returns:
+        The samples and their folds, which `evaluate`, `train` and `study` accept.
     """
     names = list(map(str, frame.columns))
     known = frame.astype(object).where(frame.notna(), None)

@@ -37,7 +37,17 @@ def fetch_dataset(
     progress: "Progress | None" = None,
     registry: Registry | None = None,
 ) -> Installed:
-    """Download a dataset from its publisher, or from a `mirror` that holds the same file names."""
+    """Download a dataset into the data folder, whole or not at all.
+
+    Args:
+        name: the dataset's name.
+        mirror: the address of a folder with the same file names. The default is the publisher's.
+        progress: is told how much has been downloaded.
+        registry: the plugins to look in. The default is the installed ones.
+
+    Returns:
+        Where it was put, and what it holds.
+    """
     from harness.data.downloading import download  # pooch is slow to import
 
     cls = (registry or Registry()).dataset(name).cls
@@ -68,10 +78,16 @@ def import_dataset(
     registry: Registry | None = None,
     **reading: Any,
 ) -> Installed:
-    """Copy folders, archives and loose files into the data folder, unpacking nested archives.
+    """Copy a dataset into the data folder, unpacking nested archives.
 
-    Every file is copied. `specimen` and `reading`, which are as in `load_benchmark`, only serve
-    to check that the copy can be read.
+    Args:
+        name: the dataset's name.
+        sources: folders, archives and loose files. Every file in them is copied.
+        specimen, registry, reading: as for `load_benchmark`. They only serve to check that the copy
+            can be read.
+
+    Returns:
+        Where it was put, and what it holds.
     """
     cls = (registry or Registry()).dataset(name).cls
     adapter = make_adapter(cls, specimen, Reading(**reading))

@@ -139,6 +139,11 @@ def load_benchmark(
 
     Returns:
         The samples and folds, which `evaluate`, `train` and `study` accept as their dataset.
+
+    Examples:
+        >>> benchmark = harness.load_benchmark(larvae)
+        >>> benchmark.protocol.name, len(benchmark.folds)
+        ('aligned', 3)
     """
     said = Reading(**reading)
     found = find_samples(

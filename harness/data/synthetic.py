@@ -28,9 +28,17 @@ def write_synthetic(
     size: tuple[int, int] = (320, 240),
     seed: int = 0,
 ) -> Path:
-    """Write images, masks and `taxonomy.csv`. `specimens` and `images` are totals.
+    """Draw larvae, and write their images, their masks and a `taxonomy.csv`.
 
-    The same arguments give the same pictures. The folder appears only once it is complete.
+    Args:
+        folder: a new or an empty folder. It appears only once it is complete.
+        taxa: the number of classes.
+        specimens, images: totals over all the classes.
+        size: each image's width and height.
+        seed: the same arguments give the same pictures.
+
+    Returns:
+        The folder, as an absolute path.
     """
     target = Path(folder).expanduser().absolute()
     _check_request(target, taxa, specimens, images, size, seed)

@@ -17,7 +17,13 @@ MODEL_FILE = OutputKind("a model", lambda file: is_container(file.read(64)))
 
 
 def save_fitted(method: Method, path: Path | str, *, registry: Registry | None = None) -> None:
-    """Write the method's registered name, its parameters and its attributes that end in `_`."""
+    """Write a method's registered name, its parameters and its attributes that end in `_`.
+
+    Args:
+        method: a fitted method.
+        path: the file to write.
+        registry: must hold the method's plugin. The default is the installed plugins.
+    """
     version = method_version((registry or Registry()).method(method.name))
     with output_file(Path(path), MODEL_FILE) as file:
         write_state(fitted_document(Recipe.of(method), version), file)
@@ -29,7 +35,15 @@ def fitted_document(recipe: Recipe, version: str) -> dict[str, Any]:
 
 
 def load_fitted(path: Path | str, *, registry: Registry | None = None) -> Method:
-    """The method that `save_fitted` or `train` wrote. Its plugin must be installed."""
+    """Read a fitted method, without running any code from its file.
+
+    Args:
+        path: a file that `save_fitted` or `train` wrote.
+        registry: must hold the method's plugin. The default is the installed plugins.
+
+    Returns:
+        The method, ready for `scores`.
+    """
     registry = registry or Registry()  # which declares the classes that its state may name
     document = read_model_file(Path(path))
     params = saved_params(registry, document)

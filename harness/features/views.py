@@ -32,6 +32,14 @@ def fold_views(
         seed: becomes `train.seed`.
         threads: the cores that a method may use.
         registry: has the protocol's stages. The default is the installed plugins.
+
+    Returns:
+        The training images, and the test images, which have no labels.
+
+    Examples:
+        >>> train, test = harness.fold_views(harness.load_benchmark(larvae), 0)
+        >>> train.descriptors(0).values.shape[1], hasattr(test, "labels")
+        (128, False)
     """
     data = fold_data(benchmark, fold)
     workspace = Workspace(threads=threads, code=secrets.token_hex(8), settings=[seed, data.metric])

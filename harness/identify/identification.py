@@ -53,7 +53,15 @@ COLUMNS = [each.name for each in fields(Identification) if each.name != "columns
 
 
 def count_taxa(rows: Iterable[Identification]) -> list[tuple[str, str, int]]:
-    """(sample, taxon, specimens). One with no answer is counted under its status."""
+    """Count the specimens of each taxon in each sample.
+
+    Args:
+        rows: what `predict` returned.
+
+    Returns:
+        Rows of a sample, a taxon and a count. A specimen with no answer is counted under its
+        status.
+    """
     listed = list(rows)
     answered = {row.key for row in listed if row.status != ERROR}
     taxa = {

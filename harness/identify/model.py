@@ -168,7 +168,15 @@ def check_precision(precision: float | None) -> None:
 
 
 def load_model(path: Path | str, *, registry: Registry | None = None) -> Model:
-    """Open a file that `train` wrote. No code in it is run; its method must be installed."""
+    """Open a model file, without running any code from it.
+
+    Args:
+        path: a file that `train` wrote.
+        registry: must hold the plugin of the model's method. The default is the installed plugins.
+
+    Returns:
+        All that the file says of the model.
+    """
     path = Path(path).expanduser().absolute()
     registry = registry or Registry()  # which declares the classes that its state may name
     document = read_model_file(path)

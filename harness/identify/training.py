@@ -77,6 +77,15 @@ def train(
         budget: the minutes that the short list and the last fit may take.
         loading: the options of `load_benchmark`.
 
+    Returns:
+        The model that was written.
+
+    Examples:
+        >>> model = harness.train("llc", larvae, "larvae.model", settings={"words": 32})
+        >>> rows = harness.predict(model.path, larvae)
+        >>> {row.label for row in rows} <= set(model.classes)
+        True
+
     Raises:
         HarnessError: if the input is bad.
         MethodError: if the method fails, or every method of the short list does.
@@ -126,7 +135,16 @@ def train(
 
 
 def training_side(benchmark: Benchmark, fold: int, *, without: str | None = None) -> Benchmark:
-    """One fold's training images under three folds of their own, less the class `without`."""
+    """Make a dataset of one fold's training images, so that a model can be tried on the rest.
+
+    Args:
+        benchmark: the whole dataset.
+        fold: the fold's number, from 0.
+        without: a class to leave out, to see how a model treats an untrained one.
+
+    Returns:
+        Those images, under three folds of their own.
+    """
     if not 0 <= fold < len(benchmark.folds):
         raise HarnessError(f"There is no fold {fold}: they are 0 to {len(benchmark.folds) - 1}.")
     items, column = benchmark.samples.items, benchmark.options.get("group-by")
@@ -143,9 +161,19 @@ def try_model(
     registry: Registry | None = None,
     resources: Resources | None = None,
 ) -> dict[str, Any]:
-    """How a model does on the specimens of a fold's test images, which it must not have seen.
+    """Measure a model on the specimens of a fold's test images.
 
-    `unknown_reviewed` is the share that gets no answer among those of classes that it lacks.
+    Args:
+        model: a model that has not seen them, such as one trained on `training_side`.
+        benchmark: the whole dataset.
+        fold: the fold's number, from 0.
+        registry: the plugins. The default is the installed ones.
+        resources: the cores and the device. The default is every core.
+
+    Returns:
+        For the classes that the model knows: the `count`, the `accuracy`, the share `answered`, the
+        `precision` of those and the `mean_confidence`. For the others: their count as `unknown`,
+        and the share that gets no answer as `unknown_reviewed`.
     """
     samples, rows = benchmark.samples, benchmark.folds[fold].test
     files = image_files(samples, rows)

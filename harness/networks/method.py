@@ -45,13 +45,28 @@ class NetworkMethod(Regime):
 
     @abstractmethod
     def network(self, n_classes: int) -> Module:
-        """A new module from (images, 3, height, width), RGB from 0 to 1, to (images, classes).
+        """Build a new, untrained module.
 
         If it has `size_for(height, width)`, as a backbone does, that settles its input's size.
+
+        Args:
+            n_classes: the number of outputs.
+
+        Returns:
+            A module from (images, 3, height, width), RGB from 0 to 1, to (images, classes).
         """
 
     def starting_network(self, n_classes: int) -> Module:
-        """What training starts from. Load pretrained weights here, so that scoring need not."""
+        """Build the module that training starts from.
+
+        Load pretrained weights here, so that scoring does not need their files.
+
+        Args:
+            n_classes: the number of outputs.
+
+        Returns:
+            A module like that of `network`, which is the default.
+        """
         return self.network(n_classes)
 
     def footprint(self, workload: Workload) -> Footprint:

@@ -78,6 +78,11 @@ def evaluate(
 
     Raises:
         HarnessError: if the input is bad.
+
+    Examples:
+        >>> [run] = harness.evaluate("llc", larvae, settings={"words": 32})
+        >>> run.status, len(run.fold_scores())
+        ('complete', 3)
     """
     plan = make_plan(
         method,

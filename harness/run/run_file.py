@@ -42,9 +42,17 @@ def evaluate_file(
     observer: Observer | None = None,
     encoding: str | None = None,
 ) -> list[Run]:
-    """Do what `harness run --file` does, less the studies, which `study_file` runs.
+    """Do the runs of a run file. All of the file is checked before any of it runs.
 
-    All of the file is checked before any of it runs.
+    Its studies are left to `study_file`.
+
+    Args:
+        path: the file, or the name of one that ships with the package.
+        jobs, timeout, scheduler, device, force, plugins, db, observer: as for `evaluate`.
+        encoding: that of the run file.
+
+    Returns:
+        The runs of all its entries.
     """
     resources = Resources(jobs, timeout, scheduler, device)
     registry = as_registry(plugins)

@@ -50,6 +50,9 @@ def saveable(
         name: what files call the class, such as "my-plugin.Forest". The default is its module and
             its name, so that moving the class would break the files that hold it.
         formerly: the names under which earlier files hold it.
+
+    Returns:
+        The class itself, or a decorator if no class is given.
     """
     if cls is None:
         return partial(saveable, name=name, formerly=formerly)

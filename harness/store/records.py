@@ -111,6 +111,8 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class Run:
+    """A method's stored results on one board, with its finished folds and its failed ones."""
+
     spec: RunSpec
     board: Board
     folds: list[FoldResult]
@@ -130,12 +132,26 @@ class Run:
         return "complete" if len(self.folds) == len(self.board.folds) else "partial"
 
     def fold_scores(self, metric: str | None = None) -> list[float]:
-        """The metric (by default the protocol's) on each finished fold."""
+        """Score each finished fold.
+
+        Args:
+            metric: "accuracy" or "balanced_accuracy". The default is the protocol's.
+
+        Returns:
+            A fraction for each fold.
+        """
         measure = METRICS[metric or self.spec.metric]
         return [measure(self.board.truth(fold.fold), fold.predicted) for fold in self.folds]
 
     def score(self, metric: str | None = None) -> float | None:
-        """The mean over the finished folds."""
+        """Score the run.
+
+        Args:
+            metric: as for `fold_scores`.
+
+        Returns:
+            The mean over the finished folds, or None if there are none.
+        """
         return fmean(self.fold_scores(metric)) if self.folds else None
 
     @property

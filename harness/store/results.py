@@ -38,6 +38,14 @@ class Store:
             return sorted(session.scalars(select(BoardRow.dataset).distinct()))
 
     def runs(self, dataset: str | None = None) -> list[Run]:
+        """List the stored runs.
+
+        Args:
+            dataset: only the runs on this dataset.
+
+        Returns:
+            The runs, in the order of their ids.
+        """
         names = [
             n for n in self.datasets() if dataset is None or plain_name(n) == plain_name(dataset)
         ]
@@ -50,7 +58,14 @@ class Store:
         return self._load(RunRow.id.startswith(id_start, autoescape=True))
 
     def find(self, id_start: str) -> Run:
-        """The one run whose id starts so."""
+        """Look up a run.
+
+        Args:
+            id_start: its id, or enough of the start to tell it from the others.
+
+        Returns:
+            The run.
+        """
         return self.only(id_start, self.starting_with(id_start))
 
     def only(self, id_start: str, found: Sequence[Run]) -> Run:
@@ -65,7 +80,15 @@ class Store:
         )
 
     def scores(self, run_id: str, fold: int) -> ClassScores:
-        """A row for each of the fold's test images, in the order of `Board.folds`."""
+        """Read the class scores of one fold.
+
+        Args:
+            run_id: the run's whole id.
+            fold: the fold's number, from 0.
+
+        Returns:
+            A row for each of the fold's test images, in the order of `Board.folds`.
+        """
         with self.session() as session:
             blob = session.scalar(select(FoldRow.scores).filter_by(run_id=run_id, fold=fold))
         if blob is None:

@@ -81,9 +81,14 @@ class _Export:
 
 
 def export_runs(store: Store, runs: Sequence[Run], path: Path | str) -> None:
-    """Write `runs` of the store with everything that it holds about them.
+    """Write runs as JSON, with all their scores.
 
     A damaged fold is written as a failed one, with a warning.
+
+    Args:
+        store: the database that holds them.
+        runs: the runs to write.
+        path: the file to write.
     """
     with store.session() as session:
         entries = [_run_entry(store, session, run) for run in runs]
@@ -95,7 +100,15 @@ def export_runs(store: Store, runs: Sequence[Run], path: Path | str) -> None:
 
 
 def import_runs(store: Store, path: Path | str) -> Imported:
-    """Add the folds that the store lacks or holds damaged: all of them, or none."""
+    """Add the folds that a database lacks or holds damaged: all of them, or none.
+
+    Args:
+        store: the database to add to.
+        path: a file that `export_runs` wrote.
+
+    Returns:
+        How much was added.
+    """
     runs = read_export(Path(path))
     added = same = different = 0
     with store.session(write=True) as session:

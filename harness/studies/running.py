@@ -33,6 +33,8 @@ _STUDIES = {
 
 @dataclass(frozen=True)
 class Study:
+    """The results of a study."""
+
     name: str
     benchmark: Benchmark
     findings: Findings
@@ -87,10 +89,20 @@ def study(
     observer: Observer | None = None,
     **loading: Any,
 ) -> Study:
-    """A setting of what the study varies replaces the study's values.
+    """Run an experiment that varies one thing, as `harness study` does.
 
-    An empty list of methods stands for the study's usual ones. `sizes` has a learning curve's
-    numbers of specimens, and `loading` the options of `load_benchmark`.
+    Args:
+        name: the study, such as "learning-curve".
+        method: as for `evaluate`. An empty list stands for the study's usual methods.
+        dataset, seed, jobs, timeout, scheduler, device, plugins, db, observer: as for `evaluate`.
+        settings: apply to every run. A setting of what the study varies replaces the study's
+            values.
+        taxonomy: a table of each class's higher taxa, for the study "taxonomy".
+        sizes: the numbers of specimens in a learning curve.
+        loading: the options of `load_benchmark`.
+
+    Returns:
+        The study's results, which can draw their figure.
     """
     check_name(name)
     if sizes and (name != "learning-curve" or min(sizes) < 1):

@@ -44,6 +44,9 @@ def study_file(path: Path | str, *, plugins: Plugins = (), **options: Any) -> li
         path: the file, or the name of one that ships with the package.
         plugins: loose plugin files, or a `Registry`.
         options: `jobs`, `timeout`, `scheduler`, `device`, `db` and `observer`, as for `study`.
+
+    Returns:
+        The result of each study.
     """
     registry = as_registry(plugins)
     planned = read_studies(find_run_file(path, registry), registry, None, FileDatasets())

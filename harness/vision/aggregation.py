@@ -26,7 +26,16 @@ class Projection:
 
 
 def principal_axes(vectors: Floats, count: int, *, whiten: bool = False) -> Projection:
-    """PCA. Whitening gives each axis the variance 1."""
+    """Find the principal components of some vectors.
+
+    Args:
+        vectors: (n, d).
+        count: the most axes to keep.
+        whiten: give each axis the variance 1.
+
+    Returns:
+        A projection, which is called on vectors.
+    """
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(vectors.T)))
     variances, axes = variances[::-1][:count], axes[:, ::-1][:, :count]
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
@@ -36,7 +45,17 @@ def principal_axes(vectors: Floats, count: int, *, whiten: bool = False) -> Proj
 
 
 def float_kmeans(vectors: Floats, count: int, *, seed: int, rounds: int = 20) -> Floats:
-    """Lloyd's algorithm from random starts, for vectors that are not bytes."""
+    """Cluster vectors that are not bytes, by Lloyd's algorithm.
+
+    Args:
+        vectors: (n, d).
+        count: the number of clusters.
+        seed: picks the starting centres.
+        rounds: the most iterations.
+
+    Returns:
+        The centres, (count, d).
+    """
     from sklearn.cluster import KMeans  # slow to import
 
     fitted = KMeans(count, init="random", n_init=1, max_iter=rounds, random_state=seed).fit(vectors)
@@ -44,13 +63,30 @@ def float_kmeans(vectors: Floats, count: int, *, seed: int, rounds: int = 20) ->
 
 
 def nearest_centres(vectors: "Floats | sparse.csr_matrix", centres: Floats) -> Floats:
-    """(n, centres), with a 1 at each row's nearest centre."""
+    """Assign each vector to its nearest centre.
+
+    Args:
+        vectors: (n, d), dense or sparse.
+        centres: (k, d).
+
+    Returns:
+        (n, k), with a 1 at each row's nearest centre and 0 elsewhere.
+    """
     closeness = np.asarray(vectors @ centres.T) - 0.5 * np.einsum("ij,ij->i", centres, centres)
     return np.asarray(closeness.argmax(axis=1)[:, None] == np.arange(len(centres)), np.float32)
 
 
 def vlad(vectors: Floats, centres: Floats) -> Floats:
-    """Jégou et al. (2010): each word's summed residuals; signed root, L2 by word, then overall."""
+    """Make the VLAD vector of Jégou et al. (2010).
+
+    Args:
+        vectors: an image's descriptors, (n, d).
+        centres: the words, (k, d).
+
+    Returns:
+        Each word's summed residuals, after a signed square root. They are scaled to length 1 by
+        word, and then overall.
+    """
     members = nearest_centres(vectors, centres)
     residuals = members.T @ vectors - members.sum(axis=0)[:, None] * centres
     return unit_length(unit_length(signed_root(residuals)).ravel())
@@ -85,7 +121,18 @@ class Mixture:
 def fit_mixture(
     vectors: Floats, count: int, *, seed: int, rounds: int = 20, threads: int = 1
 ) -> Mixture:
-    """Expectation-maximisation, from k-means."""
+    """Fit diagonal Gaussians by expectation-maximisation, starting from k-means.
+
+    Args:
+        vectors: (n, d).
+        count: the number of Gaussians.
+        seed: picks the starting centres.
+        rounds: the number of iterations.
+        threads: the cores to use.
+
+    Returns:
+        The mixture.
+    """
     centres = float_kmeans(vectors, count, seed=seed, rounds=10)
     parts = [vectors[rows] for rows in spans(len(vectors), 4 * _ROWS)]
     floor = max(_VARIANCE_FLOOR * float(vectors.var(axis=0).max()), 1e-8)
@@ -104,7 +151,15 @@ def fit_mixture(
 
 
 def fisher_vector(vectors: Floats, mixture: Mixture) -> Floats:
-    """Perronnin, Sánchez & Mensink (2010): gradients for means and deviations; signed root; L2."""
+    """Make the Fisher vector of Perronnin, Sánchez & Mensink (2010).
+
+    Args:
+        vectors: an image's descriptors, (n, d).
+        mixture: from `fit_mixture`.
+
+    Returns:
+        The gradients for the means and the deviations, after a signed square root, at length 1.
+    """
     sums = mixture.statistics(vectors)
     mass, (first, second) = sums[:, :1], np.split(sums[:, 1:], 2, axis=1)
     means, variances, weights = mixture.means, mixture.variances, mixture.weights[:, None]

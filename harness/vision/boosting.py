@@ -30,7 +30,18 @@ class BoostedTrees:
 def boost_trees(
     features: Floats, labels: Ints, *, n_classes: int, rounds: int, seed: int
 ) -> BoostedTrees:
-    """SAMME (Zhu et al. 2009), by resampling, of full trees with two rows a leaf as in C4.5."""
+    """Boost full trees with two rows a leaf, by SAMME (Zhu et al. 2009) with resampling.
+
+    Args:
+        features: (n, d).
+        labels: a class for each row, from 0.
+        n_classes: the number of classes.
+        rounds: the most trees.
+        seed: for the resampling.
+
+    Returns:
+        The trees, with their weights.
+    """
     edges = _edges(features)
     levels, n = _levels(features, edges), len(labels)
     random = np.random.default_rng(seed)
@@ -58,7 +69,19 @@ def boost_trees(
 def random_forest(
     features: Floats, labels: Ints, *, n_classes: int, trees: int, seed: int, threads: int = 1
 ) -> BoostedTrees:
-    """Breiman (2001): full trees on bootstrap samples, trying sqrt(features) at each split."""
+    """Grow full trees on bootstrap samples, trying sqrt(d) features at a split (Breiman 2001).
+
+    Args:
+        features: (n, d).
+        labels: a class for each row, from 0.
+        n_classes: the number of classes.
+        trees: the number of trees.
+        seed: for the samples and the features.
+        threads: the cores to use.
+
+    Returns:
+        The trees, with equal weights.
+    """
     edges = _edges(features)
     levels, n = _levels(features, edges), len(labels)
 

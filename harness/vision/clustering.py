@@ -18,9 +18,20 @@ _FLAT_UP_TO = 768
 def kmeans(
     points: Bytes, k: int, *, seed: int, rounds: int = 20, threads: int = 1, device: str = "cpu"
 ) -> Bytes:
-    """Lloyd's algorithm from `k` random points. Returns the centres, rounded to points.
+    """Cluster points by Lloyd's algorithm.
 
     All arithmetic is on integers, so the result is the same on any device and thread count.
+
+    Args:
+        points: from `as_points`.
+        k: the number of clusters.
+        seed: picks the starting centres.
+        rounds: the most iterations.
+        threads: the cores to use.
+        device: the PyTorch device that searches, or "cpu".
+
+    Returns:
+        The centres, rounded to points.
     """
 
     def assign(centres: Bytes) -> Ints:
@@ -31,12 +42,29 @@ def kmeans(
 
 
 def cell_sample_size(n_points: int) -> int:
-    """How many random points `learn_cells` should be given."""
+    """Say how large a sample `learn_cells` needs.
+
+    Args:
+        n_points: the number of points that the index will hold.
+
+    Returns:
+        The number of random points to give it.
+    """
     return min(n_points, _cell_count(n_points) * _SAMPLE_PER_CELL)
 
 
 def learn_cells(sample: Bytes, n_points: int, *, seed: int, threads: int = 1) -> NeighbourIndex:
-    """The cell centres for an index of `n_points` points like those in `sample`."""
+    """Learn the centres of an index's cells from a sample of its points.
+
+    Args:
+        sample: `cell_sample_size(n_points)` random points.
+        n_points: the number of points that the index will hold.
+        seed: picks the starting centres.
+        threads: the cores to use.
+
+    Returns:
+        An index of the centres.
+    """
 
     def assign(centres: Bytes) -> Ints:
         return _nearest(_index_centres(centres, seed, threads), sample, threads)
@@ -45,12 +73,35 @@ def learn_cells(sample: Bytes, n_points: int, *, seed: int, threads: int = 1) ->
 
 
 def assign_cells(centres: NeighbourIndex, points: Bytes) -> Ints:
-    """The cell of each point."""
+    """Find the cell of each point.
+
+    Args:
+        centres: from `learn_cells`.
+        points: from `as_points`.
+
+    Returns:
+        A cell number for each point.
+    """
     return _nearest(centres, points, 1)
 
 
 def build_index(points: Bytes, *, seed: int = 0, threads: int = 1) -> NeighbourIndex:
-    """An index of points that are all in memory."""
+    """Index points that are all in memory, for approximate or exact search.
+
+    Args:
+        points: from `as_points`.
+        seed: for the cells' centres.
+        threads: the cores to use.
+
+    Returns:
+        The index, in which a point's id is its row number.
+
+    Examples:
+        >>> values = np.random.default_rng(0).integers(0, 256, (1000, 128), np.uint8)
+        >>> points = vision.as_points(vision.Descriptors(values, np.zeros((1000, 2))))
+        >>> vision.build_index(points).search(points[:3], 1).ids.ravel().tolist()
+        [0, 1, 2]
+    """
     if not len(points):
         return NeighbourIndex.flat(points)
     centres, cells = partition(points, seed=seed, threads=threads)
@@ -58,7 +109,16 @@ def build_index(points: Bytes, *, seed: int = 0, threads: int = 1) -> NeighbourI
 
 
 def partition(points: Bytes, *, seed: int, threads: int = 1) -> tuple[NeighbourIndex, Ints]:
-    """The cell centres for points that are all in memory, and each point's cell."""
+    """Divide points that are all in memory into the cells of an index.
+
+    Args:
+        points: from `as_points`.
+        seed: for the cells' centres.
+        threads: the cores to use.
+
+    Returns:
+        An index of the centres, and each point's cell.
+    """
     chosen = np.random.default_rng(seed).choice(len(points), cell_sample_size(len(points)), False)
     centres = learn_cells(points[np.sort(chosen)], len(points), seed=seed, threads=threads)
     return centres, _nearest(centres, points, threads)

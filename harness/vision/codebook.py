@@ -89,11 +89,26 @@ class Codebook:
         return np.asarray(np.rint(self._words * UNIT) + self._zero, np.int16)
 
     def squared_distances(self, descriptors: Descriptors) -> Floats:
-        """(n, words), between unit vectors."""
+        """Measure every descriptor against every word.
+
+        Args:
+            descriptors: one image's descriptors.
+
+        Returns:
+            The squared distances between unit vectors, (n, words).
+        """
         return _squared_distances(descriptors.unit_vectors(), self.vectors)
 
     def nearest(self, descriptors: Descriptors, k: int) -> Neighbours:
-        """The `k` nearest words. Divide the squared distances by `UNIT ** 2` for unit vectors."""
+        """Find each descriptor's nearest words.
+
+        Args:
+            descriptors: one image's descriptors.
+            k: the number of words to find.
+
+        Returns:
+            Their numbers and squared distances. Divide those by `UNIT ** 2` for unit vectors.
+        """
         if self._are_bytes:
             return self._index.search(as_points(descriptors), k, device=self._device)
         exact = _squared_distances(

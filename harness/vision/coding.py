@@ -10,16 +10,30 @@ from harness.vision.neighbours import Neighbours
 
 
 def localized_soft_weights(nearest: Neighbours, *, beta: float) -> Floats:
-    """Liu, Wang & Liu (2011); equation 5 of Yang, Zhang & Xu: a softmax of -beta * distance^2."""
+    """Share each descriptor among its nearest words (Liu, Wang & Liu 2011; Yang's equation 5).
+
+    Args:
+        nearest: each descriptor's k nearest words.
+        beta: how fast a weight falls with the squared distance between unit vectors.
+
+    Returns:
+        Weights (n, k), which are a softmax of -beta times the squared distances.
+    """
     beyond_first = nearest.squared_distances - nearest.squared_distances[:, :1]
     weights = np.exp(beyond_first.astype(np.float32) * np.float32(-beta / UNIT**2))
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def llc_weights(nearest: Neighbours, words: Bytes, *, ridge: float) -> Floats:
-    """Wang et al. (2010), section 3: the weights, summing to 1, that best rebuild each descriptor.
+    """Rebuild each descriptor from its nearest words, as in section 3 of Wang et al. (2010).
 
-    `ridge` times its trace is added to the diagonal of the local Gram matrix.
+    Args:
+        nearest: each descriptor's k nearest words.
+        words: the dictionary, on the scale of the descriptors' bytes.
+        ridge: this times its trace is added to the diagonal of the local Gram matrix.
+
+    Returns:
+        Weights (n, k), which sum to 1 in each row.
     """
     weights = np.empty(nearest.ids.shape, np.float32)
     _solve_local(nearest.ids, nearest.squared_distances, words, ridge, weights)

@@ -83,7 +83,17 @@ class Scaling:
 
 
 def learn_scaling(sample: Descriptors) -> Scaling:
-    """Centre them, and spread them as SIFT is, or less if over one value in 10,000 would be cut."""
+    """Learn how to fit float descriptors into bytes.
+
+    They are centred, and spread as widely as SIFT's. They are spread less if more than one value in
+    10,000 would be cut off.
+
+    Args:
+        sample: some training descriptors.
+
+    Returns:
+        A scaling, which is called on descriptors.
+    """
     vectors = sample.unit_vectors().astype(np.float64)
     if not (vectors != vectors[:1]).any():
         return Scaling(np.zeros(vectors.shape[1], np.float32), 1.0)

@@ -16,7 +16,15 @@ _TAPS = 4
 
 
 def enlarged(pixels: Bytes, size: tuple[int, int]) -> Bytes:
-    """An RGB image at `size`, a width and a height that are no less than its own."""
+    """Enlarge an image, with the same result as Pillow's bicubic filter.
+
+    Args:
+        pixels: RGB, (height, width, 3).
+        size: a width and a height that are no less than its own.
+
+    Returns:
+        The enlarged image.
+    """
     wider = cv2.transpose(_taller(cv2.transpose(pixels), size[0]))
     return _taller(wider, size[1])
 

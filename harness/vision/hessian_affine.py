@@ -42,6 +42,9 @@ def hessian_affine(
         levels: levels an octave.
         iterations: a region whose shape has not settled after this many is dropped.
         magnification: a region's radius over its scale.
+
+    Returns:
+        The regions.
     """
     check_image(grey, mask)
     found = (

@@ -64,7 +64,20 @@ def learn_templates(
     rounds: int = 3,
     threads: int = 1,
 ) -> Templates:
-    """From plain lasso codes; each round codes every template again against the others' codes."""
+    """Code some training descriptors, towards whose codes Laplacian sparse coding pulls others.
+
+    Args:
+        sample: the descriptors that become templates.
+        lasso: gives their first codes.
+        k: how many of the nearest templates pull on a code.
+        smoothness: the strength of the pull.
+        seed: for the index of the templates.
+        rounds: how often every template is coded again, against the others' codes.
+        threads: the cores to use.
+
+    Returns:
+        The templates, with their codes.
+    """
     index = build_index(as_points(sample), seed=seed, threads=threads)
     templates = Templates(sample.as_bytes(), index, *lasso.encode(sample.unit_vectors()))
 

@@ -12,7 +12,14 @@ _CANDIDATES = 4
 
 
 def has_plain_background(pixels: Bytes) -> bool:
-    """Whether the rim of the frame is nearly free of detail, and the middle is not."""
+    """Tell an object on a plain background from a scene.
+
+    Args:
+        pixels: an RGB image.
+
+    Returns:
+        Whether the rim of the frame is nearly free of detail, and the middle is not.
+    """
     smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 1)
     detail = np.abs(smooth - cv2.GaussianBlur(smooth, (0, 0), 2)).max(axis=2)
     top, left = (side // 5 for side in detail.shape)
@@ -24,14 +31,28 @@ def has_plain_background(pixels: Bytes) -> bool:
 
 
 def thumbnail(pixels: Bytes) -> Bytes:
+    """Shrink an image for `copies`.
+
+    Args:
+        pixels: an RGB image.
+
+    Returns:
+        A grey image of 32 x 32.
+    """
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     return np.asarray(cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def copies(thumbnails: Bytes) -> list[tuple[int, int]]:
-    """The pairs that seem to show one picture, resized or saved again.
+    """Find the pairs that seem to show one picture, resized or saved again.
 
-    Each is compared with a few only. `alike_everywhere` confirms a pair from larger images.
+    Each image is compared with a few others only. `alike_everywhere` confirms a pair.
+
+    Args:
+        thumbnails: each image's `thumbnail`, stacked.
+
+    Returns:
+        Pairs of row numbers.
     """
     if len(thumbnails) < 2:
         return []
@@ -45,9 +66,16 @@ def copies(thumbnails: Bytes) -> list[tuple[int, int]]:
 
 
 def alike_everywhere(first: Bytes, second: Bytes) -> bool:
-    """Whether two RGB images of about one size differ nowhere by much of the contrast there.
+    """Confirm that two images show one picture.
 
-    In a thumbnail a small animal is a few pixels, and a scale bar that all share outweighs it.
+    Thumbnails are not enough: a small animal is a few pixels there, and a scale bar that all the
+    images share outweighs it.
+
+    Args:
+        first, second: RGB images of about one size.
+
+    Returns:
+        Whether they differ nowhere by much of the contrast at that place.
     """
     size = first.shape[1::-1]
     greys = (cv2.resize(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), size) for each in (first, second))

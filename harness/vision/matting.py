@@ -38,6 +38,9 @@ def bayesian_matte(
         sigma: the fall-off, in pixels, of a known pixel's weight in the colour models.
         noise: the camera's standard deviation, in grey levels.
         shading: the share by which shadows may vary the background's brightness.
+
+    Returns:
+        The opacities, (height, width).
     """
     alpha = foreground.astype(np.float32)
     unknown = ~(foreground | background)

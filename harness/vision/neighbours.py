@@ -78,13 +78,20 @@ class NeighbourIndex:
         threads: int = 1,
         device: str = "cpu",
     ) -> Neighbours:
-        """The `k` nearest points to each query. Ties go to the lower id.
+        """Find the nearest points to each query. A query's result does not depend on the others.
 
-        `leave_out` (n, 2) gives each query a half-open range of ids that it may not match, such
-        as those of its own specimen. A query's result does not depend on the other queries.
+        Args:
+            queries: from `as_points`.
+            k: the number of neighbours.
+            effort: how many cells a query scans, or "exact" for all.
+            leave_out: (n, 2), for each query a half-open range of ids that it may not match, such
+                as those of its own specimen.
+            threads: the cores to use.
+            device: the PyTorch device for an exact search, which finds the same integers there.
+                "cpu" stands for our own kernels, which need no PyTorch.
 
-        An exact search runs on `device`, a PyTorch device such as a workspace's, and finds the
-        same integers there. "cpu" stands for our own kernels, which need no PyTorch.
+        Returns:
+            The neighbours, nearest first. Ties go to the lower id.
         """
         if k < 1 or (effort != "exact" and effort < 1):
             raise ValueError("k and effort must be at least 1")

@@ -6,9 +6,13 @@ from harness.arrays import Bytes, Floats
 
 
 def root_sift(values: Bytes) -> Bytes:
-    """The square roots of each descriptor's shares, at the length that it had.
+    """Turn SIFT into RootSIFT, whose distances are Hellinger's (Arandjelović & Zisserman 2012).
 
-    Distances are then Hellinger's between the histograms (Arandjelović & Zisserman 2012).
+    Args:
+        values: SIFT descriptors, (n, 128).
+
+    Returns:
+        The square roots of each descriptor's shares, at the length that it had.
     """
     floats = values.astype(np.float32)
     squares = np.einsum("ij,ij->i", floats, floats)
@@ -17,6 +21,13 @@ def root_sift(values: Bytes) -> Bytes:
 
 
 def opponent_planes(pixels: Bytes) -> tuple[Floats, Floats]:
-    """Red against green, and yellow against blue (van de Sande, Gevers & Snoek 2010)."""
+    """Split an image's colour into two opponent planes (van de Sande, Gevers & Snoek 2010).
+
+    Args:
+        pixels: an RGB image.
+
+    Returns:
+        Red against green, and yellow against blue.
+    """
     red, green, blue = pixels.transpose(2, 0, 1).astype(np.float32)
     return (red - green) / 2, (red + green) / 4 - blue / 2

@@ -82,7 +82,19 @@ def grid(
     keep_weak: bool = False,
     masks: Sequence[Bools | None] | None = None,
 ) -> Grid:
-    """The patches that `dense_sift` keeps. `masks` has one for each width."""
+    """Lay square patches over an image.
+
+    Args:
+        grey: (height, width).
+        patches: the patches' widths, in pixels.
+        step: the distance between their centres.
+        min_contrast: a patch with less contrast is dropped.
+        keep_weak: keep such a patch, unnormalised.
+        masks: for each width, where a patch may be centred. The default is anywhere.
+
+    Returns:
+        The patches that `dense_sift` keeps.
+    """
     found = [
         dense_sift(
             grey,

@@ -46,6 +46,9 @@ def pcbr(
             either side of its own.
         light_lines: look inside light lines as well as dark ones, which takes twice as long.
         magnification: a region's size over that of its basin.
+
+    Returns:
+        The regions.
     """
     check_image(grey, mask)
     space = list(octaves(grey, sigma=sigma, levels=levels))

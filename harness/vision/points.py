@@ -17,7 +17,15 @@ MAX_POINTS = 2**31 - 1
 
 
 def as_points(descriptors: Descriptors, *, location_weight: float = 0.0) -> Bytes:
-    """Each descriptor with `location_weight` times its (x, y) appended."""
+    """Put descriptors into the integer form that the search and k-means work on.
+
+    Args:
+        descriptors: with values that are bytes, or that have been scaled to fit them.
+        location_weight: how much a patch's x and y count in a distance.
+
+    Returns:
+        A row of bytes for each descriptor, which ends in its weighted x and y.
+    """
     values = descriptors.as_bytes()
     if values.dtype != np.uint8 or values.ndim != 2 or values.shape[1] > MAX_DIMENSIONS:
         raise ValueError(f"descriptors must be uint8 rows of at most {MAX_DIMENSIONS} values")
@@ -36,5 +44,12 @@ def from_parts(values: Array, location: Array) -> Bytes:
 
 
 def coordinates(points: Bytes) -> Ints:
-    """Points as plain int32 vectors, (n, padded descriptor + 2)."""
+    """Turn points into plain vectors, for other libraries.
+
+    Args:
+        points: from `as_points`.
+
+    Returns:
+        int32 rows of the padded descriptor, and then its weighted x and y.
+    """
     return np.hstack([points[:, :-4], points.view("<i2")[:, -2:]], dtype=np.int32)

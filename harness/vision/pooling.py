@@ -15,7 +15,17 @@ from harness.vision._jit import kernel
 def average_pool(
     columns: Ints, values: Floats, xy: Floats, *, width: int, pyramid: Sequence[int] = (1,)
 ) -> Floats:
-    """The mean code in each cell. An empty cell is zero."""
+    """Take the mean code in each cell of a pyramid.
+
+    Args:
+        columns, values: the sparse codes, both (n, k).
+        xy: each code's place, from 0 to 1.
+        width: the length of a dense code.
+        pyramid: the number of cells along the side of each grid.
+
+    Returns:
+        The cells' means, end to end. An empty cell is zero.
+    """
     grids = _grids(columns, values, xy, width, pyramid, maximum=False)
     return _joined([sums / np.maximum(sizes, 1)[:, None] for sums, sizes in grids])
 
@@ -23,17 +33,30 @@ def average_pool(
 def max_pool(
     columns: Ints, values: Floats, xy: Floats, *, width: int, pyramid: Sequence[int] = (1,)
 ) -> Floats:
-    """The largest value in each cell, and at least zero."""
+    """Take the largest value of each column in each cell of a pyramid.
+
+    Args:
+        columns, values, xy, width, pyramid: as for `average_pool`.
+
+    Returns:
+        The cells' largest values, end to end. None is below zero.
+    """
     return _joined([top for top, _ in _grids(columns, values, xy, width, pyramid, maximum=True)])
 
 
 def pyramid_match_pool(
     columns: Ints, values: Floats, xy: Floats, *, width: int, pyramid: Sequence[int] = (1, 2, 4)
 ) -> Floats:
-    """Lazebnik, Schmid & Ponce (2006), equation 3: cell sums over the image's total, weighted.
+    """Pool codes as in equation 3 of Lazebnik, Schmid & Ponce (2006).
 
     The finest grid weighs 1/2 and each coarser one half of that, but the coarsest weighs the same
     as the next: 1/4, 1/4, 1/2 for three.
+
+    Args:
+        columns, values, xy, width, pyramid: as for `average_pool`.
+
+    Returns:
+        The cells' weighted sums over the image's number of descriptors, end to end.
     """
     ranks = np.argsort(np.argsort(pyramid))
     weights = 0.5 ** (len(pyramid) - np.maximum(ranks, 1)) / max(len(xy), 1)
@@ -42,19 +65,41 @@ def pyramid_match_pool(
 
 
 def cell_fullness(xy: Floats, pyramid: Sequence[int]) -> Floats:
-    """(cells,): each cell's number of descriptors, over the mean for its grid."""
+    """Measure how full each cell of a pyramid is.
+
+    Args:
+        xy, pyramid: as for `average_pool`.
+
+    Returns:
+        Each cell's number of descriptors, over the mean for its grid.
+    """
     nothing = np.empty((len(xy), 0), np.int32)
     grids = _grids(nothing, nothing.astype(np.float32), xy, 0, pyramid, maximum=False)
     return _joined([sizes * len(sizes) / max(len(xy), 1) for _, sizes in grids])
 
 
 def unit_length(features: Floats) -> Floats:
-    """Each row scaled to length 1. A row of zeros stays so."""
+    """Scale vectors to length 1.
+
+    Args:
+        features: one vector, or one in each row.
+
+    Returns:
+        The scaled vectors. A row of zeros stays so.
+    """
     lengths = np.linalg.norm(features, axis=-1, keepdims=True)
     return np.asarray(features / np.where(lengths > 0, lengths, 1))
 
 
 def signed_root(features: Floats) -> Floats:
+    """Damp large values.
+
+    Args:
+        features: an array of any shape.
+
+    Returns:
+        The square root of each value's size, with its sign.
+    """
     return np.asarray(np.sign(features) * np.sqrt(np.abs(features)))
 
 

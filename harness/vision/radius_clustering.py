@@ -16,6 +16,9 @@ def radius_clusters(values: Bytes, count: int, *, radius: float, seed: int) -> B
         count: the most centres. There are fewer if the rows run out.
         radius: in the units of `values`.
         seed: for the rows among which each mode is sought.
+
+    Returns:
+        The centres, one in each row.
     """
     random, left = np.random.default_rng(seed), values.astype(np.float32)
     lengths, is_free = np.einsum("ij,ij->i", left, left), np.ones(len(left), np.bool_)

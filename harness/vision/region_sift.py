@@ -21,12 +21,15 @@ _SINGLE = np.float32
 
 
 def region_sift(grey: Bytes, regions: Regions, *, upright: bool = False) -> Bytes:
-    """Descriptors (n, 128): unit vectors times 512, laid out as those of `dense_sift`.
+    """Describe each region by SIFT.
 
     Args:
         grey: (height, width). Its edge is repeated where a region reaches past it.
         regions: what to describe. Only the ellipses count, not how their matrices are turned.
         upright: keep the image's vertical, and do not turn to the dominant gradient.
+
+    Returns:
+        (n, 128): unit vectors times 512, laid out as those of `dense_sift`.
     """
     check_image(grey)
     return turned_region_sift(grey, regions, np.zeros(len(regions)) if upright else None)[0]

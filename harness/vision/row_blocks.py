@@ -44,7 +44,14 @@ class RowBlocks:
 
 
 def rows_per_block(width: int) -> int:
-    """As many as take 64 MB with their zeros."""
+    """Say how many rows to handle together.
+
+    Args:
+        width: the length of a row.
+
+    Returns:
+        As many as take 64 MB with their zeros.
+    """
     return max(1, _VALUES_PER_BLOCK // max(width, 1))
 
 

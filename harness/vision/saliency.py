@@ -9,10 +9,18 @@ from harness.vision.neighbours import Neighbours
 
 
 def class_saliency(found: Neighbours, point_labels: Ints) -> tuple[Ints, Floats]:
-    """Equation 12 of Yang, Zhang & Xu (2013), as sparse codes (n, k), from k + 1 neighbours.
+    """Make LDC's codes, by equation 12 of Yang, Zhang & Xu (2013).
 
-    Each class among the first k gets its nearest squared distance minus that of neighbour k + 1,
-    in units where a descriptor has length 1. Where fewer exist, the last stands in for k + 1.
+    Each class among the first k neighbours gets its nearest squared distance minus that of
+    neighbour k + 1, in units where a descriptor has length 1. Where fewer neighbours exist, the
+    last stands in for k + 1.
+
+    Args:
+        found: each descriptor's k + 1 nearest points.
+        point_labels: the class of each point in the index.
+
+    Returns:
+        The sparse codes' classes and values, both (n, k).
     """
     columns = np.zeros((len(found.ids), found.ids.shape[1] - 1), np.int32)
     values = np.zeros(columns.shape, np.float32)

@@ -41,6 +41,9 @@ def salient_regions(
             measured over x, y and radius.
         max_centres: with more pixels to try than this, every second or third, and so on, is tried.
         magnification: a region's radius over that of its entropy's peak.
+
+    Returns:
+        The regions.
     """
     check_image(grey, mask)
     if not 1 <= min_radius < max_radius <= 100 or max_centres < 1:

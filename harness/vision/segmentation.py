@@ -19,10 +19,23 @@ _SIGMA = 8.0
 
 
 def segment(pixels: Bytes) -> Bools:
-    """The mask of the specimen in an RGB image. It is empty if nothing stands out.
+    """Separate a specimen from a plain background.
 
     A colour threshold gives a trimap, Bayesian matting settles the outline, and morphology leaves
     one piece without small holes. Scale bars, labels and captions are passed over.
+
+    Args:
+        pixels: an RGB image, of any size.
+
+    Returns:
+        A mask that is true on the specimen. It is empty if nothing stands out.
+
+    Examples:
+        >>> y, x = np.ogrid[:120, :160]
+        >>> body = ((x - 80) / 40) ** 2 + ((y - 60) / 15) ** 2 < 1
+        >>> pixels = np.where(body[..., None], [150, 100, 50], [80, 135, 240]).astype(np.uint8)
+        >>> bool(np.mean(vision.segment(pixels) == body) > 0.98)
+        True
     """
     return find_specimen(pixels)[0]
 
@@ -44,7 +57,14 @@ def find_specimen(pixels: Bytes) -> tuple[Bools, Flaw | None]:
 
 
 def matte(pixels: Bytes) -> Floats:
-    """The specimen's opacity, 0..1, at each pixel of an RGB image."""
+    """Find how opaque the specimen is at each pixel.
+
+    Args:
+        pixels: an RGB image.
+
+    Returns:
+        Opacities from 0 to 1, (height, width).
+    """
     return np.asarray(cv2.resize(_small_matte(pixels)[0], pixels.shape[1::-1]), np.float32)
 
 

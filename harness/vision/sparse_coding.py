@@ -67,7 +67,19 @@ class Lasso:
 def learn_atoms(
     vectors: Floats, count: int, *, sparsity: float, seed: int, epochs: int = 4, threads: int = 1
 ) -> Floats:
-    """Atoms (count, d) of length at most 1, by the online method of Mairal et al. (2009)."""
+    """Learn a dictionary for sparse coding, by the online method of Mairal et al. (2009).
+
+    Args:
+        vectors: training descriptors as unit vectors, (n, d).
+        count: the number of atoms.
+        sparsity: the weight of the lasso's penalty.
+        seed: picks the first atoms and the order of the vectors.
+        epochs: the passes over the vectors.
+        threads: the cores to use.
+
+    Returns:
+        The atoms, (count, d), each of length at most 1.
+    """
     random = np.random.default_rng(seed)
 
     def random_atoms(how_many: int) -> Floats:

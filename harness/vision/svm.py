@@ -17,7 +17,14 @@ class LinearSvm:
     biases: Floats
 
     def scores(self, features: Floats) -> Floats:
-        """(n, classes). Row by row, so that no score depends on the other rows."""
+        """Score vectors one by one, so that no score depends on the other rows.
+
+        Args:
+            features: (n, features).
+
+        Returns:
+            (n, classes).
+        """
         rows = [self.weights @ row.astype(np.float64) + self.biases for row in features]
         return np.array(rows).reshape(len(features), len(self.biases))
 
@@ -37,6 +44,14 @@ class SvmProblem(DualProblem):
         super().__init__(self._centred_gram(threads), labels, n_classes, threads)
 
     def solve(self, C: float) -> LinearSvm:
+        """Fit the SVM to all the rows.
+
+        Args:
+            C: the cost of an error.
+
+        Returns:
+            Its weights and biases.
+        """
         duals = self.duals(C)
         weights = np.hstack([duals @ self._centred(part) for part in self._column_spans()])
         weights *= self._scale

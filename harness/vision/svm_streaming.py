@@ -61,7 +61,14 @@ class StreamingProblem:
         self._last: dict[bytes, _State] = {}
 
     def solve(self, C: float) -> LinearSvm:
-        """The SVM of all the rows."""
+        """Fit the SVM to all the rows.
+
+        Args:
+            C: the cost of an error.
+
+        Returns:
+            Its weights and biases.
+        """
         return self._solve(np.arange(len(self._labels)), C, self._start())
 
     def held_out_scores(self, fit: Ints, held_out: Ints, C: float) -> Floats:

@@ -65,9 +65,19 @@ def grow_tree(
     min_leaf: int,
     seed: int,
 ) -> Tree:
-    """Split on the best of `candidates` random features while both sides keep `min_leaf` rows.
+    """Grow one randomised decision tree.
 
-    Row i of `values` (n, d) counts `weights[i]` times, as in a bootstrap sample.
+    Args:
+        values: (n, d).
+        labels: a class for each row, from 0.
+        weights: how many times each row counts, as in a bootstrap sample.
+        n_classes: the number of classes.
+        candidates: the number of random features of which the best makes each split.
+        min_leaf: the fewest rows on either side of a split.
+        seed: for the features.
+
+    Returns:
+        The tree, whose leaves hold the counts of each class.
     """
     if not len(values) == len(labels) == len(weights) or min(candidates, min_leaf) < 1:
         raise ValueError("each row needs a label and a weight; candidates and min_leaf are >= 1")

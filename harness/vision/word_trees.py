@@ -45,7 +45,17 @@ def vocabulary_tree(
     threads: int = 1,
     device: str = "cpu",
 ) -> VocabularyTree:
-    """k-means inside each cluster, down to `words` leaves. Equal descriptors may leave fewer."""
+    """Make a dictionary by k-means inside each cluster.
+
+    Args:
+        sample: training descriptors.
+        words: the number of leaves. Equal descriptors may leave fewer.
+        branches: the clusters at each level.
+        seed, threads, device: as for `kmeans`.
+
+    Returns:
+        The tree, whose leaves are the words.
+    """
     points = as_points(sample)
     centres, children = [points[0]], []
     waiting = deque([(points, words)])
@@ -107,7 +117,18 @@ class ClusteringForest:
 def clustering_forest(
     sample: Descriptors, labels: Ints, words: int, *, trees: int, seed: int
 ) -> ClusteringForest:
-    """Random trees that separate the labels, each cut back to its share of `words` leaves."""
+    """Make a dictionary of random trees that separate the classes.
+
+    Args:
+        sample: training descriptors.
+        labels: the class of each.
+        words: the number of leaves, which the trees share.
+        trees: the number of trees.
+        seed: for the trees' features.
+
+    Returns:
+        The forest, whose leaves are the words.
+    """
     values, random = sample.as_bytes(), np.random.default_rng(seed)
     grown, means = list[Ints](), list[Array]()
     for budget in _shares(words, np.full(trees, words)).tolist():

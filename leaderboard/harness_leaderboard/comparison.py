@@ -57,7 +57,14 @@ class Comparison:
 
 
 def compare(first: Run, second: Run) -> Comparison:
-    """Do what `harness compare` does, by the first run's metric."""
+    """Test whether two runs differ, as `harness compare` does.
+
+    Args:
+        first, second: complete runs on one board. The first one's metric is used.
+
+    Returns:
+        Their paired difference, with its interval, its p-value and each class's share of it.
+    """
     _check(first, second)
     counted = tally([first, second])
     differences = counted.earned[0] - counted.earned[1]

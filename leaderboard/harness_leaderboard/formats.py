@@ -48,6 +48,9 @@ def render(
         columns: only these, in this order, by their headings or datasets.
         images: put pictures of mistakes on the page.
         data: folders in which to look for those, before the place where a run looks.
+
+    Returns:
+        The text of the table, the file or the page.
     """
     check_options(format, overview_only=overview_only, images=images, columns=columns)
     if format == "json":

@@ -89,6 +89,14 @@ def load_leaderboard(
         rows: only these rows, which are told in the same way or by their new names.
         results: where the runs are. The default is the user's database.
         registry: the plugins, which tell the current versions and the published figures.
+
+    Returns:
+        A ranking for each board.
+
+    Examples:
+        >>> board = harness_leaderboard.load_leaderboard("flowers17", own=False, reference=True)
+        >>> board.rankings[0].rows[0].run.spec.method
+        'dinov2'
     """
     results, registry = results or Results(), registry or Registry()
     given = [dataset] if isinstance(dataset, str) else dataset or ()

@@ -58,7 +58,15 @@ def fold_metrics(run: Run, results: Results) -> dict[str, list[float]]:
 
 
 def metrics(run: Run, results: Results | None = None) -> dict[str, float | None]:
-    """Each metric's mean over folds as `NAME`, and its deviation as `NAME_deviation`."""
+    """Work out every metric of a run.
+
+    Args:
+        run: a stored run.
+        results: where its scores are. The default is the user's database and the reference runs.
+
+    Returns:
+        Each metric's mean over folds as `NAME`, and its deviation as `NAME_deviation`.
+    """
     return _summarised(fold_metrics(run, results or Results()))
 
 
@@ -111,7 +119,14 @@ def tests_of(run: Run) -> tuple[Ints, Ints]:
 
 
 def confusion_matrix(run: Run) -> Ints:
-    """Tests by true class (rows) and predicted class (columns), summed over the finished folds."""
+    """Count a run's tests by their true and their predicted class.
+
+    Args:
+        run: its finished folds are summed.
+
+    Returns:
+        A row for each true class, and a column for each predicted one.
+    """
     images, predicted = tests_of(run)
     return confusion(run.board.labels[images], predicted, len(run.board.classes))
 
@@ -128,7 +143,14 @@ def most_confused(matrix: Ints, limit: int = 8) -> list[Confused]:
 
 
 def run_details(run: Run, results: Results | None = None) -> dict[str, Any]:
-    """What `harness show --json` prints."""
+    """Gather all that is known of a run.
+
+    Args:
+        run, results: as for `metrics`.
+
+    Returns:
+        What `harness show --json` prints.
+    """
     results = results or Results()
     by_fold, details = fold_metrics(run, results), run.details()
     for position, fold in enumerate(details["folds"]):

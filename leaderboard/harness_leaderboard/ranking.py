@@ -22,6 +22,8 @@ UNLISTED_MARKS = {"split by image", "study"}
 
 @dataclass(frozen=True)
 class Ranking:
+    """The rows of one board, best first."""
+
     board: Board
     metric: str
     rows: list[Row]
@@ -39,10 +41,15 @@ def rankings(
     *,
     registry: Registry | None = None,
 ) -> list[Ranking]:
-    """A ranking for each board. Runs of studies, and those split by image, are left out.
+    """Rank runs within their boards. Runs of studies, and those split by image, are left out.
 
-    `registry` gives the published figures and the methods' current versions. `versions` overrides
-    the latter, by method.
+    Args:
+        runs: runs of any boards.
+        versions: the current version of some methods, in place of the registry's.
+        registry: gives the published figures and the methods' current versions.
+
+    Returns:
+        A ranking for each board.
     """
     listed = [run for run in runs if UNLISTED_MARKS.isdisjoint(run.spec.marks)]
     outdated, papers = outdated_ids(listed, versions or {}, registry), Papers(registry)

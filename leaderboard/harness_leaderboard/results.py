@@ -23,7 +23,11 @@ def reference_files() -> list[Path]:
 
 
 def reference_runs() -> list[Run]:
-    """The project's own measured runs."""
+    """List the runs that ship with the package.
+
+    Returns:
+        The project's own measured runs.
+    """
     return Results().reference_runs()
 
 

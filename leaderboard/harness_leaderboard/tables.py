@@ -47,6 +47,8 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
+    """A table's cells and notes, before they are written in any format."""
+
     title: str
     columns: list[Column]
     notes: list[str] = field(default_factory=list)
@@ -64,10 +66,15 @@ def leaderboard_tables(
     columns: Sequence[str] = (),
     for_print: bool = False,
 ) -> list[Table]:
-    """The overview if there are several boards, each board, and the unmeasured figures.
+    """Lay out the tables behind the formats table, md and latex.
 
-    `columns` chooses and orders those beside the methods' names, by heading or by dataset.
-    `for_print` moves remarks to footnotes, and by default leaves out times and run ids.
+    Args:
+        board, overview_only, all_metrics, columns: as for `render`.
+        for_print: move remarks to footnotes, and by default leave out times and run ids.
+
+    Returns:
+        The overview if there are several boards, each board, and the published figures that have no
+        run beside them.
     """
     tables, among_own = [], not all(row.reference for row in board.rows)
     if len(board.rankings) > 1 or (board.rankings and overview_only):
