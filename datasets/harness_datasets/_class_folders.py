@@ -63,7 +63,8 @@ def samples_at(tree: FolderTree, level: int, rule: str) -> list[Sample]:
     samples, top = [], min(level, tree.first_fork())
     for photo in tree.photos:
         label, roles = photo.folders[level - 1], (photo.role,) if photo.role else ()
-        if rule == "folder":  # with the folders above, as two sites may each have a specimen 1
+        # The folders above are part of the name, since two sites may each have a specimen 1.
+        if rule == "folder":
             specimen: str | None = "/".join(photo.folders[top - 1 :])
         else:
             specimen = specimen_by_rule(rule, photo.path, label)

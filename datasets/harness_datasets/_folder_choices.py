@@ -103,7 +103,7 @@ def _specimens_by_folder(photos: list[Placed], rule: str) -> dict[tuple[str, ...
 
 
 def _are_named_after_specimens(photos: list[Placed], rule: str) -> bool:
-    """As the folder of Cal_22/Cal_22-specimen-i002.jpg is."""
+    """Whether the folders are named after specimens, as in Cal_22/Cal_22-specimen-i002.jpg."""
     return rule != "image" and all(
         any(is_called(folders[-1], name) for name in names)
         for folders, names in _specimens_by_folder(photos, rule).items()

@@ -100,7 +100,8 @@ def are_taxon_folders(photos: Sequence[Placed]) -> bool:
         return False
     names = [folders[-1] for folders in sizes]
     numbered = sum(bool(re.search(r"\d", name)) for name in names)
-    if 3 * numbered > len(names) or 3 * len(set(names)) <= 2 * len(names):  # views recur
+    # The same names under many specimens are views.
+    if 3 * numbered > len(names) or 3 * len(set(names)) <= 2 * len(names):
         return False
     return median(sizes.values()) >= _MANY_IMAGES or any(map(_HIGHER_TAXON.fullmatch, names))
 
@@ -110,7 +111,7 @@ def named_like_splits(names: Iterable[str]) -> list[str]:
 
 
 def _split_folders(names: set[str]) -> dict[str, Role]:
-    """A lone `train` may be a class, and train1, train2 and so on may be specimens."""
+    """The folders of a split. A lone `train` may be a class, and train1 may be a specimen."""
     by_role = defaultdict(list)
     for name in sorted(names):
         if role := split_role(name):

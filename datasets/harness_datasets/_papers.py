@@ -28,7 +28,7 @@ SINGLE_SCALE = Extraction(max_side=400, patches=(16,), step=4)
 
 
 def figures(source: str, scores: Mapping[str, tuple[float, float | None]]) -> list[Published]:
-    """From each method's mean and deviation, in percent."""
+    """Published figures, from each method's mean and deviation in percent."""
     return [Published(method, *score, source) for method, score in scores.items()]
 
 

@@ -35,7 +35,7 @@ from harness_datasets._folder_tree import (
 
 
 def any_listing(root: Path, adapter: Dataset) -> Listing:
-    """By a manifest if there is one, and else by the folders."""
+    """List the samples by a manifest if there is one, and otherwise by the folders."""
     rule, reading = adapter.specimen_rule, adapter.reading
     manifest = find_manifest(root)
     if not manifest or (root.is_dir() and Exclusion(root, reading.exclude)(manifest)):
@@ -113,7 +113,7 @@ def _given_split(tree: FolderTree) -> str:
 
 
 def _above_the_classes(tree: FolderTree, level: int) -> str:
-    """Says so if the class folders are not side by side, since some of them may be merged."""
+    """A remark if the class folders are not side by side, since some may have been merged."""
     places = {photo.folders[:level] for photo in tree.photos}
     parents = sorted({"/".join(place[:-1]) for place in places})
     if len(parents) < 2:

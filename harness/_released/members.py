@@ -24,7 +24,7 @@ class ReleasedMethod:
         super().__init_subclass__(**options)
         for base in cls.__mro__:  # the nearest class that sets either name decides both
             if own := [vars(base)[name] for name in ("routines", "stages") if name in vars(base)]:
-                # What is inherited stays so, or a mixin would hide the values of later bases.
+                # Inherited values are not copied down, or a mixin would hide those of later bases.
                 if base is cls or len(own) == 1:
                     cls.stages = cls.routines = own[0]  # type: ignore[attr-defined]
                 return

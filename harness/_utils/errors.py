@@ -37,7 +37,7 @@ def some(names: list[str], limit: int = 5) -> str:
 
 @contextmanager
 def reworded(change: Callable[[str], str]) -> Iterator[None]:
-    """For a command in which the options that errors and warnings suggest have other names."""
+    """Rename the options that messages suggest, for a command that calls them otherwise."""
     try:
         with warnings.catch_warnings(record=True, action="always") as caught:
             yield

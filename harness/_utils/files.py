@@ -28,7 +28,7 @@ class OutputKind:
 
 
 def seal(content: bytes) -> str:
-    """Stands for a file that we wrote, so that any edit of it shows."""
+    """A digest of a file that we wrote, by which a later edit of it is noticed."""
     return hashlib.sha256(content).hexdigest()[:32]
 
 

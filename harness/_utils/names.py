@@ -12,7 +12,7 @@ _UNPRINTABLE = re.compile(
 
 
 def plain_name(name: str) -> str:
-    """Names ignore case, hyphens and underscores."""
+    """A name without its case, hyphens and underscores, which look-ups ignore."""
     return name.strip().casefold().replace("-", "").replace("_", "")
 
 

@@ -64,7 +64,7 @@ def chosen_board(choice: Choice) -> "Leaderboard":
 
 
 def _row_and_name(text: str) -> tuple[str, str]:
-    """The last = divides them, since a row's settings have some too."""
+    """Split ROW=NAME at the last equals sign, since a row's settings have some too."""
     row, _, name = (part.strip() for part in text.rpartition("="))
     if not row or not name:
         raise HarnessError(f'--name takes ROW=NAME, such as "ldc k=5=Ours", and not {text!r}.')

@@ -18,7 +18,10 @@ ProtocolName = Annotated[
 ]
 Specimen = Annotated[
     str | None,
-    Option(metavar="folder|image|REGEX", help="How to tell specimens where the layout does not."),
+    Option(
+        metavar="folder|image|REGEX",
+        help="Which images show one specimen, if the folders do not say.",
+    ),
 ]
 Plugins = Annotated[
     list[Path] | None, Option("--plugin", metavar="FILE.py", help="Load a plugin from a file.")

@@ -51,7 +51,7 @@ def run(
     tune: shared.Tune = False,
     seed: Annotated[
         str,
-        Option(metavar="N[,N...]", help="Seeds the method, never the folds. Several repeat it."),
+        Option(metavar="N[,N...]", help="Seeds the method, not the folds. Each seed is a repeat."),
     ] = "0",
     file: Annotated[
         Path | None,

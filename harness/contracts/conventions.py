@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Conventions:
-    """What a plugin's `provide_conventions` returns. It holds for every method that it fits.
+    """What a plugin tells the core about its methods, through `provide_conventions`.
 
     Attributes:
         on_device: the defaults of parameters when `--device` is not the CPU.
@@ -33,7 +33,7 @@ class Conventions:
 
     @staticmethod
     def merged(parts: Iterable["Conventions"]) -> "Conventions":
-        """Where two name the same thing, the later one holds."""
+        """Several plugins' conventions as one. Where two disagree, the later one holds."""
         whole = Conventions()
         for part in parts:
             whole = Conventions(

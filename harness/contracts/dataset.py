@@ -126,7 +126,7 @@ class Reading:
 
     @property
     def options(self) -> dict[str, Any]:
-        """What was said, by the options' names on the command line. No absolute path is kept."""
+        """The options that were given, by their command-line names, with no absolute path."""
 
         def placeless(pattern: str) -> str:
             return f"PATH/{Path(pattern).name}" if Path(pattern).is_absolute() else pattern

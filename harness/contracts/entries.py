@@ -12,7 +12,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Entries:
-    """Nothing is added to a key, so it must be the `digest` of all that affects its value."""
+    """A stage's entries. Each key must be the `digest` of all that affects its value."""
 
     cache: Cache
     timer: Timer

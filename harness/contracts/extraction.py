@@ -12,7 +12,7 @@ Pixels = Annotated[int, Field(ge=16, le=16384)]
 
 
 class Extraction(Parameterised):
-    """A protocol supplies these, so that every method on it sees the same descriptors."""
+    """How images are prepared and described. A protocol sets this for all its methods."""
 
     max_side: Annotated[Pixels | None, "Shrink images whose long side is longer."] = None
     frame: Annotated[Pixels | None, "Scale every image, up or down, to this long side."] = None
@@ -63,7 +63,7 @@ class Extraction(Parameterised):
 
     @property
     def key(self) -> dict[str, Any]:
-        """What identities hold: the values that differ from the defaults above.
+        """The values that differ from the defaults, which run ids and cache keys hold.
 
         A new setting therefore outdates nothing, and these defaults must never change.
         """

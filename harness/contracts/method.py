@@ -178,12 +178,12 @@ def scope_of(method: Method, outer: Scope) -> Scope:
 
 
 def note_fitted_on(method: Method, source: str | None) -> None:
-    """What a method caches depends on what it learned from. An unknown source shares nothing."""
+    """Key a method's cache entries by its training set, or keep them apart if that is unknown."""
     method._fitted_on = source or secrets.token_hex(8)
 
 
 def _in_own_scope(function: Callable[..., Any], *, fits: bool) -> Callable[..., Any]:
-    """So that no two methods, and no two fits of one, share cache entries, whoever calls them."""
+    """Wrap `fit` or `scores` so that no two methods or fits share cache entries by accident."""
 
     @functools.wraps(function)
     def scoped(self: Method, *arguments: Any, **keywords: Any) -> Any:

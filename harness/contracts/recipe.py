@@ -50,7 +50,7 @@ class Recipe:
 
     @classmethod
     def of(cls, method: "Method | Recipe") -> "Recipe":
-        """A method that was made by hand reads whatever descriptors it is given."""
+        """The recipe of a method. One made by hand reads whatever descriptors it is given."""
         if isinstance(method, Recipe):
             return method
         return cls(getattr(method, "name", type(method).__name__), method)

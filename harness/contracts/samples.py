@@ -47,7 +47,7 @@ class Sample:
         return {"given": Path(self.descriptors)} if self.descriptors else {}
 
     def __post_init__(self) -> None:
-        """Adapters may give paths as text, and names as numbers or paths."""
+        """Accept paths as text, and names as numbers or paths."""
         kinds = {
             "path": Path,
             "label": str,
@@ -109,7 +109,7 @@ class Fingerprint(NamedTuple):
 
     @property
     def is_corrected(self) -> bool:
-        """Whether harness 0.1 read the file otherwise."""
+        """Whether harness 0.1 misread the file."""
         return _CORRECTED in self.digest
 
     def as_formerly(self) -> "Fingerprint":

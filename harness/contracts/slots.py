@@ -38,7 +38,8 @@ def _named(parameter: Parameter, method: type, preset: Slots, chosen: Slots) -> 
         _is_shared(parameter, chosen[other].parameters[name]) for other in users if other != kind
     ):
         if expected_in and kind not in expected_in and len(users) == 1:
-            with_default = parameter  # the method's default is meant for another slot
+            # The method's default for this name belongs to another of its stages.
+            with_default = parameter
         return replace(with_default, aliases=(address,) if len(users) == 1 else ())
     # The plain name, in a protocol's defaults or on the method, means the preset's parameter.
     if kind == next((other for other in users if other in expected_in), users[0]):
@@ -47,7 +48,7 @@ def _named(parameter: Parameter, method: type, preset: Slots, chosen: Slots) -> 
 
 
 def _is_the_methods_own(name: str, method: type) -> bool:
-    """A plain value on the class is only a default for a stage's parameter."""
+    """Whether the method declares it. A plain value is only a default for a stage's parameter."""
     attribute = getattr(method, name, None)
     is_code = callable(attribute) or isinstance(attribute, property)
     return is_code or name in typing.get_type_hints(method)

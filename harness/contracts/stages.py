@@ -16,7 +16,7 @@ Function = Callable[..., Any]
 
 @dataclass(eq=False)
 class Stage:
-    """What `@stage` makes of a function. See there."""
+    """A swappable function with its parameters, as `stage` makes it."""
 
     kind: str
     name: str

@@ -21,7 +21,7 @@ Value = TypeVar("Value")
 
 
 class Scope(NamedTuple):
-    """Whose the cache entries are. All but `method` goes into each key that is not shared.
+    """The owner of some cache entries. All but `method` goes into each unshared key.
 
     Attributes:
         code: stands for the method's code.

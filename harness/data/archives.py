@@ -71,7 +71,7 @@ def unpack_nested(folder: Path) -> None:
 
 
 def refuse_web_page(path: Path, name: str) -> None:
-    """A dead address often answers with a page, which then lies under the archive's name."""
+    """Refuse a web page under an archive's name, which a dead address often gives."""
     with path.open("rb") as file:
         start = file.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").lower()
     if start.startswith((b"<!doctype", b"<html", b"<?xml")):

@@ -9,7 +9,7 @@ from harness.store.records import Board
 
 
 def images_root(board: Board, given: Sequence[Path], registry: Registry) -> Path | None:
-    """Every file must be there, because another copy may have other images under some names.
+    """The folder with all of a board's images. A partial match may be another copy.
 
     `given` has folders or manifests to look in before the usual places.
     """

@@ -81,7 +81,7 @@ def download(item: Download, folder: Path, mirror: str | None, progress: Progres
 
 
 def _may_pass(error: OSError, has_begun: bool) -> bool:
-    """A busy server, or a broken connection. A machine that never got through is told at once."""
+    """Whether to try again: after a busy server or a broken connection, but not if offline."""
     if (response := getattr(error, "response", None)) is not None:
         return response.status_code in _PASSING_STATUSES
     is_of_the_network = hasattr(error, "request")  # and not of a full disk

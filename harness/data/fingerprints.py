@@ -108,7 +108,7 @@ def fingerprints(
 def fingerprint(
     path: Path, *, is_image: bool = True, is_mask: bool = False, decode: bool = False
 ) -> Fingerprint:
-    """Of one file, before anything is settled that depends on its dataset."""
+    """Fingerprint one file, leaving out whatever depends on the rest of its dataset."""
     content = content_digest(path)
     if not is_image:
         return Fingerprint(content, 0, 0, True)

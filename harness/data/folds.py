@@ -93,7 +93,8 @@ class GroupFolds:
             raise HarnessError(f"Every image has the same {self.column}, and folds need two.")
         held, fold_of = np.zeros((min(self.k, len(counts)), counts.shape[1])), np.zeros(len(counts))
         shares = counts / counts.sum(axis=0)
-        for group in np.argsort(-counts.sum(axis=1), kind="stable"):  # where its classes lack most
+        # The largest group goes first, into the fold that has the fewest images of its classes.
+        for group in np.argsort(-counts.sum(axis=1), kind="stable"):
             crowding = np.round(held @ shares[group], 9)
             fold = np.lexsort((held.sum(axis=1).round(9), crowding, held.any(axis=1)))[0]
             held[fold] += shares[group]

@@ -39,7 +39,7 @@ def flawed_cut_outs(
 def _extraction(
     adapter: Dataset, listed: Sequence[Sample], contents: Mapping[Path, Fingerprint]
 ) -> Extraction:
-    """That of the protocol that a run would take."""
+    """How a run of these samples would prepare them."""
     # Without specimens and folds, whose faults `Samples` would refuse and the check reports.
     plain = {
         s.path: Sample(s.path, s.label, mask=s.mask if s.mask in contents else None) for s in listed

@@ -38,7 +38,7 @@ def read_descriptors(
 
 
 def form_of(paths: Iterable[Path]) -> Form:
-    """Decided for all the files at once, since one of them may look like another kind."""
+    """How the values are stored, judged from all the files, since one alone can mislead."""
     highest, are_whole, are_integers = 0.0, True, True
     count = clipped = rows = squares = 0.0
     for path in paths:

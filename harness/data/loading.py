@@ -65,7 +65,8 @@ class Benchmark:
     def board_id(self) -> str:
         """The same for the same samples and fold assignment, wherever the files are."""
         folds = [[rows.tolist() for rows in fold.roles().values()] for fold in self.folds]
-        name = self.adapter.name if self.adapter else self.dataset  # never a folder's
+        # A folder's name is left out, so that renaming it keeps the board.
+        name = self.adapter.name if self.adapter else self.dataset
         # A study's runs are never listed, so they must not stand in for ordinary ones.
         derived = ["study"] if "study" in self.marks else []
         return digest(name, self.copy, self.samples.key, folds, *derived)[:16]

@@ -80,7 +80,7 @@ def write_synthetic(
 
 
 def is_synthetic(image: Path) -> bool:
-    """Each image is marked too, so the label survives when images are copied elsewhere."""
+    """Whether an image has the generator's mark, which survives copying it elsewhere."""
     try:
         with image.open("rb") as file:
             return _JPEG_COMMENT in file.read(128)

@@ -25,7 +25,7 @@ class Taxonomy:
     lineages: dict[str, tuple[str, ...]]
 
     def taxon(self, label: str, level: int) -> tuple[str, ...]:
-        """With those above it, because one name may serve in two orders."""
+        """A class's taxon at a rank, with those above it, since two orders may use one name."""
         return self.lineages[label][level:]
 
     def distance(self, one: str, other: str) -> int:
@@ -145,13 +145,13 @@ def _rows(table: Table) -> list[_Entry]:
 
 
 def _ranks_above(label_column: str | None) -> Sequence[str]:
-    """Where the labels are genera, a genus has several species and that is no contradiction."""
+    """The ranks above the labels' own. Lower ones may differ within a class."""
     key = headings.heading_key(label_column or "")
     return RANKS[RANKS.index(key) + 1 :] if key in RANKS else RANKS
 
 
 def _taxon(row: Mapping[str, str], rank: str) -> str:
-    """Classes that lack a name at a rank must not meet in a taxon called NA."""
+    """A cell's taxon. NA and the like are no names, or unnamed classes would share a taxon."""
     name = visible(row.get(rank, ""))
     return "" if name.lower() in NO_VALUE else name.capitalize()
 

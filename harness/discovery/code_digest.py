@@ -50,7 +50,8 @@ class _Reader:
             self.modules.add(value.__name__)
             return value.__name__
         if isinstance(value, FunctionType) and not _is_users_code(value):
-            value = inspect.unwrap(value, stop=_is_users_code)  # a library's wrapper is not theirs
+            # A library's wrapper around the user's function is not the user's code.
+            value = inspect.unwrap(value, stop=_is_users_code)
         if isinstance(value, type | FunctionType):
             return self._definition(value)
         if isinstance(value, CodeType):
@@ -64,10 +65,12 @@ class _Reader:
             return self.describe([value.fget, value.fset])
         if isinstance(value, partial):
             return self.describe([value.func, value.args, value.keywords])
-        for wrapped in ("__wrapped__", "py_func", "func"):  # as decorators keep it
+        # A decorator keeps the function that it wraps here.
+        for wrapped in ("__wrapped__", "py_func", "func"):
             if isinstance(inner := getattr(value, wrapped, None), FunctionType):
                 return self.describe(inner)
-        if isinstance(value, set | frozenset):  # whose order differs between processes
+        # A set's order differs between processes.
+        if isinstance(value, set | frozenset):
             return sorted(digest(self.describe(each)) for each in value)
         return self._pickled(value)
 

@@ -44,7 +44,8 @@ def load_fitted(path: Path | str, *, registry: Registry | None = None) -> Method
     Returns:
         The method, ready for `scores`.
     """
-    registry = registry or Registry()  # which declares the classes that its state may name
+    # Loading the plugins declares the classes that the file may name.
+    registry = registry or Registry()
     document = read_model_file(Path(path))
     params = saved_params(registry, document)
     return make_recipe(registry, document["method"], params).restore(document).method

@@ -54,7 +54,7 @@ def with_classes(methods: Methods, registry: Registry) -> tuple[list[str], Regis
 
 
 def unpacked(digest: str, paths: list[str], packed: bytes) -> type[Method]:
-    """Unpacking a class where it was defined would cut it off from its notebook's variables."""
+    """The packed class, or the original if it was defined here, with its notebook's variables."""
     if digest not in _DEFINED_HERE:
         sys.path += [path for path in paths if path not in sys.path]
         _DEFINED_HERE[digest] = pickle.loads(packed)
@@ -81,7 +81,7 @@ def _plugin_file(cls: type[Method]) -> Path:
 
 
 def _evaluate_annotations(cls: type) -> None:
-    """A worker lacks the names that they would need if they were left as text."""
+    """Resolve annotations that are text, since a worker lacks the names that they use."""
     hints = typing.get_type_hints(cls, include_extras=True)
     for base in filter(has_no_module, cls.__mro__):
         base.__annotations__ = {name: hints[name] for name in base.__annotations__}

@@ -47,7 +47,7 @@ class Plugin:
 
 
 def installed_plugins() -> Iterator[Plugin]:
-    """One that is broken is listed with its error, and stops nothing."""
+    """Load the installed plugins. A broken one is listed with its error, and stops nothing."""
     describe = cache(_distribution)  # each reading of its metadata parses a whole README
     for entry in sorted(metadata.entry_points(group=hooks.GROUP), key=lambda e: (e.name, e.value)):
         name, origin = describe(entry.dist) if entry.dist else ("", entry.value)
@@ -61,7 +61,7 @@ def _distribution(distribution: metadata.Distribution) -> tuple[str, str]:
 
 
 def loose_plugin(file: Path) -> Plugin:
-    """The user has named this file, so it is an error if it is broken."""
+    """Load a plugin file. The user has named it, so it is an error if it is broken."""
     if not file.is_file() or file.suffix != ".py":
         raise HarnessError(f"--plugin takes a Python file, and {file} is not one.")
     plugin = _guarded(Plugin(file.stem, file.name), partial(_import_file, file), file)

@@ -83,7 +83,7 @@ def _member(
     described: Values,
     protocol: Values,
 ) -> Recipe:
-    """A member starts from its holder's descriptors, in which the protocol has had its say."""
+    """A member's recipe. Its descriptor settings start from those of its holder."""
     if plain_name(label) in map(plain_name, holder.slots):
         raise HarnessError(
             f"{label} names a stage of {holder.name}. Give the member another label."

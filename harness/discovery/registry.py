@@ -191,7 +191,7 @@ def run_version(registry: Registry, method: Registered[Method], params: Mapping[
     if "descriptor" in params and "descriptors" in routines and not own_descriptor(declared):
         for names in every("descriptor", None):
             stages += [each.stage for each in registry.describers({"descriptor": names})]
-    # A first version of a built-in adds nothing to its name, which the params hold.
+    # The params already name a built-in stage, so only a later version of it is added here.
     codes = {s.code for s in stages if s.version > 1 or s.source_hash or {*s.uses} - {*routines}}
     for names in every("detectors", ()):
         for detector in registry.detectors(names):

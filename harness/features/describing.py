@@ -56,7 +56,7 @@ def on_regions(
     found = detect(image, detector)
     if isinstance(found, Descriptors):
         return Descriptors(_checked(found.values, len(found.xy), detector), found.xy)
-    # A turned specimen has an up already; turning each region again would throw that away.
+    # An aligned specimen is upright already, and turning each region again would lose that.
     upright = extraction.subject == "aligned"
     patches = vision.Patches(found.centres, found.shapes, _grey(image.pixels), upright)
     xy = image.relative(np.asarray(found.centres, np.float32))
@@ -85,7 +85,8 @@ def _halved(image: Prepared, full: "Grid", extraction: Extraction) -> tuple[Prep
 
 def _described(image: Prepared, patches: "Patches", describer: Describer) -> Array:
     count = len(patches)
-    if not count:  # a stage is never given nothing, but only it knows how long its descriptors are
+    # A stage never gets zero patches. A dummy image tells how long its descriptors are.
+    if not count:
         image = Prepared(np.full((64, 64, 3), 128, np.uint8))
         patches = vision.grid(_grey(image.pixels), patches=(32,), step=16)
     inputs = image.pixels, patches, image.mask, describer.device

@@ -31,7 +31,8 @@ def specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Fou
     """The given mask. Where that is missing, blank or of another shape, our own and its flaw."""
     if file.mask_path and extraction.masks == "given":
         shape = pixels.shape[0], pixels.shape[1]
-        with suppress(MisfitError):  # which was reported when the files were fingerprinted
+        # A mask that does not fit was reported when the files were fingerprinted.
+        with suppress(MisfitError):
             given = read_mask(Path(file.mask_path), shape, photograph=Path(file.path))
             refuse_if_changed(file.mask_path, file.mask_digest)
             if (mask := without_specks(given)).sum() >= SMALLEST_MASK:
@@ -62,6 +63,6 @@ def prepare(
 
 
 def refuse_if_changed(path: str, expected: str | None) -> None:
-    """Otherwise the new content would be cached under the old content's key."""
+    """Stop if a file has changed, or its new content would be cached under the old key."""
     if not (expected or "").startswith(content_digest(Path(path))):
         raise FileError(f"{path} changed while the run was going. Run the command again.")

@@ -72,7 +72,7 @@ def _read(
 def _new_ones(
     added: list[Sample], held: Iterable[Sample], contents: dict[Path, Fingerprint], table: Path
 ) -> list[Sample]:
-    """A specimen that came twice would lie on both sides of a fold."""
+    """The samples that the dataset lacks. A repeat could lie on both sides of a fold."""
     labels = {contents[each.path].digest: each.label for each in held}
     again = [each for each in added if contents[each.path].digest in labels]
     for each in again:

@@ -72,7 +72,7 @@ def shared_columns(views: Sequence[Photo]) -> Mapping[str, str]:
 def _row(
     model: Model, views: list[Photo], ranks: Ranks, shares: Floats, best: int, needed: float
 ) -> Identification:
-    """No confidence reaches a `needed` of NaN, at any rank."""
+    """A specimen's row. With a `needed` of NaN, no answer is sure at any rank."""
     order = sorted(range(len(shares)), key=lambda c: (c != best, -shares[c]))
     named: list[tuple[str, float | None]] = [
         (model.classes[c], float(shares[c])) for c in order[:3]

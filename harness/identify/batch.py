@@ -86,7 +86,7 @@ def _warn(doubts: Iterable[Doubt], passed_over: Sequence[PassedOver], root: Path
 
 
 def _warn_of_training_exclusions(model: Model, root: Path, paths: list[Path]) -> None:
-    """They are not applied again: what was unfit to train on may still be an animal to count."""
+    """Warn of files like those left out of training. They may still be animals to count."""
     for glob in model.training.get("exclude", ()):
         if matched := list(filter(Exclusion(root, [glob]), paths)):
             names = some([relative_path(path, root) for path in matched], 3)

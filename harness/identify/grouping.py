@@ -44,12 +44,13 @@ class Photo:
 
 
 def as_in_training(model: Model, root: Path, paths: list[Path]) -> list[Photo]:
-    """A rule that takes a sample for a specimen would lose animals, so most specimens must fit."""
+    """Group the photographs by the model's specimen rule, if most of the groups fit it."""
     rule, most = model.training["specimen_rule"] or "image", model.training["most_views"]
     if most == 1:
         return grouped(root, paths, "image")
     if all(re.search(NAMED, path.name) for path in paths):
-        return grouped(root, paths, NAMED)  # such names leave no doubt
+        # A name with "-specimen" in it states its specimen.
+        return grouped(root, paths, NAMED)
     try:
         photos = grouped(root, paths, rule)
     except HarnessError:

@@ -35,7 +35,8 @@ def model_header(
         "model_format": FORMAT,
         "classes": list(samples.classes),
         "validation": {name: summary[name] for name in _OF_THE_RUN}
-        | {  # pooled, where the run's are means over folds
+        # These pool all the folds, whereas the run's own scores are means over folds.
+        | {
             "image_accuracy": float(np.mean(scores.argmax(axis=1) == samples.labels[rows])),
             "specimen_accuracy": float(held_out.by_specimen.correct.mean()),
         },

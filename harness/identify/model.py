@@ -178,7 +178,8 @@ def load_model(path: Path | str, *, registry: Registry | None = None) -> Model:
         All that the file says of the model.
     """
     path = Path(path).expanduser().absolute()
-    registry = registry or Registry()  # which declares the classes that its state may name
+    # Loading the plugins declares the classes that the file may name.
+    registry = registry or Registry()
     document = read_model_file(path)
     if not isinstance(document.get("model_format"), int):
         raise HarnessError(

@@ -22,7 +22,7 @@ from harness.stats.specimens import specimen_scores
 from harness.store.records import Run, RunSpec
 from harness.store.results import Store
 
-_START_SECONDS = 3  # of a worker
+_START_SECONDS = 3  # seconds to start a worker
 _USEFUL_CORES = 4
 
 
@@ -34,7 +34,7 @@ class Winner(NamedTuple):
 
 
 def short_list(registry: Registry) -> list[str]:
-    """Those that can run here. A warning says what the others need."""
+    """The short-listed methods that can run here. A warning says what the others need."""
     lacking = {name: lacking_for(name, registry) for name in registry.conventions.short_list}
     if absent := [name for name in lacking if lacking[name]]:
         message = (

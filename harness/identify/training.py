@@ -203,7 +203,7 @@ def _check_options(method: str | None, minutes: float | None, examples: int) -> 
 
 
 def _lineages(benchmark: Benchmark, file: Path | str | None) -> dict[str, dict[str, str]]:
-    """A taxonomy that was not asked for must not keep a model from being trained."""
+    """The classes' higher taxa. A bad taxonomy that was not asked for is only a warning."""
     if file:
         return dataset_lineages(benchmark, Path(file).expanduser())
     try:
@@ -236,7 +236,8 @@ def fit_and_save(
     plan: Plan, spec: RunSpec, header: dict[str, Any], output: Path, observer: Observer
 ) -> None:
     rows = np.arange(len(plan.benchmark.samples))
-    everything = Fold(rows, rows[:1])  # that one image only shows that the saved state can score
+    # The one test image only checks that the saved state can score.
+    everything = Fold(rows, rows[:1])
     data = fold_data(plan.benchmark, everything)
     with tempfile.TemporaryDirectory() as folder:
         with Path(folder, "header").open("wb") as file:

@@ -29,7 +29,7 @@ _ROLES = {
 
 @dataclass(frozen=True)
 class Determination:
-    """A specimen's last word.
+    """A specimen's final name, and who gave it.
 
     Attributes:
         taxon: its name, or else "debris" or a status other than "ok".
@@ -97,7 +97,7 @@ def _spellings(classes: Sequence[str], lineages: Lineages) -> dict[str, str]:
 
 
 def _merged(first: Determination, second: Determination) -> Determination:
-    """Two rows that agree. The first that is signed signs for both."""
+    """Merge two rows that agree, keeping the first signature."""
     signed = first if first.determined_by or not second.determined_by else second
     return replace(signed, is_random_check=first.is_random_check or second.is_random_check)
 
@@ -105,7 +105,7 @@ def _merged(first: Determination, second: Determination) -> Determination:
 def _warn_of_new_names(
     determined: Iterable[Determination], known: Sequence[str], lineages: Lineages
 ) -> None:
-    """A slip of the keys would add to a sample's richness, and to the next model's classes."""
+    """Warn of unknown names, since a typing error would count as another taxon."""
     given = {each.taxon for each in determined if each.is_by_person and each.is_named}
     for name in sorted(given - set(known)):
         if not lineages.of(name):

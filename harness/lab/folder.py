@@ -19,7 +19,8 @@ def write_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
     except OSError as error:
         raise HarnessError(f"Cannot make the folder {folder}: {error.strerror}.") from error
     earlier: list[str] = []
-    with suppress(OSError, ValueError, TypeError):  # then it vouches for no file
+    # With a damaged list of digests, every file counts as edited.
+    with suppress(OSError, ValueError, TypeError):
         earlier = list(json.loads((folder / _SEALS).read_bytes()))
     kind = OutputKind("an unedited part of a report", lambda file: seal(file.read()) in earlier)
     for name in files:

@@ -179,7 +179,7 @@ def _places(rows: list[Identification], listed: list[dict[str, Any]]) -> dict[Ke
 
 
 def _root(table: Path, companion: Companion | None) -> Path:
-    """The table and the photographs may have been moved together."""
+    """The photographs' folder, also if it was moved together with the table."""
     if companion is None:
         return table.parent
     first, way = companion.root

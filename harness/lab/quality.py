@@ -38,7 +38,7 @@ def error_rate(determined: Sequence[Determination], lineages: Lineages) -> Error
 
 
 def _agrees(each: Determination, lineages: Lineages) -> bool:
-    """A family is no error where the expert names a genus in it."""
+    """Whether the model was right. A family is right if the expert names a genus in it."""
     said = each.specimen.model_label
     is_above = name_key(lineages.scientific_name(said)) in lineages.above(each.taxon)
     return loose(said) == loose(each.taxon) or is_above

@@ -66,7 +66,7 @@ def review(
 
 
 def _cases(read: Predictions, check: int) -> list[Case]:
-    """The draw is by hash, so a larger `check` adds to the same sample."""
+    """The specimens to review. They are drawn by hash, so a larger `check` only adds some."""
     by_status = {
         status: [each for each in read.specimens if each.row.status == status]
         for status in (UNKNOWN, REVIEW, OK, ERROR)

@@ -74,7 +74,8 @@ class NetworkMethod(Regime):
 
     def fit(self, train: TrainingImages) -> None:
         self.n_classes_ = len(train.classes)
-        self.flips_ = 2 if train.mask(0) is None else 4  # a whole photograph has an up
+        # A whole photograph is never turned upside down.
+        self.flips_ = 2 if train.mask(0) is None else 4
         key = [self.identity(), train.seed]
         trained = train.workspace.cached("training", key, partial(self._train, train, key))
         self.canvas_, self.weights_ = trained["canvas"], trained["weights"]

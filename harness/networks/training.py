@@ -53,7 +53,8 @@ class Training:
         workspace, done, best = self._workspace, 0, dict[str, Any]()
         started = time.perf_counter()
         if checkpoint := workspace.peek(_CHECKPOINTS, key):
-            workspace.cached(_CHECKPOINTS, key, lambda: checkpoint)  # so that its time counts
+            # Reading it through `cached` adds the time of the earlier epochs to the run's.
+            workspace.cached(_CHECKPOINTS, key, lambda: checkpoint)
             done, best, seconds, state = checkpoint
             started -= seconds
             self._stepper.restore(state)

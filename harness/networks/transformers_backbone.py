@@ -101,7 +101,7 @@ def _vision_model(told: dict[str, Any], folder: Path | None) -> Any:
 
 
 def _without_code(config: dict[str, Any]) -> dict[str, Any]:
-    """A setting such as `attn_implementation` can name code on the hub."""
+    """The settings less those, such as `attn_implementation`, that can name code on the hub."""
     return {
         name: _without_code(value) if isinstance(value, dict) else value
         for name, value in config.items()
@@ -111,7 +111,7 @@ def _without_code(config: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Its report lists the unused classifier at length. What matters in it is checked here."""
+    """Silence Transformers' long report on the weights, which the caller checks itself."""
     before = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -13,7 +13,7 @@ from harness.run.plan import Plan
 
 
 def warn_of_cut_outs(plan: Plan) -> None:
-    """Call it after the folds, whether they were run or were stored already."""
+    """Warn of doubtful cut-outs. Call it after the folds, whether they ran or were stored."""
     samples = plan.benchmark.samples
     recipes = (recipe for own in plan.recipes.values() for recipe in own)
     extractions = {

@@ -54,7 +54,8 @@ class Entry(BaseModel):
 
 
 def read_entry(table: dict[str, Any]) -> Entry:
-    if table.get("group-by") == "":  # it would pass for no grouping, and flatter the score
+    # An empty value would turn the grouping off, and flatter the score.
+    if table.get("group-by") == "":
         raise HarnessError("group-by is empty. Name a column, or remove the key.")
     try:
         return Entry.model_validate(table)

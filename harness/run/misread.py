@@ -11,10 +11,10 @@ from harness.store.results import Store
 
 
 def mark_misread_runs(benchmark: Benchmark, store: Store) -> None:
-    """The store holds no images, so such runs can be told only when their files are read again."""
+    """Mark the stored runs that misread these files. Only reading them again can tell."""
     contents = benchmark.samples.contents
-    # Under a depth that the user chose, or in a part of a dataset, a file may be read otherwise
-    # than in 0.1 while the runs on its former reading are right.
+    # With --bit-depth, or in a part of a dataset, a file may be read differently from 0.1
+    # even though the earlier runs read it correctly.
     if "bit-depth" in benchmark.options or "study" in benchmark.marks:
         return
     if not any(each.is_corrected for each in contents.values()):

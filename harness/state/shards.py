@@ -91,7 +91,8 @@ class Shards:
                 file.seek(known)
                 added = file.read()
             for key, offset, length in _RECORD.iter_unpack(_whole_records(added)):
-                if offset + length > size:  # not written yet as far as this reader knows, or cut
+                # The entry is still being written, or the shard was cut short.
+                if offset + length > size:
                     break
                 self._places[key] = shard, offset, length
                 known += _RECORD.size

@@ -24,7 +24,8 @@ def friedman_p_value(ranked: Floats) -> float:
     (datasets, methods), means = ranked.shape, ranked.mean(axis=0)
     between = datasets * float(np.sum((means - means.mean()) ** 2))
     within = float(np.sum((ranked - means) ** 2))
-    if within < 1e-12:  # every dataset gives one order, whose chance the F distribution calls 0
+    # Every dataset gives the same order. The F distribution would put its chance at 0.
+    if within < 1e-12:
         return math.exp((1 - datasets) * math.lgamma(methods + 1)) if between else 1.0
     statistic = (datasets - 1) * between / within
     return float(fdtrc(methods - 1, (methods - 1) * (datasets - 1), statistic))

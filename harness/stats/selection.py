@@ -25,6 +25,6 @@ def optimism(picked_by: Floats, scored: Floats, totals: Floats) -> float:
         drawn = np.bincount(rng.integers(count, size=count), minlength=count)
         if (left_out := drawn == 0).any():
             own = int((picked_by @ drawn).argmax())
-            # Against the winner on the same specimens, which takes the draws' own noise away.
+            # Comparing with the winner on the same specimens cancels the noise of the draws.
             losses.append((scored[winner] - scored[own])[left_out].sum() / totals[left_out].sum())
     return max(0.0, float(np.mean(losses or [0.0])))

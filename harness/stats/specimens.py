@@ -30,7 +30,7 @@ def specimen_accuracy(
 ) -> float:
     """The share of specimens whose combined views are right. `classes` names the score columns."""
     _, first, owner = np.unique(specimens, return_index=True, return_inverse=True)
-    # Views that agree settle it, and their labels are exact where stored scores are rounded.
+    # Views that agree decide the answer. Stored labels are exact, but stored scores are not.
     answers = predicted[first]
     disputed = np.unique(owner[predicted != answers[owner]])
     views = np.isin(owner, disputed)

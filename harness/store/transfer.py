@@ -185,7 +185,8 @@ def _checked_run(entry: _RunEntry, board: Board) -> tuple[Run, list[bytes]]:
         if len(sizes) > 1 or fold.fold < 0:
             raise ValueError(f"fold {fold.fold} of {entry.spec.id} does not fit its board")
     run = Run(entry.spec, board, results, entry.errors)
-    run.details()  # what cannot be shown must not get into the store
+    # A run that the leaderboard could not show is refused before it is stored.
+    run.details()
     if run.spec.metric not in METRICS:
         raise ValueError(f"{run.id} has the unknown metric {run.spec.metric}")
     return run, blobs

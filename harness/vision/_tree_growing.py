@@ -135,7 +135,8 @@ def grow(
     nodes = np.zeros((2 * most_leaves, 3), np.int32)
     entries = np.zeros((n + most_leaves + all_weight // 65535 + 1, 2), np.uint16)
     gathered, spare = np.empty(n * n_candidates, np.uint8), np.empty((2, n + 1), np.uint32)
-    local_tags = spare[0]  # classes renumbered within the node; free again before the partition
+    # These number the classes within the node. The partition reuses their memory.
+    local_tags = spare[0]
     scratch = np.empty(256 * (n_classes + 1) + _ROWS_PER_CLASS_TO_SORT * n_classes, np.uint32)
     local_of, present = np.full(n_classes, -1), np.empty(n_classes, np.int64)
     totals, left = np.empty(n_classes, np.int64), np.empty(n_classes, np.int64)

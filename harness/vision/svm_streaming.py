@@ -75,7 +75,8 @@ class StreamingProblem:
         """Class scores of the rows `held_out`, from an SVM of the rows `fit`."""
         from scipy.sparse import csr_array
 
-        if (key := fit.tobytes()) not in self._last:  # the previous cost's is a good start
+        # The solution at the previous cost is a good start.
+        if (key := fit.tobytes()) not in self._last:
             self._last[key] = self._start()
         svm = self._solve(fit, C, self._last[key])
         weights = np.ascontiguousarray(svm.weights.T, np.float32)

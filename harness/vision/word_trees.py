@@ -143,7 +143,8 @@ def clustering_forest(
         )
         nodes = tree.nodes.astype(np.int64)
         for leaf, rows in _cut_back(nodes, _path(nodes, values), budget):
-            nodes[leaf] = (255, leaf, len(means))  # no byte is above 255, so nothing leaves it
+            # No byte is above this threshold, so a row that reaches the node stays there.
+            nodes[leaf] = (255, leaf, len(means))
             means.append(np.rint(values[rows].mean(axis=0)) if len(rows) else values[0])
         grown.append(nodes)
     return ClusteringForest(grown, np.array(means, np.uint8))

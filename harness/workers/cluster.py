@@ -50,7 +50,8 @@ def execute_on_cluster(
         sharer, workers = _Sharer(client, address, jobs, timeout), len(_workers(client))
         parts = [part for task in extractions for part in _parts(task, workers)]
         for event in sharer.share_out(enumerate(parts), len(parts)):
-            if event.kind in ("warning", "refused"):  # the folds will meet any other failure again
+            # Any other failure will recur in the folds, which report it.
+            if event.kind in ("warning", "refused"):
                 yield event
         yield from sharer.share_out(tasks, count)
 

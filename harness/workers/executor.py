@@ -120,7 +120,8 @@ class _Worker(Generic[Key]):
         if timeout is not None and not self._reason and time.monotonic() - self._started > timeout:
             self._reason = f"It was stopped after --timeout {timeout:g} seconds."
             self.stop()
-        if self._process.poll() is not None:  # a child that it left could hold its pipe open
+        # A child process that outlives the worker could hold its pipe open.
+        if self._process.poll() is not None:
             self.stop()
 
     def stop(self) -> None:

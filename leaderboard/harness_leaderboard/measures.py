@@ -80,7 +80,8 @@ def calibration(run: Run, results: Results) -> dict[str, Any] | None:
     """The expected calibration `error` and its `bins`. `is_fitted` unless it gave probabilities."""
     try:
         by_fold = results.scores(run)
-    except DamagedScoresError:  # `fold_metrics` has named the fold
+    except DamagedScoresError:
+        # `fold_metrics` has already warned of the damaged fold.
         return None
     if not by_fold:
         return None

@@ -42,7 +42,8 @@ class Results:
     ) -> None:
         self.store = Store(db)
         self._files = None if reference is None else [Path(file) for file in reference]
-        self._blobs: dict[int, list[bytes]] = {}  # by object: a user's rerun has the same run id
+        # These are told apart by object, because a user's rerun has the same run id.
+        self._blobs: dict[int, list[bytes]] = {}
 
     def reference_runs(self, dataset: str | None = None) -> list[Run]:
         return [

@@ -154,7 +154,8 @@ class BagOfWords(ImageVectors, ScalingMethod):
         self, words: "vision.Codebook", learned: Any, found: "vision.Descriptors"
     ) -> "vision.Codes":
         coder, n = self.slots["coder"], len(found)
-        if not n:  # a coder is never given nothing, but only it knows how wide its codes are
+        # A coder never gets zero descriptors. A dummy one tells how wide its codes are.
+        if not n:
             one = np.full((1, words.dimensions), 0.01 if found.are_floats else 1)
             found = vision.Descriptors(one.astype(found.values.dtype), np.zeros((1, 2)))
         codes = coder.run(vars(self), found, words, learned)

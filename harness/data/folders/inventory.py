@@ -36,7 +36,7 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class Inventory:
-    """Each file under a folder is in one of these.
+    """The files under a folder, sorted by what becomes of them.
 
     Attributes:
         images: photographs and masks alike. A RAW or HEIC file counts unless it has a twin of
@@ -129,7 +129,7 @@ def _picture_kind(path: Path) -> str | None:
 
 
 def _refuse_rival_links(tree: Tree, root: Path) -> None:
-    """Where links alone lead to a folder, nothing says which of their names is the right one."""
+    """Refuse a folder that only links lead to, if there are several: its name is unclear."""
     for alias, kept in tree.aliases.items():
         if kept.is_symlink() and alias.is_symlink() and alias.readlink().name != kept.name:
             one, other = (exclude_option([a], [b], root) for a, b in ((kept, alias), (alias, kept)))

@@ -114,7 +114,8 @@ def _split(pattern: str) -> tuple[PurePosixPath, str]:
     path = PurePosixPath(text)
     folder, name = path.parent, path.name.replace("**", "*")
     if _STEM not in text and "*" not in name:
-        if PurePosixPath(f"a{name}").suffix.lower() not in IMAGE_SUFFIXES:  # a folder alone
+        # The pattern names only a folder.
+        if PurePosixPath(f"a{name}").suffix.lower() not in IMAGE_SUFFIXES:
             folder, name = path, "*"
         elif not name[0].isalnum():  # an ending alone, such as _mask.png
             name = f"*{name}"

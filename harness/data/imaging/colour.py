@@ -44,7 +44,7 @@ def profile_to_apply(picture: Picture) -> bytes | None:
 
 
 def stated_levels(picture: Picture, raster: Raster) -> Levels | None:
-    """Black and white by the file's own word, which its tags or its profile may give."""
+    """The values of black and white, if the file's tags or its profile state them."""
     if raster.white is not None:
         return Levels(0, raster.white)
     if raster.values.dtype == np.uint16 and profile_to_apply(picture):

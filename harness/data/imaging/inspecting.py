@@ -26,7 +26,8 @@ def inspect_image(path: Path, content: str, *, decode: bool) -> Fingerprint:
         if lacks_numbers(pixels.values):
             picture.doubts["not a number"] = ""
         if pixels.values.shape[2] > 1:
-            content += "-16"  # results from the high bytes alone must not pass for these
+            # Runs that read only the high bytes of such a file must not be reused.
+            content += "-16"
         levels = stated_levels(picture, pixels)
         found = _fingerprint(picture, content, is_decoded)
         return found._replace(spread=spread_of(pixels.values), levels=levels)

@@ -73,7 +73,8 @@ def _channels(pixels: Image.Image | Raster) -> tuple[Array, Array | None]:
     """The values as (height, width, 1) if they are grey and as RGB otherwise, and the alpha."""
     if isinstance(pixels, Raster):
         values, alpha = np.nan_to_num(pixels.values[..., :3] * 1), pixels.alpha
-        if pixels.space == "CMYK":  # its ink
+        # A CMYK mask is read by how much ink it has.
+        if pixels.space == "CMYK":
             values = pixels.values.sum(axis=2, keepdims=True, dtype=np.float64)
         if pixels.space in ("inverted grey", "CMYK"):
             values = values.max() - values

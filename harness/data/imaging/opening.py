@@ -40,7 +40,7 @@ def opened(path: Path) -> Iterator[Picture]:
 
 
 def _picture(file: BinaryIO, kind: str | None, path: Path) -> Picture:
-    # Many RAW files are TIFFs whose first page is a small preview, so here the suffix has a say.
+    # Many RAW files are TIFFs whose first page is a small preview, so they are told by suffix.
     if kind == RAW or (kind in ("TIFF", None) and path.suffix.lower() in RAW_SUFFIXES):
         raise RefusalError(*IS_RAW)
     if kind is None and not file.read(1):

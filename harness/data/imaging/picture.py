@@ -86,7 +86,7 @@ def refuse_if_too_large(width: int, height: int) -> None:
 
 
 def as_orientation(tag: object) -> int:
-    """Viewers take a tag of any other value or type for 1, and so do we."""
+    """An EXIF orientation from 1 to 8. Any other value counts as 1, as it does in viewers."""
     return next((number for number in _TURNS if number == tag), 1)
 
 

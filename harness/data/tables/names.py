@@ -114,8 +114,8 @@ def _splits(table: Table, role: str, names: Counter[str]) -> Iterator[_Finding]:
     groups = [
         list(own)
         for (_, number), own in spellings.items()
-        if len(own) > 1  # 1.10 beside 1.1 is no surprise where it follows 1.9
-        and names.keys().isdisjoint([f"{int(number)}.9", f"{int(number)},9"])
+        # 1.10 and 1.1 are two serial numbers if 1.9 is there too.
+        if len(own) > 1 and names.keys().isdisjoint([f"{int(number)}.9", f"{int(number)},9"])
     ]
     if groups:
         yield _changed(

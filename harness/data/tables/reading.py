@@ -152,7 +152,7 @@ def _from_text(
 
 
 def _refuse_rows_above(path: Path, header: Row, rows: list[Row], places: dict[str, int]) -> None:
-    """Sorting a sheet can leave its header among the rows, and those above would be lost."""
+    """Refuse data above the header, where sorting a sheet can leave it."""
     place, width = places.get("path"), sum(map(bool, header.cells))
     for row in rows:
         if place is None or row.line >= header.line:
