@@ -1,6 +1,6 @@
 """The neighbour search on each x86 instruction set: python -m benchmarks.instructions
 
-Numba is held to each set in a process of its own. This CPU must have AVX-512 VNNI to run them all.
+Numba is held to each set in a process of its own. Sets that this CPU lacks are left out.
 """
 
 import os
@@ -12,6 +12,7 @@ from typing import Annotated
 
 import numpy as np
 import typer
+from llvmlite.binding import get_host_cpu_features
 
 from benchmarks.common import Inputs, all_points, timed
 from harness import vision
@@ -46,9 +47,14 @@ def main(
         np.save(file, found := all_points(train, images))
         print(f"{len(found):,} descriptors\n\n| Kernel | Seconds | Ratio |\n|---|---|---|")
         seconds: list[float] = []
-        for name, features in _FEATURES.items():
+        for name, features in _available().items():
             seconds.append(float(_held_to(features, "--points", str(file))))
             print(f"| {name} | {seconds[-1]:.1f} | {seconds[-1] / seconds[0]:.1f} |", flush=True)
+
+
+def _available() -> dict[str, str]:
+    own = set(get_host_cpu_features().flatten().split(",")) | {""}
+    return {name: needs for name, needs in _FEATURES.items() if set(needs.split(",")) <= own}
 
 
 def _held_to(features: str, *options: str) -> str:
