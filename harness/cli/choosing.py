@@ -31,13 +31,15 @@ chooses_board = option_group(
             None,
         ),
         "rows": _repeated("--row", "ROW", "Only this method, row or run id."),
-        "names": _repeated("--name", "ROW=NAME", "Give a row, or a run id's row, a name."),
+        "names": _repeated("--name", "ROW=NAME", "Rename a row, given by its label or run id."),
         "reference": (
             Annotated[bool, Option("--reference", help="Add the project's own measured runs.")],
             False,
         ),
         "reference_only": (
-            Annotated[bool, Option("--reference-only", help="Show those runs, and none of yours.")],
+            Annotated[
+                bool, Option("--reference-only", help="Show the project's runs, and none of yours.")
+            ],
             False,
         ),
         "plugins": (Plugins, None),

@@ -20,7 +20,8 @@ def train(
         Option(metavar="M", help="See `harness methods`. Default: the best of a short list."),
     ] = None,
     budget: Annotated[
-        float | None, Option(metavar="MINUTES", help="Compare only what fits in this time.")
+        float | None,
+        Option(metavar="MINUTES", help="Compare only the methods that fit in this time."),
     ] = None,
     target_precision: shared.TargetPrecision = None,
     unknown_share: shared.UnknownShare = None,
@@ -36,7 +37,8 @@ def train(
         Path | None, Option(metavar="MODEL", help="An older model to set beside the new one.")
     ] = None,
     fold: Annotated[
-        int | None, Option(metavar="N", help="Train on this fold alone, and try it on its tests.")
+        int | None,
+        Option(metavar="N", help="Train on one fold, and measure the model on its test images."),
     ] = None,
     *,
     loading: shared.Loading,

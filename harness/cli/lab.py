@@ -53,9 +53,11 @@ def report(
         Path | None, Option(metavar="CSV", help="The columns sample, date, site and the like.")
     ] = None,
     title: Annotated[
-        str | None, Option(metavar="TEXT", help="Of the page and the archive.")
+        str | None, Option(metavar="TEXT", help="The title of the page and the archive.")
     ] = None,
-    organisation: Annotated[str | None, Option(metavar="NAME", help="Who made it.")] = None,
+    organisation: Annotated[
+        str | None, Option(metavar="NAME", help="The organisation that publishes it.")
+    ] = None,
     licence: Annotated[
         str | None, Option(metavar="CC0|CC-BY|CC-BY-NC", help="The archive's licence.")
     ] = None,

@@ -61,11 +61,11 @@ Scheduler = Annotated[
 Device = Annotated[str, Option(metavar="cpu|cuda", help="Where searches and networks run.")]
 TargetPrecision = Annotated[
     float | None,
-    Option(metavar="P", help="Such as 0.95. An answer too unsure for it needs review."),
+    Option(metavar="P", help="The share of answers that must be right, such as 0.95."),
 ]
 UnknownShare = Annotated[
     float | None,
-    Option(metavar="S", help="How many known specimens may be called unknown: 0.1, or 0 for off."),
+    Option(metavar="S", help="The share of known specimens that may be called unknown. 0 is off."),
 ]
 Taxonomy = Annotated[
     Path | None, Option(metavar="CSV", help="The columns label, family, order and the like.")

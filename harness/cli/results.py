@@ -50,7 +50,9 @@ def leaderboard(
         Path | None, Option(metavar="FILE", help="Write to a file, which may be .xlsx.")
     ] = None,
     open_page: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
-    overview: Annotated[bool, Option("--overview", help="Only methods by datasets.")] = False,
+    overview: Annotated[
+        bool, Option("--overview", help="Only the table of methods by datasets.")
+    ] = False,
     columns: Annotated[
         list[str] | None,
         Option("--column", metavar="NAME", help="Only this column or dataset. May be repeated."),
