@@ -8,8 +8,8 @@ import numpy as np
 import torch
 import typer
 
-from benchmarks.common import Comparison, Inputs, timed
-from benchmarks.search import K, all_points
+from benchmarks.common import Comparison, Inputs, all_points, timed
+from benchmarks.search import K
 from harness import vision
 from harness._utils.parallel import core_count, spans
 from harness.arrays import Ints

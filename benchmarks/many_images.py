@@ -91,11 +91,11 @@ def _write_specimen(root: Path, images: int, specimens: int, number: int) -> Non
     place.mkdir(parents=True, exist_ok=True)
     for view in range(images // specimens + (number < images % specimens)):
         pose = cv2.getRotationMatrix2D((28, 14), random.uniform(0, 360), random.uniform(0.85, 1))
-        pose[:, 2] += random.uniform(0.46, 0.54, 2) * _SIZE - (28, 14)
+        pose[:, 2] = pose[:, 2] + (random.uniform(0.46, 0.54, 2) * _SIZE - (28, 14))
         placed = cv2.warpAffine(skin, pose, _SIZE)
         picture = placed[..., :3] + (1 - placed[..., 3:]) * np.array([0.31, 0.53, 0.94], "f4")
-        picture += random.standard_normal((*_SIZE[::-1], 1), np.float32) * 0.012
-        pixels = np.clip(picture[..., ::-1] * 255, 0, 255).astype(np.uint8)
+        noise = random.standard_normal((*_SIZE[::-1], 1), np.float32) * 0.012
+        pixels = np.clip((picture + noise)[..., ::-1] * 255, 0, 255).astype(np.uint8)
         cv2.imwrite(str(place / f"{view}.jpg"), pixels)
 
 

@@ -41,7 +41,8 @@ def main(dataset: str, data: Path | None = None, threads: int = os.cpu_count() o
 def _vectors(
     benchmark: Benchmark, train: TrainingImages, test: Images
 ) -> Iterator[tuple[str, Floats, Floats, float | None]]:
-    llc = Llc(words=benchmark.protocol.defaults.get("words", 1024))
+    dictionary = {"words": benchmark.protocol.defaults.get("words", 1024)}
+    llc = Llc(**dictionary)
     llc.learn(train)
     yield "llc", llc.features(train), llc.features(test), Llc.C
     search = LocalSearch(10, 16, (1, 2, 4))
