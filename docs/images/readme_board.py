@@ -1,4 +1,4 @@
-"""Print the README's board and redraw leaderboard.png, both from the reference runs alone."""
+"""Print the overview and redraw leaderboard.png, both from the reference runs alone."""
 
 import shutil
 import sys
@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from harness_leaderboard import load_leaderboard, render
 
 PICTURE = Path(__file__).with_name("leaderboard.png")
-SHOWN = "flowers17"
+SHOWN = "finbenthic29"
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
