@@ -1,15 +1,18 @@
 import re
+import runpy
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import harness
+import harness_leaderboard
 from harness_leaderboard import cells
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page, language):
@@ -79,15 +82,23 @@ def test_the_python_example_runs_and_ldc_learns_the_demo():
     assert names["run"].board.copy == "synthetic"
 
 
-def test_the_results_page_agrees_with_the_stored_runs():
-    page, store = (ROOT / "docs/results.md").read_text("utf-8"), harness.Store()
-    for path in (ROOT / "leaderboard/results").glob("*.json"):
-        harness.import_runs(store, path)
-    assert store.runs()
-    registry = harness.Registry()
-    for run in store.runs():
-        assert f"| `{cells.label(run)}` | {cells.score(run)} | {cells.published(run)}" in page
+def test_the_tables_of_results_are_those_of_the_shipped_runs_and_none_is_outdated():
+    tables = runpy.run_path(str(ROOT / "docs/tools/result_tables.py"))
+    for page in tables["PAGES"]:
+        assert tables["with_tables"](page.read_text("utf-8")) == page.read_text("utf-8")
+    page, registry = (ROOT / "docs/results.md").read_text("utf-8"), harness.Registry()
+    for run in harness_leaderboard.reference_runs():
+        assert f"| `{cells.label(run)}` | {cells.score(run)} |" in page
         assert registry.current_version(run.spec.method, run.spec.params) == run.spec.method_version
+
+
+@pytest.mark.slow
+def test_the_researchers_walk_through_runs(shell):
+    [code] = examples("researcher.md", "python")
+    (shell.folder / "mine.py").write_text(code, "utf-8")
+    shell("\n".join(examples("researcher.md", "sh")))
+    assert "Ours" in (shell.folder / "table.tex").read_text("utf-8")
+    assert [run.status for run in harness.Store().runs()] == ["complete"] * 7
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -96,6 +107,6 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_readme_shows_the_reference_runs(cli):
-    board = cli("leaderboard --reference-only --overview --format md").out
-    assert board.strip() in (ROOT / "README.md").read_text("utf-8")
+def test_the_citation_has_the_packages_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text("utf-8")

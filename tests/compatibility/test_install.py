@@ -19,7 +19,7 @@ def source(tmp_path):
         shutil.copytree(
             ROOT / name, tmp_path / "source" / name, ignore=shutil.ignore_patterns("__pycache__")
         )
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path / "source")
     return tmp_path / "source"
 

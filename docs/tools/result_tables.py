@@ -1,0 +1,96 @@
+"""Write the tables of the README and the manual from the shipped runs.
+
+    python docs/tools/result_tables.py
+
+A table stands between the comments <!-- table NAME --> and <!-- /table -->.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from harness import Run
+from harness_leaderboard import Results, cells, metrics
+
+ROOT = Path(__file__).parents[2]
+PAGES = ROOT / "README.md", ROOT / "docs/results.md"
+_RESULTS = Results()
+_TABLE = re.compile(r"(<!-- table (.*?) -->\n).*?(<!-- /table -->)", re.DOTALL)
+_HEADLINE_DATA = {"finbenthic29": "29 stream taxa", "stonefly9": "9 stonefly taxa"}
+_HEADLINE_METHODS = {
+    "ensemble": "The two networks below, together",
+    "finetune": "A pretrained network, trained further",
+    "probe": "A pretrained network, frozen",
+    "scspm": "Sparse coding with spatial pyramid matching",
+    "ldc": "Locality discriminative coding",
+    "llc": "Locality-constrained linear coding",
+    "lsc": "Localized soft-assignment coding",
+    "nbnn": "Naive Bayes nearest neighbour",
+    "local-nbnn": "Its faster, local form",
+    "bow": "Bag of words",
+    "evidence-trees": "Stacked evidence trees",
+    "background": "A control that sees nothing of the animal",
+}
+
+
+def with_tables(page: str) -> str:
+    return _TABLE.sub(lambda found: f"{found[1]}{table(found[2])}\n{found[3]}", page)
+
+
+def table(name: str) -> str:
+    """`name` is "headline", or a dataset and a protocol."""
+    return _headline() if name == "headline" else _board(*name.split())
+
+
+@cache
+def _runs(dataset: str, protocol: str) -> list[Run]:
+    own = (run for run in _RESULTS.reference_runs(dataset) if run.spec.protocol == protocol)
+    return sorted(own, key=lambda run: (-(run.score() or 0), cells.label(run)))
+
+
+def _headline() -> str:
+    boards = [{cells.label(run): run for run in _runs(d, "aligned")} for d in _HEADLINE_DATA]
+    rows = [
+        [f"`{method}`", meaning, *(_both_scores(board[method]) for board in boards)]
+        for method, meaning in _HEADLINE_METHODS.items()
+    ]
+    return _markdown(["Method", "What it is", *_HEADLINE_DATA.values()], rows)
+
+
+def _board(dataset: str, protocol: str) -> str:
+    runs = _runs(dataset, protocol)
+    has_views = len(runs[0].board.specimen_names) < len(runs[0].board.labels)
+    columns = {
+        "Method": [f"`{cells.label(run)}`" for run in runs],
+        "Score": [cells.score(run) for run in runs],
+        "Per specimen": [_per_specimen(run) for run in runs] if has_views else [],
+        "Published": [cells.published(run) for run in runs],
+        "Difference": [_difference(run) for run in runs],
+        "Memory, GB": [f"{(run.peak_bytes or 0) / 1e9:.1f}" for run in runs],
+    }
+    filled = {heading: own for heading, own in columns.items() if any(own)}
+    return _markdown(list(filled), zip(*filled.values(), strict=True))
+
+
+def _both_scores(run: Run) -> str:
+    return f"{cells.percent(run.score())} / {_per_specimen(run)}"
+
+
+def _per_specimen(run: Run) -> str:
+    return cells.percent(metrics(run, _RESULTS)["specimen_accuracy"])
+
+
+def _difference(run: Run) -> str:
+    paper = run.spec.published
+    return cells.signed(100 * (run.score() or 0) - paper["score"]) if paper else ""
+
+
+def _markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(with_tables(path.read_text("utf-8")), "utf-8", newline="\n")
