@@ -26,7 +26,8 @@ def reference_runs() -> list[Run]:
     """List the runs that ship with the package.
 
     Returns:
-        The project's own measured runs.
+        The project's own measured runs. To read their scores too, as `metrics` does, take them
+        from `Results.reference_runs` and pass that `Results` along.
     """
     return Results().reference_runs()
 
