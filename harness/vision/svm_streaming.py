@@ -118,7 +118,7 @@ class StreamingProblem:
         return self._svm(weights, state.totals[2] / (_AVERAGED_PASSES * len(fit)))
 
     def _weights(self, state: _State) -> Floats:
-        return np.asarray(state.sums.T - np.outer(state.totals[0], self._mean)) * self._scale
+        return np.asarray((state.sums.T - np.outer(state.totals[0], self._mean)) * self._scale)
 
     def _svm(self, weights: Floats, centred_biases: Floats) -> LinearSvm:
         return LinearSvm(np.ascontiguousarray(weights), centred_biases - weights @ self._mean)

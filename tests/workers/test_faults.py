@@ -52,9 +52,10 @@ def test_an_old_failure_in_another_fold_does_not_fail_the_command(cli, larvae):
 
 def test_a_timeout_fails_the_run_and_leaves_no_process(larvae, plugin_file):
     plugin = plugin_file(fit="time.sleep(60)")
+    of_other_tests = set(psutil.Process().children())
     [run] = harness.evaluate("mine", "demo", data=larvae, plugins=[plugin], timeout=1)
     assert list(run.errors.values()) == ["It was stopped after --timeout 1 seconds."]
-    assert not psutil.Process().children()
+    assert set(psutil.Process().children()) <= of_other_tests
 
 
 def test_too_little_data_for_a_method_is_explained(cli, larvae):
