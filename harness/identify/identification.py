@@ -17,7 +17,8 @@ class Identification:
 
     Attributes:
         path: its first image, from the folder.
-        label: the likeliest taxon, whatever the status.
+        label: the likeliest taxon, whatever the status. With a taxonomy, it is a higher taxon
+            where only that is sure enough.
         status: "ok", "needs review", "unknown" or "error".
         sample: the folder that the specimen lies in, or what a table says.
         novelty: 0 is a typical specimen of a trained taxon, and above 1 is usually unknown.

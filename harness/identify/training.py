@@ -82,9 +82,10 @@ def train(
 
     Examples:
         >>> model = harness.train("llc", larvae, "larvae.model", settings={"words": 32})
-        >>> rows = harness.predict(model.path, larvae)
-        >>> {row.label for row in rows} <= set(model.classes)
-        True
+        >>> list(model.classes)
+        ['syn01', 'syn02', 'syn03']
+        >>> len(harness.predict(model.path, larvae))  # a row for each specimen
+        18
 
     Raises:
         HarnessError: if the input is bad.
