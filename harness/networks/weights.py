@@ -76,22 +76,33 @@ def lacking_modules(modules: Iterable[str]) -> str | None:
 
 
 def _downloaded(name: str) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and _is_whole(Path(config).parent):
+            return Path(config).parent
+        return _download(name)
+    except Exception as error:  # the hub's client raises many kinds
+        cause = str(error).strip().split("\n")[0].rstrip(".")
+        raise MethodError(
+            f"Cannot get the backbone {name}: {cause}. Check the name, such as "
+            "timm/resnet18.a1_in1k, and the connection, or give a folder with "
+            "--set backbone=FOLDER."
+        ) from None
+
+
+def _download(name: str) -> Path:
+    """File by file, since `snapshot_download` needs a listing that some mirrors do not serve."""
+    from huggingface_hub import hf_hub_download, model_info
     from huggingface_hub.utils import disable_progress_bars
 
     disable_progress_bars()
-    for offline in (True, False):
-        try:
-            folder = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=offline))
-        except Exception as error:  # the hub's client raises many kinds
-            cause = str(error).strip().split("\n")[0].rstrip(".")
-        else:
-            if _is_whole(folder) or not offline:
-                return folder
-    raise MethodError(
-        f"Cannot get the backbone {name}: {cause}. Check the name, such as "
-        "timm/resnet18.a1_in1k, and the connection, or give a folder with --set backbone=FOLDER."
-    )
+    for file in (Path(each.rfilename) for each in model_info(name).siblings or ()):
+        if not file.parent.name and any(map(file.match, _FILES)) and file.name != "config.json":
+            hf_hub_download(name, file.name)
+    # It comes last, so that a download that broke off is never taken for a whole one.
+    return Path(hf_hub_download(name, "config.json")).parent
 
 
 def _is_whole(folder: Path) -> bool:

@@ -3,12 +3,14 @@ import os
 import subprocess
 import sys
 import threading
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
 import harness
+from harness.networks.weights import folder_digest
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -179,3 +181,45 @@ def test_a_failed_download_is_one_message_and_other_runs_are_kept(larvae, tmp_pa
     assert [run["status"] for run in json.loads(done.stdout)] == ["complete", "failed"]
     assert done.stderr.count("Cannot get the backbone facebook/dinov2-small") == 1
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.slow
+def test_a_download_that_broke_off_is_finished_and_then_needs_no_hub(tmp_path):
+    source, commit, lost = tmp_path / "source", "a" * 40, {"preprocessor_config.json"}
+    saved(source, "ViTModel", **VIT)
+    files = {file.name: file.read_bytes() for file in sorted(source.iterdir())}
+    listing = {"id": "lab/vit", "sha": commit, "siblings": [{"rfilename": n} for n in files]}
+    pages = {f"/lab/vit/resolve/main/{name}": content for name, content in files.items()}
+    pages["/api/models/lab/vit"] = json.dumps(listing).encode()
+
+    class Mirror(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = self.path.split("?")[0].replace(commit, "main")
+            if path not in pages or Path(path).name in lost:
+                self.send_error(403)
+                return
+            self.send_response(200)
+            self.send_header("X-Repo-Commit", commit)
+            self.send_header("ETag", sha256(pages[path]).hexdigest())
+            self.send_header("Content-Length", str(len(pages[path])))
+            self.end_headers()
+            self.wfile.write(pages[path] if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    def digest():
+        code = "from harness.networks.weights import weights_of; print(weights_of('lab/vit')[1])"
+        places = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
+        command = [sys.executable, "-c", code]
+        return subprocess.run(command, env=os.environ | places, capture_output=True, text=True)
+
+    with HTTPServer(("127.0.0.1", 0), Mirror) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        broken = digest()
+        kept = [file.name for file in tmp_path.glob("hub/*/snapshots/*/*")]
+        lost.clear()
+        finished = digest()
+        hub.shutdown()
+    assert "Cannot get the backbone lab/vit" in broken.stderr
+    assert kept == ["model.safetensors"]
+    assert finished.stdout.strip() == digest().stdout.strip() == folder_digest(str(source))
