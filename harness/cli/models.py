@@ -16,7 +16,10 @@ def describe_trained(summary: Summary, output: Path) -> None:
     print(f"Wrote {output}: {_what(summary)}")
     _validation(summary)
     if share := summary["unknown_share"]:
-        notify(f"It calls strange specimens unknown, and up to {share:.0%} of the trained taxa's.")
+        notify(
+            "It answers `unknown` for specimens that are unlike those in training. "
+            f"Up to {share:.0%} of the specimens of its own taxa get that answer too."
+        )
     if target := summary["target_precision"]:
         notify(
             f"The threshold aims at a precision of {target:g} on specimens like these. New sites, "
