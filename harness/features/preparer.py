@@ -2,6 +2,7 @@
 
 import shutil
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from harness._utils.hashing import digest
 from harness.arrays import Bools, Bytes
 from harness.contracts.extraction import Extraction
 from harness.contracts.workspace import Workspace
+from harness.data.decoding import image_size
 from harness.features.files import ImageFile
 from harness.features.preparing import FoundMask, framed, prepare, refuse_if_changed, specimen_mask
 from harness.state.cache import size_cap
@@ -51,7 +53,7 @@ class Preparer:
 
     def __call__(self, file: ImageFile) -> Prepared:
         key = _file_key(self._key, file)
-        if not (key in self._cut_outs or self._has_room()):
+        if not (key in self._cut_outs or self._is_worth_keeping(file)):
             return self._prepare(file)
 
         def packed() -> tuple[Bytes, Bytes | None]:
@@ -88,10 +90,15 @@ class Preparer:
         bits, flaw = self._masks.get(self.mask_key(file), packed)
         return _unpacked(bits, pixels), flaw
 
-    def _has_room(self) -> bool:
+    def _is_worth_keeping(self, file: ImageFile) -> bool:
+        return not self._is_only_decoded(file) and self._written < self._room
+
+    def _is_only_decoded(self, file: ImageFile) -> bool:
+        """Then the file itself is quick to read again, and smaller than an entry."""
         settings = self._extraction
-        only_decoded = settings.subject == "image" and not (settings.max_side or settings.frame)
-        return not only_decoded and self._written < self._room
+        if settings.subject != "image" or settings.frame:
+            return False
+        return not settings.max_side or max(image_size(Path(file.path))) <= settings.max_side
 
     @cached_property
     def _room(self) -> float:

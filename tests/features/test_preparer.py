@@ -72,3 +72,9 @@ def test_cut_outs_stay_within_the_cap(larvae, monkeypatch):
     usage = {each.stage: each for each in harness.Cache().usage()}
     assert 0 < usage["prepared"].bytes < 0.5e6 + 2 * largest
     assert usage["prepared"].entries < usage["masks"].entries == 36
+
+
+@pytest.mark.parametrize(("max_side", "kept"), [(None, 0), (5000, 0), (100, 3)])
+def test_a_whole_image_is_kept_only_if_it_had_to_be_scaled(read, max_side, kept):
+    read(subject="image", frame=None, max_side=max_side)
+    assert sum(each.entries for each in harness.Cache().usage() if each.stage == "prepared") == kept
