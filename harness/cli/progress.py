@@ -13,6 +13,8 @@ from harness.store.records import Run, RunSpec
 from harness_leaderboard import cells
 
 _LOG_EVERY_SECONDS = 30
+_LOG_AFTER_SECONDS = 5
+"""A phase that ends sooner is not logged: its estimate would be taken for that of the next one."""
 
 
 class RunProgress(Observer):
@@ -88,7 +90,9 @@ class RunProgress(Observer):
             self._folds[key], description=description, completed=done, estimate=estimate
         )
         if not messages.is_terminal and estimate and now - self._last_line > _LOG_EVERY_SECONDS:
-            self._line(f"{description} {estimate}")
+            started, _ = self._first_counts[key, description]
+            if now - started > _LOG_AFTER_SECONDS:
+                self._line(f"{description} {estimate}")
 
     def _time_left(self, phase: tuple[tuple[str, int], str], done: int, total: int) -> str:
         """At the phase's own pace so far, whatever other phases have run inside it."""
