@@ -24,7 +24,7 @@ from benchmarks import (
 from benchmarks.common import Comparison, Inputs
 from harness import HarnessError
 from harness._utils.names import suggestion
-from harness.workers.provenance import cpu_name
+from harness.runs.provenance import cpu_name
 
 BENCHMARKS = {
     module.__name__.split(".")[-1]: module.run

@@ -16,7 +16,7 @@ import numpy as np
 import harness
 from harness import Benchmark, TrainingImages, vision
 from harness.arrays import Floats
-from harness.contracts.tuning import inner_folds
+from harness.methods.tuning import inner_folds
 from harness.stats.out_of_fold import gather_scores
 from harness_methods._classifiers import svm_problem
 from harness_methods._local_search import LocalSearch

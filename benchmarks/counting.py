@@ -14,8 +14,8 @@ import typer
 import harness
 from harness.arrays import Bools, Ints
 from harness.features.files import image_files
+from harness.runs.resources import Resources
 from harness.stats.abundance import estimate_counts, fit_correction
-from harness.workers.resources import Resources
 
 _SAMPLES = 40
 _TARGET = 0.95

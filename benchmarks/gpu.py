@@ -13,7 +13,7 @@ from benchmarks.search import K
 from harness import vision
 from harness._utils.parallel import core_count, spans
 from harness.arrays import Ints
-from harness.workers.devices import open_device
+from harness.runs.devices import open_device
 
 
 def main(

@@ -8,8 +8,8 @@ import numpy as np
 import typer
 
 import harness
-from harness.contracts.samples import Samples
 from harness.data.folds import SpecimenFolds
+from harness.methods.samples import Samples
 
 _SWAPPED = 0.05
 

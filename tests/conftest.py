@@ -22,10 +22,10 @@ from PIL import Image
 
 import harness
 from harness.cli import main
-from harness.workers import resources
-from harness.workers.executor import Event
-from harness.workers.messages import receive, send
-from harness.workers.worker import outcome_of
+from harness.runs import resources
+from harness.runs.executor import Event
+from harness.runs.messages import receive, send
+from harness.runs.worker import outcome_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

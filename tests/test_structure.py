@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.contracts.parameters import parameters_of
-from harness.discovery import registry as discovery
+from harness.methods import registry as discovery
+from harness.methods.parameters import parameters_of
 
 CORE = Path(harness.__file__).parent
 # Words of the core's own: a sample of a lab, versioned routines, and a column of a study's table.

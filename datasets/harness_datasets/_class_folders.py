@@ -4,8 +4,8 @@ import re
 from collections import Counter
 
 from harness._utils.errors import HarnessError, some
-from harness.contracts.samples import Sample
 from harness.data.specimen_rules import NAMED, specimen_by_rule
+from harness.methods.samples import Sample
 from harness_datasets._folder_choices import choices, evident_level, evident_rule, misplaced
 from harness_datasets._folder_tree import FolderTree
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harness._utils.errors import HarnessError, some
-from harness.contracts.dataset import Doubt
-from harness.contracts.samples import Role
 from harness.data.listing import walk
+from harness.methods.dataset import Doubt
+from harness.methods.samples import Role
 
 RAITOHARJU = "Raitoharju et al. (2018), doi:10.1016/j.imavis.2018.06.005"
 SPLITS = 10

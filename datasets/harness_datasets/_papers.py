@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from harness.contracts.dataset import Published
-from harness.contracts.extraction import Extraction
+from harness.methods.dataset import Published
+from harness.methods.extraction import Extraction
 
 LIN = (
     "Lin (2013), A Study of Methods for Fine-grained Object Classification of Arthropod "

@@ -5,10 +5,10 @@ from functools import partial
 from statistics import median_low
 from typing import Literal
 
-from harness.contracts.dataset import Protocol, Published
-from harness.contracts.extraction import Extraction
-from harness.contracts.samples import Samples
 from harness.data.folds import PublisherFolds, SpecimenFolds
+from harness.methods.dataset import Protocol, Published
+from harness.methods.extraction import Extraction
+from harness.methods.samples import Samples
 
 
 def specimen_protocols(

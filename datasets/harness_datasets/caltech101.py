@@ -2,9 +2,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import Counts, Dataset, Download, Extraction, Listing, Protocol, hookimpl
-from harness.contracts.dataset import PassedOver
 from harness.data.folds import PerClassDraws
 from harness.data.listing import class_folder_samples, find_folder
+from harness.methods.dataset import PassedOver
 from harness_datasets._papers import figures, yang_table_1
 
 _BACKGROUND = "BACKGROUND_Google"

@@ -11,9 +11,9 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from harness import Counts, Dataset, HarnessError, Listing, Sample, hookimpl
-from harness.contracts.dataset import PassedOver
-from harness.contracts.samples import Role
 from harness.data.listing import image_files
+from harness.methods.dataset import PassedOver
+from harness.methods.samples import Role
 from harness_datasets._finbenthic import (
     RAITOHARJU,
     SPLITS,

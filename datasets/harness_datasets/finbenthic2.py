@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import Counts, Dataset, HarnessError, Listing, Sample, hookimpl
-from harness.contracts.dataset import PassedOver
 from harness.data.listing import image_files
+from harness.methods.dataset import PassedOver
 from harness_datasets._finbenthic import SPLITS, absent_images, find_file, read_roles, read_rows
 from harness_datasets._specimen_protocols import specimen_protocols
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import Counts, Dataset, HarnessError, Listing, Sample, hookimpl
-from harness.contracts.dataset import PassedOver
-from harness.contracts.samples import Role
 from harness.data.listing import image_files
+from harness.methods.dataset import PassedOver
+from harness.methods.samples import Role
 from harness_datasets._finbenthic import RAITOHARJU, find_file, read_rows
 from harness_datasets._specimen_protocols import specimen_protocols
 

@@ -2,9 +2,9 @@ import re
 from pathlib import Path
 
 from harness import Counts, Dataset, Download, HarnessError, Listing, Protocol, Sample, hookimpl
-from harness.contracts.samples import Role
 from harness.data.folds import PublisherFolds
 from harness.data.listing import image_files, walk
+from harness.methods.samples import Role
 from harness_datasets._papers import SINGLE_SCALE, yang_table_1
 
 _PAGE = "https://www.robots.ox.ac.uk/~vgg/data/flowers/17/"

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 from harness import Dataset, Listing, Protocol, hookimpl, vision
-from harness.contracts.samples import Samples
 from harness.data.decoding import read_image
 from harness.data.folds import PublisherFolds, SpecimenFolds
+from harness.methods.samples import Samples
 from harness_datasets._papers import SINGLE_SCALE
 from harness_datasets._specimen_layout import any_listing
 from harness_datasets._specimen_protocols import specimen_protocols

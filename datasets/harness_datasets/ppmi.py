@@ -1,9 +1,9 @@
 from pathlib import Path
 
 from harness import Counts, Dataset, Download, Listing, Protocol, Sample, hookimpl
-from harness.contracts.samples import Role
 from harness.data.folds import PublisherFolds
 from harness.data.listing import find_folder, image_files
+from harness.methods.samples import Role
 from harness_datasets._papers import SINGLE_SCALE, yang_table_1
 
 _INSTRUMENTS = ("bassoon", "erhu", "flute", "frenchhorn", "guitar", "saxophone", "violin")

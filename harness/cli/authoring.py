@@ -59,7 +59,7 @@ def check(
 
 
 def _write(kind: Literal["method", "coder", "descriptor"], name: str, folder: Path | None) -> None:
-    from harness.authoring.scaffolding import run_options
+    from harness.methods.scaffolding import run_options
 
     registry = harness.Registry()
     folder = harness.new_plugin(kind, name, folder, registry=registry)

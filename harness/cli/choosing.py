@@ -49,7 +49,7 @@ chooses_board = option_group(
 
 
 def chosen_board(choice: Choice) -> "Leaderboard":
-    from harness.discovery.registry import Registry
+    from harness.methods.registry import Registry
     from harness_leaderboard import Results, load_leaderboard
 
     return load_leaderboard(

@@ -55,7 +55,7 @@ def train(
     """Cross-validate a method or pick the best, fit it on all the images and save it."""
     from harness.cli.models import describe_trained
     from harness.cli.progress import RunProgress
-    from harness.workers.resources import Resources
+    from harness.runs.resources import Resources
 
     registry, resources = harness.Registry(plugins or ()), Resources(jobs, timeout, device=device)
     with RunProgress() as progress:
@@ -124,8 +124,8 @@ def predict(
 ) -> None:
     """Identify the specimens in a folder."""
     from harness.cli.progress import RunProgress
-    from harness.identify.identification import ERROR, OK, REVIEW, UNKNOWN
-    from harness.identify.outputs import Outputs, write_predictions
+    from harness.models.identification import ERROR, OK, REVIEW, UNKNOWN
+    from harness.models.outputs import Outputs, write_predictions
 
     with RunProgress() as progress:
         rows = harness.predict(

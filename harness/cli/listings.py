@@ -11,8 +11,8 @@ from harness.cli.output import notify, print_json, print_table, results_console
 
 def methods(plugins: Plugins = None, as_json: Json = False) -> None:
     """List the methods and their parameters, and the stages that they can swap in."""
-    from harness.contracts.extraction import Extraction
-    from harness.discovery.catalogue import describe_methods, describe_parameters, describe_stages
+    from harness.methods.catalogue import describe_methods, describe_parameters, describe_stages
+    from harness.methods.extraction import Extraction
 
     registry = _registry(plugins)
     described = describe_methods(registry)
@@ -28,15 +28,15 @@ def methods(plugins: Plugins = None, as_json: Json = False) -> None:
 
 def stages(plugins: Plugins = None, as_json: Json = False) -> None:
     """List the stages that --set chooses, from the detectors to the classifiers."""
-    from harness.discovery.catalogue import describe_stages
+    from harness.methods.catalogue import describe_stages
 
     (print_json if as_json else _print_stages)(describe_stages(_registry(plugins)))
 
 
 def datasets(plugins: Plugins = None, as_json: Json = False) -> None:
     """List the datasets and their protocols."""
-    from harness.discovery.catalogue import describe_datasets
     from harness.locations import data_folder
+    from harness.methods.catalogue import describe_datasets
 
     described = describe_datasets(_registry(plugins))
     if as_json:
@@ -55,8 +55,8 @@ def datasets(plugins: Plugins = None, as_json: Json = False) -> None:
 
 def plugins(plugins: Plugins = None, as_json: Json = False) -> None:
     """List the plugins, and why any did not load."""
-    from harness.discovery.catalogue import describe_plugins
-    from harness.discovery.registry import Registry
+    from harness.methods.catalogue import describe_plugins
+    from harness.methods.registry import Registry
 
     described = describe_plugins(Registry(plugins or ()))
     if as_json:
@@ -85,7 +85,7 @@ def _print_stages(described: Sequence[Mapping[str, Any]]) -> None:
 
 
 def _print_parameters(title: str, summary: str, parameters: Sequence[Mapping[str, Any]]) -> None:
-    from harness.contracts.parameters import format_value
+    from harness.methods.parameters import format_value
 
     results_console().print(Text.assemble((title, "bold"), f": {summary}"))
     print_table(
@@ -98,7 +98,7 @@ def _print_parameters(title: str, summary: str, parameters: Sequence[Mapping[str
 
 
 def _registry(files: Plugins) -> Any:
-    from harness.discovery.registry import Registry
+    from harness.methods.registry import Registry
 
     registry = Registry(files or ())
     for plugin in registry.plugins:

@@ -6,8 +6,8 @@ from typing import Any
 
 from harness._utils.names import printable
 from harness.cli.output import notify, percent, print_table
-from harness.contracts.extraction import Extraction
-from harness.contracts.parameters import format_value, parameters_of
+from harness.methods.extraction import Extraction
+from harness.methods.parameters import format_value, parameters_of
 
 Summary = Mapping[str, Any]
 

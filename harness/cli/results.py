@@ -115,7 +115,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a run's metrics, folds, mistakes and provenance, or a model's taxa and validation."""
-    from harness.discovery.registry import Registry
+    from harness.methods.registry import Registry
     from harness_leaderboard import Results, run_details
     from harness_leaderboard.reports import print_run
 
@@ -148,8 +148,8 @@ def compare(
 
 def _show_model(path: Path, plugins: Plugins, *, as_json: bool) -> None:
     from harness.cli.models import describe_model
-    from harness.discovery.registry import Registry
-    from harness.identify.model import load_model
+    from harness.methods.registry import Registry
+    from harness.models.model import load_model
 
     summary = load_model(path, registry=Registry(plugins or ())).summary()
     if as_json:

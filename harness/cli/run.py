@@ -12,14 +12,14 @@ from harness.cli.output import notify, print_json, print_table, results_console
 from harness.cli.study import print_study
 
 if TYPE_CHECKING:
-    from harness.discovery.registry import Registry
-    from harness.run.file_datasets import FileDatasets
-    from harness.run.plan import Plan
+    from harness.methods.registry import Registry
+    from harness.runs.file_datasets import FileDatasets
+    from harness.runs.plan import Plan
+    from harness.runs.resources import Resources
+    from harness.runs.studies.running import Study
+    from harness.runs.studies.study_file import PlannedStudy
     from harness.store.records import Run
     from harness.store.results import Store
-    from harness.studies.running import Study
-    from harness.studies.study_file import PlannedStudy
-    from harness.workers.resources import Resources
 
 
 @shared.reads_dataset(without="data protocol")
@@ -71,12 +71,12 @@ def run(
 ) -> None:
     """Evaluate methods on a dataset and store the results."""
     from harness.cli.progress import RunProgress
-    from harness.discovery.registry import Registry
-    from harness.run.evaluation import carry_out
-    from harness.run.file_datasets import FileDatasets
-    from harness.run.plan import make_plan
+    from harness.methods.registry import Registry
+    from harness.runs.evaluation import carry_out
+    from harness.runs.file_datasets import FileDatasets
+    from harness.runs.plan import make_plan
+    from harness.runs.resources import Resources
     from harness.store.results import Store
-    from harness.workers.resources import Resources
 
     asked: dict[str, Any] = {**loading, "folds": fold, "settings": settings or (), "tune": tune}
     names, seeds = dataset or [], shared.whole_numbers(seed, "--seed")
@@ -137,8 +137,8 @@ def _read_file(
     encoding: str | None,
     datasets: "FileDatasets",
 ) -> tuple[list["Plan"], list["PlannedStudy"]]:
-    from harness.run.run_file import find_run_file, read_run_file
-    from harness.studies.study_file import read_studies
+    from harness.runs.run_file import find_run_file, read_run_file
+    from harness.runs.studies.study_file import read_studies
 
     path = find_run_file(file, registry)
     plans = read_run_file(path, resources, registry, encoding, datasets)
@@ -166,7 +166,7 @@ def _print_tables(runs: list["Run"], studied: list["Study"], registry: "Registry
 
 
 def _show_outlook(plans: list["Plan"], store: "Store", force: bool, as_json: bool) -> None:
-    from harness.run.dry_run import dry_run
+    from harness.runs.dry_run import dry_run
     from harness_leaderboard import cells
 
     every = (row for plan in plans for row in dry_run(plan, store, force))

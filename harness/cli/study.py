@@ -14,7 +14,7 @@ from harness.cli import options as shared
 from harness.cli.output import notify, print_json, print_table, results_console
 
 if TYPE_CHECKING:
-    from harness.studies.running import Study
+    from harness.runs.studies.running import Study
 
 
 class Name(StrEnum):

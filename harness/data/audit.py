@@ -13,8 +13,6 @@ from harness._utils.errors import HarnessError, UnreadableError
 from harness._utils.parallel import core_count, thread_map
 from harness._utils.paths import relative_path
 from harness.arrays import Bytes
-from harness.contracts.dataset import Reading
-from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.cut_outs import cut_out_doubts
 from harness.data.decoding import read_image
 from harness.data.finding import Found, find_samples
@@ -23,7 +21,9 @@ from harness.data.folds import GroupFolds
 from harness.data.frames import are_one_picture, flawed_cut_outs
 from harness.data.imaging.reporting import reading_doubts, with_scale_summary
 from harness.data.spellings import similar_labels
-from harness.discovery.registry import Registry
+from harness.methods.dataset import Reading
+from harness.methods.registry import Registry
+from harness.methods.samples import Fingerprint, Sample, Samples
 from harness.state.cache import Cache
 
 MIN_SPECIMENS = 3

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from harness import locations
-from harness.discovery.registry import Registry
+from harness.methods.registry import Registry
 from harness.store.records import Board
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.contracts.dataset import Doubt
+from harness.methods.dataset import Doubt
 
 
 class Wording(NamedTuple):

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness.contracts.dataset import Doubt
-from harness.contracts.samples import Sample
 from harness.data.specimen_rules import suggest_rules
 from harness.data.spellings import NEARLY_EQUAL, contrasted, loose
+from harness.methods.dataset import Doubt
+from harness.methods.samples import Sample
 
 
 def specimen_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Doubt]:

@@ -8,8 +8,8 @@ from pathlib import Path
 import pooch
 
 from harness._utils.errors import HarnessError, HarnessWarning
-from harness.contracts.dataset import Download
 from harness.data.archives import refuse_web_page
+from harness.methods.dataset import Download
 
 Progress = Callable[[str, int, int | None], None]
 """Called with a file's name, the bytes so far, and its size if that is known."""

@@ -9,8 +9,8 @@ import numpy as np
 from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness._utils.names import suggestion
 from harness.arrays import Ints
-from harness.contracts.samples import Fold, Role, Samples
 from harness.data.spellings import alike, contrasted, visible
+from harness.methods.samples import Fold, Role, Samples
 from harness.stats.dealing import deal_specimens, shuffled
 
 __all__ = [

@@ -6,11 +6,11 @@ from pathlib import Path
 from harness import vision
 from harness._utils.parallel import thread_map
 from harness._utils.plugin_errors import plugin_code
-from harness.contracts.dataset import Dataset
-from harness.contracts.extraction import Extraction
-from harness.contracts.samples import Fingerprint, Sample, Samples
 from harness.data.decoding import read_image
 from harness.data.finding import find_protocol
+from harness.methods.dataset import Dataset
+from harness.methods.extraction import Extraction
+from harness.methods.samples import Fingerprint, Sample, Samples
 
 _COMPARED_SIDE = 256
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from harness import locations
 from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.files import atomic_folder, is_occupied
-from harness.contracts.dataset import Dataset, Reading
 from harness.data.archives import is_archive, unpack, unpack_nested
 from harness.data.finding import list_checked, make_adapter
 from harness.data.folders.walking import scan
-from harness.discovery.registry import Registry
+from harness.methods.dataset import Dataset, Reading
+from harness.methods.registry import Registry
 
 if TYPE_CHECKING:
     from harness.data.downloading import Progress

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness._utils.errors import HarnessError
-from harness.contracts.samples import Sample
 from harness.data.folders.walking import scan
 from harness.data.imaging.formats import IMAGE_SUFFIXES
+from harness.methods.samples import Sample
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:

@@ -15,16 +15,16 @@ from harness._utils.names import plain_name
 from harness._utils.parallel import core_count
 from harness._utils.paths import relative_path
 from harness._utils.plugin_errors import plugin_code
-from harness.contracts.dataset import Counts, Dataset, Protocol, Reading
-from harness.contracts.extraction import Extraction
-from harness.contracts.samples import Samples
 from harness.data.finding import Found, files_of, find_protocol, find_samples
 from harness.data.folders.passed_over import summary
-from harness.data.folds import Fold, GroupFolds, check_folds
+from harness.data.folds import GroupFolds, check_folds
 from harness.data.imaging.reporting import as_warning, reading_doubts, with_scale_summary
 from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
-from harness.discovery.registry import Registry
+from harness.methods.dataset import Counts, Dataset, Protocol, Reading
+from harness.methods.extraction import Extraction
+from harness.methods.registry import Registry
+from harness.methods.samples import Fold, Samples
 from harness.state.cache import Cache
 
 Copy = Literal["full", "subset", "synthetic"]

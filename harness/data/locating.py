@@ -8,9 +8,9 @@ from harness import locations
 from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name
 from harness._utils.paths import readable_name
-from harness.contracts.dataset import Dataset
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
-from harness.discovery.registry import Registry
+from harness.methods.dataset import Dataset
+from harness.methods.registry import Registry
 
 
 class MissingDataError(HarnessError):

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness._utils.errors import HarnessError
-from harness.contracts.dataset import Doubt, Reading
-from harness.contracts.samples import Sample
 from harness.data.folders.names import split_role
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.tables import TABLE_SUFFIXES, Row, Table, headings, read_table
 from harness.data.tables.names import read_names
 from harness.data.tables.numbers import whole
 from harness.data.tables.paths import listed_files
+from harness.methods.dataset import Doubt, Reading
+from harness.methods.samples import Sample
 
 _ROLES = {
     "path": headings.PATH,

@@ -5,8 +5,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from harness.contracts.dataset import Doubt
-from harness.contracts.samples import Sample
+from harness.methods.dataset import Doubt
+from harness.methods.samples import Sample
 
 NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "-", "?"})
 """What programs and people write for a missing name, in lower case."""

@@ -9,8 +9,8 @@ from harness import vision
 from harness._utils.errors import MethodError
 from harness._utils.plugin_errors import defined_at
 from harness.arrays import Array, Bools, Bytes, Floats
-from harness.contracts.detection import Describer, Detector
-from harness.contracts.extraction import Extraction
+from harness.methods.detection import Describer, Detector
+from harness.methods.extraction import Extraction
 from harness.vision.descriptors import Descriptors
 from harness.vision.prepared import Prepared
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.arrays import Ints
-from harness.contracts.samples import Levels, Samples
-from harness.data.folds import Fold
 from harness.data.loading import Benchmark
+from harness.methods.samples import Fold, Levels, Samples
 
 
 class ImageFile(NamedTuple):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from harness._utils.hashing import digest
 from harness._utils.parallel import thread_map
-from harness.contracts.extraction import Extraction
-from harness.contracts.workspace import Workspace
 from harness.features.files import ImageFile
 from harness.features.preparer import Preparer
+from harness.methods.extraction import Extraction
+from harness.methods.workspace import Workspace
 
 _FLAWS = "flaws"
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness._utils.errors import HarnessError
-from harness.contracts.detection import Detector
-from harness.contracts.workspace import Workspace
 from harness.data.decoding import image_size
 from harness.data.given_descriptors import Form, form_of, read_descriptors
 from harness.features.files import ImageFile
 from harness.features.preparing import refuse_if_changed
+from harness.methods.detection import Detector
+from harness.methods.workspace import Workspace
 from harness.state.versions import routine_versions
 from harness.vision.descriptors import Descriptors
 

@@ -9,10 +9,10 @@ import numpy as np
 from harness import vision
 from harness._utils.errors import FileError
 from harness.arrays import Bools, Bytes
-from harness.contracts.extraction import Extraction
 from harness.data.decoding import MisfitError, read_image, read_mask
 from harness.data.fingerprints import content_digest
 from harness.features.files import ImageFile
+from harness.methods.extraction import Extraction
 from harness.vision.specimens import SMALLEST_MASK, Flaw, Prepared, cut_out, without_specks
 
 _BLANK = 128

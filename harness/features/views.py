@@ -4,13 +4,14 @@ import secrets
 
 import numpy as np
 
-from harness.contracts.images import Images, Source, TrainingImages
-from harness.contracts.workspace import Workspace
 from harness.data.loading import Benchmark
-from harness.discovery.recipes import describe_by
-from harness.discovery.registry import Registry
 from harness.features.files import FoldData, fold_data
 from harness.features.sources import make_source
+from harness.methods.images import Images, TrainingImages
+from harness.methods.recipes import describe_by
+from harness.methods.registry import Registry
+from harness.methods.sources import Source
+from harness.methods.workspace import Workspace
 
 
 def fold_views(

@@ -12,8 +12,8 @@ from harness.data.lineages import Lineages
 from harness.data.spellings import NO_VALUE, loose
 from harness.data.tables import Row, Table, headings, read_table
 from harness.data.tables.dates import DATE_REMEDY, read_dates
-from harness.identify.identification import OK, UNKNOWN, UNNAMED, Key
 from harness.lab.predictions import Predictions, Specimen, text_in
+from harness.models.identification import OK, UNKNOWN, UNNAMED, Key
 
 DEBRIS = "debris"
 QUALITY_CONTROL = "quality control"

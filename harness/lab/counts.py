@@ -8,10 +8,10 @@ import numpy as np
 
 from harness.arrays import Floats
 from harness.data.lineages import Lineages
-from harness.identify.companion import Companion
-from harness.identify.identification import UNKNOWN, UNNAMED
 from harness.lab.corrections import DEBRIS, Determination
 from harness.lab.predictions import Predictions
+from harness.models.companion import Companion
+from harness.models.identification import UNKNOWN, UNNAMED
 from harness.stats.abundance import Correction, estimate_counts, fit_correction
 
 _WORTH_A_ROW = 0.05

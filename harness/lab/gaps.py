@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from harness._utils.errors import some
 from harness.data.lineages import Lineages, name_key
-from harness.identify.companion import companion_of
-from harness.identify.identification import UNNAMED
 from harness.lab.corrections import Determination
 from harness.lab.darwin_core import Publisher
 from harness.lab.events import Event
 from harness.lab.indices import knows_orders, misspelled_orders, order_of
 from harness.lab.predictions import Predictions
+from harness.models.companion import companion_of
+from harness.models.identification import UNNAMED
 
 
 def gaps_of_report(

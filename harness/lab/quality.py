@@ -7,8 +7,8 @@ from scipy import special
 
 from harness.data.lineages import Lineages, name_key
 from harness.data.spellings import loose
-from harness.identify.identification import OK
 from harness.lab.corrections import Determination
+from harness.models.identification import OK
 
 
 class ErrorRate(NamedTuple):

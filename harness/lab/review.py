@@ -9,13 +9,13 @@ from harness._utils.errors import HarnessError, HarnessWarning
 from harness._utils.files import check_output
 from harness._utils.hashing import digest
 from harness._utils.parallel import core_count
-from harness.contracts.timing import Report
-from harness.identify.companion import companion_of
-from harness.identify.identification import ERROR, OK, REVIEW, UNKNOWN
-from harness.identify.ranks import USUAL_CONFIDENCE
 from harness.lab.corrections import QUALITY_CONTROL
 from harness.lab.predictions import Predictions, Specimen, as_read, read_predictions
 from harness.lab.review_page import REVIEW_PAGE, Case, ReviewPage
+from harness.methods.timing import Report
+from harness.models.companion import companion_of
+from harness.models.identification import ERROR, OK, REVIEW, UNKNOWN
+from harness.models.ranks import USUAL_CONFIDENCE
 
 _UNSURE = "unsure"
 

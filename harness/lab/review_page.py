@@ -18,10 +18,10 @@ from harness._utils.names import printable
 from harness._utils.pages import fill_page
 from harness._utils.parallel import thread_map
 from harness.arrays import Bytes
-from harness.contracts.timing import Report
 from harness.data.fingerprints import content_digest
-from harness.identify.pictures import jpeg
 from harness.lab.predictions import View
+from harness.methods.timing import Report
+from harness.models.pictures import jpeg
 
 _PAGE = Path(__file__).with_name("assets") / "review.html"
 _MOST_VIEWS = 6

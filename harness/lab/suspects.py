@@ -10,10 +10,10 @@ import numpy as np
 from harness._utils.errors import FileError, HarnessError
 from harness._utils.parallel import core_count
 from harness.arrays import Bytes
-from harness.identify.held_out import HeldOut
-from harness.identify.pictures import EXAMPLE_SIDE, jpeg
 from harness.lab.predictions import View
 from harness.lab.review_page import Case, ReviewPage
+from harness.models.held_out import HeldOut
+from harness.models.pictures import EXAMPLE_SIDE, jpeg
 from harness.store.records import ClassScores, Run
 from harness.store.results import Store
 

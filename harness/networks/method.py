@@ -10,8 +10,8 @@ import numpy as np
 from harness._utils.errors import MethodError
 from harness._utils.plugin_errors import defined_at
 from harness.arrays import Array, Floats, Ints
-from harness.contracts.footprint import Footprint, Workload
-from harness.contracts.images import Images, TrainingImages
+from harness.methods.footprint import Footprint, Workload
+from harness.methods.images import Images, TrainingImages
 from harness.networks.canvas import Canvas
 from harness.networks.memory import memory_errors
 from harness.networks.regime import Regime

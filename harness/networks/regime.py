@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from harness._utils.errors import HarnessError
-from harness.contracts.method import Method
-from harness.contracts.tuning import Auto
+from harness.methods.method import Method
+from harness.methods.tuning import Auto
 
 Rate = Annotated[float, Field(gt=0, le=1), "The peak of AdamW's one cycle."]
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from harness._utils.parallel import thread_map
 from harness.arrays import Array, Bytes, Floats, Ints
-from harness.contracts.workspace import Workspace
+from harness.methods.workspace import Workspace
 from harness.networks.tensors import as_arrays, as_batch, as_tensors
 
 _SMOOTHING = 0.1

@@ -13,8 +13,8 @@ from torch import nn
 from harness._utils.errors import MethodError
 from harness._utils.parallel import spans
 from harness.arrays import Bytes, Floats, Ints
-from harness.contracts.images import Images, TrainingImages
-from harness.contracts.tuning import inner_folds
+from harness.methods.images import Images, TrainingImages
+from harness.methods.tuning import inner_folds
 from harness.networks.canvas import Canvas, Variation
 from harness.networks.regime import Regime
 from harness.networks.stepping import Stepper

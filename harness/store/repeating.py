@@ -2,7 +2,7 @@
 
 import shlex
 
-from harness.contracts.parameters import format_value, tuned_values
+from harness.methods.parameters import format_value, tuned_values
 from harness.store.records import Run
 
 _PLACEHOLDERS = {

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.contracts.extraction import Extraction
-from harness.contracts.parameters import parameters_of, tuned_values
-from harness.discovery.registry import Registry
+from harness.methods.extraction import Extraction
+from harness.methods.parameters import parameters_of, tuned_values
+from harness.methods.registry import Registry
 from harness.store.records import Run
 from harness_leaderboard.latex import escaped
 

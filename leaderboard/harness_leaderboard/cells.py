@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from harness._utils.names import printable as printable
 from harness._utils.sizes import format_bytes
-from harness.contracts.dataset import Published
-from harness.contracts.parameters import format_value
+from harness.methods.dataset import Published
+from harness.methods.parameters import format_value
 from harness.store.records import BACKGROUND_ONLY, Board, Run
 from harness_leaderboard.labels import settings
 from harness_leaderboard.published import Counterpart

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.contracts.parameters import format_value, tuned_values
-from harness.discovery.registry import Registry
+from harness.methods.parameters import format_value, tuned_values
+from harness.methods.registry import Registry
 from harness.store.records import Run
 
 

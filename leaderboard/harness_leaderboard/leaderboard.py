@@ -10,7 +10,7 @@ from harness._utils.errors import HarnessError
 from harness._utils.names import plain_name, suggestion
 from harness._utils.pairing import one_for_each
 from harness.data.locating import own_name
-from harness.discovery.registry import Registry
+from harness.methods.registry import Registry
 from harness.store.records import Run
 from harness_leaderboard import choosing
 from harness_leaderboard.across import AcrossDatasets, across_datasets

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from harness.contracts.dataset import Protocol, Published
-from harness.discovery.registry import Registry
+from harness.methods.dataset import Protocol, Published
+from harness.methods.registry import Registry
 from harness.store.records import Run
 from harness_leaderboard.labels import swapped_stages
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness._utils.hashing import digest
-from harness.contracts.dataset import Published
-from harness.discovery.registry import Registry
+from harness.methods.dataset import Published
+from harness.methods.registry import Registry
 from harness.stats.paired import tied_with_best
 from harness.stats.uncertainty import intervals
 from harness.store.records import Board, Run

@@ -5,7 +5,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from harness.discovery.registry import Registry
+from harness.methods.registry import Registry
 from harness.store.records import Run
 from harness.store.repeating import placeholders
 from harness_leaderboard import cells, facts

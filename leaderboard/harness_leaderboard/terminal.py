@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from harness.discovery.registry import Registry
+from harness.methods.registry import Registry
 from harness.store.records import Run
 from harness_leaderboard import cells
 from harness_leaderboard.measures import METRIC_NAMES

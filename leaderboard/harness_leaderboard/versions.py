@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from harness.discovery.registry import Registry
+from harness.methods.registry import Registry
 from harness.store.records import MISREAD, Run, RunSpec
 
 

@@ -17,7 +17,7 @@ from harness import (
     out_of_fold_scores,
 )
 from harness.arrays import Floats, Ints
-from harness.contracts.tuning import inner_folds, scores_held_out
+from harness.methods.tuning import inner_folds, scores_held_out
 
 _USUAL_FOLDS = 3
 _PULL_TO_EQUAL = 2.0

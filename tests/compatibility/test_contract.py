@@ -13,8 +13,8 @@ import harness
 import harness_leaderboard
 from harness import hooks, vision
 from harness.cli.commands import app
-from harness.contracts.parameters import parameters_of
 from harness.data import folds
+from harness.methods.parameters import parameters_of
 
 PINNED = Path(__file__).with_name("files") / "contract.txt"
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from harness import HarnessError, HarnessWarning, Sample
 from harness._utils.hashing import digest
-from harness.contracts.samples import Fingerprint, Samples
-from harness.data.folds import Fold, PerClassDraws, SpecimenFolds, check_folds
+from harness.data.folds import PerClassDraws, SpecimenFolds, check_folds
+from harness.methods.samples import Fingerprint, Fold, Samples
 
 # For each class, each specimen's number of views.
 collections = st.lists(st.lists(st.integers(1, 9), min_size=1, max_size=12), min_size=2, max_size=5)

@@ -6,10 +6,10 @@ import pytest
 
 import harness
 from harness import HarnessError, HarnessWarning
-from harness.contracts.samples import Samples
 from harness.data.folds import SpecimenFolds
 from harness.data.manifest import read_manifest
 from harness.data.taxonomy import load_taxonomy
+from harness.methods.samples import Samples
 
 ROLES = ["train", "val", "test"]
 

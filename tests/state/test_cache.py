@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness import Cache
-from harness.contracts.workspace import Workspace
+from harness.methods.workspace import Workspace
 from harness_methods.bow import Bow
 
 

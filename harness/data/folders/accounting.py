@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness._utils.errors import HarnessError
-from harness.contracts.dataset import Doubt, Listing, PassedOver, Reading
 from harness.data.folders.globs import Exclusion, exclude_option
 from harness.data.folders.inventory import (
     EXCLUDED,
@@ -17,6 +16,7 @@ from harness.data.folders.masks import DEFAULT_PATTERN, match_masks, pair_masks
 from harness.data.folders.survey import given_masks, unpaired_doubts
 from harness.data.folders.walking import scan
 from harness.data.imaging.formats import IMAGE_SUFFIXES
+from harness.methods.dataset import Doubt, Listing, PassedOver, Reading
 
 
 def narrowed(listing: Listing, root: Path, reading: Reading) -> Listing:

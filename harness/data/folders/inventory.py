@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from harness._utils.errors import HarnessError, some
 from harness._utils.paths import relative_path
-from harness.contracts.dataset import Doubt, PassedOver
 from harness.data.folders.globs import Exclusion, exclude_option
 from harness.data.folders.walking import Tree, scan
 from harness.data.imaging.formats import (
@@ -19,6 +18,7 @@ from harness.data.imaging.formats import (
     READABLE_FORMATS,
     image_format,
 )
+from harness.methods.dataset import Doubt, PassedOver
 
 EXCLUDED = "left out by --exclude"
 NOT_IMAGES = "in no image format"

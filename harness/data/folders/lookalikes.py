@@ -12,11 +12,11 @@ import numpy as np
 
 from harness._utils.errors import UnreadableError, some
 from harness._utils.paths import readable_name, relative_path
-from harness.contracts.dataset import Doubt
 from harness.data.decoding import read_image
 from harness.data.folders.globs import exclude_option
 from harness.data.folders.masks import match_masks, pair_masks
 from harness.data.folders.names import folder_names, speaks_of_masks
+from harness.methods.dataset import Doubt
 
 _LOOKED_AT = 5
 _MOST_COLOURS = 8

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from harness._utils.paths import relative_path
-from harness.contracts.samples import Role
+from harness.methods.samples import Role
 
 _FOLD = re.compile(r"(?:set|fold[-_ ]?)(\d+)", re.IGNORECASE)
 _SPLIT = re.compile(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness._utils.errors import some
 from harness._utils.paths import relative_path
-from harness.contracts.dataset import PassedOver
+from harness.methods.dataset import PassedOver
 
 
 def by_reason(groups: Iterable[PassedOver], root: Path) -> dict[str, list[str]]:

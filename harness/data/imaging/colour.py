@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from harness.arrays import Array, Bytes
-from harness.contracts.samples import Levels
 from harness.data.imaging.depth import opacity, scaled
 from harness.data.imaging.picture import Picture, Raster, without_alpha
+from harness.methods.samples import Levels
 
 # By the colour space that a profile's header names: littleCMS's name, and the channels.
 _SPACES = {b"GRAY": ("gray", 1), b"RGB ": ("rgb", 3), b"CMYK": ("cmyk", 4)}

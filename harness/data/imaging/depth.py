@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array, Bytes
-from harness.contracts.samples import Levels, Spread
+from harness.methods.samples import Levels, Spread
 
 TOP_BIT_SET = Levels(2**15, 2**15 + 2**12 - 1)
 """Some cameras store 12 bits above 32768."""

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from harness.contracts.samples import Fingerprint
 from harness.data.imaging.colour import changes_colours, profile_to_apply, stated_levels
 from harness.data.imaging.depth import lacks_numbers, spread_of
 from harness.data.imaging.masks import marked_specimen
 from harness.data.imaging.opening import opened
 from harness.data.imaging.picture import Picture, Raster
+from harness.methods.samples import Fingerprint
 
 _THUMBNAIL_SIDE = 16
 

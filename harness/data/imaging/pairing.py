@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from harness.contracts.samples import Fingerprint
 from harness.data.imaging.masks import same_shape, turn_to_fit
 from harness.data.imaging.picture import ON_ITS_SIDE
+from harness.methods.samples import Fingerprint
 
 
 def with_fits(

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.contracts.samples import Fingerprint, Levels, Spread
 from harness.data.imaging.depth import OVERSHOOT, TOP_BIT_SET, fitting_levels
+from harness.methods.samples import Fingerprint, Levels, Spread
 
 Scales = Mapping[str, Levels]
 """The levels of each kind of file, under a name such as "uint16"."""

@@ -9,7 +9,7 @@ import numpy as np
 from harness._utils.drawing import series_style
 from harness._utils.errors import HarnessError
 from harness._utils.names import printable
-from harness.contracts.parameters import format_value, tuned_values
+from harness.methods.parameters import format_value, tuned_values
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import METRIC_NAMES
 from harness_leaderboard.page.axis import score_axis

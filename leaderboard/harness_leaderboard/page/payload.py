@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.contracts.parameters import format_value
+from harness.methods.parameters import format_value
 from harness.store.repeating import placeholders, repeat_command
 from harness_leaderboard import cells, facts
 from harness_leaderboard.measures import (

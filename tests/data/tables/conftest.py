@@ -5,8 +5,8 @@ import warnings
 import openpyxl
 import pytest
 
-from harness.contracts.dataset import Reading
 from harness.data.manifest import load_manifest
+from harness.methods.dataset import Reading
 
 
 @pytest.fixture

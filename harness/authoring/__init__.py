@@ -1,1 +1,0 @@
-"""For plugin authors: starting a package, and checking a method."""

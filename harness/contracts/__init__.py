@@ -1,1 +1,0 @@
-"""What a plugin author builds on: Method, Stage, Dataset, Images and Workspace."""

@@ -1,1 +1,0 @@
-"""Finding plugins, and building their methods by name."""

@@ -1,0 +1,1 @@
+"""What a plugin author builds on, and how plugins are found."""

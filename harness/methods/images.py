@@ -1,0 +1,377 @@
+"""The views through which a method sees images. Neither holds a path."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from harness._utils.hashing import digest
+from harness._utils.parallel import spans
+from harness.arrays import Array, Bools, Bytes, Ints
+from harness.methods.detection import Detector
+from harness.methods.extraction import Extraction
+from harness.methods.sources import Change, mapped, thinned
+from harness.methods.sources import Source as Source
+from harness.methods.workspace import Workspace
+from harness.vision.descriptors import Descriptors
+
+View = TypeVar("View", bound="Images")
+
+
+class Batch(NamedTuple):
+    """Some images in memory. `rows` has their numbers, and so picks their labels."""
+
+    rows: Ints
+    pixels: list[Bytes]
+    masks: list[Bools | None]
+
+
+class Images:
+    """Images to score: no labels, specimens or paths, in an order that tells nothing."""
+
+    _keeps_shards = True
+
+    def __init__(self, source: Source, numbers: Ints, workspace: Workspace) -> None:
+        self._source = source
+        self._numbers = numbers
+        self.workspace = workspace
+
+    @cached_property
+    def key(self) -> str:
+        """Stands for these images and their descriptors in a cache key."""
+        return self._key()
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def pixels(self, i: int) -> Bytes:
+        """Read an image, resized and posed as the protocol says.
+
+        Args:
+            i: the image's number, from 0.
+
+        Returns:
+            RGB bytes, (height, width, 3).
+        """
+        return self._source.prepared(int(self._numbers[i])).pixels
+
+    def mask(self, i: int) -> Bools | None:
+        """Read where the specimen is in `pixels(i)`.
+
+        Args:
+            i: the image's number, from 0.
+
+        Returns:
+            (height, width), or None if the protocol uses whole images.
+        """
+        return self._source.prepared(int(self._numbers[i])).mask
+
+    def descriptors(self, i: int) -> Descriptors:
+        """Read an image's local descriptors, through the cache.
+
+        Args:
+            i: the image's number, from 0.
+
+        Returns:
+            Their values and places. A blank image may have none.
+        """
+        return self._source.descriptors(int(self._numbers[i]))
+
+    def descriptor_counts(self) -> Ints:
+        """How many descriptors each image has."""
+        return self._source.descriptor_counts()[self._numbers]
+
+    def subset(self, rows: ArrayLike | slice) -> Self:
+        """Pick some of the images.
+
+        Args:
+            rows: numbers, a mask or a slice, as for an array.
+
+        Returns:
+            A view of those images.
+        """
+        view = self._reading(self._source)
+        view._numbers = self._numbers[self._picked(rows)]
+        return view
+
+    def batches(self, size: int, rows: ArrayLike | slice = slice(None)) -> Iterator[Batch]:
+        """Read the images a few at a time, ahead of their use and on the task's threads.
+
+        Args:
+            size: the most images in a batch.
+            rows: picks the images and their order, as for a shuffled epoch.
+
+        Returns:
+            The pixels, masks and numbers of each batch in turn.
+        """
+        if size < 1:
+            raise ValueError("a batch needs at least one image")
+        picked = self._picked(rows)
+
+        return self.workspace.stream(lambda s: self._batch(picked[s]), spans(len(picked), size))
+
+    def within(self, workspace: Workspace) -> Self:
+        """The same images with another workspace."""
+        view = copy.copy(self)
+        view.workspace = workspace
+        return view
+
+    def in_passing(self) -> Self:
+        """The same images, for which `encode` stores nothing: for rows too large to keep."""
+        view = copy.copy(self)
+        view._keeps_shards = False
+        return view
+
+    def described_by(self, extraction: Extraction, detectors: Sequence[Detector]) -> Self:
+        """The same images, prepared and described under other settings."""
+        if self._source.described_by is None:
+            raise ValueError("these images come from no files, so they cannot be described again")
+        return self._reading(self._source.described_by(extraction, detectors))
+
+    def channels(self) -> list[Self]:
+        """The same images once for each kind of descriptor on each detector.
+
+        `descriptors` gives them all together, with the kinds side by side.
+        """
+        return [self._reading(source) for source in self._source.channels] or [self]
+
+    def thinned(self, factor: int) -> Self:
+        """Keep fewer descriptors, spread evenly over each image.
+
+        Args:
+            factor: one descriptor in this many is kept.
+
+        Returns:
+            A view of the same images.
+        """
+        return self if factor == 1 else self._reading(thinned(self._source, factor))
+
+    def mapped(self, changes: Sequence[Change]) -> Self:
+        """The same images with each channel's descriptors changed by a (key, function) pair."""
+        return self._reading(mapped(self._source, changes))
+
+    def sample_descriptors(self, count: int, *, seed: int) -> Descriptors:
+        """Draw descriptors evenly from all the images.
+
+        Args:
+            count: how many to draw. If there are no more, all are taken.
+            seed: for the draw.
+
+        Returns:
+            The drawn descriptors, together.
+        """
+        return Descriptors.join(self.sample_by_image(count, seed=seed))
+
+    def sample_by_image(self, count: int, *, seed: int) -> list[Descriptors]:
+        """The same sample, in a part for each image."""
+        ends = np.cumsum(self.descriptor_counts())
+        total = int(ends[-1])
+        chosen = np.sort(np.random.default_rng(seed).choice(total, min(count, total), False))
+        per_image = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
+        starts = np.concatenate([[0], ends[:-1]])
+
+        def draw(i: int) -> Descriptors:
+            return self.descriptors(i)[per_image[i] - starts[i]]
+
+        return list(self.workspace.stream(draw, range(len(self))))
+
+    def each(
+        self, stage: str, key: object, compute: Callable[[int], Array], *, shared: bool = False
+    ) -> Array:
+        """Compute a row for each image, in parallel, and cache it by image.
+
+        This is for what no training image affects, so that every fold can reuse it.
+
+        Args:
+            stage, key, shared: as for `Workspace.cached`. The image is added to the key.
+            compute: is given an image's number.
+
+        Returns:
+            The rows, stacked.
+        """
+        entries = self.workspace.entries(stage)
+
+        def cached(i: int) -> Array:
+            return entries.get(self._image_key(i, key, shared), lambda: compute(i))
+
+        return np.stack(self.workspace.map(stage, cached, range(len(self))))
+
+    def each_in_batches(
+        self,
+        stage: str,
+        key: object,
+        compute: Callable[[Batch], Array],
+        *,
+        size: int = 32,
+        columns: Ints | slice = slice(None),
+        shared: bool = False,
+    ) -> Array:
+        """Do as `each` does, with a function that takes several images at once.
+
+        Args:
+            stage, key, shared: as for `each`.
+            compute: makes a row for each image of a batch.
+            size: the most images in a batch.
+            columns: the part of each row to return. Whole rows are cached.
+
+        Returns:
+            Those columns of the rows, stacked.
+        """
+        workspace, entries = self.workspace, self.workspace.entries(stage)
+        keys = [self._image_key(i, key, shared) for i in range(len(self))]
+        missing = np.flatnonzero([each not in entries for each in keys])
+
+        def fill(span: slice) -> None:
+            start, rows = time.perf_counter(), missing[span]
+            values = compute(self._batch(rows))
+            seconds = (time.perf_counter() - start) / len(rows)
+            for i, row in zip(rows, values, strict=True):
+                entries.put(keys[i], row, seconds)
+
+        def read(i: int) -> Array:
+            def again() -> Array:  # the entry may be damaged
+                return np.asarray(compute(self._batch(np.array([i])))[0])
+
+            return np.asarray(entries.get(keys[i], again)[columns])
+
+        workspace.map(stage, fill, spans(len(missing), size))
+        return np.stack(workspace.map(stage, read, range(len(self))))
+
+    def shards(self, size: int = 1 << 18) -> list[range]:
+        """Runs of images with about `size` descriptors each: the unit of work and of resuming."""
+        counts = self.descriptor_counts()
+        size = max(1, min(size, int(counts.sum()) // 8))  # a small set still fills the cores
+        cuts = (np.flatnonzero(np.diff((np.cumsum(counts) - counts) // size)) + 1).tolist()
+        return [range(a, b) for a, b in zip([0, *cuts], [*cuts, len(self)], strict=True)]
+
+    def encode(
+        self,
+        stage: str,
+        key: object,
+        encode_shard: Callable[[range], Array],
+        *,
+        shared: bool = False,
+        prepare: Callable[[], object] | None = None,
+    ) -> Array:
+        """Compute the images' rows a shard at a time, in parallel, and cache each shard.
+
+        Args:
+            stage, key, shared: as for `Workspace.cached`. The images are added to the key.
+            encode_shard: is given a range of image numbers, and makes their rows.
+            prepare: runs first, on the calling thread, and only if some shard is not cached.
+
+        Returns:
+            The rows, stacked.
+        """
+        if not self._keeps_shards:
+            if prepare:
+                prepare()
+            return encode_shard(range(len(self)))
+        workspace, shards = self.workspace, self.shards()
+
+        def shard_key(shard: range) -> object:
+            return [key, self.key, shard.start, shard.stop]
+
+        def cached_shard(shard: range) -> Array:
+            return workspace.cached(
+                stage, shard_key(shard), lambda: encode_shard(shard), shared=shared
+            )
+
+        if prepare and not all(workspace.has(stage, shard_key(s), shared=shared) for s in shards):
+            prepare()
+        return np.concatenate(workspace.map(stage, cached_shard, shards))
+
+    def _batch(self, rows: Ints) -> Batch:
+        images = [self._source.prepared(int(number)) for number in self._numbers[rows]]
+        return Batch(rows, [each.pixels for each in images], [each.mask for each in images])
+
+    def _image_key(self, i: int, key: object, shared: bool) -> str:
+        own = [key, self._source.key(int(self._numbers[i]))]
+        return digest(own if shared else self.workspace.own_key(own))
+
+    def _key(self) -> str:
+        return digest([self._source.key(int(number)) for number in self._numbers])
+
+    def _picked(self, rows: ArrayLike | slice) -> Ints:
+        if isinstance(rows, slice):
+            return np.arange(len(self))[rows]
+        return np.arange(len(self))[np.atleast_1d(rows)] if np.size(rows) else np.arange(0)
+
+    def _reading(self, source: Source) -> Self:
+        view = copy.copy(self)
+        view._source = source
+        vars(view).pop("key", None)
+        return view
+
+
+class TrainingImages(Images):
+    """A training fold. Each specimen's images are next to each other.
+
+    Attributes:
+        classes: the class names. A label is a position in this list.
+        labels: (images,).
+        specimens: (images,), numbered from 0 in ascending order.
+        seed: for everything random in the method.
+        metric: what the protocol ranks by, and so what settings are chosen by.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        numbers: Ints,
+        workspace: Workspace,
+        *,
+        classes: Sequence[str],
+        labels: Ints,
+        specimens: Ints,
+        seed: int,
+        metric: str = "accuracy",
+    ) -> None:
+        super().__init__(source, numbers, workspace)
+        _check_order(specimens)
+        self.classes, self.labels, self.specimens = tuple(classes), labels, specimens
+        self.seed, self.metric = seed, metric
+
+    def subset(self, rows: ArrayLike | slice) -> Self:
+        """Make a smaller training fold.
+
+        Args:
+            rows: numbers, a mask or a slice, which must keep the order of the specimens.
+
+        Returns:
+            A view whose classes and specimens are numbered again, so `classes` has only those that
+            are left.
+        """
+        picked = self._picked(rows)
+        _check_order(self.specimens[picked])
+        view = super().subset(picked)
+        kept, labels = np.unique(self.labels[picked], return_inverse=True)
+        specimens = np.unique(self.specimens[picked], return_inverse=True)[1]
+        view.classes = tuple(self.classes[label] for label in kept)
+        view.labels, view.specimens = labels.astype(np.int32), specimens.astype(np.int32)
+        return view
+
+    def held_out(self, rows: ArrayLike | slice) -> tuple[Images, Ints]:
+        """Make some training images look like test images, with no labels and in no telling order.
+
+        Args:
+            rows: numbers, a mask or a slice.
+
+        Returns:
+            The view, and the images' numbers in its order.
+        """
+        picked = self._picked(rows)
+        order = picked[np.argsort([self._source.key(int(n)) for n in self._numbers[picked]])]
+        return Images(self._source, self._numbers[order], self.workspace), order
+
+    def _key(self) -> str:
+        return digest(super()._key(), self.labels.tolist(), self.specimens.tolist())
+
+
+def _check_order(specimens: Ints) -> None:
+    if np.any(np.diff(specimens) < 0):
+        raise ValueError("training images must be in the order of their specimens")

@@ -1,0 +1,207 @@
+"""What a method is."""
+
+import functools
+import inspect
+import secrets
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from harness._released.members import ReleasedMethod, installed_stage
+from harness.arrays import Floats
+from harness.methods.footprint import Footprint, Workload
+from harness.methods.images import Images, TrainingImages
+from harness.methods.parameters import Parameter, Parameterised, parameters_of
+from harness.methods.slots import Slots, slot_parameters
+from harness.methods.stages import Stage, check_chain
+from harness.methods.workspace import Scope
+from harness.state.versions import routine_versions
+
+_definitions: Counter[str] = Counter()
+
+
+class Method(Parameterised, ReleasedMethod, ABC):
+    """An image classifier.
+
+    Parameters are annotated class attributes with defaults. Whatever `fit` learns goes into
+    attributes that end in `_`, which the harness can then save. A parameter of the type `Members`
+    holds other methods.
+    """
+
+    name: ClassVar[str]
+    citation: ClassVar[str] = ""
+    version: ClassVar[int] = 1
+    """Raised when a built-in's results change. A plugin's source is hashed as well."""
+    routines: ClassVar[tuple[str, ...]] = (
+        "images",
+        "descriptors",
+        "kmeans",
+        "neighbours",
+        "coding",
+        "lasso",
+        "trees",
+        "svm",
+        "tuning",
+    )
+    """The shared routines that its results depend on. A new version of one outdates its runs."""
+    requires: ClassVar[Mapping[str, str]] = {}
+    """Optional modules that it imports, each with what `pip install` takes to provide it."""
+    slots: ClassVar[Mapping[str, Stage]] = {}
+    """Its stages by kind, in order: on the class the preset ones, on an instance the chosen ones.
+
+    Each kind is a parameter, as are the stage's own. An attribute named like one of those
+    replaces its default.
+    """
+    pretrained: ClassVar[bool] = False
+    """Whether it has learned from images outside the dataset. Its runs are marked."""
+    sees_background_only: ClassVar[bool] = False
+    """Whether it is a control that is blind to the subject. Boards set its score beside chance."""
+
+    _definition: ClassVar[str] = ""
+    _fitted_on = ""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        path = f"{cls.__module__}.{cls.__qualname__}"
+        _definitions[path] += 1  # a notebook defines one class again and again
+        cls._definition = f"{path} {_definitions[path]}"
+        for name in ("fit", "scores"):
+            function = inspect.getattr_static(cls, name)
+            is_done = function is vars(Method)[name] or hasattr(function, "is_scoped")
+            if inspect.isfunction(function) and not is_done:
+                setattr(cls, name, _in_own_scope(function, fits=name == "fit"))
+
+    def __init__(self, **values: object) -> None:
+        """A slot takes a `Stage`, or the name of an installed one."""
+        chosen = {kind: _stage(own, values.get(kind, own)) for kind, own in self.slots.items()}
+        vars(self)["slots"] = chosen
+        super().__init__(**values | {kind: stage.name for kind, stage in chosen.items()})
+        check_chain(chosen.values(), vars(self))
+
+    @classmethod
+    def further_parameters(cls) -> list[Parameter]:
+        return list(slot_parameters(cls, cls.slots, cls.slots))
+
+    @abstractmethod
+    def fit(self, train: TrainingImages) -> None:
+        """Learn from a training fold.
+
+        Args:
+            train: its images, labels and specimens.
+        """
+
+    @abstractmethod
+    def scores(self, images: Images) -> Floats:
+        """Score images for every class.
+
+        Args:
+            images: images that `fit` has not seen.
+
+        Returns:
+            Finite values, (images, classes), higher for likelier. Column c is for label c of `fit`.
+        """
+
+    def identity(self) -> dict[str, Any]:
+        """What a run's id holds of the parameters. Put a file's digest in place of its path."""
+        return self.params
+
+    def fixed_features(self, images: Images) -> Floats | None:
+        """Give the features that no training image affects, if the method has any.
+
+        A model answers "unknown" for what lies far off in them. It may be asked before `fit`.
+
+        Args:
+            images: any images.
+
+        Returns:
+            (images, length), or None.
+        """
+        return None
+
+    def footprint(self, workload: Workload) -> Footprint | None:
+        """Estimate what one fold needs, so that a run that cannot fit is refused early.
+
+        Args:
+            workload: the fold's size.
+
+        Returns:
+            A rough, low estimate, or None if the method cannot give one.
+        """
+        return None
+
+    def cached_stages(self, train: TrainingImages) -> list[str]:
+        """For `--dry-run`: the stages that `fit` would find in the cache. It computes nothing."""
+        return []
+
+    def restore(self, fitted: dict[str, Any]) -> None:
+        """Take up a saved state. Override this to read what an earlier version wrote.
+
+        Args:
+            fitted: the attributes that end in `_`, by name.
+        """
+        vars(self).update(fitted)
+        note_fitted_on(self, None)
+
+    def fitted_state(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name.endswith("_") and not name.startswith("_")
+        }
+
+    def _instance_parameters(self) -> Mapping[str, Parameter]:
+        return parameters_with(type(self), self.slots)
+
+
+def parameters_with(method: type[Method], chosen: Slots) -> Mapping[str, Parameter]:
+    """A method's parameters when these stages are in its slots."""
+    return _parameters_with(method, tuple(chosen.items()))
+
+
+@functools.lru_cache(maxsize=1024)
+def _parameters_with(
+    method: type[Method], chosen: tuple[tuple[str, Stage], ...]
+) -> Mapping[str, Parameter]:
+    from_slots = {p.name: p for p in slot_parameters(method, method.slots, dict(chosen))}
+    return from_slots | {name: p for name, p in parameters_of(method).items() if not p.slot}
+
+
+def scope_of(method: Method, outer: Scope) -> Scope:
+    """The scope of a method that no registry has built: a part of its caller's."""
+    if outer.method is method:
+        return outer
+    versions = [method.version, routine_versions(*method.routines)]
+    code = f"{outer.code}/{method._definition} {versions}"
+    values = {name: repr(getattr(method, name)) for name in parameters_of(method)}
+    return Scope(code, [outer.params, values], outer.training_set, method)
+
+
+def note_fitted_on(method: Method, source: str | None) -> None:
+    """Key a method's cache entries by its training set, or keep them apart if that is unknown."""
+    method._fitted_on = source or secrets.token_hex(8)
+
+
+def _in_own_scope(function: Callable[..., Any], *, fits: bool) -> Callable[..., Any]:
+    """Wrap `fit` or `scores` so that no two methods or fits share cache entries by accident."""
+
+    @functools.wraps(function)
+    def scoped(self: Method, *arguments: Any, **keywords: Any) -> Any:
+        def own(given: Any) -> Any:
+            if not isinstance(given, Images):
+                return given
+            if fits and isinstance(given, TrainingImages):
+                note_fitted_on(self, given.key)
+            scope = scope_of(self, given.workspace.scope)._replace(training_set=self._fitted_on)
+            return given.within(given.workspace.within(scope))
+
+        return function(self, *map(own, arguments), **{n: own(v) for n, v in keywords.items()})
+
+    vars(scoped)["is_scoped"] = True
+    return scoped
+
+
+def _stage(preset: Stage, given: object) -> Stage:
+    if isinstance(given, Stage):
+        return given
+    return preset if given == preset.name else installed_stage(preset.kind, str(given))

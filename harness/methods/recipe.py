@@ -1,0 +1,254 @@
+"""A method with the descriptors that it reads, and the methods that it holds."""
+
+import random
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from pydantic_core import core_schema
+
+from harness._utils.errors import MethodError
+from harness._utils.names import plain_name
+from harness._utils.plugin_errors import plugin_code
+from harness.arrays import Floats
+from harness.methods.detection import (
+    GRID,
+    Detector,
+    describer_digests,
+    describer_params,
+    descriptor_params,
+)
+from harness.methods.extraction import Extraction, own_descriptor
+from harness.methods.images import Images, TrainingImages, View
+from harness.methods.method import Method, note_fitted_on, scope_of
+from harness.methods.parameters import Parameter, parameters_of
+from harness.methods.workspace import Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A method that is ready to run: the method of a run, or a member of another method.
+
+    Attributes:
+        name: what `--set NAME.key=value` calls it.
+        code: stands for the method's code. It is empty if no registry has built the method.
+        version: also stands for the code of its stages, detectors and members.
+        defaults: what `params` would be if the user had chosen only its stages and members.
+        overrides: its descriptor settings that differ from those of the images that it is given,
+            as a member's may from its holder's.
+    """
+
+    name: str
+    method: Method
+    extraction: Extraction = field(default_factory=Extraction)
+    detectors: Sequence[Detector] = (Detector(GRID),)
+    code: str = ""
+    version: str = ""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, method: "Method | Recipe") -> "Recipe":
+        """The recipe of a method. One made by hand reads whatever descriptors it is given."""
+        if isinstance(method, Recipe):
+            return method
+        return cls(getattr(method, "name", type(method).__name__), method)
+
+    @property
+    def members(self) -> list["Recipe"]:
+        held = (getattr(self.method, name) for name in parameters_of(self.method))
+        return [member for value in held if isinstance(value, Members) for member in value]
+
+    @property
+    def descriptor_params(self) -> dict[str, Any]:
+        return descriptor_params(self.extraction, self.detectors)
+
+    @property
+    def method_params(self) -> dict[str, Any]:
+        """The method's parameters as JSON, and then each member's as `NAME.key`."""
+        params = self.method.params
+        for member in self.members:
+            own = member.method_params
+            own |= {key: value for key, value in member.overrides.items() if key not in own}
+            params |= {f"{member.name}.{key}": value for key, value in own.items()}
+        return params
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """All that a run stores of it, and all that is needed to build it again."""
+        params = self.method_params
+        own = {"descriptor": params["descriptor"]} if own_descriptor(params) else {}
+        return params | self.descriptor_params | own
+
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether the method or a stage has learned from images outside the dataset."""
+        stages = list(self.method.slots.values())
+        for detector in self.detectors if "descriptors" in self.method.routines else ():
+            stages += filter(None, [detector.stage, *(each.stage for each in detector.describers)])
+        return self.method.pretrained or any(stage.pretrained for stage in stages)
+
+    @property
+    def identity(self) -> list[Any]:
+        """What a run's id holds of these values."""
+        descriptors = self.extraction.key | describer_params(self.detectors)
+        descriptors |= describer_digests(self.detectors)
+        if "detectors" in descriptors:
+            descriptors["detectors"] = [[each.name, each.params] for each in self.detectors]
+        with plugin_code(f"Setting up {self.name}"):
+            own = self.method.identity()
+        return [own, descriptors, *(member.identity for member in self.members)]
+
+    @property
+    def file_digests(self) -> list[str]:
+        """Of the files that its descriptors and its members' read, such as a network's weights."""
+        return [d for each in self.family() for d in describer_digests(each.detectors).values()]
+
+    def family(self) -> Iterator["Recipe"]:
+        """Itself, its members, their members, and so on."""
+        yield self
+        for member in self.members:
+            yield from member.family()
+
+    def reading_from(self, descriptors: Mapping[str, Any]) -> Self:
+        """A copy for images that come under these descriptor settings."""
+        own = self.descriptor_params
+        return replace(self, overrides={n: own[n] for n in own if own[n] != descriptors.get(n)})
+
+    def unfitted(self) -> Self:
+        """A copy with the same settings that has learned nothing."""
+        method = self.method
+        values = {name: getattr(method, name) for name in parameters_of(method)}
+        return replace(self, method=type(method)(**values | dict(method.slots)))
+
+    def fit(self, train: TrainingImages) -> Self:
+        """Fit the method. What a member chooses is recorded as `NAME.key`."""
+        # For methods that use the global generators instead of `train.seed`.
+        random.seed(train.seed)
+        np.random.seed(train.seed)  # noqa: NPY002
+        chosen: dict[str, Any] = {}
+        self.method.fit(self.view(train, chosen))
+        prefix = "" if train.workspace.scope.method is None else f"{self.name}."
+        train.workspace.choices.update({f"{prefix}{key}": chosen[key] for key in chosen})
+        return self
+
+    def scores(self, images: Images) -> Floats:
+        """(images, classes), as `Method.scores`."""
+        return self.method.scores(self.view(images))
+
+    def view(self, images: View, choices: dict[str, Any] | None = None) -> View:
+        """The images as this method sees them: with its descriptors, in its cache scope.
+
+        A member has the scope that it has in a run of its own, so each reuses the other's work.
+        """
+        if self.overrides:
+            images = images.described_by(self.extraction, self.detectors)
+        if self.code:
+            scope = Scope(self.code, [self.params, self.version], method=self.method)
+        else:
+            scope = scope_of(self.method, images.workspace.scope)
+        return images.within(images.workspace.within(scope, choices))
+
+    def state(self) -> dict[str, Any]:
+        """What the method and its members have learned, as `write_state` takes it."""
+        state: dict[str, Any] = {"fitted": self.method.fitted_state()}
+        if self.members:
+            state["members"] = {member.name: member.state() for member in self.members}
+        return state
+
+    def restore(self, state: Mapping[str, Any], source: str | None = None) -> Self:
+        """Take up a `state`, such as a model file's. `source` stands for it in cache keys."""
+        for member in self.members:
+            member.restore(state["members"][member.name], source)
+        self.method.restore(state["fitted"])
+        note_fitted_on(self.method, source)
+        return self
+
+
+class Members:
+    """The type of a parameter that holds other methods: `members: Members = Members("a", "b")`.
+
+    In a run it yields a `Recipe` for each, to `fit` and to ask for `scores`. `--set` takes a list
+    of names, where `LABEL:NAME` lets one method be held twice.
+
+    Args:
+        members: the names of installed methods. By hand, give instances, which are copied.
+    """
+
+    in_words = "a [list] of different methods, where LABEL:NAME holds one again"
+
+    def __init__(self, *members: str | Method | Recipe) -> None:
+        self._members = [m if isinstance(m, str) else Recipe.of(m).unfitted() for m in members]
+
+    @property
+    def names(self) -> list[tuple[str, str]]:
+        """Each member's label, and the name of its method."""
+        pairs = []
+        for member in self._members:
+            if isinstance(member, str):
+                label, _, name = member.rpartition(":")
+            else:
+                label, name = member.name, Recipe.of(member.method).name
+            pairs.append((label or name, name))
+        return pairs
+
+    @property
+    def are_names(self) -> bool:
+        return all(isinstance(member, str) for member in self._members)
+
+    def __repr__(self) -> str:
+        """With each member's code and values, since it stands for them in cache keys."""
+        shown = (
+            m
+            if isinstance(m, str)
+            else (m.name, scope_of(m.method, Scope(m.version))[:2], m.overrides)
+            for m in self._members
+        )
+        return f"Members({', '.join(map(repr, shown))})"
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __iter__(self) -> Iterator[Recipe]:
+        for member in self._members:
+            if isinstance(member, str):
+                raise MethodError(
+                    f"The member {member} is only a name. Build its holder with "
+                    "harness.make_method, or give the holder instances of its members."
+                )
+            yield member
+
+    def __getitem__(self, place: int) -> Recipe:
+        return list(self)[place]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        as_json = core_schema.plain_serializer_function_ser_schema(cls._spelled)
+        return core_schema.no_info_plain_validator_function(cls._checked, serialization=as_json)
+
+    def _spelled(self) -> list[str]:
+        return [name if label == name else f"{label}:{name}" for label, name in self.names]
+
+    @classmethod
+    def _checked(cls, given: "Members | Iterable[Any]") -> "Members":
+        items = given._members if isinstance(given, Members) else given
+        if not isinstance(items, list | tuple) or not items:
+            raise ValueError("not a list")
+        if not all(isinstance(item, str | Method | Recipe) for item in items):
+            raise ValueError("not methods")
+        members = cls(*items)
+        labels = [label for label, _ in members.names]
+        if len(set(map(plain_name, labels))) < len(labels) or "." in "".join(labels):
+            raise ValueError("the labels do not tell the members apart")
+        return members
+
+
+def member_parameters(method: type[Method]) -> list[Parameter]:
+    return [p for p in parameters_of(method).values() if p.annotation is Members]
+
+
+def member_values(values: Mapping[str, Any], label: str) -> dict[str, Any]:
+    """Those of a holder's values that are written `label.key`, by their keys."""
+    prefix = f"{label}."
+    return {name.removeprefix(prefix): v for name, v in values.items() if name.startswith(prefix)}

@@ -1,0 +1,130 @@
+"""Inner folds: choosing settings, and scoring training images, without the test images."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from harness._utils.errors import MethodError
+from harness.arrays import Floats, Ints
+from harness.methods.images import Images, TrainingImages
+from harness.methods.method import Method
+from harness.methods.recipe import Recipe
+from harness.methods.scoring import checked_scores
+from harness.stats.dealing import inner_splits
+from harness.stats.metrics import METRICS
+from harness.stats.out_of_fold import OutOfFold, gather_scores
+
+Auto = Literal["auto"]
+"""The value of a parameter that is chosen inside each training fold."""
+Value = TypeVar("Value")
+
+
+def candidates(value: Value | Auto, options: Sequence[Value]) -> Sequence[Value]:
+    """List the values of a parameter that `choose` should try.
+
+    Args:
+        value: what the user set.
+        options: the values to try if that is "auto".
+
+    Returns:
+        `options`, or else a list of just `value`.
+
+    Examples:
+        >>> harness.candidates("auto", [1, 10]), harness.candidates(3, [1, 10])
+        ([1, 10], [3])
+    """
+    return options if isinstance(value, str) and value == "auto" else [value]
+
+
+def choose(
+    train: TrainingImages,
+    grid: Mapping[str, Sequence[Any]],
+    held_out_scores: Callable[..., Floats],
+    *,
+    folds: int = 5,
+    enough: int | None = None,
+) -> dict[str, Any]:
+    """The setting in `grid` that does best on inner folds, which never split a specimen.
+
+    Args:
+        train: the training fold.
+        grid: the values to try for each name. The first name changes slowest.
+        held_out_scores: is called as `held_out_scores(fit, held_out, **setting)`. It learns from
+            the images numbered in `fit`, and returns class scores for those in `held_out`.
+        folds: how many inner folds the specimens are dealt into.
+        enough: use only the first folds, once they hold out this many images.
+
+    Returns:
+        A value for each name. Ties go to the earlier setting. The choice is recorded with the
+        fold's result.
+    """
+    settings = [dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())]
+    if len(settings) == 1:
+        return settings[0]
+    splits = inner_folds(train, folds)
+    if enough:
+        held_out = np.cumsum([len(rows) for _, rows in splits])
+        splits = splits[: np.searchsorted(held_out, enough) + 1]
+
+    def quality(setting: dict[str, Any]) -> float:
+        rows, scores = gather_scores(splits, partial(held_out_scores, **setting))
+        return METRICS[train.metric](train.labels[rows], scores.argmax(axis=1))
+
+    with train.workspace.phase("tuning"):
+        qualities = [quality(setting) for setting in settings] if splits else []
+    best = settings[int(np.argmax(qualities)) if qualities else 0]
+    train.workspace.choices.update({name: best[name] for name in grid if len(grid[name]) > 1})
+    return best
+
+
+def out_of_fold_scores(
+    method: Method | Recipe, train: TrainingImages, *, folds: int = 5
+) -> OutOfFold:
+    """Score each training image with a copy of the method that never saw its specimen.
+
+    These are the scores to tune, stack or calibrate on. They are cached, and `method` itself is
+    left unfitted.
+
+    Args:
+        method: a member, or any method.
+        train: the training fold.
+        folds: how many inner folds its specimens are dealt into.
+
+    Returns:
+        The numbers of the images, and their scores for `train.classes`. A class's only specimen
+        cannot be held out, so its images are not among them.
+    """
+    splits = inner_folds(train, folds)
+    if not splits:
+        raise MethodError("Inner folds need a class with two training specimens. Add specimens.")
+
+    def score(fit: Ints, held_out: Ints) -> Floats:
+        return scores_held_out(method, train, held_out)
+
+    return gather_scores(splits, score)
+
+
+def scores_held_out(method: Method | Recipe, train: TrainingImages, held_out: Ints) -> Floats:
+    """The scores of some training images, ascending, from a copy that is fitted on the others."""
+    images, order = train.held_out(held_out)
+    others = train.subset(np.setdiff1d(np.arange(len(train)), held_out))
+    return unseen_scores(Recipe.of(method), others, images)[np.argsort(order)]
+
+
+def unseen_scores(recipe: Recipe, train: TrainingImages, images: Images) -> Floats:
+    """The scores of `images` from a copy that is fitted on `train`. Its choices are dropped."""
+
+    def fit_and_score() -> Floats:
+        quiet = train.within(train.workspace.within(train.workspace.scope, choices={}))
+        return checked_scores(recipe.unfitted().fit(quiet), images, len(train.classes))
+
+    fit_on, scored = recipe.view(train), recipe.view(images)
+    key = fit_on.workspace.own_key([fit_on.key, scored.key, train.seed, train.metric])
+    return train.workspace.cached("inner folds", key, fit_and_score, shared=True)
+
+
+def inner_folds(train: TrainingImages, folds: int) -> list[tuple[Ints, Ints]]:
+    return inner_splits(train.labels, train.specimens, folds)

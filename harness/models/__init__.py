@@ -1,0 +1,1 @@
+"""Training a model, and answering with it in this process."""

@@ -1,0 +1,141 @@
+"""How unlike the training specimens a specimen is, on a scale that held-out specimens set."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from harness._utils.errors import HarnessError
+from harness.arrays import Array, Bools, Floats, Ints
+from harness.models.gallery import Gallery
+from harness.stats.dealing import inner_splits
+from harness.stats.out_of_fold import OutOfFold
+
+USUAL_SHARE = 0.1
+_SURELY = 0.9
+_FOLDS = 5
+_APPEARANCE_WEIGHT, _FEATURES_WEIGHT = 0.3, 0.4
+_LEAST_BATCH = 5
+
+
+class Strangeness(NamedTuple):
+    """For each specimen.
+
+    Attributes:
+        novelty: 0 for a typical known specimen, and 1 at the usual limit.
+        is_unknown: whether it is over the limit that was asked for.
+        is_beyond_all: whether it is stranger than every held-out specimen.
+        looks_odd: whether its appearance alone is rare among those.
+    """
+
+    novelty: Floats
+    is_unknown: Bools
+    is_beyond_all: Bools
+    looks_odd: Bools
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """A specimen's signals are how low its best score is, and its distance from each gallery.
+
+    Attributes:
+        galleries: of the images' appearance, and then of the method's fixed features.
+        weights: of the signals, each in units of its spread over the held-out specimens.
+        by_specimen, by_image: (held-out specimens, signals), from all their views and from one.
+    """
+
+    galleries: list[Gallery]
+    weights: Floats
+    by_specimen: Floats
+    by_image: Floats
+
+    @classmethod
+    def learned(
+        cls, vectors: Sequence[Floats], labels: Ints, specimens: Ints, held_out: OutOfFold
+    ) -> Self:
+        """From every training image's vectors, and the cross-validation's scores."""
+        distances = np.full((len(labels), len(vectors)), np.nan)
+        for fit, rows in inner_splits(labels, specimens, _FOLDS):
+            for place, own in enumerate(vectors):
+                distances[rows, place] = Gallery.of(own[fit], labels[fit]).distances(own[rows])
+        measured = ~np.isnan(distances[held_out.rows, 0])
+        rows, scores = held_out.rows[measured], held_out.scores[measured]
+        first = np.unique(specimens[rows], return_index=True)[1]
+        return cls(
+            [Gallery.of(own, labels) for own in vectors],
+            np.array([1, _APPEARANCE_WEIGHT, *(_FEATURES_WEIGHT for _ in vectors[1:])]),
+            _signals(scores, distances[rows], specimens[rows]),
+            _signals(scores[first], distances[rows[first]], first),
+        )
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        galleries = [Gallery(**each) for each in state["galleries"]]
+        return cls(galleries, state["weights"], state["by_specimen"], state["by_image"])
+
+    def state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def judge(
+        self, scores: Floats, vectors: Sequence[Floats], specimens: Ints, share: float
+    ) -> Strangeness:
+        """For specimens numbered from 0. At most `share` of the known ones are to be unknown."""
+        pairs = zip(self.galleries, vectors, strict=True)
+        distances = np.column_stack([gallery.distances(own) for gallery, own in pairs])
+        signals, several = _signals(scores, distances, specimens), np.bincount(specimens) > 1
+        together, alone = (
+            _judged(signals, self.weights, own, share) for own in (self.by_specimen, self.by_image)
+        )
+        return Strangeness(
+            *(np.where(several, *both) for both in zip(together, alone, strict=True))
+        )
+
+
+def check_share(share: float | None) -> None:
+    if share is not None and not 0 <= share <= 0.5:
+        raise HarnessError("--unknown-share must be from 0 to 0.5, such as 0.1.")
+
+
+def is_unlike_training(strangeness: Strangeness) -> bool:
+    """Whether most of a batch looks odd, which a few new taxa or some debris would not cause."""
+    return len(strangeness.looks_odd) >= _LEAST_BATCH and strangeness.looks_odd.mean() > 0.5
+
+
+def limit(held_out: Floats, share: float) -> float:
+    """The lowest held-out value that, with 90% confidence, at most `share` of new ones exceed.
+
+    Where they are too few to say so of any, it is the highest.
+    """
+    if not share:
+        return np.inf
+    above = np.arange(len(held_out))
+    allowed = above[special.bdtr(above, len(held_out), share) <= 1 - _SURELY]
+    return float(np.sort(held_out)[-1 - allowed.max(initial=0)])
+
+
+def _signals(scores: Floats, distances: Floats, specimens: Ints) -> Floats:
+    _, number, views = np.unique(specimens, return_inverse=True, return_counts=True)
+
+    def mean_over_views(values: Array) -> Array:
+        sums = np.zeros((len(views), values.shape[1]))
+        np.add.at(sums, number, values)
+        return sums / views[:, None]
+
+    # Views that disagree lower the best of their mean scores.
+    best = mean_over_views(scores - scores.mean(axis=1, keepdims=True)).max(axis=1)
+    return np.column_stack([-best, mean_over_views(distances)])
+
+
+def _judged(signals: Floats, weights: Floats, held_out: Floats, share: float) -> Strangeness:
+    spreads = held_out.std(axis=0)
+    weights = weights / np.where(spreads > 1e-6 * np.abs(held_out).max(axis=0), spreads, np.inf)
+    own, known = signals @ weights, held_out @ weights
+    typical = np.median(known)
+    return Strangeness(
+        (own - typical) / (limit(known, USUAL_SHARE) - typical or 1.0),
+        own > limit(known, share),
+        own > known.max(),
+        signals[:, 1] > limit(held_out[:, 1], USUAL_SHARE),
+    )

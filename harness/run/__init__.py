@@ -1,1 +1,0 @@
-"""A request becomes a plan of tasks, and their results are stored."""

@@ -1,0 +1,1 @@
+"""Settings become a plan, whose folds run here or on Dask and are stored."""

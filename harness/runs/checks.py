@@ -1,0 +1,179 @@
+"""The checks of `harness check`, as a worker runs them."""
+
+import io
+import random
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness._utils.errors import HarnessError, MethodError
+from harness._utils.plugin_errors import defined_at, one_line
+from harness.arrays import Floats
+from harness.features.views import views_of
+from harness.methods.images import Images
+from harness.methods.recipe import Recipe
+from harness.methods.scoring import checked_scores, refuse_non_finite, shaped_scores
+from harness.methods.sources import Source
+from harness.methods.workspace import Workspace
+from harness.runs.fitting import OpenTask
+from harness.state.cache import Cache
+from harness.state.saving import read_state, write_state
+from harness.vision.descriptors import Descriptors
+from harness.vision.prepared import Prepared
+
+
+def run_checks(opened: OpenTask) -> dict[str, Any]:
+    """Each check's name, and "passed", "failed" with the reason, or "skipped"."""
+    trial = _Trial(opened)
+    basic = {"fit": trial.fits, "shape": trial.has_shape, "finite": trial.is_finite}
+    further = {
+        "seed": trial.repeats,
+        "batch": trial.ignores_batch,
+        "empty image": trial.takes_empty_images,
+        "save and load": trial.survives_saving,
+    }
+    outcomes: list[tuple[str, str, str]] = []
+    for name, check in (basic | further).items():
+        if any(status == "failed" and earlier in basic for earlier, status, _ in outcomes):
+            outcomes.append((name, "skipped", ""))
+        else:
+            opened.report(name, len(outcomes), len(basic) + len(further))
+            outcomes.append((name, *_outcome(check)))
+    return {"checks": outcomes}
+
+
+def _outcome(check: Callable[[], None]) -> tuple[str, str]:
+    try:
+        check()
+    except (MethodError, HarnessError) as error:
+        return "failed", str(error)
+    except (Exception, SystemExit) as error:
+        return "failed", one_line(error)
+    return "passed", ""
+
+
+class _Trial:
+    """Every fit and every scoring gets an empty cache, which could otherwise hide a difference."""
+
+    def __init__(self, opened: OpenTask) -> None:
+        self._opened, self._data = opened, opened.task.data
+        [self._recipe] = opened.recipes
+        self._source = opened.source(self._recipe, self._data)
+        self._tested = len(self._data.train) + np.arange(len(self._data.test))
+        self._cls = type(self._recipe.method)
+
+    def fits(self) -> None:
+        self._method = self._fitted(self._source)
+
+    def has_shape(self) -> None:
+        images = Images(self._source, self._tested, self._workspace())
+        self._scores = shaped_scores(self._method, images, len(self._data.classes))
+
+    def is_finite(self) -> None:
+        refuse_non_finite(self._method, self._scores)
+
+    def repeats(self) -> None:
+        advice = "Draw random numbers in fit alone, from np.random.default_rng(train.seed)"
+        self._agree(
+            self._score(self._method), f"Scoring twice gave other scores. {advice}", "scores"
+        )
+        again = self._fitted(self._source, threads=2, global_seed=1)
+        self._agree(
+            self._score(again), f"Fitting with the same seed gave other scores. {advice}", "fit"
+        )
+
+    def ignores_batch(self) -> None:
+        first = self._score(self._method)
+        if not _close(first, self._scores):
+            return  # the check before has reported that, and nothing can be compared
+        message = (
+            "An image's scores depend on the other images in the batch, or on their order. "
+            "Learn means, scales and the like in fit"
+        )
+        for rows in ([7, 2, 5], [3]):
+            self._agree(self._score(self._method, rows), message, "scores", rows)
+
+    def takes_empty_images(self) -> None:
+        source = _emptied(self._source, {0, int(self._tested[0])})
+        try:
+            self._score(self._fitted(source), source=source)
+        except Exception as error:
+            cause = str(error) if isinstance(error, MethodError) else one_line(error)
+            raise MethodError(f"With a blank image, which has no descriptors: {cause}") from error
+
+    def survives_saving(self) -> None:
+        file, loaded = io.BytesIO(), self._recipe.unfitted()
+        advice = "Keep all that fit learns in attributes whose names end in _"
+        try:
+            write_state(self._method.state(), file)
+        except HarnessError as error:
+            raise MethodError(f"{error} {defined_at(self._cls.fit)}") from error
+        loaded.restore(read_state(file))
+        try:
+            scores = self._score(loaded)
+        except AttributeError as error:
+            raise MethodError(f"Once loaded: {one_line(error)}. {advice}.") from error
+        if _close(self._score(self._method), self._scores):
+            self._agree(scores, f"Once loaded, it gave other scores. {advice}", "fit")
+
+    def _workspace(self, threads: int = 1) -> Workspace:
+        shared = self._opened.workspace
+        cache = Cache(Path(self._opened.task.cache_folder) / secrets.token_hex(4))
+        return Workspace(cache, threads=threads, device=shared.device)
+
+    def _fitted(self, source: Source, *, threads: int = 1, global_seed: int = 0) -> Recipe:
+        recipe = self._recipe.unfitted()
+        train = views_of(source, self._data, self._opened.task.seed, self._workspace(threads))[0]
+        random.seed(global_seed)
+        np.random.seed(global_seed)  # noqa: NPY002
+        recipe.method.fit(recipe.view(train))  # `recipe.fit` would seed the global generators
+        return recipe
+
+    def _score(
+        self, method: Recipe, rows: list[int] | None = None, source: Source | None = None
+    ) -> Floats:
+        numbers = self._tested[rows or slice(None)]
+        images = Images(source or self._source, numbers, self._workspace())
+        return checked_scores(method, images, len(self._data.classes))
+
+    def _agree(
+        self, scores: Floats, message: str, where: str, rows: list[int] | None = None
+    ) -> None:
+        if not _close(scores, self._scores[rows or slice(None)]):
+            raise MethodError(f"{message} {defined_at(getattr(self._cls, where))}.")
+
+
+def _close(scores: Floats, expected: Floats) -> bool:
+    """Within the rounding that differs between a matrix product of many rows and of few."""
+    slack = 1e-4 * np.ptp(expected) + 1e-6 * np.abs(expected).max()
+    return bool(np.abs(scores - expected).max() <= slack)
+
+
+def _emptied(source: Source, blank: set[int]) -> Source:
+    def prepared(number: int) -> Prepared:
+        image = source.prepared(number)
+        return replace(image, pixels=np.full_like(image.pixels, 128)) if number in blank else image
+
+    def descriptors(number: int) -> Descriptors:
+        return source.descriptors(number)[: 0 if number in blank else None]
+
+    def counts() -> Any:
+        found = source.descriptor_counts().copy()
+        found[list(blank)] = 0
+        return found
+
+    channels = [_emptied(channel, blank) for channel in source.channels]
+    other = source.described_by
+    described_by = other and (lambda *settings: _emptied(other(*settings), blank))
+    return replace(
+        source,
+        prepared=prepared,
+        descriptors=descriptors,
+        descriptor_counts=counts,
+        channels=channels,
+        described_by=described_by,
+    )

@@ -1,0 +1,206 @@
+"""The main job: run methods on a dataset and store each fold as it finishes."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness._utils.errors import HarnessWarning
+from harness._utils.hashing import digest
+from harness.data.loading import Benchmark
+from harness.features.files import FoldData, fold_data, image_files, scoring_order
+from harness.methods.live import Methods
+from harness.methods.registry import Plugins
+from harness.runs.doubtful import warn_of_cut_outs
+from harness.runs.misread import mark_misread_runs
+from harness.runs.observer import Observer
+from harness.runs.plan import Plan, make_plan
+from harness.runs.resources import Resources
+from harness.runs.settings import Settings
+from harness.runs.specs import board_of
+from harness.runs.task import Task
+from harness.state.cache import Cache
+from harness.store.records import ClassScores, FoldResult, Phase, Run, RunSpec
+from harness.store.results import Store
+
+
+def evaluate(
+    method: Methods,
+    dataset: str | Path | Benchmark,
+    *,
+    data: Path | str | None = None,
+    protocol: str | None = None,
+    specimen: str | None = None,
+    group_by: str | None = None,
+    skip_unreadable: bool = False,
+    folds: Iterable[int] | None = None,
+    settings: Settings = (),
+    tune: bool = False,
+    seed: int | Iterable[int] = 0,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
+    force: bool = False,
+    plugins: Plugins = (),
+    db: Path | str | None = None,
+    observer: Observer | None = None,
+    **reading: Any,
+) -> list[Run]:
+    """Do what `harness run` does. Folds that are already stored are not run again.
+
+    Args:
+        method: a method's name or class, several, or "all". A class needs no source file.
+        dataset: a dataset's name, a folder, a manifest, or a `Benchmark` that is loaded already.
+        data, protocol, specimen, group_by, skip_unreadable, reading: as for `load_benchmark`.
+            Beside a `Benchmark`, they must say what it was loaded with.
+        folds: the folds to run, from 0. The default is all of them.
+        settings: a value for each key, or texts as `--set` takes them, which may sweep.
+        tune: choose among the swept values inside each training fold, in one run.
+        seed: seeds the method, never the folds. Several give a run for each, and one row.
+        jobs: the whole core budget. The default is every core.
+        timeout: the seconds after which a fold fails.
+        scheduler: the address of a Dask scheduler whose workers run the folds.
+        device: "cpu", or "cuda" for the searches and networks.
+        force: run stored folds again.
+        plugins: loose plugin files, or a `Registry`.
+        db: the database. The default is the user's.
+        observer: is told of progress.
+
+    Returns:
+        A run for each method, combination of swept values and seed. A method that fails raises
+        nothing: its run has the status "failed".
+
+    Raises:
+        HarnessError: if the input is bad.
+
+    Examples:
+        >>> [run] = harness.evaluate("llc", larvae, settings={"words": 32})
+        >>> run.status, len(run.fold_scores())
+        ('complete', 3)
+    """
+    plan = make_plan(
+        method,
+        dataset,
+        data=data,
+        protocol=protocol,
+        specimen=specimen,
+        group_by=group_by,
+        skip_unreadable=skip_unreadable,
+        folds=folds,
+        settings=settings,
+        tune=tune,
+        seed=seed,
+        plugins=plugins,
+        resources=Resources(jobs, timeout, scheduler, device),
+        **reading,
+    )
+    return carry_out(plan, Store(db), force=force, observer=observer)
+
+
+def carry_out(
+    plan: Plan,
+    store: Store,
+    *,
+    force: bool = False,
+    observer: Observer | None = None,
+    goes_on: Callable[[], bool] = lambda: True,
+) -> list[Run]:
+    """`goes_on` is asked before each fold but the first."""
+    observer = observer or Observer()
+    store.database.prepare()
+    mark_misread_runs(plan.benchmark, store)
+    to_do = plan.to_do(store, force)
+    observer.planned(plan.benchmark, len(to_do))
+    errors = _work_through(to_do, plan, store, observer, goes_on) if to_do else {}
+    warn_of_cut_outs(plan)
+    runs = []
+    for spec in plan.runs:
+        run = store.find(spec.id)
+        cached = all(other is not spec for other, _ in to_do)
+        runs.append(replace(run, errors=run.errors | errors.get(run.id, {}), cached=cached))
+    if (name := runs[0].board.dataset) != plan.benchmark.dataset:
+        message = (
+            f"These are the images and folds of the board {name}, so the runs are on that one."
+        )
+        warnings.warn(message, HarnessWarning, stacklevel=3)
+    return runs
+
+
+def _work_through(
+    to_do: list[tuple[RunSpec, int]],
+    plan: Plan,
+    store: Store,
+    observer: Observer,
+    goes_on: Callable[[], bool],
+) -> dict[str, dict[int, str]]:
+    """Run and store the folds. Returns the errors, by run id and fold."""
+    benchmark, cache = plan.benchmark, Cache()
+    board = board_of(benchmark)
+    errors: dict[str, dict[int, str]] = {}
+
+    def tasks() -> Iterator[tuple[int, Task]]:
+        for number, (spec, fold) in enumerate(to_do):
+            if spec.id in errors or (number and not goes_on()):
+                observer.skipped(spec, fold)
+            else:
+                yield number, plan.task("evaluate", spec, fold_data(benchmark, fold))
+
+    extractions = _extractions(to_do, plan) if plan.resources.scheduler else []
+    with closing(plan.resources.events(tasks(), len(to_do), extractions)) as events:
+        for event in events:
+            spec, fold = to_do[event.key]
+            if event.kind == "started":
+                observer.progress(spec, fold, "starting", 0, None)
+            elif event.kind == "progress":
+                observer.progress(spec, fold, *event.content)
+            elif event.kind == "failed":
+                errors.setdefault(spec.id, {})[fold] = event.content
+                store.add_failure(spec, board, fold, event.content)
+                observer.failed(spec, fold, event.content)
+            elif event.kind == "done":
+                result, scores = _fold_result(benchmark, fold, event.content)
+                store.add_fold(spec, board, result, scores)
+                observer.finished(Run(spec, board, [result]))
+                cache.prune()
+    cache.prune()
+    return errors
+
+
+def _extractions(to_do: list[tuple[RunSpec, int]], plan: Plan) -> list[Task]:
+    """A task for each kind of descriptors, over all the images that the folds use."""
+    benchmark, tasks = plan.benchmark, {}
+    folds = [benchmark.folds[fold] for fold in {fold for _, fold in to_do}]
+    rows = np.unique(np.concatenate([side for fold in folds for side in (fold.train, fold.test)]))
+    data = FoldData([], [], [], [], image_files(benchmark.samples, rows), benchmark.protocol.metric)
+    for run_id in dict.fromkeys(spec.id for spec, _ in to_do):
+        for recipe in (member for each in plan.recipes[run_id] for member in each.family()):
+            if "descriptors" in recipe.method.routines:
+                task = Task.of("extract", [recipe], data, plan.registry)
+                tasks[digest(recipe.descriptor_params)] = task
+    return list(tasks.values())
+
+
+def _fold_result(
+    benchmark: Benchmark, fold: int, answer: dict[str, Any]
+) -> tuple[FoldResult, ClassScores]:
+    """From a worker's answer, whose scores are in `scoring_order`."""
+    values = answer["scores"][np.argsort(scoring_order(benchmark, fold))]
+    classes = np.unique(benchmark.samples.labels[benchmark.folds[fold].train])
+    skipped = {"skipped": list(benchmark.skipped)} if benchmark.skipped else {}
+    result = FoldResult(
+        fold=fold,
+        predicted=classes[values.argmax(axis=1)],
+        seconds=answer["seconds"],
+        peak_bytes=answer["peak_bytes"],
+        stages=[Phase(*phase) for phase in answer["phases"]],
+        choices=answer["choices"],
+        provenance=answer["provenance"] | skipped,
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+    return result, ClassScores(classes, values)

@@ -1,0 +1,140 @@
+"""`harness data preview`: a contact sheet of masks, poses and regions."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from harness._utils.drawing import check_figure_path, save_figure
+from harness._utils.errors import HarnessError
+from harness._utils.parallel import core_count
+from harness._utils.plugin_errors import plugin_code
+from harness.data.cut_outs import WORDING
+from harness.data.loading import Benchmark
+from harness.features.describing import detect, on_grid
+from harness.features.files import ImageFile, image_files
+from harness.features.flaws import find_flaws
+from harness.features.given import as_given
+from harness.features.preparing import framed, prepare, specimen_mask
+from harness.methods.detection import Detector
+from harness.methods.extraction import Extraction
+from harness.methods.recipes import describe_by
+from harness.methods.registry import Registry
+from harness.methods.samples import Samples
+from harness.runs.settings import Settings, parse_settings
+from harness.runs.sweeps import descriptor_values
+from harness.vision.descriptors import Descriptors
+from harness.vision.prepared import Prepared
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_DRAWN = 150
+_BATCH = 256
+_INK, _ALARM = "#ffe600", "#c00000"
+
+
+def preview(
+    benchmark: Benchmark,
+    path: Path | str,
+    *,
+    count: int = 8,
+    settings: Settings = (),
+    registry: Registry | None = None,
+) -> None:
+    """Draw a contact sheet: the doubtful cut-outs first, and then the classes in turn.
+
+    Args:
+        benchmark: from `load_benchmark`.
+        path: the PNG, PDF or SVG file to write.
+        count: the number of images, a row each.
+        settings: descriptor settings. Unless they name detectors, every detector is shown.
+        registry: has the detectors. The default is the installed plugins.
+    """
+    check_figure_path(Path(path))
+    if not 1 <= count <= 64:
+        raise HarnessError("--count must be from 1 to 64.")
+    registry = registry or Registry()
+    given = descriptor_values(parse_settings(settings), registry)
+    values = benchmark.extraction.params | given
+    extraction, detectors = describe_by(registry, values)
+    if "detectors" not in given:
+        every = [each.name for each in [*detectors, *registry.detectors()]]
+        detectors = registry.detectors(every, values)
+    samples = benchmark.samples
+    doubtful = _doubtful_rows(samples, extraction, count)
+    rows = list(dict.fromkeys([*doubtful, *_classes_in_turn(samples)]))[:count]
+
+    def draw(figure: "Figure") -> None:
+        figure.set_size_inches(2.6 * (len(detectors) + 2), 2 * len(rows) + 0.4)
+        grid = figure.subplots(len(rows), len(detectors) + 2, squeeze=False)
+        for cells, row, file in zip(grid, rows, image_files(samples, rows), strict=True):
+            _draw_row(cells, file, samples.items[row].label, extraction, detectors)
+
+    title = f"{benchmark.dataset} ({benchmark.copy}), protocol {benchmark.protocol.name}"
+    save_figure(draw, f"{title}. At most {_MOST_DRAWN} regions of each kind are drawn.", Path(path))
+
+
+def _doubtful_rows(samples: Samples, extraction: Extraction, count: int) -> list[int]:
+    """Images are segmented, through the cache, until `count` doubtful ones are found."""
+    doubtful: list[int] = []
+    for start in range(0, len(samples), _BATCH):
+        rows = range(len(samples))[start : start + _BATCH]
+        flaws = find_flaws(image_files(samples, rows), extraction, core_count(None))
+        doubtful += [row for row in rows if samples.items[row].path in flaws]
+        if len(doubtful) >= count:
+            break
+    return doubtful
+
+
+def _classes_in_turn(samples: Samples) -> list[int]:
+    """The first view of each specimen."""
+    first_views = np.unique(samples.specimens, return_index=True)[1]
+    labels = samples.labels[first_views]
+    turn = [np.count_nonzero(labels[:n] == label) for n, label in enumerate(labels)]
+    return list(first_views[np.lexsort((labels, turn))].tolist())
+
+
+def _draw_row(
+    cells: Any, file: ImageFile, label: str, extraction: Extraction, detectors: list[Detector]
+) -> None:
+    pixels = framed(file, extraction)
+    image = prepare(file, extraction)
+    _show(cells[0], pixels, f"{label}: {Path(file.path).stem[:24]}")
+    mask, flaw = None, None
+    if extraction.subject != "image":
+        mask, flaw = specimen_mask(file, pixels, extraction)
+    if mask is not None:
+        cells[0].contour(mask, [0.5], colors=_INK, linewidths=0.8)
+    _show(cells[1], image.pixels, "as methods see it")
+    if flaw:
+        cells[1].set_title(f"Doubtful: {WORDING[flaw].brief}", fontsize=8, color=_ALARM)
+    for axes, detector in zip(cells[2:], detectors, strict=True):
+        if detector.stage:
+            with plugin_code(f"The detector {detector.name}"):
+                found = detect(image, detector)
+        else:
+            found = as_given(file, detector) if detector.is_given else on_grid(image, extraction)
+        _show(axes, image.pixels, f"{detector.name}: {len(found)}")
+        if isinstance(found, Descriptors):
+            axes.scatter(*_in_pixels(found, image).T, s=1, c=_INK, linewidths=0)
+            continue
+        drawn = found[np.random.default_rng(0).permutation(len(found))[:_MOST_DRAWN]]
+        angles = np.linspace(0, 2 * np.pi, 33)
+        outlines = (
+            drawn.shapes @ np.array([np.cos(angles), np.sin(angles)]) + drawn.centres[..., None]
+        )
+        axes.plot(outlines[:, 0].T, outlines[:, 1].T, color=_INK, linewidth=0.4)
+
+
+def _show(axes: "Axes", pixels: Any, title: str) -> None:
+    axes.imshow(pixels)
+    axes.set_title(title, fontsize=8)
+    axes.autoscale(False)
+    axes.axis("off")
+
+
+def _in_pixels(found: Descriptors, image: Prepared) -> Any:
+    corner, size = image.box()
+    return found.xy * size + corner - 0.5

@@ -1,0 +1,68 @@
+"""Where tasks run: in this machine's workers, or on a Dask cluster."""
+
+import warnings
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from harness._utils.errors import HarnessError, HarnessWarning, MethodError
+from harness._utils.parallel import core_count
+from harness.methods.timing import Report
+from harness.runs.cluster import execute_on_cluster
+from harness.runs.devices import check_device
+from harness.runs.executor import Event, execute, share_cores
+from harness.runs.task import Task
+from harness.state.cache import Cache, size_cap
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where and how a run is computed. Only `device` bears on results, through defaults."""
+
+    jobs: int | None = None
+    timeout: float | None = None
+    scheduler: str | None = None
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise HarnessError("--jobs must be at least 1.")
+        if self.timeout is not None and not self.timeout > 0:
+            raise HarnessError("--timeout must be more than 0 seconds.")
+        check_device(self.device)
+        size_cap()  # a wrong HARNESS_CACHE_GB should stop the run before it starts, not after
+
+    def events(
+        self, tasks: Iterable[tuple[int, Task]], count: int, extractions: Sequence[Task] = ()
+    ) -> Generator[Event[int], None, None]:
+        """Run the tasks. A cluster first shares out the images of the `extractions`."""
+        if self.scheduler:
+            events = execute_on_cluster(
+                self.scheduler, tasks, count, extractions, self.jobs, self.timeout
+            )
+        else:
+            workers, threads = share_cores(core_count(self.jobs), count)
+            events = execute(tasks, workers=workers, threads=threads, timeout=self.timeout)
+        warned = set()
+        with Cache().in_use(), closing(events):
+            for event in events:
+                if event.kind == "refused":
+                    raise HarnessError(event.content)
+                if event.kind != "warning":
+                    yield event
+                elif event.content not in warned:
+                    warned.add(event.content)
+                    warnings.warn(event.content, HarnessWarning, stacklevel=2)
+
+    def answer(self, task: Task, report: Report | None = None) -> dict[str, Any]:
+        """The answer of one task. Its failure raises `MethodError`."""
+        with closing(self.events([(0, task)], 1)) as events:
+            for event in events:
+                if event.kind == "progress" and report:
+                    report(*event.content)
+                elif event.kind in ("done", "failed"):
+                    break
+        if event.kind != "done":
+            raise MethodError(event.content)
+        return dict(event.content)

@@ -1,0 +1,101 @@
+"""How a run is described in the store: its identity, its marks and its board."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from harness._utils.hashing import digest
+from harness.data.loading import Benchmark
+from harness.methods.detection import descriptor_params
+from harness.methods.recipe import Recipe
+from harness.methods.recipes import describe_by
+from harness.methods.registry import Registry, run_version
+from harness.store.records import BACKGROUND_ONLY, Board, RunSpec
+
+
+def run_spec(
+    benchmark: Benchmark, registry: Registry, recipes: Sequence[Recipe], seed: int
+) -> tuple[RunSpec, list[Recipe]]:
+    """One run: of a recipe, or of the choice among several, which are returned in their order."""
+    recipes, protocol, tuned = sorted(recipes, key=_in_order), benchmark.protocol, len(recipes) > 1
+    method = registry.method(recipes[0].name)
+    params = _merged([recipe.params for recipe in recipes])
+    defaults = {name: value for recipe in recipes for name, value in recipe.defaults.items()}
+    version = run_version(registry, method, params)
+    family = [member for recipe in recipes for member in recipe.family()]
+    given = protocol_descriptors(benchmark, registry)
+    overrides = any(member.descriptor_params != given for member in family)
+
+    figures = [asdict(figure) for figure in protocol.published if figure.method == method.name]
+    encoding = method.cls.slots.keys() - {"classifier"}  # with other stages it is another method
+    same_method = all(params[kind] == defaults[kind] for kind in encoding)
+    comparable = benchmark.copy == "full" and not overrides and same_method
+
+    identity = (benchmark.board_id, protocol.name, protocol.metric, method.name, version, seed)
+    values = [[recipe.identity for recipe in recipes]] if tuned else recipes[0].identity
+    marks = {
+        "pretrained": any(member.is_pretrained for member in family),
+        "tuned": tuned,
+        BACKGROUND_ONLY: method.cls.sees_background_only,
+    }
+    loose = [p for p in registry.plugins if p.origin.endswith(".py")]
+    files = [p.origin for p in loose if p.source_hash in version or p.datasets]
+    options = {"tune": tuned, "plugin": files}
+    spec = RunSpec(
+        id=digest(*identity, *values)[:16],
+        method=method.name,
+        method_version=version,
+        protocol=protocol.name,
+        metric=protocol.metric,
+        params=params,
+        changed=[name for name in params if name not in defaults or params[name] != defaults[name]],
+        overrides_descriptors=overrides,
+        seed=seed,
+        published=figures[0] if figures and comparable else None,
+        marks=[mark for mark, holds in marks.items() if holds] + list(benchmark.marks),
+        options={**benchmark.options, **{name: value for name, value in options.items() if value}},
+    )
+    return spec, recipes
+
+
+def protocol_descriptors(benchmark: Benchmark, registry: Registry) -> dict[str, Any]:
+    return descriptor_params(*describe_by(registry, benchmark.extraction.params))
+
+
+def board_of(benchmark: Benchmark) -> Board:
+    samples = benchmark.samples
+    first_views = np.unique(samples.specimens, return_index=True)[1]
+    return Board(
+        id=benchmark.board_id,
+        dataset=benchmark.dataset,
+        copy=benchmark.copy,
+        classes=list(samples.classes),
+        labels=samples.labels,
+        specimens=samples.specimens,
+        specimen_names=[benchmark.specimen_names[row] for row in first_views],
+        paths=benchmark.paths,
+        folds=[
+            {role: rows.astype(np.int32) for role, rows in fold.roles().items()}
+            for fold in benchmark.folds
+        ],
+    )
+
+
+def _merged(candidates: list[dict[str, Any]]) -> dict[str, Any]:
+    """Each parameter's value, or `{"tune": values}` where the candidates differ in it."""
+    merged = {}
+    for name in dict.fromkeys(name for params in candidates for name in params):
+        values = list({json.dumps(p[name]): p[name] for p in candidates if name in p}.values())
+        merged[name] = values[0] if len(values) == 1 else {"tune": values}
+    return merged
+
+
+def _in_order(recipe: Recipe) -> list[tuple[str, float, str]]:
+    """Smaller values first: ties go to them, whatever the order in which they were given."""
+    return [
+        (name, value if isinstance(value, int | float) else 0, json.dumps(value))
+        for name, value in sorted(recipe.params.items())
+    ]

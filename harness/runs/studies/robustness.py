@@ -1,0 +1,106 @@
+"""The score on altered test images, with the training images left as they are."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from harness._utils.errors import FileError, HarnessError
+from harness._utils.parallel import core_count, thread_map
+from harness.arrays import Ints
+from harness.data.decoding import read_image, read_mask
+from harness.data.fingerprints import fingerprints
+from harness.data.loading import Benchmark
+from harness.methods.samples import Fold, Sample, Samples
+from harness.runs.studies.alterations import ALTERATIONS
+from harness.runs.studies.common import Bench, Findings, Row, scored
+from harness.runs.studies.figures import dots
+from harness.state.cache import Cache
+from harness.stats.paired import difference_interval
+from harness.store.records import Run
+from harness.store.tallying import tally
+
+
+def study(bench: Bench) -> Findings:
+    benchmark = bench.benchmark
+    if not all(benchmark.samples.long_sides):
+        raise HarnessError(f"{benchmark.dataset} has descriptors and no images to alter.")
+    clean = bench.run()
+    rows: list[Row] = [_row(bench, "clean", run, {}) for run in clean]
+    for name in ALTERATIONS:
+        with tempfile.TemporaryDirectory(prefix=f"{name}-") as folder:
+            altered, origins = _altered(benchmark, name, Path(folder), bench.resources.jobs)
+            runs = bench.run(altered)
+        for before, after in zip(clean, runs, strict=True):
+            rows.append(_row(bench, name, after, _change(before, after, origins)))
+    rows.sort(key=lambda row: row["method"])
+    ways = "; ".join(f"{name} {each.description}" for name, each in ALTERATIONS.items())
+    notes = [
+        f"Only the test images are altered: {ways}.",
+        "The difference is from the clean images, with a paired 95% interval over specimens.",
+    ]
+    tables = {"Robustness": rows}
+    return Findings(tables, lambda f: dots(f.subplots(), rows, "test images", "method"), notes)
+
+
+def _row(bench: Bench, name: str, run: Run, change: dict[str, float]) -> Row:
+    unknown = dict.fromkeys(("difference", "ci_low", "ci_high"))
+    return {"method": bench.label(run), "test images": name, **scored(run), **unknown, **change}
+
+
+def _altered(whole: Benchmark, name: str, folder: Path, jobs: int | None) -> tuple[Benchmark, Ints]:
+    """With altered copies for its test images; and for each of its samples, the row in `whole`."""
+    items, tested = whole.samples.items, np.unique(np.concatenate([f.test for f in whole.folds]))
+    written = thread_map(lambda row: _copy(whole, row, name, folder), tested, core_count(jobs))
+    copies = dict(zip(tested.tolist(), written, strict=True))
+    masks = [(each.path, each.mask) for each in copies.values() if each.mask]
+    paths = [*(each.path for each in copies.values()), *(mask for _, mask in masks)]
+    contents, errors = fingerprints(paths, folder, Cache(), masks=masks)
+    for error in errors.values():
+        raise FileError(str(error))
+    samples = Samples([*items, *copies.values()], {**whole.samples.contents, **contents})
+    place = {each.path: row for row, each in enumerate(samples.items)}
+    folds = [
+        Fold(
+            np.sort([place[items[row].path] for row in fold.train]),
+            np.sort([place[copies[row].path] for row in fold.test]),
+        )
+        for fold in whole.folds
+    ]
+    origin = {each.path: row for row, each in [*enumerate(items), *copies.items()]}
+    both = replace(whole, samples=samples, derived_options={"study": "robustness"})
+    origins = np.array([origin[each.path] for each in samples.items])
+    return both.derived(range(len(samples)), lambda _: folds), origins
+
+
+def _copy(whole: Benchmark, row: int, name: str, folder: Path) -> Sample:
+    """Its specimen is renamed, which keeps the training images' order, and so the fitted method."""
+    sample, alteration = whole.samples.items[row], ALTERATIONS[name]
+    side = whole.extraction.frame or whole.extraction.max_side
+    pixels = read_image(
+        sample.path, max_side=side, levels=whole.samples.contents[sample.path].levels
+    )
+    path, mask = folder / f"{row}.png", sample.mask
+    alteration.apply(Image.fromarray(pixels)).save(path, compress_level=1)
+    if sample.mask:
+        marked = read_mask(sample.mask, (pixels.shape[0], pixels.shape[1]), photograph=sample.path)
+        drawn, mask = Image.fromarray(marked).convert("L"), folder / f"{row}-mask.png"
+        drawn = alteration.apply(drawn) if alteration.moves_pixels else drawn
+        drawn.point(lambda value: 255 * (value > 127)).save(mask)
+    specimen = sample.specimen and f"{sample.specimen} ({name})"
+    return Sample(path, sample.label, specimen, mask)
+
+
+def _change(before: Run, after: Run, origins: Ints) -> dict[str, float]:
+    if not before.status == after.status == "complete":
+        return {}
+    folds = [
+        replace(fold, predicted=fold.predicted[np.argsort(origins[roles["test"]])])
+        for fold, roles in zip(after.folds, after.board.folds, strict=True)
+    ]
+    counted = tally([before, replace(before, folds=folds)])
+    differences = counted.earned[1] - counted.earned[0]
+    low, high = difference_interval(differences, counted.possible)
+    return {"difference": float(differences.sum()), "ci_low": low, "ci_high": high}

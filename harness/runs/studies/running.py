@@ -1,0 +1,133 @@
+"""`harness study`: choosing a study, running it, and writing its figure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from harness._utils.drawing import save_figure
+from harness._utils.errors import HarnessError
+from harness._utils.names import suggestion
+from harness.data.loading import Benchmark, as_benchmark
+from harness.data.taxonomy import load_taxonomy
+from harness.methods.live import Methods, with_classes
+from harness.methods.registry import Plugins, as_registry
+from harness.runs.observer import Observer
+from harness.runs.resources import Resources
+from harness.runs.settings import Settings, parse_settings
+from harness.runs.studies import (
+    detectors,
+    dictionary,
+    leakage,
+    learning_curve,
+    resolution,
+    robustness,
+)
+from harness.runs.studies import taxonomy as by_taxonomy
+from harness.runs.studies.common import Bench, Findings
+from harness.store.records import Run
+from harness.store.results import Store
+
+_STUDIES = {
+    "detectors": detectors.study,
+    "resolution": resolution.study,
+    "dictionary": dictionary.study,
+    "leakage": leakage.study,
+    "learning-curve": learning_curve.study,
+    "robustness": robustness.study,
+}
+
+
+@dataclass(frozen=True)
+class Study:
+    """The results of a study."""
+
+    name: str
+    benchmark: Benchmark
+    findings: Findings
+    runs: list[Run]
+
+    @property
+    def title(self) -> str:
+        on = self.benchmark
+        name = self.name.replace("-", " ").capitalize()
+        return f"{name}: {on.dataset} ({on.copy}), protocol {on.protocol.name}"
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON. Scores are fractions."""
+        on = self.benchmark
+        return {
+            "study": self.name,
+            "dataset": on.dataset,
+            "copy": on.copy,
+            "protocol": on.protocol.name,
+            "tables": self.findings.tables,
+            "notes": self.findings.notes,
+            "runs": [run.summary() | {"cached": run.cached} for run in self.runs],
+        }
+
+    def save_figure(self, path: Path | str) -> None:
+        """As PNG, PDF or SVG, by its suffix."""
+        save_figure(self.findings.draw, self.title, Path(path))
+
+
+def check_name(name: str) -> None:
+    if name not in (names := [*_STUDIES, "taxonomy"]):
+        raise HarnessError(
+            f"There is no study {name!r}.{suggestion(name, names)} They are: {', '.join(names)}."
+        )
+
+
+def study(
+    name: str,
+    method: Methods,
+    dataset: str | Path | Benchmark,
+    *,
+    settings: Settings = (),
+    taxonomy: Path | str | None = None,
+    sizes: Sequence[int] = (),
+    seed: int = 0,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
+    plugins: Plugins = (),
+    db: Path | str | None = None,
+    observer: Observer | None = None,
+    **loading: Any,
+) -> Study:
+    """Run an experiment that varies one thing, as `harness study` does.
+
+    Args:
+        name: the study, such as "learning-curve".
+        method: as for `evaluate`. An empty list stands for the study's usual methods.
+        dataset, seed, jobs, timeout, scheduler, device, plugins, db, observer: as for `evaluate`.
+        settings: apply to every run. A setting of what the study varies replaces the study's
+            values.
+        taxonomy: a table of each class's higher taxa, for the study "taxonomy".
+        sizes: the numbers of specimens in a learning curve.
+        loading: the options of `load_benchmark`.
+
+    Returns:
+        The study's results, which can draw their figure.
+    """
+    check_name(name)
+    if sizes and (name != "learning-curve" or min(sizes) < 1):
+        raise HarnessError("--sizes is for the study learning-curve, and takes numbers from 1.")
+    if taxonomy and name != "taxonomy":
+        raise HarnessError(f"The study {name} uses no taxonomy. Leave out --taxonomy.")
+    named, registry = with_classes(method, as_registry(plugins))
+    resources = Resources(jobs, timeout, scheduler, device)
+    dataset = as_benchmark(dataset, registry, jobs, **loading)
+    if name in ("taxonomy", "leakage"):  # only the study can make their samples and folds again
+        dataset = replace(dataset, derived_options={"study": name})
+    methods = named or registry.conventions.study_methods.get(name, ())
+    parsed, observer = parse_settings(settings), observer or Observer()
+    bench = Bench(dataset, methods, parsed, registry, Store(db), resources, observer, seed, sizes)
+    if name == "taxonomy":
+        findings = by_taxonomy.study(
+            bench, load_taxonomy(dataset, Path(taxonomy) if taxonomy else None)
+        )
+    else:
+        findings = _STUDIES[name](bench)
+    return Study(name, dataset, findings, bench.runs)

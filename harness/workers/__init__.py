@@ -1,1 +1,0 @@
-"""One task in one process, on this machine or on Dask."""

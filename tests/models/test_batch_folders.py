@@ -1,0 +1,98 @@
+"""How `predict` reads a folder, without running a model."""
+
+import shlex
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from harness import HarnessWarning
+from harness.data.specimen_rules import NAMED
+from harness.methods.dataset import Reading
+from harness.models.batch import read_batch
+from harness.store.repeating import repeat_command
+from harness.store.results import Store
+
+
+def trained(rule, most_views=2, **more):
+    return SimpleNamespace(training={"specimen_rule": rule, "most_views": most_views, **more})
+
+
+@pytest.mark.parametrize("rule", [NAMED, "folder"])
+@pytest.mark.parametrize(
+    ("folder", "specimen"),
+    [("Cal_{n}/", "Cal_{n}"), ("{n}/", "{n}"), ("", "Cal_{n}")],
+)
+def test_named_photographs_are_grouped_within_their_sample(
+    tmp_path, write_image, rule, folder, specimen
+):
+    for n, view in [(22, 1), (22, 2), (23, 1)]:
+        write_image(tmp_path / f"new/creek/{folder}Cal_{{n}}-specimen-i00{view}.jpg".format(n=n))
+    photos = read_batch(tmp_path / "new", None, trained(rule))
+    assert [(photo.sample, photo.specimen) for photo in photos] == [
+        ("creek", f"creek/{specimen}".format(n=n)) for n in (22, 22, 23)
+    ]
+
+
+@pytest.fixture
+def batch(tmp_path, write_image):
+    for name in ("S1/a.jpg", "S1/b.jpg", "S2/a.jpg"):
+        write_image(tmp_path / "new" / name)
+    return tmp_path / "new"
+
+
+def test_a_file_that_may_show_an_animal_gets_a_row_and_the_others_are_named(batch):
+    (batch / "S1/c.czi").write_bytes(b"ZISRAWFILE")
+    (batch / "notes.txt").write_text("wet")
+    with pytest.warns(HarnessWarning, match=r"passed over: 1 in no image format \(notes.txt\)"):
+        photos = read_batch(batch, None, trained("folder"))
+    assert [photo.specimen for photo in photos] == ["S1", "S1", "S2", "S1"]
+    assert "Zeiss CZI" in photos[-1].fault
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_models_mask_pattern_takes_only_what_it_pairs(batch, write_image):
+    mask, photograph = write_image(batch / "S1/a.png"), write_image(batch / "S2/c.png")
+    photos = read_batch(batch, None, trained("folder", mask_pattern="*.png"))
+    assert [photo.mask for photo in photos] == [mask, None, None, None]
+    assert photos[-1].path == photograph
+
+
+def test_what_training_excluded_is_identified_with_a_warning(batch):
+    model = trained("folder", exclude=["b.jpg"])
+    with pytest.warns(HarnessWarning, match=r"give --exclude b\.jpg"):
+        assert len(read_batch(batch, None, model)) == 3
+    with pytest.warns(HarnessWarning, match=r"1 left out by --exclude \(S1/b.jpg\)"):
+        assert len(read_batch(batch, None, model, Reading(exclude="b.jpg"))) == 2
+
+
+@pytest.mark.filterwarnings("ignore:Files passed over")
+def test_a_table_takes_masks_and_exclusions_too(batch, write_image):
+    mask = write_image(batch / "S2/a_m.png")
+    (batch / "list.csv").write_text("path,specimen\nS1/a.jpg,1\nS1/b.jpg,1\nS2/a.jpg,2")
+    reading = Reading(exclude="b.jpg", masks="*_m.png")
+    photos = read_batch(batch / "list.csv", None, trained("folder"), reading)
+    assert [(photo.specimen, photo.mask) for photo in photos] == [("1", None), ("2", mask)]
+
+
+def test_folders_of_specimens_are_suggested_only_where_there_are_some(tmp_path, write_image):
+    for name in ("7_a", "7_b", "8_a", "8_b"):
+        write_image(tmp_path / f"new/{name}.jpg")
+    with pytest.warns(HarnessWarning, match="counted alone") as caught:
+        read_batch(tmp_path / "new", None, trained("folder"))
+    assert "--specimen folder" not in str(caught[0].message)
+    assert "such as --specimen '^(.+)_[^_]+$'" in str(caught[0].message)
+
+
+def test_a_model_and_its_run_remember_the_options(cli, lab, larvae, tmp_path):
+    for mask in larvae.rglob("*.seg.png"):
+        specimen, _, view = mask.name.removesuffix(".seg.png").partition("-specimen-")
+        shutil.copy(mask, lab / mask.parent.name / specimen / f"{view}_m.png")
+    options = ["--exclude", "Syn01_1", "--masks", "*_m.png", "--label-level", "1"]
+    command = "train --method majority --json --dataset"
+    run = cli(command, lab, "--output", tmp_path / "model", *options).json["validation"]
+    assert run["n_specimens"] == 17
+    assert shlex.join(options) in repeat_command(Store().find(run["id"]))
+    outcome = cli("predict --exclude syn02", tmp_path / "model", lab)
+    assert "24 images show 12 specimens" in outcome.err
+    assert "masks" not in outcome.err
