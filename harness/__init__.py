@@ -5,7 +5,4 @@ Plugin authors subclass `Method` or `Dataset`. Scripts call `evaluate`. Names lo
 
 import lazy_loader
 
-from harness._released import modules as _moved_modules
-
-_moved_modules.install()
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from harness._released.members import ReleasedMethod, installed_stage
+import harness
 from harness.arrays import Floats
 from harness.methods.footprint import Footprint, Workload
 from harness.methods.images import Images, TrainingImages
@@ -21,7 +21,7 @@ from harness.state.versions import routine_versions
 _definitions: Counter[str] = Counter()
 
 
-class Method(Parameterised, ReleasedMethod, ABC):
+class Method(Parameterised, ABC):
     """An image classifier.
 
     Parameters are annotated class attributes with defaults. Whatever `fit` learns goes into
@@ -204,4 +204,7 @@ def _in_own_scope(function: Callable[..., Any], *, fits: bool) -> Callable[..., 
 def _stage(preset: Stage, given: object) -> Stage:
     if isinstance(given, Stage):
         return given
-    return preset if given == preset.name else installed_stage(preset.kind, str(given))
+    if given == preset.name:
+        return preset
+    # Only a method that is made by hand gets here: a registry passes the stages themselves.
+    return harness.Registry().stage(preset.kind, str(given))

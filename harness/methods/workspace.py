@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self, TypeVar
 
-from harness._released.members import ReleasedWorkspace
 from harness._utils.hashing import digest
 from harness._utils.parallel import thread_map
 from harness.methods.entries import Entries
@@ -36,7 +35,7 @@ class Scope(NamedTuple):
     method: object = None
 
 
-class Workspace(ReleasedWorkspace):
+class Workspace:
     """The services of one task. Each method in the task sees them under its own `Scope`.
 
     Args:

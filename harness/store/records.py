@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from harness._released.modules import renamed_in
 from harness.arrays import Floats, Ints
 from harness.stats.metrics import METRICS
 
@@ -223,6 +222,3 @@ class Run:
             for position, fold in enumerate(self.folds)
         ]
         return {**self.summary(), "cached": self.cached, "folds": folds}
-
-
-__getattr__ = renamed_in(__name__)

@@ -4,16 +4,16 @@ To add what is new:  python tests/compatibility/test_contract.py
 """
 
 import inspect
-import pkgutil
 from pathlib import Path
 
 import typer
 
 import harness
 import harness_leaderboard
-from harness import hooks, vision
+from harness import vision
 from harness.cli.commands import app
 from harness.data import folds
+from harness.methods import hooks
 from harness.methods.parameters import parameters_of
 
 PINNED = Path(__file__).with_name("files") / "contract.txt"
@@ -91,13 +91,6 @@ def test_nothing_that_was_released_is_gone_or_newly_needed():
 def test_everything_public_is_pinned():
     """Otherwise a new name could be released, and then dropped unnoticed."""
     assert offered() - set(PINNED.read_text("utf-8").splitlines()) == set()
-
-
-def test_released_import_paths_lead_to_the_same_objects():
-    for path in PINNED.with_name("import-paths.txt").read_text("utf-8").split():
-        found, name = pkgutil.resolve_name(path), path.partition(":")[2]
-        if name in harness.__all__ and path != "harness.store.records:Stage":  # a namesake
-            assert found is getattr(harness, name)
 
 
 def test_the_json_keeps_its_keys(cli, larvae):

@@ -5,7 +5,6 @@ import gc
 import pytest
 
 import harness
-from harness.methods.parameters import parameters_of
 from harness.runs.plan import make_plan
 from harness.state import read_state, write_state
 from harness_methods.bow import Bow
@@ -103,29 +102,3 @@ def test_choosing_stages_makes_no_class(plan):
     before = Llc.__subclasses__()
     assert type(plan("llc", "coder=hard")[1]) is type(Llc(coder="hard")) is Llc
     assert (Llc.__subclasses__(), Llc.slots["coder"].name) == (before, "llc")
-
-
-def test_with_stages_still_stands_for_the_class(registry):
-    assert Llc.with_stages({"coder": "llc"}) is Llc
-    staged = Llc.with_stages({"coder": "my-coder"}, registry)
-    assert (staged.name, staged.slots["coder"].name) == ("llc", "my-coder")
-    assert "coder.sample" in parameters_of(staged)
-    assert staged(words=4).params["coder"] == "my-coder"
-
-
-def test_stages_is_still_a_name_of_routines():
-    class Old(Llc):
-        stages = ("images",)
-
-    class New(Old):
-        routines = (*Old.stages, "svm")
-
-    class Silent(harness.Method):
-        pass
-
-    class Mixed(Silent, Old):
-        pass
-
-    assert Mixed.routines == Mixed.stages == ("images",)
-    assert (Old.routines, New.stages) == (("images",), ("images", "svm"))
-    assert Llc.stages == Llc.routines and harness.Method.stages == harness.Method.routines

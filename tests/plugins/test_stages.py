@@ -279,8 +279,8 @@ STAGES = [s for s in harness.Registry().stages if s.kind not in ("detector", "de
 def test_each_stage_learns_in_the_pipeline_and_survives_saving(stage, views, tmp_path):
     train, test = (images.thinned(3) for images in views)
     small = {"words": 32, "atoms": 32, "templates": 500, "rounds": 20, "trees": 50, "topics": 8}
-    cls = Bow.with_stages({stage.kind: stage.name})
-    method = cls(**{k: v for k, v in small.items() if k in cls().params})
+    chosen = {stage.kind: stage}
+    method = Bow(**chosen, **{k: v for k, v in small.items() if k in Bow(**chosen).params})
     method.fit(train)
     assert np.mean(method.scores(train).argmax(axis=1) == train.labels) > 0.55
     harness.save_fitted(method, tmp_path / "model")
