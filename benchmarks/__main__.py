@@ -23,8 +23,8 @@ from benchmarks import (
 )
 from benchmarks.common import Comparison, Inputs
 from harness import HarnessError
-from harness._utils.names import suggestion
 from harness.runs.provenance import cpu_name
+from harness.text import suggestion
 
 BENCHMARKS = {
     module.__name__.split(".")[-1]: module.run

@@ -11,8 +11,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.common import Comparison, Inputs, timed
 from harness import Images, vision
-from harness._utils.parallel import thread_map
 from harness.arrays import Bools, Bytes, Ints
+from harness.parallel import thread_map
 
 TREES = 8
 

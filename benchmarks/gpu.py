@@ -11,9 +11,9 @@ import typer
 from benchmarks.common import Comparison, Inputs, all_points, timed
 from benchmarks.search import K
 from harness import vision
-from harness._utils.parallel import core_count, spans
 from harness.arrays import Ints
-from harness.runs.devices import open_device
+from harness.parallel import core_count, spans
+from harness.runs.resources import open_device
 
 
 def main(

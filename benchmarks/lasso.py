@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import Comparison, Inputs, timed
 from harness import vision
-from harness._utils.parallel import spans, thread_map
 from harness.arrays import Floats, Ints
+from harness.parallel import spans, thread_map
 from harness.vision.sparse_coding import RIDGE
 
 SPARSITY, COUNT = 0.15, 100_000

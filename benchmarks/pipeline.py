@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 
 import harness
 from benchmarks.common import Comparison, Inputs, timed
-from harness._utils.parallel import thread_map
 from harness.arrays import Bytes, Floats
+from harness.parallel import thread_map
 
 WORDS, NEAREST = 1024, 5
 

@@ -6,10 +6,10 @@ from functools import partial
 from benchmarks.common import Comparison, Inputs, all_points, timed
 from benchmarks.search import K, Truth
 from harness import vision
-from harness._utils.parallel import thread_map
 from harness.features.describing import on_grid
 from harness.features.files import fold_data
 from harness.features.preparing import prepare
+from harness.parallel import thread_map
 from harness_methods import coders, poolings
 from harness_methods.ldc import Ldc
 from harness_methods.llc import Llc

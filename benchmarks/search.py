@@ -12,8 +12,8 @@ import numpy as np
 
 from benchmarks.common import Comparison, Inputs, all_points, timed
 from harness import vision
-from harness._utils.parallel import spans
 from harness.arrays import Bytes, Floats, Ints
+from harness.parallel import spans
 
 K, RECALL = 11, 0.6
 EFFORTS = (*range(1, 17), 20, 24, 32, 48, 64)

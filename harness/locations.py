@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from harness._utils.errors import FileError, HarnessError
+from harness.errors import FileError, HarnessError
 
 _APP = "specimen-harness"
 

@@ -23,8 +23,7 @@ from PIL import Image
 import harness
 from harness.cli import main
 from harness.runs import resources
-from harness.runs.executor import Event
-from harness.runs.messages import receive, send
+from harness.runs.executor import Event, receive, send
 from harness.runs.worker import outcome_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

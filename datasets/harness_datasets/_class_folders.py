@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 
-from harness._utils.errors import HarnessError, some
 from harness.data.specimen_rules import NAMED, specimen_by_rule
+from harness.errors import HarnessError
 from harness.methods.samples import Sample
+from harness.text import some
 from harness_datasets._folder_choices import choices, evident_level, evident_rule, misplaced
 from harness_datasets._folder_tree import FolderTree
 

@@ -4,10 +4,11 @@ import csv
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, some
 from harness.data.listing import walk
+from harness.errors import HarnessError
 from harness.methods.dataset import Doubt
 from harness.methods.samples import Role
+from harness.text import some
 
 RAITOHARJU = "Raitoharju et al. (2018), doi:10.1016/j.imavis.2018.06.005"
 SPLITS = 10

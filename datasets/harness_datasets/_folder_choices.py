@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from harness._utils.errors import HarnessError, some
 from harness.data.specimen_rules import NAMED, fitting_rules, is_called, specimen_by_rule
+from harness.errors import HarnessError
+from harness.text import some
 from harness_datasets._folder_tree import (
     FolderTree,
     Placed,

@@ -8,11 +8,11 @@ from pathlib import Path
 from statistics import median, mode
 from typing import NamedTuple
 
-from harness._utils.errors import HarnessError, some
-from harness._utils.paths import relative_path
 from harness.data.folders.globs import exclude_option
 from harness.data.folders.names import fold_number, folder_names, split_role
+from harness.errors import HarnessError
 from harness.methods.samples import Role
+from harness.text import relative_path, some
 
 _DATE = re.compile(r"(19|20)\d\d([-_. ]?)[01]\d\2[0-3]\d|\d\d?([-_.])\d\d?\3(19|20)\d\d")
 _SERIAL = re.compile(r"(s|sp|spec|specimen|ind|individual|id)?[-_ ]?\d+", re.IGNORECASE)

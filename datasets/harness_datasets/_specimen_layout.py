@@ -13,7 +13,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness.data.doubts import specimen_doubts
 from harness.data.folders.accounting import narrowed, with_other_files
 from harness.data.folders.globs import Exclusion
@@ -22,8 +21,10 @@ from harness.data.folders.names import split_role
 from harness.data.folders.survey import survey_folder
 from harness.data.manifest import find_manifest, load_manifest
 from harness.data.specimen_rules import NAMED
+from harness.errors import HarnessError, HarnessWarning
 from harness.methods.dataset import Dataset, Doubt, Listing, Reading
 from harness.methods.samples import Role, Sample
+from harness.text import some
 from harness_datasets._class_folders import class_level, samples_at, specimen_rule
 from harness_datasets._folder_choices import choices
 from harness_datasets._folder_tree import (

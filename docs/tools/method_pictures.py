@@ -16,11 +16,11 @@ from PIL import Image
 
 import harness
 from harness import Images, vision
-from harness._utils.drawing import COLOURS
 from harness.arrays import Array, Bytes, Floats, Ints
 from harness.features.files import scoring_order
 from harness.networks.canvas import Canvas, Variation
 from harness.networks.frozen import read_layers
+from harness.output import COLOURS
 from harness.vision.prepared import Prepared
 
 FOLDER = Path(__file__).parents[1] / "images"

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from harness._utils.errors import HarnessError
 from harness.cli.options import Db, Plugins, option_group
+from harness.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness_leaderboard import Leaderboard

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from harness._utils.errors import HarnessError, HarnessWarning, MethodError
 from harness.cli import (
     authoring,
     cache,
@@ -22,6 +21,7 @@ from harness.cli import (
     transfer,
 )
 from harness.cli.output import notify, show_warning
+from harness.errors import HarnessError, HarnessWarning, MethodError
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 import harness
-from harness._utils.errors import HarnessError, some
-from harness._utils.spreadsheets import TableKind
 from harness.cli.loading import load
 from harness.cli.options import (
     Jobs,
@@ -23,6 +21,9 @@ from harness.cli.options import (
     reads_dataset,
 )
 from harness.cli.output import messages, notify, print_json, print_table
+from harness.errors import HarnessError
+from harness.spreadsheets import TableKind
+from harness.text import some
 
 if TYPE_CHECKING:
     from harness.data.installing import Installed

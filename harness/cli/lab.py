@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import harness
-from harness._utils.errors import HarnessError
 from harness.cli import options as shared
 from harness.cli.output import notify, percent, print_json, print_table
 from harness.cli.results import RunId, Shipped
+from harness.errors import HarnessError
 
 _LISTED = 20
 Predictions = Annotated[

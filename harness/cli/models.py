@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from harness._utils.names import printable
 from harness.cli.output import notify, percent, print_table
 from harness.methods.extraction import Extraction
 from harness.methods.parameters import format_value, parameters_of
+from harness.text import printable
 
 Summary = Mapping[str, Any]
 

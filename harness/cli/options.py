@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from harness._utils.errors import HarnessError
+from harness.errors import HarnessError
 
 Data = Annotated[
     Path | None, Option(metavar="PATH", help="The dataset's folder. Default: $HARNESS_DATA/NAME.")

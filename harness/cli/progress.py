@@ -8,7 +8,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from harness.cli.output import messages, notify
 from harness.data.loading import Benchmark
-from harness.runs.observer import Observer
+from harness.runs.evaluation import Observer
 from harness.store.records import Run, RunSpec
 from harness_leaderboard import cells
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from harness._utils.errors import HarnessError
-from harness._utils.spreadsheets import is_workbook
 from harness.cli.choosing import Choice, chooses_board, chosen_board
 from harness.cli.options import Db, Json, Plugins
 from harness.cli.output import notify, print_json, results_console
+from harness.errors import HarnessError
+from harness.spreadsheets import is_workbook
 
 
 class Format(StrEnum):

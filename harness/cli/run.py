@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from harness._utils.errors import HarnessError
-from harness._utils.pairing import one_for_each
 from harness.cli import options as shared
 from harness.cli.output import notify, print_json, print_table, results_console
 from harness.cli.study import print_study
+from harness.errors import HarnessError, one_for_each
 
 if TYPE_CHECKING:
     from harness.methods.registry import Registry
-    from harness.runs.file_datasets import FileDatasets
     from harness.runs.plan import Plan
     from harness.runs.resources import Resources
+    from harness.runs.run_file import FileDatasets
     from harness.runs.studies.running import Study
     from harness.runs.studies.study_file import PlannedStudy
     from harness.store.records import Run
@@ -73,9 +72,9 @@ def run(
     from harness.cli.progress import RunProgress
     from harness.methods.registry import Registry
     from harness.runs.evaluation import carry_out
-    from harness.runs.file_datasets import FileDatasets
     from harness.runs.plan import make_plan
     from harness.runs.resources import Resources
+    from harness.runs.run_file import FileDatasets
     from harness.store.results import Store
 
     asked: dict[str, Any] = {**loading, "folds": fold, "settings": settings or (), "tune": tune}
@@ -166,7 +165,7 @@ def _print_tables(runs: list["Run"], studied: list["Study"], registry: "Registry
 
 
 def _show_outlook(plans: list["Plan"], store: "Store", force: bool, as_json: bool) -> None:
-    from harness.runs.dry_run import dry_run
+    from harness.runs.evaluation import dry_run
     from harness_leaderboard import cells
 
     every = (row for plan in plans for row in dry_run(plan, store, force))

@@ -9,9 +9,9 @@ from rich.text import Text
 from typer import Argument, Exit, Option
 
 import harness
-from harness._utils.errors import some
 from harness.cli import options as shared
 from harness.cli.output import notify, print_json, print_table, results_console
+from harness.text import some
 
 if TYPE_CHECKING:
     from harness.runs.studies.running import Study
@@ -54,8 +54,8 @@ def study(
     as_json: shared.Json = False,
 ) -> None:
     """Run an experiment that varies one thing, and give its table and figure."""
-    from harness._utils.drawing import check_figure_path
     from harness.cli.progress import RunProgress
+    from harness.output import check_figure_path
 
     figure = figure or Path(f"study-{name}.png")
     check_figure_path(figure)

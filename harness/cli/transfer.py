@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import harness
-from harness._utils.errors import HarnessError
 from harness.cli import options as shared
 from harness.cli.loading import load
 from harness.cli.options import Db
 from harness.cli.output import notify, print_json, results_console
+from harness.errors import HarnessError
 
 app = Typer(
     help="Move runs between databases, or bring in scores from elsewhere.", no_args_is_help=True

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
-from harness._utils.errors import HarnessError
 from harness.data.folders.walking import is_clutter
 from harness.data.listing import walk
+from harness.errors import HarnessError
 
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".rar")
 _MAX_NESTING = 4

@@ -9,9 +9,6 @@ from typing import Any
 import numpy as np
 
 from harness import vision
-from harness._utils.errors import HarnessError, UnreadableError
-from harness._utils.parallel import core_count, thread_map
-from harness._utils.paths import relative_path
 from harness.arrays import Bytes
 from harness.data.cut_outs import cut_out_doubts
 from harness.data.decoding import read_image
@@ -21,10 +18,13 @@ from harness.data.folds import GroupFolds
 from harness.data.frames import are_one_picture, flawed_cut_outs
 from harness.data.imaging.reporting import reading_doubts, with_scale_summary
 from harness.data.spellings import similar_labels
+from harness.errors import HarnessError, UnreadableError
 from harness.methods.dataset import Reading
 from harness.methods.registry import Registry
 from harness.methods.samples import Fingerprint, Sample, Samples
+from harness.parallel import core_count, thread_map
 from harness.state.cache import Cache
+from harness.text import relative_path
 
 MIN_SPECIMENS = 3
 """With fewer, three folds cannot each test the class."""

@@ -6,7 +6,6 @@ import numpy as np
 from PIL import Image
 
 from harness import vision
-from harness._utils.errors import UnreadableError
 from harness.arrays import Bools, Bytes
 from harness.data.imaging.colour import as_srgb, profile_to_apply, stated_levels
 from harness.data.imaging.depth import fitting_levels, outer_values, storage_of
@@ -14,6 +13,7 @@ from harness.data.imaging.masks import marked_specimen, turn_to_fit
 from harness.data.imaging.opening import opened
 from harness.data.imaging.picture import MAX_PIXELS as MAX_PIXELS
 from harness.data.imaging.picture import Raster, upright
+from harness.errors import UnreadableError
 from harness.methods.samples import Levels
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pooch
 
-from harness._utils.errors import HarnessError, HarnessWarning
 from harness.data.archives import refuse_web_page
+from harness.errors import HarnessError, HarnessWarning
 from harness.methods.dataset import Download
 
 Progress = Callable[[str, int, int | None], None]

@@ -3,17 +3,16 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, UnreadableError
-from harness._utils.names import plain_name, suggestion
-from harness._utils.plugin_errors import plugin_code
 from harness.data.fingerprints import fingerprints
 from harness.data.folders.accounting import narrowed, with_other_files
 from harness.data.folders.passed_over import summary
 from harness.data.locating import locate, own_location, own_name
+from harness.errors import HarnessError, UnreadableError, plugin_code
 from harness.methods.dataset import Dataset, Listing, Protocol, Reading
 from harness.methods.registry import Registry
 from harness.methods.samples import Fingerprint, Sample
 from harness.state.cache import Cache
+from harness.text import plain_name, suggestion
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from harness._utils.errors import UnreadableError
-from harness._utils.hashing import digest
-from harness._utils.parallel import thread_map
 from harness.data.imaging.inspecting import inspect_image, inspect_mask
 from harness.data.imaging.pairing import with_fits
 from harness.data.imaging.scales import with_scales
+from harness.digests import digest
+from harness.errors import UnreadableError
 from harness.methods.samples import Fingerprint, Levels, Spread
+from harness.parallel import thread_map
 from harness.state.cache import Cache
 
 _STAGE = "fingerprints"

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
-from harness._utils.names import suggestion
 from harness.arrays import Ints
 from harness.data.spellings import alike, contrasted, visible
+from harness.errors import HarnessError, HarnessWarning
 from harness.methods.samples import Fold, Role, Samples
 from harness.stats.dealing import deal_specimens, shuffled
+from harness.text import some, suggestion
 
 __all__ = [
     "Fold",

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import vision
-from harness._utils.parallel import thread_map
-from harness._utils.plugin_errors import plugin_code
 from harness.data.decoding import read_image
 from harness.data.finding import find_protocol
+from harness.errors import plugin_code
 from harness.methods.dataset import Dataset
 from harness.methods.extraction import Extraction
 from harness.methods.samples import Fingerprint, Sample, Samples
+from harness.parallel import thread_map
 
 _COMPARED_SIDE = 256
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from harness._utils.errors import FileError
 from harness.arrays import Array
+from harness.errors import FileError
 from harness.vision.descriptors import UNIT, Descriptors
 
 Form = Literal["bytes", "unit vectors", "floats"]

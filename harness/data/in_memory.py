@@ -13,12 +13,13 @@ import numpy as np
 from PIL import Image
 
 from harness import locations
-from harness._utils.errors import HarnessError, some
-from harness._utils.files import atomic_write
-from harness._utils.hashing import digest
 from harness.arrays import Bytes
 from harness.data.loading import Benchmark, load_benchmark
 from harness.data.tables import headings
+from harness.digests import digest
+from harness.errors import HarnessError
+from harness.output import atomic_write
+from harness.text import some
 
 
 def dataset_from_arrays(

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness import locations
-from harness._utils.errors import HarnessError, HarnessWarning
-from harness._utils.files import atomic_folder, is_occupied
 from harness.data.archives import is_archive, unpack, unpack_nested
 from harness.data.finding import list_checked, make_adapter
 from harness.data.folders.walking import scan
+from harness.errors import HarnessError, HarnessWarning
 from harness.methods.dataset import Dataset, Reading
 from harness.methods.registry import Registry
+from harness.output import atomic_folder, is_occupied
 
 if TYPE_CHECKING:
     from harness.data.downloading import Progress

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
 from harness.data.folders.walking import scan
 from harness.data.imaging.formats import IMAGE_SUFFIXES
+from harness.errors import HarnessError
 from harness.methods.samples import Sample
 
 

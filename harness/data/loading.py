@@ -9,23 +9,21 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from harness._utils.errors import FileError, HarnessError, HarnessWarning, some
-from harness._utils.hashing import digest
-from harness._utils.names import plain_name
-from harness._utils.parallel import core_count
-from harness._utils.paths import relative_path
-from harness._utils.plugin_errors import plugin_code
 from harness.data.finding import Found, files_of, find_protocol, find_samples
 from harness.data.folders.passed_over import summary
 from harness.data.folds import GroupFolds, check_folds
 from harness.data.imaging.reporting import as_warning, reading_doubts, with_scale_summary
 from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
+from harness.digests import digest
+from harness.errors import FileError, HarnessError, HarnessWarning, plugin_code
 from harness.methods.dataset import Counts, Dataset, Protocol, Reading
 from harness.methods.extraction import Extraction
 from harness.methods.registry import Registry
 from harness.methods.samples import Fold, Samples
+from harness.parallel import core_count
 from harness.state.cache import Cache
+from harness.text import plain_name, relative_path, some
 
 Copy = Literal["full", "subset", "synthetic"]
 

@@ -5,12 +5,11 @@ import shlex
 from pathlib import Path
 
 from harness import locations
-from harness._utils.errors import HarnessError
-from harness._utils.names import plain_name
-from harness._utils.paths import readable_name
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
+from harness.errors import HarnessError
 from harness.methods.dataset import Dataset
 from harness.methods.registry import Registry
+from harness.text import plain_name, readable_name
 
 
 class MissingDataError(HarnessError):

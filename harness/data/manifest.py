@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
 from harness.data.folders.names import split_role
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.tables import TABLE_SUFFIXES, Row, Table, headings, read_table
 from harness.data.tables.names import read_names
 from harness.data.tables.numbers import whole
 from harness.data.tables.paths import listed_files
+from harness.errors import HarnessError
 from harness.methods.dataset import Doubt, Reading
 from harness.methods.samples import Sample
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
-from harness._utils.paths import readable_name
+from harness.errors import HarnessError
+from harness.text import readable_name
 
 SPECIMEN_HELP = (
     "Give --specimen REGEX (its first group is the specimen in the file name), or --specimen image "

@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from harness import locations
-from harness._utils.errors import HarnessError
-from harness._utils.files import atomic_folder, is_occupied
-from harness._utils.parallel import thread_map
+from harness.errors import HarnessError
+from harness.output import atomic_folder, is_occupied
+from harness.parallel import thread_map
 
 MARKER = "SYNTHETIC.json"
 GENERATOR_VERSION = 2

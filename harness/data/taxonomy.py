@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness.data.loading import Benchmark
 from harness.data.spellings import NO_VALUE, alike, contrasted, visible
 from harness.data.tables import Table, headings, read_table
 from harness.data.tables.headings import RANKS
+from harness.errors import HarnessError, HarnessWarning
+from harness.text import some
 
 _HELP = "Give --taxonomy a table with the column label, and columns such as family and order."
 _Entry = tuple[str, str, Mapping[str, str]]

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
+from harness.errors import HarnessError
 
 _LEGACY = "windows-1252"
 _ACCEPTED = ("utf-8", "utf-16le", "utf-16be", _LEGACY)

@@ -1,16 +1,22 @@
 """From an image's prepared pixels to the descriptors of one detector."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from harness import vision
-from harness._utils.errors import MethodError
-from harness._utils.plugin_errors import defined_at
 from harness.arrays import Array, Bools, Bytes, Floats
-from harness.methods.detection import Describer, Detector
-from harness.methods.extraction import Extraction
+from harness.data.decoding import image_size
+from harness.data.given_descriptors import Form, form_of, read_descriptors
+from harness.digests import routine_versions
+from harness.errors import HarnessError, MethodError, defined_at
+from harness.features.files import ImageFile
+from harness.features.preparing import refuse_if_changed
+from harness.methods.extraction import Describer, Detector, Extraction
+from harness.methods.workspace import Workspace
 from harness.vision.descriptors import Descriptors
 from harness.vision.prepared import Prepared
 
@@ -115,3 +121,28 @@ def _checked(values: object, count: int, maker: Describer | Detector) -> Array:
 
 def _grey(pixels: Bytes) -> Bytes:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+def given_file(file: ImageFile, detector: Detector) -> tuple[str, str]:
+    """The path and the digest of an image's descriptors."""
+    if detector.name not in (held := file.descriptors or {}):
+        raise HarnessError(
+            f"The dataset supplies no descriptors {detector.name!r} for {file.path}; it has: "
+            f"{', '.join(held) or 'none'}. Set detectors to those, or to [grid]."
+        )
+    path, digest = held[detector.name]
+    return path, digest
+
+
+def given_form(files: Sequence[ImageFile], detector: Detector, workspace: Workspace) -> Form:
+    paths = {digest: Path(path) for path, digest in (given_file(f, detector) for f in files)}
+    key = ["form", routine_versions("given"), sorted(paths)]
+    return workspace.cached("given", key, lambda: form_of(paths.values()), shared=True)
+
+
+def as_given(file: ImageFile, detector: Detector, form: Form | None = None) -> Descriptors:
+    path, expected = given_file(file, detector)
+    has_image = all(file.path != other for other, _ in (file.descriptors or {}).values())
+    found = read_descriptors(Path(path), image_size(Path(file.path)) if has_image else None, form)
+    refuse_if_changed(path, expected)
+    return found

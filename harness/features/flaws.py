@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness._utils.hashing import digest
-from harness._utils.parallel import thread_map
+from harness.digests import digest
 from harness.features.files import ImageFile
 from harness.features.preparer import Preparer
 from harness.methods.extraction import Extraction
 from harness.methods.workspace import Workspace
+from harness.parallel import thread_map
 
 _FLAWS = "flaws"
 

@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harness import locations
-from harness._utils.hashing import digest
 from harness.arrays import Bools, Bytes
 from harness.data.decoding import image_size
+from harness.digests import digest, routine_versions
 from harness.features.files import ImageFile
 from harness.features.preparing import FoundMask, framed, prepare, refuse_if_changed, specimen_mask
 from harness.methods.extraction import Extraction
 from harness.methods.workspace import Workspace
 from harness.state.cache import size_cap
-from harness.state.versions import routine_versions
 from harness.vision.specimens import Flaw, Prepared
 
 _PREPARED, _MASKS = "prepared", "masks"

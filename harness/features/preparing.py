@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from harness import vision
-from harness._utils.errors import FileError
 from harness.arrays import Bools, Bytes
 from harness.data.decoding import MisfitError, read_image, read_mask
 from harness.data.fingerprints import content_digest
+from harness.errors import FileError
 from harness.features.files import ImageFile
 from harness.methods.extraction import Extraction
 from harness.vision.specimens import SMALLEST_MASK, Flaw, Prepared, cut_out, without_specks

@@ -7,18 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness._utils.errors import MethodError
-from harness._utils.hashing import digest
 from harness.arrays import Ints
-from harness.features.describing import on_grid, on_regions
+from harness.digests import digest, routine_versions
+from harness.errors import MethodError
+from harness.features.describing import as_given, given_file, given_form, on_grid, on_regions
 from harness.features.files import ImageFile
-from harness.features.given import as_given, given_file, given_form
 from harness.features.preparer import Preparer
-from harness.methods.detection import Describer, Detector, descriptor_params
-from harness.methods.extraction import Extraction
+from harness.methods.extraction import Describer, Detector, Extraction, descriptor_params
 from harness.methods.sources import Redescribe, Source, fused
 from harness.methods.workspace import Workspace
-from harness.state.versions import routine_versions
 from harness.vision.descriptors import Descriptors
 from harness.vision.prepared import Prepared
 

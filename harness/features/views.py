@@ -7,8 +7,8 @@ import numpy as np
 from harness.data.loading import Benchmark
 from harness.features.files import FoldData, fold_data
 from harness.features.sources import make_source
+from harness.methods.building import describe_by
 from harness.methods.images import Images, TrainingImages
-from harness.methods.recipes import describe_by
 from harness.methods.registry import Registry
 from harness.methods.sources import Source
 from harness.methods.workspace import Workspace

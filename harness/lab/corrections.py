@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
-from harness._utils.names import suggestion
 from harness.data.lineages import Lineages
 from harness.data.spellings import NO_VALUE, loose
 from harness.data.tables import Row, Table, headings, read_table
 from harness.data.tables.dates import DATE_REMEDY, read_dates
+from harness.errors import HarnessError, HarnessWarning
 from harness.lab.predictions import Predictions, Specimen, text_in
 from harness.models.identification import OK, UNKNOWN, UNNAMED, Key
+from harness.text import some, suggestion
 
 DEBRIS = "debris"
 QUALITY_CONTROL = "quality control"

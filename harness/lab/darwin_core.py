@@ -9,13 +9,13 @@ from datetime import date
 from pathlib import Path
 from urllib.parse import quote
 
-from harness._utils.errors import HarnessError
-from harness._utils.hashing import digest
-from harness._utils.pages import fill_page
-from harness._utils.spreadsheets import inert
 from harness.data.lineages import Lineages
+from harness.digests import digest
+from harness.errors import HarnessError
 from harness.lab.corrections import Determination
 from harness.lab.events import HEADINGS, NUMBERS, Event
+from harness.output import fill_page
+from harness.spreadsheets import inert
 
 _ASSETS = Path(__file__).with_name("assets")
 _COMMONS = "http://creativecommons.org"

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
-from harness._utils.names import suggestion
 from harness.data.tables import headings, read_table
 from harness.data.tables.dates import DATE_REMEDY, read_dates
 from harness.data.tables.numbers import plain_decimal
+from harness.errors import HarnessError, HarnessWarning
 from harness.lab.predictions import Predictions, text_in
+from harness.text import some, suggestion
 
 Event = dict[str, str]
 HEADINGS = {

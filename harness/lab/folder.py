@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, HarnessWarning
-from harness._utils.files import OutputKind, atomic_write, check_output, output_file, seal
+from harness.errors import HarnessError, HarnessWarning
+from harness.output import OutputKind, atomic_write, check_output, output_file, seal
 
 _SEALS = ".harness-report"
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from harness._utils.errors import some
 from harness.data.lineages import Lineages, name_key
 from harness.lab.corrections import Determination
 from harness.lab.darwin_core import Publisher
@@ -11,6 +10,7 @@ from harness.lab.indices import knows_orders, misspelled_orders, order_of
 from harness.lab.predictions import Predictions
 from harness.models.companion import companion_of
 from harness.models.identification import UNNAMED
+from harness.text import some
 
 
 def gaps_of_report(

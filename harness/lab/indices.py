@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from harness._utils.errors import HarnessError
 from harness.data.lineages import Lineages, name_key
 from harness.data.spellings import NO_VALUE, loose
 from harness.data.tables import Table, headings
 from harness.data.tables.numbers import Numbers
+from harness.errors import HarnessError
 from harness.lab.corrections import DEBRIS, Determination
 
 _EPT = ("Ephemeroptera", "Plecoptera", "Trichoptera")

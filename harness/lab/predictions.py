@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from harness._utils.errors import HarnessError, HarnessWarning
-from harness._utils.names import printable
-from harness._utils.spreadsheets import as_typed
 from harness.arrays import Floats
 from harness.data.spellings import loose, visible
 from harness.data.tables import Row, Table, headings, read_table
 from harness.data.tables.numbers import Numbers
+from harness.errors import HarnessError, HarnessWarning
 from harness.methods.samples import Levels
 from harness.models.companion import Companion, companion_of
 from harness.models.identification import COLUMNS, ERROR, OK, UNNAMED, Identification, Key
+from harness.spreadsheets import as_typed
+from harness.text import printable
 
 _NUMBERS = ("confidence", "second_confidence", "third_confidence", "novelty")
 _ROLES = {name: [name] for name in COLUMNS if name not in ("label", "note")}

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, HarnessWarning
-from harness._utils.pages import fill_page
 from harness.data.lineages import Lineages
 from harness.data.taxonomy import lineages_in, taxonomy_table
+from harness.errors import HarnessError, HarnessWarning
 from harness.lab import tables
 from harness.lab.corrections import determine
 from harness.lab.counts import count
@@ -24,6 +23,7 @@ from harness.lab.indices import (
 from harness.lab.predictions import Predictions, read_predictions
 from harness.lab.quality import error_rate
 from harness.models.identification import UNNAMED
+from harness.output import fill_page
 
 _PAGE = Path(__file__).with_name("assets") / "report.html"
 PathLike = Path | str

@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, HarnessWarning
-from harness._utils.files import check_output
-from harness._utils.hashing import digest
-from harness._utils.parallel import core_count
+from harness.digests import digest
+from harness.errors import HarnessError, HarnessWarning
 from harness.lab.corrections import QUALITY_CONTROL
 from harness.lab.predictions import Predictions, Specimen, as_read, read_predictions
 from harness.lab.review_page import REVIEW_PAGE, Case, ReviewPage
-from harness.methods.timing import Report
+from harness.methods.workspace import Report
 from harness.models.companion import companion_of
 from harness.models.identification import ERROR, OK, REVIEW, UNKNOWN
 from harness.models.ranks import USUAL_CONFIDENCE
+from harness.output import check_output
+from harness.parallel import core_count
 
 _UNSURE = "unsure"
 

@@ -11,17 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from harness._utils.errors import FileError, HarnessWarning
-from harness._utils.files import OutputKind, output_file
-from harness._utils.hashing import digest
-from harness._utils.names import printable
-from harness._utils.pages import fill_page
-from harness._utils.parallel import thread_map
 from harness.arrays import Bytes
 from harness.data.fingerprints import content_digest
+from harness.digests import digest
+from harness.errors import FileError, HarnessWarning
 from harness.lab.predictions import View
-from harness.methods.timing import Report
+from harness.methods.workspace import Report
 from harness.models.pictures import jpeg
+from harness.output import OutputKind, fill_page, output_file
+from harness.parallel import thread_map
+from harness.text import printable
 
 _PAGE = Path(__file__).with_name("assets") / "review.html"
 _MOST_VIEWS = 6

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from harness._utils.errors import FileError, HarnessError
-from harness._utils.parallel import core_count
 from harness.arrays import Bytes
+from harness.errors import FileError, HarnessError
 from harness.lab.predictions import View
 from harness.lab.review_page import Case, ReviewPage
 from harness.models.held_out import HeldOut
 from harness.models.pictures import EXAMPLE_SIDE, jpeg
+from harness.parallel import core_count
 from harness.store.records import ClassScores, Run
 from harness.store.results import Store
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from harness._utils.spreadsheets import Rows, TableKind
 from harness.data.lineages import Lineages, name_key
 from harness.data.tables.headings import heading_key
 from harness.lab.corrections import Determination
 from harness.lab.counts import Count
 from harness.lab.indices import Indices
 from harness.models.identification import UNNAMED
+from harness.spreadsheets import Rows, TableKind
 
 _MANIFEST = ("path", "label", "specimen", "sample", "mask")
 _SPECIMENS = (

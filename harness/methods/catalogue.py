@@ -6,7 +6,7 @@ from typing import Any
 
 from harness import locations
 from harness.methods.dataset import Dataset
-from harness.methods.detection import FEATURE_KINDS, detector_parameters
+from harness.methods.extraction import FEATURE_KINDS, detector_parameters
 from harness.methods.parameters import Parameter, parameters_of
 from harness.methods.registry import Registry, method_version
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
-from harness._utils.errors import HarnessError
+from harness.errors import HarnessError
 from harness.methods.extraction import Extraction
 from harness.methods.samples import Fold, Sample, Samples
 

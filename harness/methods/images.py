@@ -9,14 +9,13 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harness._utils.hashing import digest
-from harness._utils.parallel import spans
 from harness.arrays import Array, Bools, Bytes, Ints
-from harness.methods.detection import Detector
-from harness.methods.extraction import Extraction
+from harness.digests import digest
+from harness.methods.extraction import Detector, Extraction
 from harness.methods.sources import Change, mapped, thinned
 from harness.methods.sources import Source as Source
 from harness.methods.workspace import Workspace
+from harness.parallel import spans
 from harness.vision.descriptors import Descriptors
 
 View = TypeVar("View", bound="Images")

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness import locations
-from harness._utils.errors import HarnessError
-from harness._utils.files import atomic_write
-from harness._utils.plugin_errors import one_line
+from harness.errors import HarnessError, one_line
 from harness.methods.code_digest import code_digest, has_no_module
 from harness.methods.method import Method
 from harness.methods.registry import Registry
+from harness.output import atomic_write
 
 Methods = str | type[Method] | Sequence[str | type[Method]]
 _PLUGIN = """from harness import hookimpl

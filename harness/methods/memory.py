@@ -1,12 +1,41 @@
-"""How much memory a task may use."""
+"""How much memory a task may use, and how much a method expects to need."""
 
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from harness import locations
+
+FEWER_DESCRIPTORS = "Raise step, or lower frame or max_side"
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One fold. The descriptors per image are estimated from a few of its images."""
+
+    train_images: int
+    test_images: int
+    classes: int
+    descriptors_per_image: float
+    dimensions: int
+    channels: int
+
+    @property
+    def train_descriptors(self) -> float:
+        return self.train_images * self.descriptors_per_image
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Bytes of memory, bytes of cache besides the descriptors', and how to need fewer."""
+
+    memory: float
+    cache: float
+    remedy: str
+
 
 _PLANNED_SHARE = 0.5
 

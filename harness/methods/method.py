@@ -5,18 +5,20 @@ import inspect
 import secrets
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import harness
 from harness.arrays import Floats
-from harness.methods.footprint import Footprint, Workload
-from harness.methods.images import Images, TrainingImages
+from harness.digests import digest, routine_versions
+from harness.errors import MethodError
+from harness.methods.images import Images, TrainingImages, View
+from harness.methods.memory import Footprint, Workload
 from harness.methods.parameters import Parameter, Parameterised, parameters_of
-from harness.methods.slots import Slots, slot_parameters
-from harness.methods.stages import Stage, check_chain
+from harness.methods.stages import Slots, Stage, check_chain, slot_parameters
 from harness.methods.workspace import Scope
-from harness.state.versions import routine_versions
+from harness.vision.descriptors import Scaling, learn_scaling
+from harness.vision.points import MAX_DIMENSIONS
 
 _definitions: Counter[str] = Counter()
 
@@ -208,3 +210,55 @@ def _stage(preset: Stage, given: object) -> Stage:
         return preset
     # Only a method that is made by hand gets here: a registry passes the stages themselves.
     return harness.Registry().stage(preset.kind, str(given))
+
+
+_SAMPLED_VALUES = 1 << 22
+
+
+class ScalingMethod(Method):
+    """A method that learns from the training fold how to fit float descriptors into bytes.
+
+    `fit` starts with `train = self.learn_scale(train)`, and `scores` with `self.scaled(images)`.
+    Where all the descriptors are bytes, both return the images as they are.
+    """
+
+    scalings_: Sequence[Scaling] = ()
+
+    def learn_scale(self, train: TrainingImages) -> TrainingImages:
+        """Learn a scale for each channel, so that all weigh about the same when they are fused.
+
+        Args:
+            train: the training fold.
+
+        Returns:
+            The same images, with scaled descriptors.
+        """
+        train.descriptor_counts()
+        vars(self).pop("scalings_", None)
+        if any(channel.descriptors(0).are_floats for channel in train.channels()):
+            self.scalings_ = [_learned(channel) for channel in train.channels()]
+        return self.scaled(train)
+
+    def scaled(self, images: View) -> View:
+        """Apply the scales that `learn_scale` learned.
+
+        Args:
+            images: any images.
+
+        Returns:
+            The same images, with scaled descriptors.
+        """
+        if not self.scalings_:
+            return images
+        keys = [digest(each.mean.tolist(), each.factor) for each in self.scalings_]
+        return images.mapped(list(zip(keys, self.scalings_, strict=True)))
+
+
+def _learned(train: TrainingImages) -> Scaling:
+    length = train.descriptors(0).values.shape[1]
+    if length > MAX_DIMENSIONS:
+        raise MethodError(
+            f"The descriptors have {length} values, and this method takes {MAX_DIMENSIONS} at "
+            "most. Shorten them, or use a method that projects them."
+        )
+    return learn_scaling(train.sample_descriptors(_SAMPLED_VALUES // length, seed=train.seed))

@@ -10,8 +10,8 @@ from typing import Annotated, Any, ClassVar, Literal, Union, dataclass_transform
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from harness._utils.errors import HarnessError
-from harness._utils.names import suggestion
+from harness.errors import HarnessError
+from harness.text import suggestion
 
 _CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 _BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}

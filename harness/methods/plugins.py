@@ -14,19 +14,17 @@ from typing import Any
 
 import pluggy
 
-from harness._utils.errors import HarnessError
-from harness._utils.plugin_errors import defined_at, one_line
-from harness._utils.plugin_sources import source_hash
+from harness.digests import routine_versions
+from harness.errors import HarnessError, defined_at, one_line
 from harness.methods import hooks
-from harness.methods.conventions import Conventions
+from harness.methods.code_digest import source_hash
 from harness.methods.dataset import Counts, Dataset, Download, Protocol
-from harness.methods.detection import FEATURE_KINDS
-from harness.methods.extraction import Extraction
+from harness.methods.extraction import FEATURE_KINDS, Extraction
+from harness.methods.hooks import Conventions
 from harness.methods.method import Method
 from harness.methods.parameters import parameters_of
 from harness.methods.recipe import member_parameters
 from harness.methods.stages import Stage
-from harness.state.versions import routine_versions
 
 DISTRIBUTION = "specimen-harness"
 

@@ -8,22 +8,22 @@ from typing import Any, Self
 import numpy as np
 from pydantic_core import core_schema
 
-from harness._utils.errors import MethodError
-from harness._utils.names import plain_name
-from harness._utils.plugin_errors import plugin_code
 from harness.arrays import Floats
-from harness.methods.detection import (
+from harness.errors import MethodError, defined_at, plugin_code
+from harness.methods.extraction import (
     GRID,
     Detector,
+    Extraction,
     describer_digests,
     describer_params,
     descriptor_params,
+    own_descriptor,
 )
-from harness.methods.extraction import Extraction, own_descriptor
 from harness.methods.images import Images, TrainingImages, View
 from harness.methods.method import Method, note_fitted_on, scope_of
 from harness.methods.parameters import Parameter, parameters_of
 from harness.methods.workspace import Scope
+from harness.text import plain_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -252,3 +252,34 @@ def member_values(values: Mapping[str, Any], label: str) -> dict[str, Any]:
     """Those of a holder's values that are written `label.key`, by their keys."""
     prefix = f"{label}."
     return {name.removeprefix(prefix): v for name, v in values.items() if name.startswith(prefix)}
+
+
+def checked_scores(recipe: Recipe, images: Images, n_classes: int) -> Floats:
+    scores = shaped_scores(recipe, images, n_classes)
+    refuse_non_finite(recipe, scores)
+    return scores
+
+
+def shaped_scores(recipe: Recipe, images: Images, n_classes: int) -> Floats:
+    with images.workspace.phase("score"):
+        returned = recipe.scores(images)
+    try:
+        scores = np.asarray(returned, np.float64)
+    except (TypeError, ValueError) as error:
+        raise _mistake(recipe, f"return an array of numbers: {error}") from error
+    if scores.shape != (shape := (len(images), n_classes)):
+        raise _mistake(
+            recipe,
+            f"return a row per image and a column per class, {shape}, "
+            f"but it returned the shape {scores.shape}",
+        )
+    return scores
+
+
+def refuse_non_finite(recipe: Recipe, scores: Floats) -> None:
+    if rows := np.count_nonzero(~np.isfinite(scores).all(axis=1)):
+        raise _mistake(recipe, f"be finite, but {rows} rows hold NaN or infinity")
+
+
+def _mistake(recipe: Recipe, demand: str) -> MethodError:
+    return MethodError(f"scores() must {demand} {defined_at(type(recipe.method).scores)}")

@@ -6,19 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from harness._utils.errors import HarnessError
-from harness._utils.names import plain_name, suggestion
-from harness.methods.conventions import Conventions
+from harness.digests import ROUTINE_VERSIONS, routine_versions
+from harness.errors import HarnessError
 from harness.methods.dataset import Dataset
-from harness.methods.detection import GIVEN, GRID, Describer, Detector, detector_parameters
-from harness.methods.extraction import Extraction, own_descriptor
+from harness.methods.extraction import (
+    GIVEN,
+    GRID,
+    Describer,
+    Detector,
+    Extraction,
+    detector_parameters,
+    own_descriptor,
+)
+from harness.methods.hooks import Conventions
 from harness.methods.method import Method
 from harness.methods.parameters import parameters_of, tuned_values
 from harness.methods.plugins import Plugin, installed_plugins, loose_plugin
 from harness.methods.recipe import member_parameters, member_values
-from harness.methods.slots import Slots
-from harness.methods.stages import Stage
-from harness.state.versions import ROUTINE_VERSIONS, routine_versions
+from harness.methods.stages import Slots, Stage
+from harness.text import plain_name, suggestion
 
 Provided = TypeVar("Provided", Method, Dataset)
 

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from harness._utils.errors import HarnessError
-from harness._utils.hashing import digest
 from harness.arrays import Ints
+from harness.digests import digest
+from harness.errors import HarnessError
 
 Role = Literal["train", "validation", "test"]
 _CORRECTED = "-corrected"

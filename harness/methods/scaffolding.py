@@ -8,11 +8,11 @@ from string import Template
 from typing import Literal
 
 from harness import locations
-from harness._utils.errors import HarnessError
-from harness._utils.files import atomic_folder, is_occupied
-from harness._utils.names import plain_name
+from harness.errors import HarnessError
 from harness.methods.extraction import Extraction
 from harness.methods.registry import Registry
+from harness.output import atomic_folder, is_occupied
+from harness.text import plain_name
 
 
 def new_plugin(

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from harness._utils.errors import MethodError
-from harness._utils.hashing import digest
 from harness.arrays import Ints
-from harness.methods.detection import Detector
-from harness.methods.extraction import Extraction
+from harness.digests import digest
+from harness.errors import MethodError
+from harness.methods.extraction import Detector, Extraction
 from harness.vision.descriptors import Descriptors
 
 if TYPE_CHECKING:

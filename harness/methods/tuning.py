@@ -7,12 +7,11 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from harness._utils.errors import MethodError
 from harness.arrays import Floats, Ints
+from harness.errors import MethodError
 from harness.methods.images import Images, TrainingImages
 from harness.methods.method import Method
-from harness.methods.recipe import Recipe
-from harness.methods.scoring import checked_scores
+from harness.methods.recipe import Recipe, checked_scores
 from harness.stats.dealing import inner_splits
 from harness.stats.metrics import METRICS
 from harness.stats.out_of_fold import OutOfFold, gather_scores

@@ -5,18 +5,136 @@ work is timed, shown and kept in the cache.
 """
 
 import copy
+import threading
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeVar
 
-from harness._utils.hashing import digest
-from harness._utils.parallel import thread_map
-from harness.methods.entries import Entries
-from harness.methods.timing import PhaseTime, Report, Timer
+from harness.digests import digest
+from harness.parallel import thread_map
 from harness.state.cache import Cache
 
-Item = TypeVar("Item")
+Report = Callable[[str, int, int | None], None]
+"""Called with a phase's name, its steps done and its steps in all."""
+
+
+@dataclass
+class PhaseTime:
+    """Wall seconds in a phase, less those in the phases inside it."""
+
+    seconds: float = 0.0
+    saved_seconds: float = 0.0
+    """What the entries that it found in the cache first cost."""
+    reused: int = 0
+    computed: int = 0
+
+    @property
+    def cached(self) -> bool:
+        return self.reused > 0 and self.computed == 0
+
+
+class Timer:
+    """Times the phases of one task, and reports their progress."""
+
+    def __init__(self, threads: int, report: Report | None) -> None:
+        self.times: dict[str, PhaseTime] = defaultdict(PhaseTime)
+        self.report = report or (lambda *_: None)
+        self._threads = threads
+        self._main_thread = threading.get_ident()
+        self._open: dict[int, list[str]] = defaultdict(list)
+        self._counted: dict[str, set[int]] = defaultdict(set)
+        self._lock = threading.Lock()
+
+    @property
+    def on_helper_thread(self) -> bool:
+        return threading.get_ident() != self._main_thread
+
+    @property
+    def side_by_side(self) -> int:
+        """How many threads share each second of the calling thread."""
+        return self._threads if self.on_helper_thread else 1
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        own = self._open[threading.get_ident()]
+        outer = own[-1:] or self._open[self._main_thread][-1:]
+        with self._lock:
+            record = self.times[name]
+        own.append(name)
+        self._announce([name])
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            seconds = (time.perf_counter() - start) / self.side_by_side
+            own.pop()
+            with self._lock:
+                record.seconds += seconds
+                for enclosing in outer:
+                    self.times[enclosing].seconds -= seconds
+            self._announce(outer)
+
+    def count_entry(self, phase: str, key: str, saved_seconds: float | None) -> None:
+        """Count a cache entry once, however often it is read. None says that it was computed."""
+        with self._lock:
+            counted, short_key = self._counted[phase], hash(key)  # there may be millions
+            if short_key in counted:
+                return
+            counted.add(short_key)
+            record = self.times[phase]
+            if saved_seconds is None:
+                record.computed += 1
+            else:
+                record.reused += 1
+                record.saved_seconds += saved_seconds
+
+    def _announce(self, phases: list[str]) -> None:
+        if phases and not self.on_helper_thread:
+            self.report(phases[-1], 0, None)
+
+
 Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A stage's entries. Each key must be the `digest` of all that affects its value."""
+
+    cache: Cache
+    timer: Timer
+    stage: str
+    sharded: bool
+
+    def get(self, key: str, compute: Callable[[], Value]) -> Value:
+        """`compute()`, or its stored result."""
+        with self.timer.phase(self.stage):
+            entry = self.cache.get(
+                self.stage, key, lambda: (compute(), self.timer.side_by_side), sharded=self.sharded
+            )
+        value, side_by_side = entry.value
+        saved_seconds = entry.seconds / side_by_side if entry.reused else None
+        self.timer.count_entry(self.stage, key, saved_seconds)
+        return value
+
+    def put(self, key: str, value: object, seconds: float) -> None:
+        stored = value, self.timer.side_by_side
+        self.cache.put(self.stage, key, stored, seconds, sharded=self.sharded)
+        self.timer.count_entry(self.stage, key, None)
+
+    def peek(self, key: str) -> Any:
+        """The stored result, or None."""
+        entry = self.cache.peek(self.stage, key, sharded=self.sharded)
+        return None if entry is None else entry.value[0]
+
+    def __contains__(self, key: str) -> bool:
+        """The entry is not read, so a damaged one counts."""
+        return self.cache.holds(self.stage, key, sharded=self.sharded)
+
+
+Item = TypeVar("Item")
 
 
 class Scope(NamedTuple):

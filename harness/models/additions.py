@@ -5,17 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness._utils.errors import FileError, HarnessError, HarnessWarning, some
-from harness._utils.spreadsheets import as_typed
 from harness.data.fingerprints import fingerprints
 from harness.data.folds import GroupFolds, SpecimenFolds
 from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark
 from harness.data.manifest import load_manifest
 from harness.data.spellings import similar_labels
+from harness.errors import FileError, HarnessError, HarnessWarning
 from harness.methods.dataset import Reading
 from harness.methods.samples import Fingerprint, Sample, Samples
+from harness.spreadsheets import as_typed
 from harness.state.cache import Cache
+from harness.text import some
 
 
 def with_additions(benchmark: Benchmark, tables: Sequence[Path], threads: int) -> Benchmark:

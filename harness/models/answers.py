@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from harness._utils.errors import HarnessWarning
 from harness.arrays import Floats, Ints
 from harness.data.lineages import Lineages
+from harness.errors import HarnessWarning
 from harness.models.grouping import Photo
 from harness.models.identification import OK, REVIEW, UNKNOWN, Identification, Key
 from harness.models.model import Model

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
-from harness._utils.paths import relative_path
 from harness.data.folders.accounting import narrowed
 from harness.data.folders.globs import Exclusion
 from harness.data.folders.passed_over import summary
@@ -19,11 +17,13 @@ from harness.data.imaging.formats import (
     image_format,
 )
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
+from harness.errors import HarnessError, HarnessWarning
 from harness.methods.dataset import Doubt, Listing, PassedOver, Reading
 from harness.methods.samples import Sample
 from harness.models.grouping import Photo, as_in_training, grouped, with_unusable
 from harness.models.listed_batch import read_listed
 from harness.models.model import Model
+from harness.text import relative_path, some
 
 _HOW = "Give a folder of photographs, or a table with the columns path and specimen."
 _MOST_NAMED = 50

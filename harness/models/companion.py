@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import IO, Any, Self
 
-from harness._utils.errors import HarnessError
-from harness._utils.files import OutputKind, output_file
 from harness.arrays import Bytes, Floats
+from harness.errors import HarnessError
+from harness.output import OutputKind, output_file
 from harness.state.container import StateError
 from harness.state.saving import read_state, write_state
 

@@ -10,19 +10,19 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from harness import locations
-from harness._utils.errors import FileError
-from harness._utils.parallel import core_count
 from harness.arrays import Array, Floats
 from harness.data.fingerprints import fingerprints
 from harness.data.imaging.scales import scales_of
 from harness.data.in_memory import dataset_from_arrays, image_paths
+from harness.errors import FileError
 from harness.features.files import FoldData, ImageFile
+from harness.methods.building import make_recipe
 from harness.methods.live import with_classes
 from harness.methods.method import Method
-from harness.methods.recipes import make_recipe
 from harness.methods.registry import as_registry
 from harness.models.training import fit_and_save
-from harness.runs.observer import Observer
+from harness.parallel import core_count
+from harness.runs.evaluation import Observer
 from harness.runs.plan import make_plan
 from harness.runs.resources import Resources
 from harness.runs.task import Task

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from harness._utils.parallel import spans
 from harness.arrays import Array, Floats, Ints
+from harness.parallel import spans
 
 _MOST_POINTS = 20_000
 _MOST_AXES = 256

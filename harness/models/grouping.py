@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from harness._utils.errors import HarnessError, HarnessWarning
-from harness._utils.paths import relative_path
 from harness.data.folders.inventory import Fault
 from harness.data.specimen_rules import NAMED, fitting_rules, is_called, specimen_by_rule
+from harness.errors import HarnessError, HarnessWarning
 from harness.methods.samples import Levels
 from harness.models.identification import Key
 from harness.models.model import Model
+from harness.text import relative_path
 
 _LOOSE = "It lies beside the specimens' folders. Move it into one."
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
-from harness._utils.paths import relative_path
 from harness.data.spellings import NEARLY_EQUAL, alike, contrasted
 from harness.data.tables import Table, headings, read_table
 from harness.data.tables.dates import read_dates, without_time
 from harness.data.tables.names import read_names
 from harness.data.tables.paths import listed_files
+from harness.errors import HarnessError, HarnessWarning
 from harness.methods.dataset import Reading
+from harness.text import relative_path, some
 
 _ROLES = {
     "path": headings.PATH,

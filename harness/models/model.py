@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from harness._utils.errors import HarnessError, HarnessWarning
 from harness.arrays import Bools, Bytes, Floats, Ints
+from harness.errors import HarnessError, HarnessWarning
 from harness.features.files import FoldData, ImageFile
-from harness.methods.fitted import read_model_file, saved_params
-from harness.methods.recipes import make_recipe
+from harness.methods.building import make_recipe, read_model_file, saved_params
 from harness.methods.registry import Registry
-from harness.methods.timing import Report
+from harness.methods.workspace import Report
 from harness.models.calibration import Calibration, specimens_needed
 from harness.models.novelty import USUAL_SHARE, Novelty
 from harness.runs.resources import Resources

@@ -5,18 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from harness._utils.errors import HarnessWarning, some
 from harness.data.cut_outs import WORDING, cut_out_doubts
 from harness.data.imaging.reporting import as_warning
 from harness.data.spellings import loose
+from harness.errors import HarnessWarning
 from harness.features.files import ImageFile
 from harness.features.flaws import find_flaws
-from harness.methods.recipes import make_recipe
+from harness.methods.building import make_recipe
 from harness.methods.registry import Registry
 from harness.models.answers import Answer
 from harness.models.grouping import Photo
 from harness.models.identification import Key
 from harness.models.model import Model
+from harness.text import some
 
 Notes = Mapping[Key, str]
 

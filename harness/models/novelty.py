@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from harness._utils.errors import HarnessError
 from harness.arrays import Array, Bools, Floats, Ints
+from harness.errors import HarnessError
 from harness.models.gallery import Gallery
 from harness.stats.dealing import inner_splits
 from harness.stats.out_of_fold import OutOfFold

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from harness._utils.errors import HarnessWarning, UnreadableError
-from harness._utils.parallel import thread_map
 from harness.data.decoding import read_image
 from harness.data.fingerprints import fingerprint
 from harness.data.imaging.pairing import with_fits
 from harness.data.imaging.reporting import as_warning, reading_doubts, scale_summary
 from harness.data.imaging.scales import with_scales
+from harness.errors import HarnessWarning, UnreadableError
 from harness.features.files import ImageFile
 from harness.methods.dataset import Doubt
 from harness.methods.samples import Fingerprint, Levels
 from harness.models.grouping import Photo
 from harness.models.model import Model
+from harness.parallel import thread_map
 
 
 def open_photos(

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from harness._utils.errors import HarnessError
-from harness._utils.files import check_output, seal
-from harness._utils.spreadsheets import TableKind, is_workbook
 from harness.data.tables.headings import heading_key
+from harness.errors import HarnessError
 from harness.models.answers import Answer
 from harness.models.companion import COMPANION_FILE, Companion, companion_of
 from harness.models.identification import COLUMNS, Identification, count_taxa
 from harness.models.model import Model
+from harness.output import check_output, seal
+from harness.spreadsheets import TableKind, is_workbook
 
 _PREDICTIONS = TableKind("table of predictions", COLUMNS, decimals=4)
 _COUNTS = TableKind("table of counts", ("sample", "taxon", "count"))

@@ -6,13 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness._utils.errors import HarnessError, HarnessWarning
-from harness._utils.parallel import core_count
 from harness.data.taxonomy import lineages_in, taxonomy_table
+from harness.errors import HarnessError, HarnessWarning
 from harness.features.files import ImageFile
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
-from harness.methods.timing import Report
+from harness.methods.workspace import Report
 from harness.models import notes
 from harness.models.answers import answer_specimens
 from harness.models.batch import read_batch
@@ -24,6 +23,7 @@ from harness.models.model import Model, check_precision, load_model
 from harness.models.novelty import check_share
 from harness.models.opening import open_photos
 from harness.models.outputs import Outputs
+from harness.parallel import core_count
 from harness.runs.resources import Resources
 
 

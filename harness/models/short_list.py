@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness._utils.errors import HarnessError, HarnessWarning, MethodError
-from harness._utils.parallel import core_count
 from harness.arrays import Array, Floats
+from harness.errors import HarnessError, HarnessWarning, MethodError
 from harness.methods.registry import Registry
 from harness.models.held_out import held_out_scores
-from harness.runs.evaluation import carry_out
-from harness.runs.observer import Observer
-from harness.runs.plan import Plan
-from harness.runs.selection import lacking_for
+from harness.parallel import core_count
+from harness.runs.evaluation import Observer, carry_out
+from harness.runs.plan import Plan, lacking_for
 from harness.stats.selection import optimism
 from harness.stats.specimens import specimen_scores
 from harness.store.records import Run, RunSpec

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from harness._utils.errors import HarnessError
 from harness.arrays import Bools
 from harness.data.loading import Benchmark
+from harness.errors import HarnessError
 from harness.features.files import image_files
 from harness.methods.registry import Registry
-from harness.methods.timing import Report
+from harness.methods.workspace import Report
 from harness.models.held_out import HeldOut
 from harness.models.model import Model
 from harness.runs.resources import Resources

@@ -9,15 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from harness._utils.errors import HarnessError, HarnessWarning, MethodError
-from harness._utils.files import check_output
-from harness._utils.parallel import core_count
 from harness.arrays import Floats
 from harness.data.folds import GroupFolds, SpecimenFolds
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.taxonomy import dataset_lineages
+from harness.errors import HarnessError, HarnessWarning, MethodError
 from harness.features.files import FoldData, fold_data, image_files
-from harness.methods.fitted import MODEL_FILE
+from harness.methods.building import MODEL_FILE
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.methods.samples import Fold
 from harness.models.additions import with_additions
@@ -28,8 +26,9 @@ from harness.models.novelty import USUAL_SHARE, check_share
 from harness.models.short_list import compare as compare_methods
 from harness.models.short_list import short_list
 from harness.models.succession import compare_with, seen_by
-from harness.runs.evaluation import carry_out
-from harness.runs.observer import Observer
+from harness.output import check_output
+from harness.parallel import core_count
+from harness.runs.evaluation import Observer, carry_out
 from harness.runs.plan import Plan, make_plan
 from harness.runs.resources import Resources
 from harness.runs.settings import Settings

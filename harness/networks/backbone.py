@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from harness._utils.errors import some
+from harness.text import some
 
 
 class Features(NamedTuple):

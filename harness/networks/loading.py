@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness._utils.errors import MethodError
+from harness.errors import MethodError
 from harness.networks.memory import memory_errors
 from harness.networks.weights import Design, design_of, lacking_modules, weights_of
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from harness._utils.errors import MethodError
+from harness.errors import MethodError
 
 _SIGNS = ("out of memory", "can't allocate memory", "not enough memory")
 

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from harness._utils.errors import MethodError
-from harness._utils.plugin_errors import defined_at
 from harness.arrays import Array, Floats, Ints
-from harness.methods.footprint import Footprint, Workload
+from harness.errors import MethodError, defined_at
 from harness.methods.images import Images, TrainingImages
+from harness.methods.memory import Footprint, Workload
 from harness.networks.canvas import Canvas
 from harness.networks.memory import memory_errors
 from harness.networks.regime import Regime

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from harness._utils.errors import HarnessError
+from harness.errors import HarnessError
 from harness.methods.method import Method
 from harness.methods.tuning import Auto
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from harness._utils.parallel import thread_map
 from harness.arrays import Array, Bytes, Floats, Ints
 from harness.methods.workspace import Workspace
 from harness.networks.tensors import as_arrays, as_batch, as_tensors
+from harness.parallel import thread_map
 
 _SMOOTHING = 0.1
 _LONGEST_GRADIENT = 5.0

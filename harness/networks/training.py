@@ -10,15 +10,15 @@ import torch
 from scipy import special
 from torch import nn
 
-from harness._utils.errors import MethodError
-from harness._utils.parallel import spans
 from harness.arrays import Bytes, Floats, Ints
+from harness.errors import MethodError
 from harness.methods.images import Images, TrainingImages
 from harness.methods.tuning import inner_folds
 from harness.networks.canvas import Canvas, Variation
 from harness.networks.regime import Regime
 from harness.networks.stepping import Stepper
 from harness.networks.tensors import as_arrays, as_batch, as_tensors
+from harness.parallel import spans
 from harness.vision.prepared import Prepared
 
 _CHECKPOINTS = "checkpoints"

@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypedDict
 
-from harness._utils.errors import MethodError
-from harness._utils.hashing import digest
 from harness.data.fingerprints import content_digest
+from harness.digests import digest
+from harness.errors import MethodError
 
 INSTALL = "specimen-harness[networks]"
 _FILES = ["config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json"]

@@ -1,7 +1,7 @@
 """The main job: run methods on a dataset and store each fold as it finishes."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,23 +10,57 @@ from typing import Any
 
 import numpy as np
 
-from harness._utils.errors import HarnessWarning
-from harness._utils.hashing import digest
+from harness.data.cut_outs import cut_out_doubts
+from harness.data.imaging.reporting import as_warning
 from harness.data.loading import Benchmark
+from harness.digests import digest
+from harness.errors import HarnessWarning
 from harness.features.files import FoldData, fold_data, image_files, scoring_order
+from harness.features.flaws import known_flaws
+from harness.features.sources import is_extracted, make_source
+from harness.features.views import views_of
 from harness.methods.live import Methods
 from harness.methods.registry import Plugins
-from harness.runs.doubtful import warn_of_cut_outs
+from harness.methods.workspace import Workspace
+from harness.runs.identity import board_of
 from harness.runs.misread import mark_misread_runs
-from harness.runs.observer import Observer
 from harness.runs.plan import Plan, make_plan
 from harness.runs.resources import Resources
 from harness.runs.settings import Settings
-from harness.runs.specs import board_of
 from harness.runs.task import Task
 from harness.state.cache import Cache
 from harness.store.records import ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.store.results import Store
+
+
+class Observer:
+    """Ignores everything. Override what you want to hear of."""
+
+    def planned(self, benchmark: Benchmark, n_tasks: int) -> None:
+        """The data is checked, and `n_tasks` folds have to be run."""
+
+    def progress(self, spec: RunSpec, fold: int, stage: str, done: int, total: int | None) -> None:
+        """A fold has done so many steps of a stage."""
+
+    def finished(self, run: Run) -> None:
+        """A fold is stored. `run` holds that fold alone."""
+
+    def failed(self, spec: RunSpec, fold: int, error: str) -> None:
+        """A fold's failure is stored."""
+
+    def skipped(self, spec: RunSpec, fold: int) -> None:
+        """A fold is not run, because another of its run has failed or the time is up."""
+
+    def estimated(
+        self, seconds: Mapping[str, float], last_fit: float, budget: float | None
+    ) -> None:
+        """`train` expects each method, and at most the last fit, to take about so many seconds."""
+
+    def left_out(self, spec: RunSpec, reason: str) -> None:
+        """`train` will not choose this method."""
+
+    def training(self, stage: str, done: int, total: int | None) -> None:
+        """The fit on all the images, which `train` saves, has done so many steps of a stage."""
 
 
 def evaluate(
@@ -204,3 +238,47 @@ def _fold_result(
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
     )
     return result, ClassScores(classes, values)
+
+
+def warn_of_cut_outs(plan: Plan) -> None:
+    """Warn of doubtful cut-outs. Call it after the folds, whether they ran or were stored."""
+    samples = plan.benchmark.samples
+    recipes = (recipe for own in plan.recipes.values() for recipe in own)
+    extractions = {
+        digest(each.max_side, each.frame, each.masks): each
+        for each in (member.extraction for recipe in recipes for member in recipe.family())
+        if each.subject != "image"
+    }
+    flaws: dict[Path, str] = {}
+    for extraction in extractions.values():
+        flaws |= known_flaws(image_files(samples, range(len(samples))), extraction)
+    for doubt in cut_out_doubts(flaws):
+        warnings.warn(as_warning(doubt, plan.benchmark.root), HarnessWarning, stacklevel=4)
+
+
+def dry_run(plan: Plan, store: Store, force: bool = False) -> list[tuple[Run, dict[str, Any]]]:
+    """Each run as it stands, with `folds_to_run` and `cached_stages`. Nothing is computed."""
+    to_do, board, rows = plan.to_do(store, force), board_of(plan.benchmark), []
+    for spec in plan.runs:
+        folds = [fold for run, fold in to_do if run is spec]
+        cached = [_cached(plan, spec, fold) for fold in folds]
+        run = store.get(spec.id) or Run(spec, board, [])
+        shares = {
+            stage: sum(each.get(stage, 0) for each in cached) / len(cached)
+            for stage in dict.fromkeys(stage for each in cached for stage in each)
+        }
+        outlook = {"cached": not folds, "folds_to_run": folds, "cached_stages": shares}
+        rows.append((run, outlook))
+    return rows
+
+
+def _cached(plan: Plan, spec: RunSpec, fold: int) -> dict[str, float]:
+    """The share of each stage's work that the cache holds, for the stages that can tell."""
+    recipe, data = plan.recipes[spec.id][0], fold_data(plan.benchmark, fold)
+    workspace = Workspace(settings=[spec.seed, data.metric])
+    files = [*data.train, *data.test]
+    source = make_source(files, recipe.extraction, recipe.detectors, workspace)
+    held = sum(is_extracted(source, number, workspace) for number in range(len(files)))
+    shares = {"descriptors": held / len(files)} if "descriptors" in recipe.method.routines else {}
+    train = views_of(source, data, spec.seed, workspace)[0]
+    return shares | dict.fromkeys(recipe.method.cached_stages(recipe.view(train)), 1.0)

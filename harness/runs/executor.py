@@ -3,6 +3,7 @@
 Each task gets a new process: a crash fails that task alone, and its peak memory is its own.
 """
 
+import io
 import os
 import queue
 import secrets
@@ -11,15 +12,15 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Hashable, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import IO, Any, Generic, Literal, TypeVar
 
 import psutil
 
-from harness.runs.messages import receive, send
 from harness.runs.task import Task
+from harness.state.saving import read_state, write_state
 
 Key = TypeVar("Key", bound=Hashable)
 Kind = Literal["started", "progress", "warning", "done", "failed", "refused"]
@@ -158,3 +159,19 @@ def _cause_of_death(status: int) -> str:
         return f"The worker exited with status {status} before it gave a result."
     hint = " That usually means that memory ran out." if status == -9 else ""
     return f"The worker was ended by signal {-status} ({signal.strsignal(-status)}).{hint}"
+
+
+def send(stream: IO[bytes], kind: str, content: object) -> None:
+    body = io.BytesIO()
+    write_state((kind, content), body)
+    stream.write(len(body.getbuffer()).to_bytes(8) + body.getvalue())
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    """Each (kind, content), until the stream ends or breaks off."""
+    while len(header := stream.read(8)) == 8:
+        body = stream.read(int.from_bytes(header))
+        if len(body) < int.from_bytes(header):
+            return
+        yield read_state(io.BytesIO(body))

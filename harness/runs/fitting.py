@@ -5,19 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from harness._utils.errors import HarnessError
+from harness.errors import HarnessError
 from harness.features.files import FoldData
 from harness.features.sources import make_source
 from harness.features.views import views_of
+from harness.methods.building import make_recipe
 from harness.methods.images import Images, TrainingImages
 from harness.methods.recipe import Recipe
-from harness.methods.recipes import make_recipe
 from harness.methods.registry import Registry
 from harness.methods.sources import Source
-from harness.methods.timing import Report
 from harness.methods.tuning import out_of_fold_scores, unseen_scores
-from harness.methods.workspace import Workspace
-from harness.runs.devices import open_device
+from harness.methods.workspace import Report, Workspace
+from harness.runs.resources import open_device
 from harness.runs.room import check_room
 from harness.runs.task import Task
 from harness.state.cache import Cache

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from harness._utils.errors import FileError, HarnessError, MethodError
-from harness._utils.files import output_file
-from harness._utils.plugin_errors import one_line
 from harness.data.fingerprints import content_digest
-from harness.methods.fitted import MODEL_FILE, fitted_document, read_model_file
+from harness.errors import FileError, HarnessError, MethodError, one_line
+from harness.methods.building import MODEL_FILE, fitted_document, read_model_file
 from harness.methods.images import Images
-from harness.methods.scoring import checked_scores
-from harness.methods.timing import Report
+from harness.methods.recipe import checked_scores
+from harness.methods.workspace import Report
+from harness.output import output_file
 from harness.runs.checks import run_checks
 from harness.runs.fitting import OpenTask
 from harness.runs.provenance import provenance

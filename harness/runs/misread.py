@@ -3,11 +3,12 @@
 import warnings
 from dataclasses import replace
 
-from harness._utils.errors import HarnessWarning, some
 from harness.data.loading import Benchmark
+from harness.errors import HarnessWarning
 from harness.methods.samples import Samples
 from harness.store.records import MISREAD
 from harness.store.results import Store
+from harness.text import some
 
 
 def mark_misread_runs(benchmark: Benchmark, store: Store) -> None:

@@ -1,27 +1,36 @@
 """What a command asks for, checked and resolved into runs before any of them starts."""
 
-from collections.abc import Iterable, Mapping
+import shlex
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from harness._utils.errors import HarnessError
-from harness._utils.hashing import digest
+import numpy as np
+
 from harness.data.loading import Benchmark, as_benchmark
-from harness.features.files import FoldData
+from harness.digests import digest
+from harness.errors import HarnessError, HarnessWarning, plugin_code
+from harness.features.describing import detect
+from harness.features.files import FoldData, image_files
+from harness.features.preparing import prepare
+from harness.methods.building import make_recipe
+from harness.methods.extraction import FEATURE_KINDS, Detector, Extraction, detector_parameters
 from harness.methods.live import Methods, with_classes
-from harness.methods.recipe import Recipe
-from harness.methods.recipes import make_recipe
-from harness.methods.registry import Plugins, Registry, as_registry
+from harness.methods.method import Method
+from harness.methods.parameters import format_value
+from harness.methods.recipe import Recipe, member_parameters
+from harness.methods.registry import Plugins, Registered, Registry, as_registry
+from harness.runs.identity import protocol_descriptors, run_spec
 from harness.runs.resources import Resources
-from harness.runs.selection import find_methods, refuse_if_lacking
-from harness.runs.settings import Settings, parse_settings
-from harness.runs.specs import protocol_descriptors, run_spec
-from harness.runs.sweeps import Sweeper
+from harness.runs.settings import Settings, Sweeper, parse_settings
 from harness.runs.task import Job, Task
-from harness.runs.unused import refuse_unused_descriptors, refuse_unused_stages
 from harness.store.records import RunSpec
 from harness.store.results import Store
+from harness.text import plain_name
+from harness.vision.descriptors import Descriptors
 
 
 @dataclass(frozen=True)
@@ -138,3 +147,92 @@ def _distinct_recipes(
             refuse_if_lacking(type(member.method))
         recipes[digest(recipe.identity)] = recipe
     return list(recipes.values())
+
+
+def find_methods(names: str | Sequence[str], registry: Registry) -> list[Registered[Method]]:
+    """The methods in a comma-separated list. `all` stands for every one."""
+    joined = names if isinstance(names, str) else ",".join(names)
+    listed = [name.strip() for name in joined.split(",") if name.strip()]
+    if not listed:
+        raise HarnessError("No method is named. `harness methods` lists them.")
+    found = []
+    for name in listed:
+        found += _runnable(registry) if plain_name(name) == "all" else [_named(name, registry)]
+    return list({method.name: method for method in found}.values())
+
+
+def _named(name: str, registry: Registry) -> Registered[Method]:
+    method = registry.method(name)
+    refuse_if_lacking(method.cls)
+    return method
+
+
+def refuse_if_lacking(method: type[Method]) -> None:
+    if lacking := _lacking(method):
+        raise HarnessError(f"Cannot run {method.name}. {lacking}")
+
+
+def _runnable(registry: Registry) -> list[Registered[Method]]:
+    """Every method that can run, with a warning for each that cannot."""
+    runnable = []
+    for method in map(registry.method, sorted(entry.name for entry in registry.methods)):
+        if lacking := lacking_for(method.name, registry):
+            warnings.warn(f"Skipping {method.name}. {lacking}", HarnessWarning, stacklevel=4)
+        else:
+            runnable.append(method)
+    for plugin in registry.plugins:
+        if plugin.error:
+            message = f"Skipping the broken plugin {plugin.name}: {plugin.error}"
+            warnings.warn(message, HarnessWarning, stacklevel=4)
+    return runnable
+
+
+def lacking_for(name: str, registry: Registry) -> str | None:
+    """What to install before a method can run with its usual members, if anything."""
+    method = registry.method(name).cls
+    members = (held for p in member_parameters(method) for _, held in p.value_in({}).names)
+    known = {entry.name for entry in registry.methods}  # a wrong name is reported when it runs
+    family = [method, *(registry.method(held).cls for held in members if held in known)]
+    return next(filter(None, map(_lacking, family)), None)
+
+
+def _lacking(method: type[Method]) -> str | None:
+    missing = {m: spec for m, spec in method.requires.items() if not find_spec(m.split(".")[0])}
+    command = shlex.join(["pip", "install", *dict.fromkeys(missing.values())])
+    return f"It needs {', '.join(missing)}: run `{command}`." if missing else None
+
+
+def refuse_unused_stages(
+    registry: Registry, asked: Iterable[Mapping[str, Any]], recipes: Sequence[Recipe]
+) -> None:
+    """`asked` has the values of each run, and `recipes` all its methods and their members."""
+    unused = {key.rpartition(".")[2] for values in asked for key in values}
+    unused -= {key for recipe in recipes for key in recipe.params}
+    for stage in (each for each in registry.stages if each.kind in FEATURE_KINDS):
+        for name in unused & {p.name for p in detector_parameters(stage).values()}:
+            key = "detectors" if stage.kind == "detector" else stage.kind
+            raise HarnessError(f"{name} is for a {stage.kind} that is not used. Add it to `{key}`.")
+
+
+def refuse_unused_descriptors(benchmark: Benchmark, recipes: Sequence[Recipe]) -> None:
+    """The protocol's descriptor yields to those that are supplied. A chosen one cannot."""
+    usual = (benchmark.extraction.descriptor, Extraction.descriptor)
+    for recipe in (each for each in recipes if each.extraction.descriptor not in usual):
+        chosen = recipe.extraction.descriptor
+        supplied = [d.name for d in recipe.detectors if _supplies(benchmark, recipe, d)]
+        finds_own = any(d.stage and d.name in supplied for d in recipe.detectors)
+        if len(supplied) == len(recipe.detectors) or (finds_own and not isinstance(chosen, str)):
+            raise HarnessError(
+                f"descriptor={format_value(chosen)} has nothing to describe in "
+                f"detectors={format_value(supplied)}, where the descriptors come ready made. "
+                "Leave descriptor out, or set detectors=[grid]."
+            )
+
+
+def _supplies(benchmark: Benchmark, recipe: Recipe, detector: Detector) -> bool:
+    """Only a trial tells whether a detector returns descriptors or regions."""
+    if not detector.stage or detector.stage.source_hash == "":
+        return detector.is_given
+    [file] = image_files(benchmark.samples, np.arange(1))
+    with plugin_code(f"The detector {detector.name}"):
+        return isinstance(detect(prepare(file, recipe.extraction), detector), Descriptors)

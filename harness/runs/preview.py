@@ -5,24 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness._utils.drawing import check_figure_path, save_figure
-from harness._utils.errors import HarnessError
-from harness._utils.parallel import core_count
-from harness._utils.plugin_errors import plugin_code
 from harness.data.cut_outs import WORDING
 from harness.data.loading import Benchmark
-from harness.features.describing import detect, on_grid
+from harness.errors import HarnessError, plugin_code
+from harness.features.describing import as_given, detect, on_grid
 from harness.features.files import ImageFile, image_files
 from harness.features.flaws import find_flaws
-from harness.features.given import as_given
 from harness.features.preparing import framed, prepare, specimen_mask
-from harness.methods.detection import Detector
-from harness.methods.extraction import Extraction
-from harness.methods.recipes import describe_by
+from harness.methods.building import describe_by
+from harness.methods.extraction import Detector, Extraction
 from harness.methods.registry import Registry
 from harness.methods.samples import Samples
-from harness.runs.settings import Settings, parse_settings
-from harness.runs.sweeps import descriptor_values
+from harness.output import check_figure_path, save_figure
+from harness.parallel import core_count
+from harness.runs.settings import Settings, descriptor_values, parse_settings
 from harness.vision.descriptors import Descriptors
 from harness.vision.prepared import Prepared
 

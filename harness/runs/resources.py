@@ -1,16 +1,17 @@
 """Where tasks run: in this machine's workers, or on a Dask cluster."""
 
+import re
 import warnings
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
-from harness._utils.errors import HarnessError, HarnessWarning, MethodError
-from harness._utils.parallel import core_count
-from harness.methods.timing import Report
+from harness.errors import FileError, HarnessError, HarnessWarning, MethodError
+from harness.methods.workspace import Report
+from harness.parallel import core_count
 from harness.runs.cluster import execute_on_cluster
-from harness.runs.devices import check_device
 from harness.runs.executor import Event, execute, share_cores
 from harness.runs.task import Task
 from harness.state.cache import Cache, size_cap
@@ -66,3 +67,27 @@ class Resources:
         if event.kind != "done":
             raise MethodError(event.content)
         return dict(event.content)
+
+
+def check_device(device: str) -> None:
+    """`torch:cpu` is the GPU's code on PyTorch's CPU device, for testing it without one."""
+    if not re.fullmatch(r"cpu|cuda(:\d+)?|torch:cpu", device):
+        raise HarnessError(f"--device {device} is not known. Give cpu, cuda, or cuda:N.")
+
+
+def open_device(device: str) -> str:
+    """PyTorch's name for the device, once it is known to be there."""
+    if device == "cpu":
+        return device
+    if not find_spec("torch"):
+        raise FileError(f"--device {device} needs PyTorch: run `pip install torch`.")
+    import torch
+
+    if device == "torch:cpu":
+        return "cpu:0"  # to a search, a plain "cpu" means its own kernels
+    if int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
+        raise FileError(
+            f"--device {device}: PyTorch {torch.__version__} finds {torch.cuda.device_count()} "
+            "CUDA devices here. Check the driver and the PyTorch build, or use --device cpu."
+        )
+    return device

@@ -5,16 +5,15 @@ import shutil
 import numpy as np
 
 from harness import locations
-from harness._utils.errors import MethodError
-from harness._utils.sizes import format_bytes
 from harness.arrays import Array
+from harness.errors import MethodError
 from harness.features.files import FoldData
 from harness.features.sources import is_extracted
-from harness.methods.footprint import FEWER_DESCRIPTORS, Workload
-from harness.methods.memory import memory_limit
+from harness.methods.memory import FEWER_DESCRIPTORS, Workload, memory_limit
 from harness.methods.method import Method
 from harness.methods.sources import Source
 from harness.methods.workspace import Workspace
+from harness.text import format_bytes
 
 _SAMPLED_IMAGES = 12
 

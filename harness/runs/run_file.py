@@ -3,30 +3,164 @@
 import re
 import tomllib
 import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from harness._utils.errors import HarnessError, HarnessWarning
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from harness.data.loading import Benchmark, load_benchmark
+from harness.data.locating import MissingDataError
 from harness.data.text import assumed_encoding, decode, read_bytes
+from harness.errors import HarnessError, HarnessWarning, reworded
+from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, Registry, as_registry
-from harness.runs.evaluation import carry_out
-from harness.runs.file_datasets import FileDatasets
-from harness.runs.file_entries import (
-    Entry,
-    Texts,
-    entry_benchmarks,
-    entry_settings,
-    listed,
-    read_entry,
-)
-from harness.runs.observer import Observer
-from harness.runs.plan import Plan, make_plan
+from harness.runs.evaluation import Observer, carry_out
+from harness.runs.plan import Plan, find_methods, make_plan
 from harness.runs.resources import Resources
-from harness.runs.selection import find_methods
-from harness.runs.settings import Setting
-from harness.runs.sweeps import Sweeper
+from harness.runs.settings import Setting, Sweeper, parse_settings
 from harness.store.records import Run
 from harness.store.results import Store
+from harness.text import plain_name, suggestion
+
+
+@dataclass
+class FileDatasets:
+    """`places` has the folders that the user gave for some datasets, which the file's yield to.
+
+    Attributes:
+        missing: for each dataset that was not found, the titles of the entries that need it.
+    """
+
+    places: Mapping[str, Path] = field(default_factory=dict)
+    missing: dict[str, list[str]] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)
+
+    def load(
+        self, dataset: str, folder: Path, registry: Registry, title: str | None, **loading: Any
+    ) -> Benchmark | None:
+        """`folder` is the file's. With a `title`, an entry whose data is missing is left out."""
+        self.asked.add(plain_name(dataset))
+        is_path = dataset not in {d.name for d in registry.datasets} and (folder / dataset).exists()
+        given = [p for name, p in self.places.items() if plain_name(name) == plain_name(dataset)]
+        written = loading["data"] and folder / Path(loading["data"]).expanduser()
+        loading["data"] = given[0] if given else written
+        try:
+            return load_benchmark(
+                folder / dataset if is_path else dataset, registry=registry, **loading
+            )
+        except MissingDataError as error:
+            if title is None:
+                raise
+            if dataset not in self.missing:
+                warnings.warn(str(error), HarnessWarning, stacklevel=3)
+            self.missing.setdefault(dataset, []).append(title)
+            return None
+
+    @property
+    def unused(self) -> list[str]:
+        return [name for name in self.places if plain_name(name) not in self.asked]
+
+
+Texts: TypeAlias = str | list[str]
+_LOADING = (
+    "protocol",
+    "specimen",
+    "group_by",
+    "skip_unreadable",
+    *(f.name for f in fields(Reading)),
+)
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", strict=True, alias_generator=lambda name: name.replace("_", "-")
+    )
+
+    method: Texts
+    dataset: Texts
+    data: str | None = None
+    protocol: str | None = None
+    specimen: str | None = None
+    group_by: str | None = None
+    skip_unreadable: bool = False
+    label_column: str | None = None
+    encoding: str | None = None
+    exclude: Texts = []
+    masks: str | None = None
+    bit_depth: int | None = None
+    label_level: int | None = None
+    fold: int | list[int] = []
+    seed: int | list[int] = 0
+    set: dict[str, Any] | Texts = []
+    sweep: dict[str, Any] = {}
+    tune: bool = False
+    plugin: Texts = []
+    title: str = ""
+    skip_missing: bool = False
+
+
+def read_entry(table: dict[str, Any]) -> Entry:
+    # An empty value would turn the grouping off, and flatter the score.
+    if table.get("group-by") == "":
+        raise HarnessError("group-by is empty. Name a column, or remove the key.")
+    try:
+        return Entry.model_validate(table)
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        key, keys = str(first["loc"][0]), [str(f.alias) for f in Entry.model_fields.values()]
+        cause = {
+            "missing": f"It needs a {key}.",
+            "extra_forbidden": f"There is no key {key!r}.{suggestion(key, keys)} The keys are: "
+            f"{', '.join(keys)}.",
+        }.get(first["type"], f"{key} = {table.get(key)!r} is not valid: {first['msg'].lower()}.")
+        raise HarnessError(cause) from None
+
+
+def entry_benchmarks(
+    entry: Entry, folder: Path, registry: Registry, jobs: int | None, datasets: FileDatasets
+) -> list[Benchmark]:
+    if not entry.dataset or entry.seed == []:
+        raise HarnessError("It needs a dataset and a seed. Fill in the empty list.")
+    loading = {name: getattr(entry, name) for name in ("data", *_LOADING)} | {"jobs": jobs}
+    title = (entry.title or ", ".join(listed(entry.method))) if entry.skip_missing else None
+    with reworded(_with_keys):
+        found = [
+            datasets.load(n, folder, registry, title, **loading) for n in listed(entry.dataset)
+        ]
+    return [each for each in found if each]
+
+
+def _with_keys(message: str) -> str:
+    keys = [str(field.alias) for field in Entry.model_fields.values()]
+    if named := [key for key in keys if re.search(rf"--{key}\b", message)]:
+        return f"{message} In a run file, that is the key {' or '.join(named)}."
+    return message
+
+
+def entry_settings(entry: Entry) -> list[Setting]:
+    fixed = parse_settings(_dotted(entry.set) if isinstance(entry.set, dict) else entry.set)
+    swept = [Setting(None, key, listed(values)) for key, values in _dotted(entry.sweep).items()]
+    for setting in swept:
+        if not setting.values:
+            raise HarnessError(f"The sweep of {setting.key} has no values.")
+    return [*fixed, *parse_settings(swept)]
+
+
+def _dotted(table: dict[str, Any]) -> dict[str, Any]:
+    """TOML reads `METHOD.KEY = 5` as a table in a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": own for inner, own in _dotted(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def evaluate_file(

@@ -1,12 +1,23 @@
-"""`--set key=value`: parsing it."""
+"""`--set key=value`: parsing it, finding the parameter that it means, and sweeping its values."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from harness._utils.errors import HarnessError
-from harness._utils.names import plain_name
+from harness.errors import HarnessError
+from harness.methods.extraction import (
+    FEATURE_KINDS,
+    Extraction,
+    detector_parameters,
+    own_descriptor,
+)
+from harness.methods.method import Method, parameters_with
+from harness.methods.parameters import Parameter, parameters_of
+from harness.methods.recipe import Members, member_parameters
+from harness.methods.registry import Registry
+from harness.methods.stages import Stage
+from harness.text import plain_name, suggestion
 
 _VALUE = r"\s*(\[[^\[\]]*\]|[^,\[\]]+)\s*"
 
@@ -63,3 +74,190 @@ def _value(text: str) -> Any:
     if text.startswith("["):
         return [_value(item.strip()) for item in text[1:-1].split(",") if item.strip()]
     return None if text == "none" else text
+
+
+Trail = tuple[str, ...]
+"""The name of a run's method, then the labels of the members that lead to one inside it."""
+_DEEPEST = 8
+
+
+class Sweeper:
+    """Turns settings into the values of `make_recipe`, and remembers which ones were of use.
+
+    A plain key reaches every method and member that has it. Names before the key pick a method, a
+    member or a stage, and the setting with the most names wins. A value in `preferred` counts
+    where a parameter accepts it and no setting gives another.
+    """
+
+    def __init__(
+        self,
+        settings: Sequence[Setting],
+        registry: Registry,
+        preferred: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._settings, self._registry, self._preferred = settings, registry, preferred or {}
+        self._for_descriptors = descriptor_parameters(registry)
+        self._used: set[tuple[str, ...]] = set()
+        self._met: dict[Trail, tuple[type[Method], set[str]]] = {}
+
+    def sweep(self, method: type[Method]) -> list[dict[str, Any]]:
+        """Each combination of the values. Stages change slowest: they bring other parameters."""
+        return list(self._combinations(method, self._settings))
+
+    def has_used(self, setting: Setting) -> bool:
+        return setting.address in self._used
+
+    def refuse_unused(self) -> None:
+        """Once every method has been swept: a setting that none of them took is a mistake."""
+        for setting in self._settings:
+            if not self.has_used(setting):
+                raise HarnessError(self._why_unused(setting))
+
+    def _combinations(
+        self, method: type[Method], settings: Sequence[Setting]
+    ) -> Iterator[dict[str, Any]]:
+        taken: list[Setting] = []
+        values = self._first_values(method, (method.name,), settings, taken)
+        if (swept := next((each for each in taken if len(each.values) > 1), None)) is None:
+            yield values
+            return
+        for value in swept.values:
+            fixed = [replace(s, values=[value]) if s is swept else s for s in settings]
+            yield from self._combinations(method, fixed)
+
+    def _first_values(
+        self, method: type[Method], trail: Trail, settings: Sequence[Setting], taken: list[Setting]
+    ) -> dict[str, Any]:
+        """With the first value of each setting. Those that apply are added to `taken`."""
+        if len(trail) > _DEEPEST:
+            raise HarnessError(f"The members go on without end: {' holds '.join(trail[:4])}...")
+        kinds = {kind: parameters_of(method)[kind] for kind in method.slots}
+        slots = self._registry.slots(method.slots, self._take(kinds, trail, settings, taken))
+        own = parameters_with(method, slots)
+        self._met.setdefault(trail, (method, set()))[1].update(own)
+        values = {n: v for n, v in self._preferred.items() if n in own and own[n].accepts(v)}
+        values |= self._take({**self._for_descriptors, **own}, trail, settings, taken)
+        if "descriptor" in values and not own_descriptor(own):
+            for describer in self._registry.describers(values):
+                values |= self._take(_short_names(describer.stage, own), trail, settings, taken)
+        for parameter in member_parameters(method):
+            for label, name in parameter.value_in(values).names:
+                member = self._registry.method(name).cls
+                inner = self._first_values(member, (*trail, label), settings, taken)
+                values |= {f"{label}.{key}": value for key, value in inner.items()}
+        return values
+
+    def _take(
+        self,
+        declared: Mapping[str, Parameter],
+        trail: Trail,
+        settings: Sequence[Setting],
+        taken: list[Setting],
+    ) -> dict[str, Any]:
+        winners: dict[str, Setting] = {}
+        for setting in sorted(settings, key=lambda setting: len(setting.address)):
+            if parameter := _meant(setting, trail, declared):
+                rival = winners.get(parameter.name)
+                if rival and len(rival.address) == len(setting.address):
+                    raise HarnessError(
+                        f"{rival.name} and {setting.name} are one parameter. Set one."
+                    )
+                self._used.add(setting.address)
+                winners[parameter.name] = setting
+        for name, setting in winners.items():
+            declared[name].validate(setting.values[0])
+        taken += winners.values()
+        return {name: setting.values[0] for name, setting in winners.items()}
+
+    def _why_unused(self, setting: Setting) -> str:
+        owners = setting.address[:-1]
+        targets = [
+            (method, names)
+            for trail, (method, names) in self._met.items()
+            if any(_ends_with((*trail, *kind), owners) for kind in [(), *zip(method.slots)])
+        ]
+        if not targets:
+            return (
+                f"--set {setting.name} names a method that is not in this run. "
+                f"The run has: {', '.join(map('.'.join, self._met))}."
+            )
+        methods = list(dict.fromkeys(method for method, _ in targets))
+        shared = list(parameters_of(Extraction))
+        own = sorted({name for _, names in targets for name in names} - {*self._for_descriptors})
+        key = setting.name if owners and owners[-1] in methods[0].slots else setting.key
+        hint = _hint(setting, methods, self._registry) if key == setting.key else ""
+        return (
+            f"There is no parameter {key!r} in {', '.join(m.name for m in methods)}."
+            f"{hint or suggestion(setting.key, own + shared)} The parameters are: "
+            f"{', '.join(own) or 'none'}; and for descriptors: {', '.join(shared)}."
+        )
+
+
+def descriptor_parameters(registry: Registry) -> dict[str, Parameter]:
+    """The descriptor settings, and the parameters of every detector and descriptor stage."""
+    stages = (stage for stage in registry.stages if stage.kind in FEATURE_KINDS)
+    own = {p.name: p for stage in stages for p in detector_parameters(stage).values()}
+    return {**own, **parameters_of(Extraction)}
+
+
+def descriptor_values(settings: Sequence[Setting], registry: Registry) -> dict[str, Any]:
+    """For a command that runs no method: one value for each of some descriptor settings."""
+    known, values = descriptor_parameters(registry), {}
+    for setting in settings:
+        parameter = _meant(replace(setting, method=None), (), known)
+        if parameter is None or setting.method or len(setting.values) > 1:
+            near = "" if parameter else suggestion(setting.key, known)
+            raise HarnessError(
+                f"--set {setting.key} is not one value of a descriptor setting.{near} "
+                f"They are: {', '.join(known)}."
+            )
+        values[parameter.name] = setting.values[0]
+    return values
+
+
+def _short_names(stage: Stage, taken: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """A chosen descriptor's parameters go without its name too, where no other has theirs."""
+    return {
+        parameter.name: replace(parameter, aliases=(name,))
+        for name, parameter in detector_parameters(stage).items()
+        if name not in taken and name not in parameters_of(Extraction)
+    }
+
+
+def _meant(setting: Setting, trail: Trail, declared: Mapping[str, Parameter]) -> Parameter | None:
+    """The parameter of the method at `trail` that the setting names. The exact case wins."""
+    matches = [
+        (name, parameter)
+        for parameter in declared.values()
+        for name in parameter.names
+        if name.count(".") < len(setting.address)
+        and _ends_with((*trail, *name.split(".")), setting.address)
+    ]
+    if not matches:
+        return None
+    name, parameter = min(matches, key=lambda m: (m[0].split(".")[-1] != setting.key, m[0]))
+    if "." in parameter.name and "." not in name:
+        both = " or ".join(own for own in declared if own.endswith(f".{name}"))
+        raise HarnessError(f"Two stages of {trail[-1]} have a parameter {name}. Set {both}.")
+    is_for_the_run = parameter.annotation is Members and len(trail) > 1 and not setting.method
+    return None if is_for_the_run else parameter
+
+
+def _ends_with(names: Sequence[str], ending: tuple[str, ...]) -> bool:
+    return not ending or tuple(map(plain_name, names[-len(ending) :])) == ending
+
+
+def _hint(setting: Setting, methods: Sequence[type[Method]], registry: Registry) -> str:
+    kinds = {"descriptor", *(kind for method in methods for kind in method.slots)}
+    owners = [
+        f"{stage.kind}={stage.name}"
+        for stage in registry.stages
+        if stage.kind in kinds and plain_name(setting.key) in map(plain_name, stage.parameters)
+    ]
+    if owners:
+        return f" It goes with {' or '.join(owners)}."
+    for method in methods:
+        value = vars(method).get(setting.key)
+        if isinstance(value, int | float | str) and setting.key not in ("name", *dir(Method)):
+            return f" Annotate it: `{setting.key}: {type(value).__name__} = {value!r}`."
+    return ""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from harness.arrays import Floats
+from harness.digests import routine_versions
 from harness.features.appearance import appearance
 from harness.methods.images import Images
 from harness.methods.recipe import Recipe
-from harness.state.versions import routine_versions
 from harness.vision.prepared import Prepared
 
 

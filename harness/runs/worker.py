@@ -13,9 +13,8 @@ from typing import Any
 
 import psutil
 
-from harness._utils.errors import FileError, HarnessError, HarnessWarning, MethodError
-from harness._utils.plugin_errors import with_traceback
-from harness.runs.messages import receive, send
+from harness.errors import FileError, HarnessError, HarnessWarning, MethodError, with_traceback
+from harness.runs.executor import receive, send
 from harness.runs.task import Task
 
 Tell = Callable[[str, object], None]

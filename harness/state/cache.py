@@ -18,8 +18,8 @@ from urllib.parse import quote, unquote
 from filelock import FileLock, Timeout
 
 from harness import locations
-from harness._utils.errors import FileError
-from harness._utils.files import PARTIAL_SUFFIX, atomic_write
+from harness.errors import FileError
+from harness.output import PARTIAL_SUFFIX, atomic_write
 from harness.state import shards
 from harness.state.container import StateError
 from harness.state.saving import read_state, write_state

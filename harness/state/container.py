@@ -15,8 +15,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from harness._utils.errors import HarnessError
 from harness.arrays import Array
+from harness.errors import HarnessError
 
 FORMAT = 1
 _MAGIC = b"HARNESS"

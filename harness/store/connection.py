@@ -14,7 +14,7 @@ from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from harness import locations
-from harness._utils.errors import HarnessError
+from harness.errors import HarnessError
 from harness.store import disks
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from harness import locations
-from harness._utils.errors import HarnessError, HarnessWarning, some
-from harness._utils.names import plain_name
+from harness.errors import HarnessError, HarnessWarning
 from harness.state.container import StateError
 from harness.store.connection import Database
 from harness.store.packing import pack_scores, unpack_scores
 from harness.store.records import Board, ClassScores, FoldResult, Run, RunSpec
 from harness.store.rows import ensure_run, fold_row, intact_fold, read_board, read_run, replace_fold
 from harness.store.tables import BoardRow, FailureRow, FoldRow, RunRow
+from harness.text import plain_name, some
 
 
 class DamagedScoresError(HarnessError):

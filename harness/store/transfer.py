@@ -12,8 +12,8 @@ from typing import IO, Any
 from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
-from harness._utils.errors import HarnessError, HarnessWarning
-from harness._utils.files import OutputKind, output_file
+from harness.errors import HarnessError, HarnessWarning
+from harness.output import OutputKind, output_file
 from harness.state.container import StateError
 from harness.stats.metrics import METRICS
 from harness.store.packing import is_intact, pack, unpack, unpack_scores

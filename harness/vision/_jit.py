@@ -12,7 +12,7 @@ from llvmlite import binding
 from numba import extending
 from numba.core import codegen
 
-from harness._utils.hashing import digest
+from harness.digests import digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

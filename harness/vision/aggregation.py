@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from harness._utils.parallel import spans, thread_map
 from harness.arrays import Floats
+from harness.parallel import spans, thread_map
 from harness.vision.pooling import signed_root, unit_length
 
 _ROWS = 2048  # their posteriors stay in the cache

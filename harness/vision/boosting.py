@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness._utils.parallel import thread_map
 from harness.arrays import Bytes, Floats, Ints
+from harness.parallel import thread_map
 from harness.vision.trees import Tree, grow_tree
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness._utils.parallel import spans, thread_map
 from harness.arrays import Array, Floats, Ints
+from harness.parallel import spans, thread_map
 from harness.vision._jit import kernel
 from harness.vision.svm_dual import DualProblem
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from harness._utils.parallel import spans, thread_map
 from harness.arrays import Array, Bytes, Floats, Ints
+from harness.parallel import spans, thread_map
 from harness.vision._jit import kernel
 from harness.vision.clustering import build_index
 from harness.vision.codebook import Codes

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from harness._utils.parallel import spans, thread_map
 from harness.arrays import Array, Bytes, Ints
+from harness.parallel import spans, thread_map
 from harness.vision import _scan
 from harness.vision._tile import POINTS
 from harness.vision.points import MAX_POINTS

@@ -6,8 +6,8 @@ minimise  0.5 |x - atoms' a|^2 + sparsity |a|_1 + RIDGE |a|^2
 import numpy as np
 from scipy import sparse
 
-from harness._utils.parallel import spans, thread_map
 from harness.arrays import Array, Floats, Ints
+from harness.parallel import spans, thread_map
 from harness.vision._cholesky import extend_factor, solve_factored
 from harness.vision._jit import inline, kernel
 

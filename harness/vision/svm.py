@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness._utils.parallel import spans, thread_map
 from harness.arrays import Floats, Ints
+from harness.parallel import spans, thread_map
 from harness.vision.svm_dual import DualProblem
 
 

@@ -6,8 +6,8 @@ every cost and every inner fold, and its size does not grow with the length of t
 
 import numpy as np
 
-from harness._utils.parallel import thread_map
 from harness.arrays import Array, Floats, Ints
+from harness.parallel import thread_map
 from harness.vision._jit import kernel
 
 _TOLERANCE = 1e-3

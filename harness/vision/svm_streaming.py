@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness._utils.parallel import thread_map
 from harness.arrays import Array, Floats, Ints
+from harness.parallel import thread_map
 from harness.vision._jit import inline, kernel
 from harness.vision.row_blocks import RowBlocks, SparseRows
 from harness.vision.svm import LinearSvm

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from harness._utils.errors import HarnessWarning
-from harness._utils.parallel import spans
 from harness.arrays import Array, Bytes, Ints
+from harness.errors import HarnessWarning
+from harness.parallel import spans
 from harness.vision._scan import NOTHING
 
 # Bytes less 128 multiply and add exactly in float32, up to this many of them.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from harness._utils.errors import HarnessError, some
-from harness._utils.names import suggestion
+from harness.errors import HarnessError
+from harness.text import some, suggestion
 from harness_leaderboard.ranking import Ranking, Row, ranked_rows
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from harness._utils.errors import HarnessError
+from harness.errors import HarnessError
 from harness.stats.paired import difference_interval, p_value
 from harness.stats.uncertainty import LEVEL
 from harness.store.records import Run

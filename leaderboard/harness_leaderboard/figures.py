@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness._utils.drawing import save_figure
-from harness._utils.errors import HarnessError
-from harness._utils.names import printable, suggestion
+from harness.errors import HarnessError
+from harness.output import save_figure
 from harness.store.records import Run
+from harness.text import printable, suggestion
 from harness_leaderboard import cells
 from harness_leaderboard.drawings import boards, runs
 from harness_leaderboard.leaderboard import Leaderboard

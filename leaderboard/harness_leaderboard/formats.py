@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from harness._utils.errors import HarnessError
+from harness.errors import HarnessError
 from harness_leaderboard.bibliography import bibliography
 from harness_leaderboard.latex import latex
 from harness_leaderboard.leaderboard import Leaderboard

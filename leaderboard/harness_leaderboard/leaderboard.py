@@ -6,12 +6,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness._utils.errors import HarnessError
-from harness._utils.names import plain_name, suggestion
-from harness._utils.pairing import one_for_each
 from harness.data.locating import own_name
+from harness.errors import HarnessError, one_for_each
 from harness.methods.registry import Registry
 from harness.store.records import Run
+from harness.text import plain_name, suggestion
 from harness_leaderboard import choosing
 from harness_leaderboard.across import AcrossDatasets, across_datasets
 from harness_leaderboard.measures import row_metrics

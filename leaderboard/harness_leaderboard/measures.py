@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness._utils.errors import HarnessWarning
 from harness.arrays import Ints
+from harness.errors import HarnessWarning
 from harness.stats.metrics import METRICS, confusion, macro_f1, top_k_accuracy
 from harness.stats.reliability import (
     are_probabilities,

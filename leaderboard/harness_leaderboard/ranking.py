@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from harness._utils.hashing import digest
+from harness.digests import digest
 from harness.methods.dataset import Published
 from harness.methods.registry import Registry
 from harness.stats.paired import tied_with_best

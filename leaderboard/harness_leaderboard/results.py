@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
-from harness._utils.names import plain_name
+from harness.errors import HarnessError
 from harness.store.packing import unpack_scores
 from harness.store.records import ClassScores, Run
 from harness.store.results import Store
 from harness.store.transfer import read_export
+from harness.text import plain_name
 
 
 def reference_files() -> list[Path]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any
 
-from harness._utils.hashing import digest
+from harness.digests import digest
 from harness.stats.metrics import METRICS
 from harness.store.records import Run
 from harness_leaderboard.labels import settings

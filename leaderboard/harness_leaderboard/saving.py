@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import IO
 
-from harness._utils.errors import HarnessError
-from harness._utils.files import OutputKind, check_output, output_file
-from harness._utils.spreadsheets import is_workbook, refuse_other_spreadsheets
+from harness.errors import HarnessError
+from harness.output import OutputKind, check_output, output_file
+from harness.spreadsheets import is_workbook, refuse_other_spreadsheets
 from harness_leaderboard.bibliography import HEADING
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.spreadsheet import TABLE, flat_rows

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from harness._utils.spreadsheets import TableKind
+from harness.spreadsheets import TableKind
 from harness_leaderboard.cells import pairs
 from harness_leaderboard.measures import METRIC_NAMES
 

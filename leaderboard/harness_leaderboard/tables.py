@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from harness._utils.errors import HarnessError
-from harness._utils.names import plain_name, suggestion
+from harness.errors import HarnessError
+from harness.text import plain_name, suggestion
 from harness_leaderboard import cells, meanings
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.meanings import GAP as GAP

@@ -18,9 +18,9 @@ from harness import (
     saveable,
     vision,
 )
-from harness._utils.hashing import digest
-from harness._utils.plugin_errors import defined_at
 from harness.arrays import Floats
+from harness.digests import digest
+from harness.errors import defined_at
 from harness_methods import classifiers, coders, dictionaries, poolings
 from harness_methods._vectors import ImageVectors
 

@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from harness import Images, TrainingImages, vision
-from harness._utils.hashing import digest
 from harness.arrays import Bytes, Floats, Ints
+from harness.digests import digest
 
 Forest: TypeAlias = "tuple[str, list[vision.Tree]]"
 """What stands for it in the cache, and its trees."""

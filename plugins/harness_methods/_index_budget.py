@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from harness import Footprint, HarnessWarning, TrainingImages, Workload, memory_budget
-from harness._utils.sizes import format_bytes
+from harness.text import format_bytes
 from harness.vision.points import MAX_POINTS
 
 _BYTES_BESIDE_VALUES = 17  # a descriptor's place, its length, its id, its cell and its class

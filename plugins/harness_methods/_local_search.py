@@ -8,9 +8,8 @@ from typing import Literal
 import numpy as np
 
 from harness import Images, MethodError, TrainingImages, saveable, vision
-from harness._utils.hashing import digest
 from harness.arrays import Bytes, Floats, Ints
-from harness.state.versions import routine_versions
+from harness.digests import digest, routine_versions
 from harness_methods._index_budget import indexed_part
 
 _VERSION = 1

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from harness import Footprint, HarnessError, Images, TrainingImages, Workload, vision
-from harness._utils.hashing import digest
 from harness.arrays import Floats
+from harness.digests import digest
 from harness_methods._dictionaries import training_sample
 from harness_methods._parameters import NEGATIVE, Pyramid, Sample
 from harness_methods._vectors import ImageVectors

@@ -19,9 +19,9 @@ from harness import (
     saveable,
     vision,
 )
-from harness._utils.parallel import spans
-from harness._utils.plugin_errors import defined_at
 from harness.arrays import Array, Floats
+from harness.errors import defined_at
+from harness.parallel import spans
 from harness_methods._classifiers import Features, gram_bytes, must_stream
 from harness_methods.classifiers import linear
 

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from harness import Auto, HarnessError, MethodError, Stage, TrainingImages, hookimpl, stage, vision
-from harness._utils.names import plain_name, suggestion
 from harness.arrays import Floats
+from harness.text import plain_name, suggestion
 from harness_methods._classifiers import Kernel, fit_svm
 from harness_methods._parameters import NEGATIVE, Cost, Count, Positive
 from harness_methods._ridge import fit_ridge

@@ -6,11 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from harness import HarnessWarning, Images, Method, TrainingImages, hookimpl, vision
-from harness._utils.hashing import digest
 from harness.arrays import Bools, Bytes, Floats
+from harness.digests import digest, routine_versions
 from harness.networks.frozen import read_layers
 from harness.networks.weights import backbone_identity, refuse_other_weights, weights_of
-from harness.state.versions import routine_versions
 from harness_methods._layers import cells, cover, resized_for
 from harness_methods._network_parameters import BackboneName
 from harness_methods._vectors import ImageVectors

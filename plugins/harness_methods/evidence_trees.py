@@ -26,7 +26,7 @@ from harness import (
     vision,
 )
 from harness.arrays import Floats, Ints
-from harness.state.versions import routine_versions
+from harness.digests import routine_versions
 from harness_methods._classifiers import Problem, fit_svm, svm_problem
 from harness_methods._evidence import Forest, Forester
 from harness_methods._parameters import Count, Pyramid

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from harness import Auto, Batch, Images, Method, Stage, TrainingImages, hookimpl
 from harness.arrays import Bools, Bytes, Floats, Ints
+from harness.digests import routine_versions
 from harness.networks.frozen import read_layers
 from harness.networks.loading import frozen_backbone
 from harness.networks.weights import backbone_identity, refuse_other_weights, weights_of
-from harness.state.versions import routine_versions
 from harness.vision.prepared import Prepared
 from harness_methods._layers import cells, cover, resized_for
 from harness_methods._network_parameters import BackboneName, layer_number, needs

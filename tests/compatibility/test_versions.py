@@ -18,10 +18,10 @@ from PIL import Image
 import harness
 from harness import vision
 from harness.data.given_descriptors import read_descriptors
+from harness.digests import ROUTINE_VERSIONS
 from harness.features.appearance import appearance
 from harness.methods.parameters import parameters_of
 from harness.methods.tuning import inner_folds
-from harness.state.versions import ROUTINE_VERSIONS
 from harness.vision.specimens import Prepared
 
 PINNED = Path(__file__).with_name("files") / "outputs.json"

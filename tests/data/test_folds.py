@@ -10,8 +10,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from harness import HarnessError, HarnessWarning, Sample
-from harness._utils.hashing import digest
 from harness.data.folds import PerClassDraws, SpecimenFolds, check_folds
+from harness.digests import digest
 from harness.methods.samples import Fingerprint, Fold, Samples
 
 # For each class, each specimen's number of views.

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image, ImageCms, PngImagePlugin
 
 from harness import HarnessError
-from harness._utils.errors import UnreadableError
 from harness.data.decoding import image_size, read_image
 from harness.data.fingerprints import content_digest, fingerprint
 from harness.data.imaging.formats import image_format
+from harness.errors import UnreadableError
 
 Y, X = np.mgrid[:40, :64]
 PICTURE = np.dstack([X * 4, Y * 6, 255 - X - Y]).astype(np.uint8)

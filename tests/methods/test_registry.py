@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from harness import Registry
-from harness.runs.selection import find_methods
+from harness.runs.plan import find_methods
 
 BUILT_IN_METHODS = "bow evidence-trees ldc llc local-nbnn lsc majority nbnn nbnn-kernel scspm spm"
 BUILT_IN_DATASETS = (

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import harness
-from harness._utils.hashing import digest
+from harness.digests import digest
 from harness.features import preparing
 from harness.features.files import fold_data, scoring_order
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 import harness
-from harness.runs.file_datasets import FileDatasets
 from harness.runs.resources import Resources
-from harness.runs.run_file import read_run_file
+from harness.runs.run_file import FileDatasets, read_run_file
 from harness.runs.studies.study_file import read_studies
 
 pytestmark = pytest.mark.filterwarnings("ignore::harness.HarnessWarning")

@@ -7,8 +7,8 @@ from PIL import Image
 import harness
 from harness.data.fingerprints import content_digest
 from harness.methods.samples import Samples
+from harness.runs.identity import board_of
 from harness.runs.plan import make_plan
-from harness.runs.specs import board_of
 from harness_leaderboard.versions import outdated_ids
 
 

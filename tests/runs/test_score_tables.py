@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 import harness
-from harness.runs.score_tables import read_scores
+from harness.runs.imported_scores import read_scores
 from harness.store import results
 
 

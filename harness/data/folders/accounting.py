@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
 from harness.data.folders.globs import Exclusion, exclude_option
 from harness.data.folders.inventory import (
     EXCLUDED,
@@ -16,6 +15,7 @@ from harness.data.folders.masks import DEFAULT_PATTERN, match_masks, pair_masks
 from harness.data.folders.survey import given_masks, unpaired_doubts
 from harness.data.folders.walking import scan
 from harness.data.imaging.formats import IMAGE_SUFFIXES
+from harness.errors import HarnessError
 from harness.methods.dataset import Doubt, Listing, PassedOver, Reading
 
 

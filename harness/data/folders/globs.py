@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from harness._utils.errors import HarnessError
-from harness._utils.paths import readable_name, relative_path
+from harness.errors import HarnessError
+from harness.text import readable_name, relative_path
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _TOKEN = re.compile(r"\*\*/|\*\*|\[!?[^\]/]+\]|.", re.DOTALL)

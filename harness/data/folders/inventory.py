@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from harness._utils.errors import HarnessError, some
-from harness._utils.paths import relative_path
 from harness.data.folders.globs import Exclusion, exclude_option
 from harness.data.folders.walking import Tree, scan
 from harness.data.imaging.formats import (
@@ -18,7 +16,9 @@ from harness.data.imaging.formats import (
     READABLE_FORMATS,
     image_format,
 )
+from harness.errors import HarnessError
 from harness.methods.dataset import Doubt, PassedOver
+from harness.text import relative_path, some
 
 EXCLUDED = "left out by --exclude"
 NOT_IMAGES = "in no image format"

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from harness._utils.errors import UnreadableError, some
-from harness._utils.paths import readable_name, relative_path
 from harness.data.decoding import read_image
 from harness.data.folders.globs import exclude_option
 from harness.data.folders.masks import match_masks, pair_masks
 from harness.data.folders.names import folder_names, speaks_of_masks
+from harness.errors import UnreadableError
 from harness.methods.dataset import Doubt
+from harness.text import readable_name, relative_path, some
 
 _LOOKED_AT = 5
 _MOST_COLOURS = 8

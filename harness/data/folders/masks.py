@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from harness._utils.errors import HarnessError
-from harness._utils.paths import readable_name, relative_path
 from harness.data.folders.globs import as_regex, compiled, within
 from harness.data.folders.names import fold_number, folder_names, speaks_of_masks
 from harness.data.folders.walking import scan
 from harness.data.imaging.formats import IMAGE_SUFFIXES
+from harness.errors import HarnessError
+from harness.text import readable_name, relative_path
 
 DEFAULT_PATTERN = "*.[sS][eE][gG].[pP][nN][gG]"
 """`<stem>.seg.png`, which is a mask whatever else is."""

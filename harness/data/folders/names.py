@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from harness._utils.paths import relative_path
 from harness.methods.samples import Role
+from harness.text import relative_path
 
 _FOLD = re.compile(r"(?:set|fold[-_ ]?)(\d+)", re.IGNORECASE)
 _SPLIT = re.compile(

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness._utils.errors import some
-from harness._utils.paths import relative_path
 from harness.methods.dataset import PassedOver
+from harness.text import relative_path, some
 
 
 def by_reason(groups: Iterable[PassedOver], root: Path) -> dict[str, list[str]]:

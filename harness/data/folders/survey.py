@@ -5,8 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, some
-from harness._utils.paths import relative_path
 from harness.data.folders.globs import Exclusion, exclude_option
 from harness.data.folders.inventory import Fault, idle_glob_doubts, take_inventory
 from harness.data.folders.lookalikes import drawn_doubts, find_lookalikes, lookalike_doubts
@@ -19,7 +17,9 @@ from harness.data.folders.masks import (
     pair_masks,
 )
 from harness.data.imaging.formats import IMAGE_SUFFIXES
+from harness.errors import HarnessError
 from harness.methods.dataset import Doubt, PassedOver, Reading
+from harness.text import relative_path, some
 
 
 @dataclass(frozen=True)

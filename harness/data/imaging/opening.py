@@ -7,11 +7,11 @@ from typing import BinaryIO
 
 from PIL import Image
 
-from harness._utils.errors import UnreadableError
 from harness.data.imaging.common_formats import open_common
 from harness.data.imaging.formats import RAW, RAW_SUFFIXES, READABLE_FORMATS, format_of
 from harness.data.imaging.picture import CONVERT, IS_RAW, TOO_LARGE, Picture, RefusalError
 from harness.data.imaging.tiff import open_tiff
+from harness.errors import UnreadableError
 
 _REPLACE = "Replace it with a good copy, or move it out of the dataset."
 _SAVE_AGAIN = "If another program opens it, save it from there as PNG. If not, replace it."

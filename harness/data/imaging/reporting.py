@@ -4,11 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from harness._utils.errors import some
-from harness._utils.paths import relative_path
 from harness.data.imaging.scales import scales_of
 from harness.methods.dataset import Doubt
 from harness.methods.samples import Fingerprint
+from harness.text import relative_path, some
 
 _SAY_THE_DEPTH = "give --bit-depth with the camera's number of bits"
 # The message and the remedy of each kind. The files' details take the place of {}.

@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
 from harness.data.tables.table import Row, tidy
+from harness.errors import HarnessError
 
 SEPARATORS = ",;\t|"
 

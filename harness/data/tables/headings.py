@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness._utils.errors import HarnessError, some
-from harness._utils.names import suggestion
 from harness.data.spellings import visible
 from harness.data.tables.table import Row
+from harness.errors import HarnessError
+from harness.text import some, suggestion
 
 Roles = Mapping[str, Sequence[str]]
 """For each role, the headings that may play it. The first that a table has is taken."""

@@ -7,10 +7,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from harness._utils.errors import HarnessError, some
 from harness.data.spellings import NO_VALUE, alike, contrasted, visible
 from harness.data.tables.table import Table
+from harness.errors import HarnessError
 from harness.methods.dataset import Doubt
+from harness.text import some
 
 _AS_TEXT = "Format the column as Text, and enter the original names again."
 _EXPONENT = re.compile(r"\d([.,]\d+)?E\+\d\d+", re.IGNORECASE)

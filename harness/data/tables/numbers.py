@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from harness._utils.errors import HarnessError
 from harness.data.tables.table import Row, Table
+from harness.errors import HarnessError
 
 
 def _grammar(mark: str, between_thousands: str) -> re.Pattern[str]:

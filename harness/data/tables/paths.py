@@ -11,10 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
-from harness._utils.paths import readable_name
 from harness.data.spellings import visible
 from harness.data.tables.table import Row, Table
+from harness.errors import HarnessError, HarnessWarning
+from harness.text import readable_name, some
 
 Parts = tuple[str, ...]
 _REMEDY = "Correct or delete the row."

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PurePath
 
-from harness._utils.errors import HarnessError, HarnessWarning, some
 from harness.data.imaging.formats import IMAGE_SUFFIXES
 from harness.data.spellings import visible
 from harness.data.tables.delimited import SEPARATORS, delimited_rows
@@ -21,6 +20,8 @@ from harness.data.tables.headings import (
 from harness.data.tables.table import Row, Table
 from harness.data.tables.workbook import workbook_sheets
 from harness.data.text import ENCODING_REMEDY, assumed_encoding, decode, read_bytes
+from harness.errors import HarnessError, HarnessWarning
+from harness.text import some
 
 _ROWS_SEARCHED = 200
 _COLUMN_TYPES = {"[t]", "[f]", ""}  # EcoTaxa's second row

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from harness._utils.errors import HarnessError
 from harness.data.spellings import visible
+from harness.errors import HarnessError
 
 
 @dataclass(frozen=True)

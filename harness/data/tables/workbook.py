@@ -7,9 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from harness._utils.errors import HarnessError
 from harness.data.tables.number_formats import plain_number, shown_moment, shown_number, shown_text
 from harness.data.tables.table import Row, tidy
+from harness.errors import HarnessError
 
 _UNCALCULATED = "a formula that was never calculated. Open the file in a spreadsheet, and save it"
 

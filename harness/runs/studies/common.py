@@ -4,19 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from harness._utils.errors import HarnessError
-from harness._utils.names import plain_name
 from harness.data.loading import Benchmark
+from harness.errors import HarnessError
 from harness.methods.method import parameters_with
 from harness.methods.registry import Registry
-from harness.runs.evaluation import carry_out
-from harness.runs.observer import Observer
-from harness.runs.plan import Plan, make_plan
+from harness.runs.evaluation import Observer, carry_out
+from harness.runs.plan import Plan, find_methods, make_plan
 from harness.runs.resources import Resources
-from harness.runs.selection import find_methods
 from harness.runs.settings import Setting
 from harness.store.records import Run
 from harness.store.results import Store
+from harness.text import plain_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,6 +1,6 @@
 """Each detector alone, and all of them fused: Lin's Table 4.3."""
 
-from harness.methods.detection import GRID
+from harness.methods.extraction import GRID
 from harness.runs.studies.common import Bench, Findings, scored
 from harness.runs.studies.figures import dots
 

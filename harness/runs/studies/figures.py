@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from harness._utils.drawing import COLOURS as COLOURS
-from harness._utils.drawing import series_style
+from harness.output import COLOURS as COLOURS
+from harness.output import series_style
 from harness.runs.studies.common import Row
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness._utils.errors import HarnessError
 from harness.data.folds import held_out_in_turn
+from harness.errors import HarnessError
 from harness.methods.samples import Fold, Samples
 from harness.runs.studies.common import Bench, Findings, Row, scored
 from harness.runs.studies.figures import dots

@@ -5,9 +5,9 @@ from statistics import fmean
 
 import numpy as np
 
-from harness._utils.errors import HarnessError
 from harness.arrays import Ints
 from harness.data.loading import Benchmark
+from harness.errors import HarnessError
 from harness.runs.studies.common import Bench, Findings, Row, scored
 from harness.runs.studies.figures import curves
 from harness.stats.dealing import shuffled

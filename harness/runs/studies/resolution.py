@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness._utils.drawing import COLOURS
-from harness._utils.errors import HarnessError
-from harness._utils.parallel import core_count, thread_map
 from harness.arrays import Ints
+from harness.errors import HarnessError
 from harness.features.describing import on_grid
 from harness.features.files import ImageFile, image_files
 from harness.features.preparing import prepare
+from harness.methods.building import make_recipe
 from harness.methods.extraction import Extraction
-from harness.methods.recipes import make_recipe
+from harness.output import COLOURS
+from harness.parallel import core_count, thread_map
 from harness.runs.studies.common import Bench, Findings, Row, scored
 from harness.runs.studies.figures import curves
 

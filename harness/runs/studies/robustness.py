@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from harness._utils.errors import FileError, HarnessError
-from harness._utils.parallel import core_count, thread_map
 from harness.arrays import Ints
 from harness.data.decoding import read_image, read_mask
 from harness.data.fingerprints import fingerprints
 from harness.data.loading import Benchmark
+from harness.errors import FileError, HarnessError
 from harness.methods.samples import Fold, Sample, Samples
+from harness.parallel import core_count, thread_map
 from harness.runs.studies.alterations import ALTERATIONS
 from harness.runs.studies.common import Bench, Findings, Row, scored
 from harness.runs.studies.figures import dots

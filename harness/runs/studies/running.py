@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness._utils.drawing import save_figure
-from harness._utils.errors import HarnessError
-from harness._utils.names import suggestion
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.taxonomy import load_taxonomy
+from harness.errors import HarnessError
 from harness.methods.live import Methods, with_classes
 from harness.methods.registry import Plugins, as_registry
-from harness.runs.observer import Observer
+from harness.output import save_figure
+from harness.runs.evaluation import Observer
 from harness.runs.resources import Resources
 from harness.runs.settings import Settings, parse_settings
 from harness.runs.studies import (
@@ -27,6 +26,7 @@ from harness.runs.studies import taxonomy as by_taxonomy
 from harness.runs.studies.common import Bench, Findings
 from harness.store.records import Run
 from harness.store.results import Store
+from harness.text import suggestion
 
 _STUDIES = {
     "detectors": detectors.study,

@@ -5,14 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness._utils.drawing import check_figure_path
-from harness._utils.errors import HarnessError
 from harness.data.loading import Benchmark
+from harness.errors import HarnessError
 from harness.methods.registry import Plugins, Registry, as_registry
-from harness.runs.file_datasets import FileDatasets
-from harness.runs.file_entries import entry_benchmarks, entry_settings, listed, read_entry
+from harness.output import check_figure_path
 from harness.runs.plan import make_plan
-from harness.runs.run_file import find_run_file, read_document
+from harness.runs.run_file import (
+    FileDatasets,
+    entry_benchmarks,
+    entry_settings,
+    find_run_file,
+    listed,
+    read_document,
+    read_entry,
+)
 from harness.runs.settings import Setting
 from harness.runs.studies.running import Study, check_name, study
 

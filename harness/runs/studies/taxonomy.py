@@ -10,16 +10,16 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from harness._utils.drawing import COLOURS
-from harness._utils.errors import some
 from harness.arrays import Floats, Ints
 from harness.data.folds import SpecimenFolds
 from harness.data.taxonomy import Taxonomy
 from harness.methods.samples import Samples
+from harness.output import COLOURS
 from harness.runs.studies.common import DICTIONARY_SIZES, Bench, Findings, Row, scored
 from harness.runs.studies.figures import curves
 from harness.stats.metrics import confusion
 from harness.store.records import Run
+from harness.text import some
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness._utils.drawing import series_style
-from harness._utils.errors import HarnessError
-from harness._utils.names import printable
+from harness.errors import HarnessError
 from harness.methods.parameters import format_value, tuned_values
+from harness.output import series_style
+from harness.text import printable
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import METRIC_NAMES
 from harness_leaderboard.page.axis import score_axis

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from harness._utils.drawing import COLOURS
-from harness._utils.names import printable
+from harness.output import COLOURS
 from harness.store.records import Run
+from harness.text import printable
 from harness_leaderboard import cells
 from harness_leaderboard.measures import calibration, confusion_matrix
 from harness_leaderboard.results import Results

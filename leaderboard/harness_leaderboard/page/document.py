@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness._utils.pages import fill_page
+from harness.output import fill_page
 from harness_leaderboard import cells, overview, tables
 from harness_leaderboard.labels import settings
 from harness_leaderboard.leaderboard import Leaderboard

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from harness._utils.errors import HarnessError
-from harness._utils.files import OutputKind, check_output, output_file, seal
-from harness._utils.hashing import digest
-from harness._utils.names import printable
+from harness.digests import digest
+from harness.errors import HarnessError
+from harness.output import OutputKind, check_output, output_file, seal
+from harness.text import printable
 
 Rows = Iterable[Sequence[Any]]
 _SHEET_ROWS = 1 << 20

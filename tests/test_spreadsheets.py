@@ -2,7 +2,7 @@ import openpyxl
 import pytest
 
 from harness import HarnessError
-from harness._utils.spreadsheets import TableKind
+from harness.spreadsheets import TableKind
 
 TABLE = TableKind("table of counts", ["name", "share", "count"], decimals=2)
 NAMES = ["007", "Bäche, Süd", "=1+1", "#N/A", "1E5", "tile_x0100_y2", " @a", "a\x1b\udcff"]

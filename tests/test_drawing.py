@@ -1,7 +1,7 @@
 import pytest
 
 from harness import HarnessError
-from harness._utils.drawing import save_figure
+from harness.output import save_figure
 
 
 @pytest.mark.parametrize("suffix", ["png", "pdf", "svg"])

@@ -1,9 +1,18 @@
-"""Versions of the routines that methods share, such as the search and the SVM.
+"""What stands for values, files and shared code in run ids and cache keys."""
 
-Raise one whenever its output changes: cache entries and runs that used it are then outdated.
-`tests/compatibility/test_versions.py` pins each routine's output to its number.
-"""
+import hashlib
+import json
 
+
+def digest(*parts: object) -> str:
+    """32 hex digits that depend on the JSON value of `parts` alone."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+# The versions of the routines that methods share, such as the search and the SVM. Raise one
+# whenever its output changes: cache entries and runs that used it are then outdated.
+# `tests/compatibility/test_versions.py` pins each routine's output to its number.
 ROUTINE_VERSIONS = {
     "images": 1,  # decoding, resizing and pose
     "segmentation": 3,  # counts for every run on specimens

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from harness._utils.hashing import digest
 from harness.data.loading import Benchmark
-from harness.methods.detection import descriptor_params
+from harness.digests import digest
+from harness.methods.building import describe_by
+from harness.methods.extraction import descriptor_params
 from harness.methods.recipe import Recipe
-from harness.methods.recipes import describe_by
 from harness.methods.registry import Registry, run_version
 from harness.store.records import BACKGROUND_ONLY, Board, RunSpec
 

@@ -1,0 +1,122 @@
+"""What the user is told when something is wrong: errors, problems and mistakes in plugins."""
+
+import inspect
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any, TypeVar
+
+authors_files: set[str] = set()
+"""The source files of outside plugins: a mistake is reported at its last line in one of them."""
+_PACKAGE = str(Path(__file__).parent) + os.sep
+
+
+class HarnessError(Exception):
+    """Bad usage or input. The message names the cause and the remedy; the command exits 2."""
+
+
+class FileError(HarnessError):
+    """An image, the cache or the device is unusable. No method could go on: the command stops."""
+
+
+class UnreadableError(FileError):
+    """One file cannot be read, which `--skip-unreadable` and `predict` can pass over."""
+
+    def __init__(self, failure: str, cause: str, remedy: str) -> None:
+        super().__init__(f"{failure}: {cause}. {remedy}")
+        self.cause, self.remedy = cause, remedy
+
+
+class MethodError(Exception):
+    """A method cannot work on this data with these settings. Its run fails; the others go on."""
+
+
+class HarnessWarning(UserWarning):
+    """Something about the data that a reader of the results should know."""
+
+
+@contextmanager
+def reworded(change: Callable[[str], str]) -> Iterator[None]:
+    """Rename the options that messages suggest, for a command that calls them otherwise."""
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            yield
+    except HarnessError as error:
+        error.args = (change(str(error)),)
+        raise
+    finally:
+        for each in caught:
+            message = each.message
+            if isinstance(message, HarnessWarning):
+                message = type(message)(change(str(message)))
+            warnings.warn_explicit(message, each.category, each.filename, each.lineno)
+
+
+@contextmanager
+def plugin_code(what: str) -> Iterator[None]:
+    """Run a plugin's code in the command's own process. Its prints stay out of the results."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except HarnessError:
+        raise
+    except Exception as error:
+        raise HarnessError(f"{what} failed: {one_line(error)}") from error
+
+
+def one_line(error: BaseException) -> str:
+    """The error, and the last line of the author's code that led to it."""
+    import pluggy  # not at the top, so that `harness --help` starts sooner
+
+    ours = (_PACKAGE, str(Path(pluggy.__file__).parent), "<")
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(ours)
+        and not {"importlib", "contextlib.py"} & set(Path(frame.filename).parts)
+    ]
+    frames = _by_authors(frames) or frames
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def with_traceback(error: BaseException) -> str:
+    """The error at the author's line, then the calls from the author's first to the error."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if not (own := _by_authors(frames)):
+        return "".join(traceback.format_exception(error)).rstrip()
+    calls = traceback.format_list(frames[frames.index(own[0]) :])
+    return f"{one_line(error)}\nTraceback (most recent call last):\n{''.join(calls)}".rstrip()
+
+
+def defined_at(definition: Any) -> str:
+    """(file, line N) of a function or a class, for a mistake that raises nothing there."""
+    definition = inspect.unwrap(definition)
+    try:
+        return (
+            f"({inspect.getsourcefile(definition)}, line {inspect.getsourcelines(definition)[1]})"
+        )
+    except (OSError, TypeError):
+        return ""
+
+
+def _by_authors(frames: list[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
+    return [frame for frame in frames if frame.filename in authors_files]
+
+
+Value = TypeVar("Value")
+
+
+def one_for_each(
+    datasets: Sequence[object], values: Sequence[Value], option: str
+) -> Sequence[Value | None]:
+    if values and len(values) != len(datasets):
+        raise HarnessError(
+            f"There are {len(datasets)} of --dataset and {len(values)} of {option}. Give {option} "
+            "once for each dataset, in the same order, or not at all."
+        )
+    return values or [None] * len(datasets)
