@@ -9,9 +9,13 @@ from .data.installing import import_dataset as import_dataset
 from .data.loading import Benchmark as Benchmark
 from .data.loading import load_benchmark as load_benchmark
 from .data.synthetic import write_synthetic as write_synthetic
+from .digests import digest as digest
+from .digests import routine_versions as routine_versions
 from .errors import HarnessError as HarnessError
 from .errors import HarnessWarning as HarnessWarning
 from .errors import MethodError as MethodError
+from .errors import Problem as Problem
+from .errors import defined_at as defined_at
 from .features.views import fold_views as fold_views
 from .lab.report import report as report
 from .lab.review import review as review
@@ -62,6 +66,7 @@ from .networks.loading import load_backbone as load_backbone
 from .networks.method import NetworkMethod as NetworkMethod
 from .runs.checks import Check as Check
 from .runs.checks import check_method as check_method
+from .runs.evaluation import Observer as Observer
 from .runs.evaluation import evaluate as evaluate
 from .runs.imported_scores import import_scores as import_scores
 from .runs.plan import make_method as make_method

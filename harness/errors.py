@@ -7,8 +7,12 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
+
+from harness.text import relative_path, some
 
 authors_files: set[str] = set()
 """The source files of outside plugins: a mistake is reported at its last line in one of them."""
@@ -37,6 +41,47 @@ class MethodError(Exception):
 
 class HarnessWarning(UserWarning):
     """Something about the data that a reader of the results should know."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that is wrong with an input, or that a reader of the result should know.
+
+    Attributes:
+        kind: a word or two, under which `data check` groups it.
+        message: what is wrong and why, in full sentences.
+        remedy: what the user can do about it.
+        files: where it is.
+        stops: whether going on would give a wrong result.
+    """
+
+    kind: str
+    message: str
+    remedy: str = ""
+    files: Sequence[Path | str] = ()
+    stops: bool = False
+
+    def names(self, root: Path) -> list[str]:
+        """Its files' paths from `root`."""
+        return [relative_path(Path(file), root) for file in self.files]
+
+    def report(self, root: Path | None = None) -> None:
+        """Raise `HarnessError` if it stops the command, and otherwise issue a `HarnessWarning`.
+
+        Args:
+            root: if given, the first few of its files are named, from this folder.
+        """
+        files = root and self.files and f"Files ({len(self.files)}): {some(self.names(root))}."
+        text = " ".join(filter(None, [self.message, str(files or ""), self.remedy]))
+        if self.stops:
+            raise HarnessError(text)
+        warnings.warn(text, HarnessWarning, stacklevel=_callers_level())
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first code outside the package, which a warning should point to."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return 1 + len(list(takewhile(lambda f: f.f_code.co_filename.startswith(_PACKAGE), frames)))
 
 
 @contextmanager

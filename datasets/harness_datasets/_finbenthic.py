@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harness.data.listing import walk
-from harness.errors import HarnessError
-from harness.methods.dataset import Doubt
+from harness.errors import HarnessError, Problem
 from harness.methods.samples import Role
 from harness.text import some
 
@@ -54,9 +53,9 @@ def read_roles(cells: Iterable[str], table: Path, line: int) -> tuple[Role, ...]
         ) from error
 
 
-def absent_images(table: Path, names: list[str]) -> list[Doubt]:
+def absent_images(table: Path, names: list[str]) -> list[Problem]:
     """A doubt about what the publisher lists and this copy lacks, if it lacks anything."""
     if not names:
         return []
     message = f"This copy lacks the images for {len(names)} rows of {table.name}: {some(names, 3)}."
-    return [Doubt("missing images", message, "Unpack the whole dataset again.", [table])]
+    return [Problem("missing images", message, "Unpack the whole dataset again.", [table])]

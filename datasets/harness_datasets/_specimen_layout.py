@@ -21,8 +21,8 @@ from harness.data.folders.names import split_role
 from harness.data.folders.survey import survey_folder
 from harness.data.manifest import find_manifest, load_manifest
 from harness.data.specimen_rules import NAMED
-from harness.errors import HarnessError, HarnessWarning
-from harness.methods.dataset import Dataset, Doubt, Listing, Reading
+from harness.errors import HarnessError, HarnessWarning, Problem
+from harness.methods.dataset import Dataset, Listing, Reading
 from harness.methods.samples import Role, Sample
 from harness.text import some
 from harness_datasets._class_folders import class_level, samples_at, specimen_rule
@@ -124,7 +124,7 @@ def _above_the_classes(tree: FolderTree, level: int) -> str:
     return f" (the classes are the folders inside {some(parents, 3)}{merged})"
 
 
-def _classes_named_like_splits(tree: FolderTree, level: int) -> Iterator[Doubt]:
+def _classes_named_like_splits(tree: FolderTree, level: int) -> Iterator[Problem]:
     """Two such classes are an error. One may be a class, such as train among vehicles."""
     classes = {photo.folders[level - 1] for photo in tree.photos}
     named = named_like_splits(classes)
@@ -136,7 +136,7 @@ def _classes_named_like_splits(tree: FolderTree, level: int) -> Iterator[Doubt]:
         )
     if named and split_role(named[0]) != "train":
         own = [photo for photo in tree.photos if photo.folders[level - 1] == named[0]]
-        yield Doubt(
+        yield Problem(
             "named like a split",
             f"The folder {named[0]} is taken for a class, but is named like part of a split.",
             f"If it is not a class, give {tree.leaving_out(own)}.",
@@ -144,11 +144,11 @@ def _classes_named_like_splits(tree: FolderTree, level: int) -> Iterator[Doubt]:
         )
 
 
-def _specimens_named_like_taxa(tree: FolderTree, level: int) -> Iterator[Doubt]:
+def _specimens_named_like_taxa(tree: FolderTree, level: int) -> Iterator[Problem]:
     if are_taxon_folders(tree.photos):
         first_of = {photo.folders: photo.path for photo in reversed(tree.photos)}
         names = some(sorted(folders[-1] for folders in first_of), 3)
-        yield Doubt(
+        yield Problem(
             "taxa or specimens",
             f"The folders {names} are taken for specimens, but they look like taxa.",
             "If they are specimens, give --specimen folder. To take them for the classes, give "

@@ -18,27 +18,16 @@ from harness.data.folds import GroupFolds
 from harness.data.frames import are_one_picture, flawed_cut_outs
 from harness.data.imaging.reporting import reading_doubts, with_scale_summary
 from harness.data.spellings import similar_labels
-from harness.errors import HarnessError, UnreadableError
+from harness.errors import HarnessError, Problem, UnreadableError
 from harness.methods.dataset import Reading
 from harness.methods.registry import Registry
 from harness.methods.samples import Fingerprint, Sample, Samples
 from harness.parallel import core_count, thread_map
 from harness.state.cache import Cache
-from harness.text import relative_path
 
 MIN_SPECIMENS = 3
 """With fewer, three folds cannot each test the class."""
 _MIN_SIDE = 32
-Named = tuple[str, str, str, Iterable[Path]]
-"""As a `Doubt`."""
-
-
-@dataclass(frozen=True)
-class Problem:
-    kind: str
-    message: str
-    remedy: str
-    files: list[str]
 
 
 @dataclass(frozen=True)
@@ -97,7 +86,7 @@ def check_dataset(
     without_content = list(_without_content(contents, thumbnails))
     named = [
         *(
-            ("unreadable", f"{e.cause[:1].upper()}{e.cause[1:]}.", e.remedy, [p])
+            Problem("unreadable", f"{e.cause[:1].upper()}{e.cause[1:]}.", e.remedy, [p])
             for p, e in errors.items()
         ),
         *found.listing.doubts,
@@ -109,16 +98,13 @@ def check_dataset(
         *_rare_classes(by_class, counts),
         *without_content,
     ]
-    reported = {path for *_, paths in without_content for path in paths}
+    reported = {path for problem in without_content for path in problem.files}
     pictured = [sample for sample in samples if sample.path in thumbnails]
     flaws = flawed_cut_outs(found.adapter, pictured, contents, threads)
     named += cut_out_doubts({path: flaw for path, flaw in flaws.items() if path not in reported})
     if group_by:
         named += _ungroupable(samples, contents, group_by, found.location)
-    problems = [
-        Problem(kind, message, remedy, sorted({relative_path(f, found.root) for f in files}))
-        for kind, message, remedy, files in named
-    ]
+    problems = [replace(each, files=sorted(set(each.names(found.root)))) for each in named]
     totals = len(samples), len(set(map(_specimen, samples))), len(counts)
     layout = with_scale_summary(found.listing.layout, contents)
     passed_over = by_reason(found.listing.passed_over, found.root)
@@ -160,22 +146,26 @@ def _grouped(samples: Iterable[Sample], key: Callable[[Sample], str]) -> dict[st
 
 def _ungroupable(
     samples: list[Sample], contents: dict[Path, Fingerprint], column: str, manifest: Path
-) -> Iterator[Named]:
+) -> Iterator[Problem]:
     try:
         GroupFolds(column)(Samples([replace(sample, mask=None) for sample in samples], contents))
     except HarnessError as error:
-        yield "groups", str(error), f"Folds by {column} cannot be made until then.", [manifest]
+        yield Problem(
+            "groups", str(error), f"Folds by {column} cannot be made until then.", [manifest]
+        )
 
 
-def _listed_twice(samples: list[Sample]) -> Iterator[Named]:
+def _listed_twice(samples: list[Sample]) -> Iterator[Problem]:
     for path, count in Counter(sample.path for sample in samples).items():
         if count > 1:
-            yield "listed twice", f"The image is listed {count} times.", "Keep one row.", [path]
+            yield Problem(
+                "listed twice", f"The image is listed {count} times.", "Keep one row.", [path]
+            )
 
 
 def _duplicates(
     samples: list[Sample], contents: dict[Path, Fingerprint], thumbnails: dict[Path, Bytes]
-) -> Iterator[Named]:
+) -> Iterator[Problem]:
     from scipy.cluster.hierarchy import DisjointSet
 
     identical = list(_grouped(samples, lambda sample: contents[sample.path].digest).values())
@@ -196,13 +186,17 @@ def _duplicates(
             files, labels = [s.path for s in group], sorted({s.label for s in group})
             if len(labels) > 1:
                 remedy = "Keep the one with the right label."
-                yield kind, f"{how} are in the classes {' and '.join(labels)}.", remedy, files
+                yield Problem(
+                    kind, f"{how} are in the classes {' and '.join(labels)}.", remedy, files
+                )
             elif len(set(map(_specimen, group))) > 1:
                 remedy = "Keep one, or file them under one specimen: folds would split them."
-                yield kind, f"{how} stand for different specimens of {labels[0]}.", remedy, files
+                yield Problem(
+                    kind, f"{how} stand for different specimens of {labels[0]}.", remedy, files
+                )
 
 
-def _mixed_specimens(samples: list[Sample]) -> Iterator[Named]:
+def _mixed_specimens(samples: list[Sample]) -> Iterator[Problem]:
     def own_name(sample: Sample) -> str:
         return _specimen(sample).removeprefix(f"{sample.label}/")
 
@@ -220,28 +214,32 @@ def _mixed_specimens(samples: list[Sample]) -> Iterator[Named]:
         labels = " and ".join(sorted({view.label for view in names[name]}))
         remedy = "Correct the label, or give the two specimens different names."
         files = [view.path for view in names[name]]
-        yield "two labels", f"The specimen {name} is labelled {labels}.", remedy, files
+        yield Problem("two labels", f"The specimen {name} is labelled {labels}.", remedy, files)
     for name in having_two(specimens, lambda sample: (sample.fold, sample.roles)):
         files, remedy = [view.path for view in specimens[name]], "Put all its images in one fold."
-        yield "two folds", f"The specimen {name} is in two folds.", remedy, files
+        yield Problem("two folds", f"The specimen {name} is in two folds.", remedy, files)
 
 
 def _rare_classes(
     by_class: dict[str, list[Sample]], counts: dict[str, dict[str, int]]
-) -> Iterator[Named]:
+) -> Iterator[Problem]:
     for label, own in counts.items():
         if (n := own["specimens"]) < MIN_SPECIMENS:
             message = f"{label} has {n} specimen{'s' * (n > 1)}, and folds need {MIN_SPECIMENS}."
             remedy = "Add specimens, merge it into a higher taxon, or leave it out."
-            yield "too few specimens", message, remedy, [sample.path for sample in by_class[label]]
+            yield Problem(
+                "too few specimens", message, remedy, [sample.path for sample in by_class[label]]
+            )
 
 
 def _without_content(
     contents: dict[Path, Fingerprint], thumbnails: dict[Path, Bytes]
-) -> Iterator[Named]:
+) -> Iterator[Problem]:
     remedy = "Take them out: they are scored, but show nothing to go by."
     tiny = {p for p in thumbnails if min(contents[p].width, contents[p].height) < _MIN_SIDE}
     if tiny:
-        yield "tiny", f"These images are under {_MIN_SIDE} pixels wide or high.", remedy, tiny
+        yield Problem(
+            "tiny", f"These images are under {_MIN_SIDE} pixels wide or high.", remedy, tiny
+        )
     if blank := {path for path, small in thumbnails.items() if np.ptp(small) < 3} - tiny:
-        yield "blank", "These images are of one colour.", remedy, blank
+        yield Problem("blank", "These images are of one colour.", remedy, blank)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.methods.dataset import Doubt
+from harness.errors import Problem
 
 
 class Wording(NamedTuple):
@@ -34,7 +34,7 @@ WORDING = {
 }
 
 
-def cut_out_doubts(flaws: Mapping[Path, str], *, can_preview: bool = True) -> list[Doubt]:
+def cut_out_doubts(flaws: Mapping[Path, str], *, can_preview: bool = True) -> list[Problem]:
     """One doubt for each kind of flaw, with its files.
 
     Args:
@@ -46,5 +46,5 @@ def cut_out_doubts(flaws: Mapping[Path, str], *, can_preview: bool = True) -> li
         if files := sorted(path for path, own in flaws.items() if own == flaw):
             if can_preview:
                 remedy = f"`harness data preview` shows these first. {remedy}"
-            doubts.append(Doubt("doubtful cut-out", message, remedy, files))
+            doubts.append(Problem("doubtful cut-out", message, remedy, files))
     return doubts

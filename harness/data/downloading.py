@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
 import pooch
@@ -10,9 +9,7 @@ import pooch
 from harness.data.archives import refuse_web_page
 from harness.errors import HarnessError, HarnessWarning
 from harness.methods.dataset import Download
-
-Progress = Callable[[str, int, int | None], None]
-"""Called with a file's name, the bytes so far, and its size if that is known."""
+from harness.methods.workspace import Progress
 
 _PAUSES = (2, 10, 30)  # seconds before each further try
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)

@@ -17,7 +17,7 @@ from harness.methods.registry import Registry
 from harness.output import atomic_folder, is_occupied
 
 if TYPE_CHECKING:
-    from harness.data.downloading import Progress
+    from harness.methods.workspace import Progress
 
 _REMEDY = "Set HARNESS_DATA to a writable folder."
 

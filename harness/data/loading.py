@@ -12,7 +12,7 @@ import numpy as np
 from harness.data.finding import Found, files_of, find_protocol, find_samples
 from harness.data.folders.passed_over import summary
 from harness.data.folds import GroupFolds, check_folds
-from harness.data.imaging.reporting import as_warning, reading_doubts, with_scale_summary
+from harness.data.imaging.reporting import reading_doubts, with_scale_summary
 from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
 from harness.digests import digest
@@ -157,10 +157,10 @@ def load_benchmark(
     cls = type(found.adapter)
     chosen = find_protocol(cls, protocol)
     for doubt in (*found.listing.doubts, *similar_labels(found.listing.samples)):
-        warnings.warn(f"{doubt.message} {doubt.remedy}", HarnessWarning, stacklevel=2)
+        doubt.report()
     samples, skipped = _readable_samples(found, skip_unreadable, jobs)
     for doubt in reading_doubts(samples.contents):
-        warnings.warn(as_warning(doubt, found.root), HarnessWarning, stacklevel=2)
+        doubt.report(found.root)
     layout = with_scale_summary(found.listing.layout, samples.contents)
     if passed_over := summary(found.listing.passed_over, found.root):
         layout = f"{layout or 'the published layout'}. {passed_over}"

@@ -11,8 +11,8 @@ from harness.data.tables import TABLE_SUFFIXES, Row, Table, headings, read_table
 from harness.data.tables.names import read_names
 from harness.data.tables.numbers import whole
 from harness.data.tables.paths import listed_files
-from harness.errors import HarnessError
-from harness.methods.dataset import Doubt, Reading
+from harness.errors import HarnessError, Problem
+from harness.methods.dataset import Reading
 from harness.methods.samples import Sample
 
 _ROLES = {
@@ -30,7 +30,7 @@ class Manifest:
 
     samples: list[Sample]
     description: str
-    doubts: list[Doubt]
+    doubts: list[Problem]
 
 
 def find_manifest(root: Path) -> Path | None:
@@ -136,7 +136,7 @@ def _description(table: Table, specimen_rule: str | None) -> str:
     return f"the manifest {table.path.name} ({', '.join(notes)})"
 
 
-def _unconfirmed_labels(samples: list[Sample]) -> Iterator[Doubt]:
+def _unconfirmed_labels(samples: list[Sample]) -> Iterator[Problem]:
     """An EcoTaxa export may hold its own classifier's guesses among the labels."""
     column = "object_annotation_status"
     guessed = [
@@ -145,7 +145,7 @@ def _unconfirmed_labels(samples: list[Sample]) -> Iterator[Doubt]:
         if sample.columns.get(column, "").lower() in ("predicted", "dubious")
     ]
     if guessed:
-        yield Doubt(
+        yield Problem(
             "unconfirmed labels",
             f"The column {column} says that {len(guessed)} of the labels are predicted or "
             "dubious, and they are taken as true.",

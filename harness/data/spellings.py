@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from harness.methods.dataset import Doubt
+from harness.errors import Problem
 from harness.methods.samples import Sample
 
 NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "-", "?"})
@@ -61,14 +61,14 @@ def contrasted(names: Sequence[str]) -> str:
     return " and ".join(repr(name if only_case_differs else spelled(name)) for name in names)
 
 
-def similar_labels(samples: Iterable[Sample]) -> Iterator[Doubt]:
+def similar_labels(samples: Iterable[Sample]) -> Iterator[Problem]:
     """Labels that count as different classes, and may be one."""
     files = defaultdict(list)
     for sample in samples:
         files[sample.label].append(sample.path)
     commonest_first = sorted(files, key=lambda label: (-len(files[label]), label))
     for usual, *others in alike(commonest_first, lambda label: re.sub("[_-]", "", loose(label))):
-        yield Doubt(
+        yield Problem(
             "similar labels",
             f"{contrasted([usual, *others])} {NEARLY_EQUAL}, and count as different classes.",
             f"If they are one taxon, write {usual!r}.",

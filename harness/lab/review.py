@@ -10,7 +10,7 @@ from harness.errors import HarnessError, HarnessWarning
 from harness.lab.corrections import QUALITY_CONTROL
 from harness.lab.predictions import Predictions, Specimen, as_read, read_predictions
 from harness.lab.review_page import REVIEW_PAGE, Case, ReviewPage
-from harness.methods.workspace import Report
+from harness.methods.workspace import Progress
 from harness.models.companion import companion_of
 from harness.models.identification import ERROR, OK, REVIEW, UNKNOWN
 from harness.models.ranks import USUAL_CONFIDENCE
@@ -27,7 +27,7 @@ def review(
     check: int = 50,
     images: Path | str | None = None,
     jobs: int | None = None,
-    report: Report | None = None,
+    report: Progress | None = None,
 ) -> dict[str, int]:
     """Write one offline page on which an expert accepts or corrects the model's names.
 

@@ -16,7 +16,7 @@ from harness.data.fingerprints import content_digest
 from harness.digests import digest
 from harness.errors import FileError, HarnessWarning
 from harness.lab.predictions import View
-from harness.methods.workspace import Report
+from harness.methods.workspace import Progress
 from harness.models.pictures import jpeg
 from harness.output import OutputKind, fill_page, output_file
 from harness.parallel import thread_map
@@ -63,7 +63,7 @@ class ReviewPage:
     examples: Mapping[str, Sequence[Bytes]]
     remarks: Sequence[str]
 
-    def write(self, path: Path, threads: int, report: Report | None, remedy: str) -> None:
+    def write(self, path: Path, threads: int, report: Progress | None, remedy: str) -> None:
         """`remedy` says what to do about pictures that cannot be read."""
         views, errors = [view for case in self.cases for view in case.shown], list[FileError]()
         shrink = math.sqrt(_PICTURES_AT_FULL_SIZE / max(len(views), _PICTURES_AT_FULL_SIZE))

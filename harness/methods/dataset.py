@@ -1,25 +1,16 @@
 """What a dataset adapter is, and what it provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Problem
 from harness.methods.extraction import Extraction
 from harness.methods.samples import Fold, Sample, Samples
 
 Metric = Literal["accuracy", "balanced_accuracy"]
-
-
-class Doubt(NamedTuple):
-    """Something that may be wrong with a listing. A run warns of it, and `data check` lists it."""
-
-    kind: str
-    message: str
-    remedy: str
-    files: Iterable[Path]
 
 
 class PassedOver(NamedTuple):
@@ -38,7 +29,7 @@ class Listing:
     synthetic: bool = False
     specimen_rule: str | None = None
     """The `--specimen` rule that fits the paths. A model applies it to new photographs."""
-    doubts: Sequence[Doubt] = ()
+    doubts: Sequence[Problem] = ()
     passed_over: Sequence[PassedOver] = ()
     expected: "Counts | None" = None
     """The complete size of the part that was listed, if it is not `Dataset.expected`."""

@@ -17,8 +17,8 @@ from harness.digests import digest
 from harness.parallel import thread_map
 from harness.state.cache import Cache
 
-Report = Callable[[str, int, int | None], None]
-"""Called with a phase's name, its steps done and its steps in all."""
+Progress = Callable[[str, int, int | None], None]
+"""Called with a phase's name, its steps done and its steps in all, if those are known."""
 
 
 @dataclass
@@ -39,7 +39,7 @@ class PhaseTime:
 class Timer:
     """Times the phases of one task, and reports their progress."""
 
-    def __init__(self, threads: int, report: Report | None) -> None:
+    def __init__(self, threads: int, report: Progress | None) -> None:
         self.times: dict[str, PhaseTime] = defaultdict(PhaseTime)
         self.report = report or (lambda *_: None)
         self._threads = threads
@@ -172,7 +172,7 @@ class Workspace:
         threads: int = 1,
         code: str = "",
         settings: object = None,
-        report: Report | None = None,
+        report: Progress | None = None,
         device: str = "cpu",
     ) -> None:
         self.cache = cache or Cache()

@@ -31,7 +31,7 @@ def with_additions(benchmark: Benchmark, tables: Sequence[Path], threads: int) -
         contents = found | contents
         items += _new_ones(named, items, contents, table)
     for doubt in similar_labels(items):
-        warnings.warn(f"{doubt.message} {doubt.remedy}", HarnessWarning, stacklevel=3)
+        doubt.report()
     column = benchmark.options.get("group-by")
     if column and any(column.lower() not in sample.columns for sample in items):
         raise HarnessError(f"--group-by needs the column {column} in the added tables too. Add it.")
@@ -46,7 +46,7 @@ def _read(
     """A specimen is known by its sample and its id."""
     manifest = load_manifest(table, None, Reading(encoding=benchmark.options.get("encoding")))
     for doubt in manifest.doubts:
-        warnings.warn(f"{doubt.message} {doubt.remedy}", HarnessWarning, stacklevel=4)
+        doubt.report()
     samples = [
         replace(
             each,

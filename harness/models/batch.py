@@ -17,8 +17,8 @@ from harness.data.imaging.formats import (
     image_format,
 )
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
-from harness.errors import HarnessError, HarnessWarning
-from harness.methods.dataset import Doubt, Listing, PassedOver, Reading
+from harness.errors import HarnessError, HarnessWarning, Problem
+from harness.methods.dataset import Listing, PassedOver, Reading
 from harness.methods.samples import Sample
 from harness.models.grouping import Photo, as_in_training, grouped, with_unusable
 from harness.models.listed_batch import read_listed
@@ -78,9 +78,9 @@ def _narrowed(photos: list[Photo], root: Path, reading: Reading) -> list[Photo]:
     return [replace(photo, mask=masks[photo.path]) for photo in photos if photo.path in masks]
 
 
-def _warn(doubts: Iterable[Doubt], passed_over: Sequence[PassedOver], root: Path) -> None:
+def _warn(doubts: Iterable[Problem], passed_over: Sequence[PassedOver], root: Path) -> None:
     for doubt in doubts:
-        warnings.warn(f"{doubt.message} {doubt.remedy}", HarnessWarning, stacklevel=5)
+        doubt.report()
     if sentence := summary(passed_over, root, _MOST_NAMED):
         warnings.warn(f"{sentence}.", HarnessWarning, stacklevel=5)
 

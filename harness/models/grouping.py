@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from harness.data.folders.inventory import Fault
 from harness.data.specimen_rules import NAMED, fitting_rules, is_called, specimen_by_rule
-from harness.errors import HarnessError, HarnessWarning
+from harness.errors import HarnessError, HarnessWarning, Problem
 from harness.methods.samples import Levels
 from harness.models.identification import Key
 from harness.models.model import Model
@@ -92,13 +91,13 @@ def grouped(root: Path, paths: list[Path], rule: str) -> list[Photo]:
     return photos
 
 
-def with_unusable(root: Path, photos: list[Photo], unusable: Mapping[Path, Fault]) -> list[Photo]:
+def with_unusable(root: Path, photos: list[Photo], unusable: Mapping[Path, Problem]) -> list[Photo]:
     """The photographs, and a faulty one for each file that may show an animal but is not read."""
     specimens, faulty = {photo.specimen for photo in photos}, []
-    for path, (cause, remedy) in unusable.items():
+    for path, problem in unusable.items():
         name = PurePosixPath(relative_path(path, root))
         specimen = name.parent if str(name.parent) in specimens else name
-        fault = f"It is {cause}. {remedy}."
+        fault = f"{problem.message} {problem.remedy}"
         faulty.append(Photo(path, str(name), str(specimen), _sample(root, specimen), fault=fault))
     return photos + faulty
 

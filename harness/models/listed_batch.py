@@ -75,7 +75,7 @@ def _names(table: Table, role: str, paths: list[Path]) -> list[str]:
         return [""] * len(paths)
     names, doubts = read_names(table, role, paths)
     for doubt in doubts:
-        warnings.warn(f"{doubt.message} {doubt.remedy}", HarnessWarning, stacklevel=3)
+        doubt.report()
     return names
 
 

@@ -14,7 +14,7 @@ from harness.errors import HarnessError, HarnessWarning
 from harness.features.files import FoldData, ImageFile
 from harness.methods.building import make_recipe, read_model_file, saved_params
 from harness.methods.registry import Registry
-from harness.methods.workspace import Report
+from harness.methods.workspace import Progress
 from harness.models.calibration import Calibration, specimens_needed
 from harness.models.novelty import USUAL_SHARE, Novelty
 from harness.runs.resources import Resources
@@ -66,7 +66,7 @@ class Model:
         files: list[ImageFile],
         registry: Registry,
         resources: Resources,
-        report: Report | None,
+        report: Progress | None,
     ) -> Floats:
         return self.scores_and_vectors(files, registry, resources, report)[0]
 
@@ -75,7 +75,7 @@ class Model:
         files: list[ImageFile],
         registry: Registry,
         resources: Resources,
-        report: Report | None,
+        report: Progress | None,
     ) -> tuple[Floats, list[Floats]]:
         """The vectors are those that `novelty` reads."""
         recipe = make_recipe(registry, self.method, self.params)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.data.cut_outs import WORDING, cut_out_doubts
-from harness.data.imaging.reporting import as_warning
 from harness.data.spellings import loose
 from harness.errors import HarnessWarning
 from harness.features.files import ImageFile
@@ -70,7 +69,7 @@ def cut_outs(
     for recipe in make_recipe(registry, model.method, model.params).family():
         flaws |= find_flaws(list(files.values()), recipe.extraction, threads)
     for doubt in cut_out_doubts(flaws, can_preview=False):
-        _warn(as_warning(doubt, root))
+        doubt.report(root)
     flawed = {photo: [WORDING[flaws[photo.path]].brief] for photo in files if photo.path in flaws}
     return doubts("Doubtful cut-out", flawed)
 

@@ -1,6 +1,5 @@
 """Reading a batch's photographs as a model's training images were read."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,11 +8,10 @@ import numpy as np
 from harness.data.decoding import read_image
 from harness.data.fingerprints import fingerprint
 from harness.data.imaging.pairing import with_fits
-from harness.data.imaging.reporting import as_warning, reading_doubts, scale_summary
+from harness.data.imaging.reporting import reading_doubts, scale_summary
 from harness.data.imaging.scales import with_scales
-from harness.errors import HarnessWarning, UnreadableError
+from harness.errors import Problem, UnreadableError
 from harness.features.files import ImageFile
-from harness.methods.dataset import Doubt
 from harness.methods.samples import Fingerprint, Levels
 from harness.models.grouping import Photo
 from harness.models.model import Model
@@ -43,7 +41,7 @@ def open_photos(
     contents = with_scales(contents, known, bit_depth)
     doubts = list(reading_doubts(contents))
     for doubt in [*doubts, *_unlike_training(contents, model, bit_depth)]:
-        warnings.warn(as_warning(doubt, root), HarnessWarning, stacklevel=3)
+        doubt.report(root)
 
     def file(place: int) -> ImageFile | str:
         own = found[place]
@@ -84,7 +82,7 @@ def _usable(photo: Photo, contents: dict[Path, Fingerprint]) -> ImageFile | str:
 
 def _unlike_training(
     contents: dict[Path, Fingerprint], model: Model, bit_depth: int | None
-) -> list[Doubt]:
+) -> list[Problem]:
     doubts, name, recorded = [], model.path.name, model.training.get("scales")
     corrected = sorted(path for path, each in contents.items() if each.is_corrected)
     if recorded is None and corrected:  # harness 0.1 recorded none, not even for 8-bit images
@@ -93,7 +91,7 @@ def _unlike_training(
             "correctly, so its answers and confidences may differ."
         )
         remedy = "If its training images were of the same kind, train it again."
-        doubts.append(Doubt("corrected", message, remedy, corrected))
+        doubts.append(Problem("corrected", message, remedy, corrected))
     new = {p: each for p, each in contents.items() if each.scale not in ("", *(recorded or ()))}
     if new and bit_depth is None:
         message = (
@@ -101,5 +99,5 @@ def _unlike_training(
             f"batch alone. {scale_summary(new)}."
         )
         remedy = "Train it on such images, or give --bit-depth, to read every batch alike."
-        doubts.append(Doubt("no scale", message, remedy, sorted(new)))
+        doubts.append(Problem("no scale", message, remedy, sorted(new)))
     return doubts

@@ -11,7 +11,7 @@ from harness.errors import HarnessError, HarnessWarning
 from harness.features.files import ImageFile
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
-from harness.methods.workspace import Report
+from harness.methods.workspace import Progress
 from harness.models import notes
 from harness.models.answers import answer_specimens
 from harness.models.batch import read_batch
@@ -45,7 +45,7 @@ def predict(
     jobs: int | None = None,
     device: str = "cpu",
     plugins: Plugins = (),
-    report: Report | None = None,
+    report: Progress | None = None,
 ) -> list[Identification]:
     """Identify the specimens in a folder, or in a table with the columns path and specimen.
 

@@ -10,7 +10,7 @@ from harness.data.loading import Benchmark
 from harness.errors import HarnessError
 from harness.features.files import image_files
 from harness.methods.registry import Registry
-from harness.methods.workspace import Report
+from harness.methods.workspace import Progress
 from harness.models.held_out import HeldOut
 from harness.models.model import Model
 from harness.runs.resources import Resources
@@ -35,7 +35,7 @@ def compare_with(
     held_out: HeldOut,
     registry: Registry,
     resources: Resources,
-    report: Report | None,
+    report: Progress | None,
 ) -> dict[str, Any]:
     """The new model's answers are those of its cross-validation, which never saw the specimen."""
     samples = benchmark.samples

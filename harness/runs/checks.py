@@ -22,7 +22,7 @@ from harness.methods.images import Images
 from harness.methods.recipe import Recipe, checked_scores, refuse_non_finite, shaped_scores
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.methods.sources import Source
-from harness.methods.workspace import Report, Workspace
+from harness.methods.workspace import Progress, Workspace
 from harness.runs.fitting import OpenTask
 from harness.runs.plan import make_plan
 from harness.runs.resources import Resources
@@ -49,7 +49,7 @@ def check_method(
     settings: Settings = (),
     plugins: Plugins = (),
     timeout: float | None = None,
-    report: Report | None = None,
+    report: Progress | None = None,
 ) -> list[Check]:
     """Try a method on generated images, as `harness check` does. Nothing is stored or cached.
 

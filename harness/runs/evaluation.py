@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from harness.data.cut_outs import cut_out_doubts
-from harness.data.imaging.reporting import as_warning
 from harness.data.loading import Benchmark
 from harness.digests import digest
 from harness.errors import HarnessWarning
@@ -253,7 +252,7 @@ def warn_of_cut_outs(plan: Plan) -> None:
     for extraction in extractions.values():
         flaws |= known_flaws(image_files(samples, range(len(samples))), extraction)
     for doubt in cut_out_doubts(flaws):
-        warnings.warn(as_warning(doubt, plan.benchmark.root), HarnessWarning, stacklevel=4)
+        doubt.report(plan.benchmark.root)
 
 
 def dry_run(plan: Plan, store: Store, force: bool = False) -> list[tuple[Run, dict[str, Any]]]:

@@ -15,7 +15,7 @@ from harness.methods.recipe import Recipe
 from harness.methods.registry import Registry
 from harness.methods.sources import Source
 from harness.methods.tuning import out_of_fold_scores, unseen_scores
-from harness.methods.workspace import Report, Workspace
+from harness.methods.workspace import Progress, Workspace
 from harness.runs.resources import open_device
 from harness.runs.room import check_room
 from harness.runs.task import Task
@@ -28,7 +28,7 @@ _TUNING_FOLDS = 3
 class OpenTask:
     """A task with its plugins loaded and its recipes built."""
 
-    def __init__(self, task: Task, threads: int, report: Report) -> None:
+    def __init__(self, task: Task, threads: int, report: Progress) -> None:
         self.task, self.report = task, report
         self.registry = Registry(task.plugin_files)
         self.recipes = [make_recipe(self.registry, task.method, p) for p in task.candidates]

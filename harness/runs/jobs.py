@@ -13,7 +13,7 @@ from harness.errors import FileError, HarnessError, MethodError, one_line
 from harness.methods.building import MODEL_FILE, fitted_document, read_model_file
 from harness.methods.images import Images
 from harness.methods.recipe import checked_scores
-from harness.methods.workspace import Report
+from harness.methods.workspace import Progress
 from harness.output import output_file
 from harness.runs.checks import run_checks
 from harness.runs.fitting import OpenTask
@@ -24,7 +24,7 @@ from harness.state.container import StateError
 from harness.state.saving import read_state, write_state
 
 
-def do_job(task: Task, threads: int, report: Report) -> dict[str, Any]:
+def do_job(task: Task, threads: int, report: Progress) -> dict[str, Any]:
     return _JOBS[task.job](OpenTask(task, threads, report))
 
 

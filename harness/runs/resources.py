@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from harness.errors import FileError, HarnessError, HarnessWarning, MethodError
-from harness.methods.workspace import Report
+from harness.methods.workspace import Progress
 from harness.parallel import core_count
 from harness.runs.cluster import execute_on_cluster
 from harness.runs.executor import Event, execute, share_cores
@@ -56,7 +56,7 @@ class Resources:
                     warned.add(event.content)
                     warnings.warn(event.content, HarnessWarning, stacklevel=2)
 
-    def answer(self, task: Task, report: Report | None = None) -> dict[str, Any]:
+    def answer(self, task: Task, report: Progress | None = None) -> dict[str, Any]:
         """The answer of one task. Its failure raises `MethodError`."""
         with closing(self.events([(0, task)], 1)) as events:
             for event in events:

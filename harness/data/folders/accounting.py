@@ -15,8 +15,8 @@ from harness.data.folders.masks import DEFAULT_PATTERN, match_masks, pair_masks
 from harness.data.folders.survey import given_masks, unpaired_doubts
 from harness.data.folders.walking import scan
 from harness.data.imaging.formats import IMAGE_SUFFIXES
-from harness.errors import HarnessError
-from harness.methods.dataset import Doubt, Listing, PassedOver, Reading
+from harness.errors import HarnessError, Problem
+from harness.methods.dataset import Listing, PassedOver, Reading
 
 
 def narrowed(listing: Listing, root: Path, reading: Reading) -> Listing:
@@ -66,7 +66,7 @@ def with_other_files(
     try:
         inventory = take_inventory(root, Exclusion(root, reading.exclude), known)
     except HarnessError as error:  # the samples are listed, so this need not stop a run
-        doubt = Doubt("not looked through", f"Some files may be left out. {error}", "", [])
+        doubt = Problem("not looked through", f"Some files may be left out. {error}", "", [])
         return replace(listing, doubts=[*listing.doubts, doubt])
     doubts = list(unusable_doubts(inventory.unusable, known, root))
     others, groups = inventory.images, inventory.passed_over
@@ -86,7 +86,7 @@ def with_other_files(
     )
 
 
-def _unlisted(others: list[Path], known: set[Path], manifest: Path, root: Path) -> list[Doubt]:
+def _unlisted(others: list[Path], known: set[Path], manifest: Path, root: Path) -> list[Problem]:
     if not others:
         return []
     message = f"{manifest} is used, and it leaves out {len(others)} of the images in {root}."
@@ -94,4 +94,4 @@ def _unlisted(others: list[Path], known: set[Path], manifest: Path, root: Path) 
         f"Add them to it, or give {exclude_option(others, known, root)}. To go by the folders, "
         f"give {exclude_option([manifest], [*others, *known - {manifest}], root)}."
     )
-    return [Doubt("not in the manifest", message, remedy, others)]
+    return [Problem("not in the manifest", message, remedy, others)]

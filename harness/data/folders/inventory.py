@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from harness.data.folders.globs import Exclusion, exclude_option
 from harness.data.folders.walking import Tree, scan
@@ -16,8 +15,8 @@ from harness.data.imaging.formats import (
     READABLE_FORMATS,
     image_format,
 )
-from harness.errors import HarnessError
-from harness.methods.dataset import Doubt, PassedOver
+from harness.errors import HarnessError, Problem
+from harness.methods.dataset import PassedOver
 from harness.text import relative_path, some
 
 EXCLUDED = "left out by --exclude"
@@ -25,13 +24,6 @@ NOT_IMAGES = "in no image format"
 _OUR_FILES = ("taxonomy.csv", "SYNTHETIC.json")
 # Pictures whose first bytes `image_format` does not know.
 _OTHER_PICTURES = {".ico", ".lif", ".oib", ".oir", ".pcx", ".svg", ".tga", ".xcf", ".zvi"}
-
-
-class Fault(NamedTuple):
-    """Why a file that may show a specimen is not read. `cause` follows "It is"."""
-
-    cause: str
-    remedy: str
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ class Inventory:
     images: list[Path]
     excluded: list[Path]
     passed_over: list[PassedOver]
-    unusable: dict[Path, Fault]
+    unusable: dict[Path, Problem]
 
 
 def take_inventory(root: Path, exclusion: Exclusion, known: Collection[Path] = ()) -> Inventory:
@@ -70,16 +62,18 @@ def take_inventory(root: Path, exclusion: Exclusion, known: Collection[Path] = (
                 continue
             kind = _picture_kind(path)
             if path in tree.broken:
-                unusable[path] = Fault("a link that leads nowhere", "Restore what it led to")
+                unusable[path] = _not_read("a link that leads nowhere", "Restore what it led to")
             elif kind is None:
                 others.append(path)
             elif path.stem in taken or (path.suffix and path.stem in names):
                 twins.append(path)
             elif kind not in READABLE_FORMATS:
-                unusable[path] = Fault(f"in a format that is not read ({kind})", "Save it as TIFF")
+                unusable[path] = _not_read(
+                    f"in a format that is not read ({kind})", "Save it as TIFF"
+                )
             elif path.suffix[1:2].isalpha():  # such as .bak or .part
                 cause = f"a {kind} image under the suffix {path.suffix}"
-                unusable[path] = Fault(cause, "Give it an image's suffix")
+                unusable[path] = _not_read(cause, "Give it an image's suffix")
             else:
                 images.append(path)
     groups = {
@@ -97,15 +91,16 @@ def take_inventory(root: Path, exclusion: Exclusion, known: Collection[Path] = (
 
 
 def unusable_doubts(
-    unusable: dict[Path, Fault], wanted: Collection[Path], root: Path
-) -> Iterator[Doubt]:
+    unusable: dict[Path, Problem], wanted: Collection[Path], root: Path
+) -> Iterator[Problem]:
     """A doubt for each cause. Its remedy leaves the `wanted` files in."""
-    by_fault = defaultdict(list)
-    for path, fault in unusable.items():
-        by_fault[fault].append(path)
-    for (cause, remedy), paths in by_fault.items():
+    alike = defaultdict(list)
+    for path, problem in unusable.items():
+        alike[problem].append(path)
+    for problem, paths in alike.items():
+        cause, remedy = problem.message.removeprefix("It is ")[:-1], problem.remedy[:-1]
         names = some([relative_path(path, root) for path in paths])
-        yield Doubt(
+        yield Problem(
             "not read",
             f"Files not read, because each is {cause}: {len(paths)} ({names}).",
             f"{remedy}, or give {exclude_option(paths, wanted, root)}.",
@@ -113,14 +108,18 @@ def unusable_doubts(
         )
 
 
-def idle_glob_doubts(exclusion: Exclusion, excluded: Iterable[Path]) -> Iterator[Doubt]:
+def idle_glob_doubts(exclusion: Exclusion, excluded: Iterable[Path]) -> Iterator[Problem]:
     for text in exclusion.idle(excluded):
-        yield Doubt(
+        yield Problem(
             "nothing excluded",
             f"--exclude {shlex.quote(text)} matches nothing in {exclusion.root}.",
             "Give a file's or a folder's name, in which * stands for any text, or leave it out.",
             [],
         )
+
+
+def _not_read(cause: str, remedy: str) -> Problem:
+    return Problem("not read", f"It is {cause}.", f"{remedy}.")
 
 
 def _picture_kind(path: Path) -> str | None:

@@ -14,8 +14,7 @@ from harness.data.decoding import read_image
 from harness.data.folders.globs import exclude_option
 from harness.data.folders.masks import match_masks, pair_masks
 from harness.data.folders.names import folder_names, speaks_of_masks
-from harness.errors import UnreadableError
-from harness.methods.dataset import Doubt
+from harness.errors import Problem, UnreadableError
 from harness.text import readable_name, relative_path, some
 
 _LOOKED_AT = 5
@@ -48,7 +47,7 @@ def find_lookalikes(images: Sequence[Path], root: Path) -> dict[str, list[Path]]
 
 def lookalike_doubts(
     found: dict[str, list[Path]], photos: Collection[Path], root: Path
-) -> Iterator[Doubt]:
+) -> Iterator[Problem]:
     """`--masks` is suggested where it would pair those images, and take no photograph with them."""
     for pattern, paths in found.items():
         ways = [f"{exclude_option(paths, photos, root)} to leave them out without this warning"]
@@ -59,7 +58,7 @@ def lookalike_doubts(
             if pair_masks(match_masks(pattern, paths, root), photos, root):
                 ways.insert(0, f"--masks {shlex.quote(pattern)} to use them as masks")
         names = some([relative_path(path, root) for path in paths], 3)
-        yield Doubt(
+        yield Problem(
             "like masks",
             f"Images that look like masks are not taken for photographs: {len(paths)} ({names}).",
             f"Give {', or '.join(ways)}.",
@@ -67,7 +66,7 @@ def lookalike_doubts(
         )
 
 
-def drawn_doubts(photos: Sequence[Path], root: Path) -> Iterator[Doubt]:
+def drawn_doubts(photos: Sequence[Path], root: Path) -> Iterator[Problem]:
     """Images of a few colours among photographs. With nothing in their names, they are kept."""
 
     def is_drawn(path: Path) -> bool:
@@ -79,7 +78,7 @@ def drawn_doubts(photos: Sequence[Path], root: Path) -> Iterator[Doubt]:
     drawn = dict.fromkeys(filter(is_drawn, lossless))
     if others := [path for path in photos if path not in drawn]:
         names = some([relative_path(path, root) for path in drawn], 3)
-        yield Doubt(
+        yield Problem(
             "like masks",
             f"Images that have as few colours as masks are taken for photographs: {len(drawn)} "
             f"({names}).",

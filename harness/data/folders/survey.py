@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.data.folders.globs import Exclusion, exclude_option
-from harness.data.folders.inventory import Fault, idle_glob_doubts, take_inventory
+from harness.data.folders.inventory import idle_glob_doubts, take_inventory
 from harness.data.folders.lookalikes import drawn_doubts, find_lookalikes, lookalike_doubts
 from harness.data.folders.masks import (
     DEFAULT_PATTERN,
@@ -17,8 +17,8 @@ from harness.data.folders.masks import (
     pair_masks,
 )
 from harness.data.imaging.formats import IMAGE_SUFFIXES
-from harness.errors import HarnessError
-from harness.methods.dataset import Doubt, PassedOver, Reading
+from harness.errors import HarnessError, Problem
+from harness.methods.dataset import PassedOver, Reading
 from harness.text import relative_path, some
 
 
@@ -29,8 +29,8 @@ class Survey:
     photos: list[Path]
     masks: dict[Path, Path]
     passed_over: list[PassedOver]
-    doubts: list[Doubt]
-    unusable: dict[Path, Fault]
+    doubts: list[Problem]
+    unusable: dict[Path, Problem]
 
 
 def survey_folder(root: Path, reading: Reading, usual_masks: str | None = None) -> Survey:
@@ -90,7 +90,7 @@ def unpaired_doubts(
     mask_of: dict[Path, Path],
     photos: Collection[Path],
     root: Path,
-) -> list[Doubt]:
+) -> list[Problem]:
     """A doubt about the masks that no photograph has. It is an error if that is all of them."""
     paired = set(mask_of.values())
     unpaired = [mask.path for mask in masks if mask.path not in paired]
@@ -106,7 +106,7 @@ def unpaired_doubts(
         raise HarnessError(f"{message} {PATTERN_HELP} {place}.")
     inside = all(path.is_relative_to(root) for path in unpaired)
     other_way = f", or give {exclude_option(unpaired, [*photos, *paired], root)}" if inside else ""
-    return [Doubt("unpaired masks", message, f"{place}{other_way}.", unpaired)]
+    return [Problem("unpaired masks", message, f"{place}{other_way}.", unpaired)]
 
 
 def _without(images: Sequence[Path], masks: Sequence[Mask]) -> list[Path]:

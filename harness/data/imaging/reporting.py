@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harness.data.imaging.scales import scales_of
-from harness.methods.dataset import Doubt
+from harness.errors import Problem
 from harness.methods.samples import Fingerprint
-from harness.text import relative_path, some
 
 _SAY_THE_DEPTH = "give --bit-depth with the camera's number of bits"
 # The message and the remedy of each kind. The files' details take the place of {}.
@@ -75,8 +74,8 @@ _DOUBTS = {
 }
 
 
-def reading_doubts(contents: Mapping[Path, Fingerprint]) -> Iterator[Doubt]:
-    """A `Doubt` for each kind of thing that is doubtful about files that can be read."""
+def reading_doubts(contents: Mapping[Path, Fingerprint]) -> Iterator[Problem]:
+    """A `Problem` for each kind of thing that is doubtful about files that can be read."""
     by_kind: dict[str, dict[Path, str]] = defaultdict(dict)
     for path, each in contents.items():
         for kind, detail in each.doubts:
@@ -85,25 +84,19 @@ def reading_doubts(contents: Mapping[Path, Fingerprint]) -> Iterator[Doubt]:
         if files := by_kind.get(kind):
             details = sorted(set(filter(None, files.values())))
             listed = "; ".join([*details[:3], "..."] if len(details) > 3 else details)
-            yield Doubt(
+            yield Problem(
                 kind, message.format(f" ({listed})" if details else ""), remedy, sorted(files)
             )
     counts = Counter(each.scale for each in contents.values() if each.scale)
     if len(counts) > 1:
         usual = max(sorted(counts), key=counts.__getitem__)
-        yield Doubt(
+        yield Problem(
             "scales differ",
             f"Some images are read on another scale than those stored as {usual}, so their "
             "brightness may not be comparable.",
             "Export all images in one way, above all if the classes differ in it.",
             sorted(path for path, each in contents.items() if each.scale not in ("", usual)),
         )
-
-
-def as_warning(doubt: Doubt, root: Path) -> str:
-    """The doubt in one paragraph, with the count of its files and the first few, from `root`."""
-    names = [relative_path(path, root) for path in doubt.files]
-    return f"{doubt.message} Files ({len(names)}): {some(names)}. {doubt.remedy}"
 
 
 def with_scale_summary(layout: str, contents: Mapping[Path, Fingerprint]) -> str:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from harness.data.spellings import NO_VALUE, alike, contrasted, visible
 from harness.data.tables.table import Table
-from harness.errors import HarnessError
-from harness.methods.dataset import Doubt
+from harness.errors import HarnessError, Problem
 from harness.text import some
 
 _AS_TEXT = "Format the column as Text, and enter the original names again."
@@ -32,7 +31,7 @@ class _Finding(NamedTuple):
     names: set[str]
 
 
-def read_names(table: Table, role: str, files: Sequence[Path]) -> tuple[list[str], list[Doubt]]:
+def read_names(table: Table, role: str, files: Sequence[Path]) -> tuple[list[str], list[Problem]]:
     """Each row's name in one column, and what is doubtful about the names.
 
     Spellings that look the same become one name. `files` has each row's image, for the doubts.
@@ -47,7 +46,7 @@ def read_names(table: Table, role: str, files: Sequence[Path]) -> tuple[list[str
     doubts = []
     for kind, message, remedy, suspects in findings:
         own = [file for file, cell in zip(files, cells, strict=True) if cell in suspects]
-        doubts.append(Doubt(kind, message, remedy, own))
+        doubts.append(Problem(kind, message, remedy, own))
     return [merged.get(cell, cell) for cell in cells], doubts
 
 
