@@ -2,25 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from harness.arrays import Ints
+from harness.arrays import Bytes, Ints
 from harness.digests import digest
 from harness.errors import HarnessError
 
 Role = Literal["train", "validation", "test"]
+Region = tuple[int, int, int, int]
 _CORRECTED = "-corrected"
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One image file.
+    """One picture of one animal.
 
     Attributes:
+        path: its file.
+        label: its class. It is empty for a picture that is to be identified.
         specimen: the same text for all views of one individual, in any class. None if the image
             stands alone.
         fold: the publisher's cross-validation fold, in which it is a test image.
@@ -28,16 +31,55 @@ class Sample:
         descriptors: a file of precomputed descriptors, or several by name. `path` may be one
             of them, for a dataset without images.
         columns: what else is known of it, such as its family or its site.
+        region: the (x, y, width, height) of the part of the file that shows it, in the upright
+            photograph's pixels. Its mask is that of the whole photograph. None is all of the file.
+        lot: the lab's sample that its specimen came from, such as one visit to a site.
+        pixels: for a picture that is in no file, its bytes. `path` is then only a name.
+        fingerprints: what the harness found in each of its files. An adapter leaves this out.
     """
 
     path: Path
-    label: str
+    label: str = ""
     specimen: str | None = None
     mask: Path | None = None
     fold: int | None = None
     roles: tuple[Role | None, ...] = ()
     descriptors: Path | Mapping[str, Path] | None = field(default=None, hash=False)
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+    region: Region | None = None
+    lot: str = ""
+    pixels: Bytes | None = field(default=None, compare=False, repr=False)
+    fingerprints: Mapping[Path, "Fingerprint"] = field(
+        default_factory=dict, compare=False, repr=False
+    )
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, *filter(None, [self.mask]), *self.descriptor_files.values()]
+
+    @property
+    def digest(self) -> str:
+        """Stands for its picture, as that is read."""
+        whole = self.fingerprints[self.path].digest
+        return f"{whole} {self.region}" if self.region else whole
+
+    @property
+    def mask_digest(self) -> str | None:
+        return self.fingerprints[self.mask].digest if self.mask else None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Its width and height, which are 0 if it has only descriptors."""
+        whole = self.fingerprints[self.path]
+        return self.region[2:] if self.region else (whole.width, whole.height)
+
+    @property
+    def levels(self) -> "Levels | None":
+        """How it is scaled, if it has more than 8 bits."""
+        return self.fingerprints[self.path].levels if self.fingerprints else None
+
+    def with_fingerprints(self, known: Mapping[Path, "Fingerprint"]) -> Self:
+        return replace(self, fingerprints={path: known[path] for path in self.files})
 
     @property
     def descriptor_files(self) -> dict[str, Path]:
@@ -59,6 +101,8 @@ class Sample:
         for name, kind in kinds.items():
             if (value := getattr(self, name)) is not None and not isinstance(value, kind):
                 object.__setattr__(self, name, kind(value))
+        if self.region is not None:
+            object.__setattr__(self, "region", tuple(map(round, map(float, self.region))))
 
 
 class Levels(NamedTuple):
