@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 import typer
 
-from harness.data import larvae
+from harness.data import synthetic
 
 IMAGES, SPECIMENS, TAXA = 460_000, 9_631, 39
 _SIZE = 64, 48
@@ -85,8 +85,10 @@ def generated(folder: Path, share: int, jobs: int) -> Path:
 def _write_specimen(root: Path, images: int, specimens: int, number: int) -> None:
     """Simpler views than those of `harness data synth`, which would take an hour to draw."""
     cv2.setNumThreads(1)
-    taxon, random = larvae.make_taxon(number % TAXA, 0), np.random.default_rng(number)
-    skin = cv2.resize(larvae.draw_specimen(taxon, random), (56, 28), interpolation=cv2.INTER_AREA)
+    taxon, random = synthetic.make_taxon(number % TAXA, 0), np.random.default_rng(number)
+    skin = cv2.resize(
+        synthetic.draw_specimen(taxon, random), (56, 28), interpolation=cv2.INTER_AREA
+    )
     place = root / taxon.name / f"specimen-{number}"
     place.mkdir(parents=True, exist_ok=True)
     for view in range(images // specimens + (number < images % specimens)):

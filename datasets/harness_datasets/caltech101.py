@@ -5,7 +5,7 @@ from harness import Counts, Dataset, Download, Extraction, Listing, Protocol, ho
 from harness.data.folds import PerClassDraws
 from harness.data.listing import class_folder_samples, find_folder
 from harness.methods.dataset import PassedOver
-from harness_datasets._papers import figures, yang_table_1
+from harness_datasets._protocols import figures, yang_table_1
 
 _BACKGROUND = "BACKGROUND_Google"
 _YANG = Protocol(

@@ -4,9 +4,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from harness import Dataset, Listing, hookimpl, locations
+from harness.data.listing import stonefly_listing
 from harness.data.synthetic import GENERATOR_VERSION, write_synthetic
-from harness_datasets._specimen_layout import stonefly_listing
-from harness_datasets._specimen_protocols import specimen_protocols
+from harness_datasets._protocols import specimen_protocols
 
 
 class Demo(Dataset):

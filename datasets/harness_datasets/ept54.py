@@ -1,9 +1,8 @@
 from pathlib import Path
 
 from harness import Counts, Dataset, Listing, hookimpl
-from harness_datasets._papers import LIN, LIN_TAXONOMY, figures
-from harness_datasets._specimen_layout import any_listing
-from harness_datasets._specimen_protocols import specimen_protocols
+from harness.data.listing import any_listing
+from harness_datasets._protocols import LIN, LIN_TAXONOMY, figures, specimen_protocols
 
 
 class Ept54(Dataset):

@@ -3,7 +3,7 @@ from pathlib import Path
 from harness import Counts, Dataset, Download, Listing, Protocol, hookimpl
 from harness.data.folds import PerClassDraws
 from harness.data.listing import class_folder_samples, find_folder
-from harness_datasets._papers import SINGLE_SCALE, yang_table_1
+from harness_datasets._protocols import SINGLE_SCALE, yang_table_1
 
 
 class Event8(Dataset):

@@ -22,7 +22,7 @@ from harness_datasets._finbenthic import (
     read_roles,
     read_rows,
 )
-from harness_datasets._specimen_protocols import specimen_protocols
+from harness_datasets._protocols import specimen_protocols
 
 _IMAGES = "Cropped images"
 _PROTOCOLS = specimen_protocols()

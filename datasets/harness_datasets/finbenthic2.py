@@ -11,7 +11,7 @@ from harness import Counts, Dataset, HarnessError, Listing, Sample, hookimpl
 from harness.data.listing import image_files
 from harness.methods.dataset import PassedOver
 from harness_datasets._finbenthic import SPLITS, absent_images, find_file, read_roles, read_rows
-from harness_datasets._specimen_protocols import specimen_protocols
+from harness_datasets._protocols import specimen_protocols
 
 _TABLE = "Machine_learning_splits.txt"
 _RANKS = {f"Class_{rank}": rank for rank in ("species", "genus", "family", "order")}

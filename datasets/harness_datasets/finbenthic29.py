@@ -16,7 +16,7 @@ from harness.data.listing import image_files
 from harness.methods.dataset import PassedOver
 from harness.methods.samples import Role
 from harness_datasets._finbenthic import RAITOHARJU, find_file, read_rows
-from harness_datasets._specimen_protocols import specimen_protocols
+from harness_datasets._protocols import specimen_protocols
 
 
 class _Part(NamedTuple):

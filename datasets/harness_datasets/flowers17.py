@@ -5,7 +5,7 @@ from harness import Counts, Dataset, Download, HarnessError, Listing, Protocol, 
 from harness.data.folds import PublisherFolds
 from harness.data.listing import image_files, walk
 from harness.methods.samples import Role
-from harness_datasets._papers import SINGLE_SCALE, yang_table_1
+from harness_datasets._protocols import SINGLE_SCALE, yang_table_1
 
 _PAGE = "https://www.robots.ox.ac.uk/~vgg/data/flowers/17/"
 _SPLITS = "datasplits.mat"

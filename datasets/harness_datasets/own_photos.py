@@ -3,10 +3,9 @@ from pathlib import Path
 from harness import Dataset, Listing, Protocol, hookimpl, vision
 from harness.data.decoding import read_image
 from harness.data.folds import PublisherFolds, SpecimenFolds
+from harness.data.listing import any_listing
 from harness.methods.samples import Samples
-from harness_datasets._papers import SINGLE_SCALE
-from harness_datasets._specimen_layout import any_listing
-from harness_datasets._specimen_protocols import specimen_protocols
+from harness_datasets._protocols import SINGLE_SCALE, specimen_protocols
 
 _LOOKED_AT = 11
 

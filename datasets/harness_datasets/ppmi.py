@@ -4,7 +4,7 @@ from harness import Counts, Dataset, Download, Listing, Protocol, Sample, hookim
 from harness.data.folds import PublisherFolds
 from harness.data.listing import find_folder, image_files
 from harness.methods.samples import Role
-from harness_datasets._papers import SINGLE_SCALE, yang_table_1
+from harness_datasets._protocols import SINGLE_SCALE, yang_table_1
 
 _INSTRUMENTS = ("bassoon", "erhu", "flute", "frenchhorn", "guitar", "saxophone", "violin")
 _ROLES: dict[str, Role] = {"train": "train", "test": "test"}

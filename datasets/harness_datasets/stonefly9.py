@@ -1,9 +1,8 @@
 from pathlib import Path
 
 from harness import Counts, Dataset, Listing, hookimpl
-from harness_datasets._papers import LIN, figures
-from harness_datasets._specimen_layout import stonefly_listing
-from harness_datasets._specimen_protocols import specimen_protocols
+from harness.data.listing import stonefly_listing
+from harness_datasets._protocols import LIN, figures, specimen_protocols
 
 
 class Stonefly9(Dataset):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
-from harness.data.folders.walking import is_clutter
+from harness.data.folders import is_clutter
 from harness.data.listing import walk
 from harness.errors import HarnessError
 

@@ -13,7 +13,7 @@ from harness.arrays import Bytes
 from harness.data.cut_outs import cut_out_doubts
 from harness.data.decoding import read_image
 from harness.data.finding import Found, find_samples
-from harness.data.folders.passed_over import by_reason
+from harness.data.folders import by_reason
 from harness.data.folds import GroupFolds
 from harness.data.frames import are_one_picture, flawed_cut_outs
 from harness.data.imaging.reporting import reading_doubts, with_scale_summary

@@ -1,12 +1,30 @@
-"""Finding a published dataset's images among what else lies in its folder."""
+"""What an adapter lists its samples with."""
 
-from collections.abc import Iterator
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from harness.data.folders.walking import scan
+from harness.data.class_folders import (
+    FolderTree,
+    are_taxon_folders,
+    choices,
+    class_level,
+    named_like_splits,
+    read_tree,
+    samples_at,
+    specimen_rule,
+)
+from harness.data.folders import Exclusion, scan, split_role
 from harness.data.imaging.formats import IMAGE_SUFFIXES
-from harness.errors import HarnessError
-from harness.methods.samples import Sample
+from harness.data.manifest import find_manifest, load_manifest
+from harness.data.specimen_rules import NAMED, specimen_doubts
+from harness.data.survey import narrowed, survey_folder, unusable_doubts, with_other_files
+from harness.errors import HarnessError, HarnessWarning, Problem
+from harness.methods.dataset import Dataset, Listing, Reading
+from harness.methods.samples import Role, Sample
+from harness.text import some
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -35,3 +53,125 @@ def class_folder_samples(root: Path) -> list[Sample]:
             f"and {parents[1]}. Give the folder that holds the class folders."
         )
     return [Sample(path, path.parent.name) for path in files]
+
+
+def any_listing(root: Path, adapter: Dataset) -> Listing:
+    """List the samples by a manifest if there is one, and otherwise by the folders."""
+    rule, reading = adapter.specimen_rule, adapter.reading
+    manifest = find_manifest(root)
+    if not manifest or (root.is_dir() and Exclusion(root, reading.exclude)(manifest)):
+        if reading.label_column:  # it may still be meant for a taxonomy
+            message = f"{root} has no manifest, so its folders give the labels, not --label-column."
+            warnings.warn(message, HarnessWarning, stacklevel=2)
+        listing = _folder_listing(root, rule, reading)
+        doubts = specimen_doubts(listing.samples, listing.specimen_rule)
+        return replace(listing, doubts=[*listing.doubts, *doubts])
+    if reading.label_level:
+        raise HarnessError(f"{manifest} gives the classes. Leave out --label-level.")
+    # A row that is excluded need not have a file. Any other is reported as unreadable.
+    missing_ok = adapter.missing_ok or bool(reading.exclude)
+    table = load_manifest(manifest, rule, reading, missing_ok=missing_ok)
+    listing = narrowed(Listing(table.samples), root if root.is_dir() else root.parent, reading)
+    if root.is_dir():
+        listing = with_other_files(listing, root, reading, manifest)
+    return replace(
+        listing,
+        layout=_described(listing.samples, table.description),
+        doubts=[*table.doubts, *specimen_doubts(listing.samples, rule), *listing.doubts],
+    )
+
+
+def stonefly_listing(root: Path, reading: Reading) -> Listing:
+    """Photographs that are named as STONEFLY9's are, and no others."""
+    return _folder_listing(root, NAMED, reading)
+
+
+def _folder_listing(root: Path, given_rule: str | None, reading: Reading) -> Listing:
+    survey = survey_folder(root, reading)
+    doubts = [*survey.doubts, *unusable_doubts(survey.unusable, survey.photos, root)]
+    listing = Listing([], doubts=doubts, passed_over=survey.passed_over)
+    if not survey.photos:
+        return listing
+    tree = read_tree(root, survey.photos)
+    rule = specimen_rule(tree, given_rule, reading.label_level)
+    level = class_level(tree, rule, reading.label_level)
+    samples = [replace(s, mask=survey.masks.get(s.path)) for s in samples_at(tree, level, rule)]
+    doubts = [*doubts, *_classes_named_like_splits(tree, level)]
+    if rule == "folder" and not (given_rule or reading.label_level):
+        doubts += _specimens_named_like_taxa(tree, level)
+    if given_rule not in (None, NAMED):
+        layout = f"class folders with --specimen {rule}"
+    elif rule == NAMED and all(len(photo.folders) == level for photo in tree.photos):
+        layout = "STONEFLY9's layout"
+    else:
+        layout = "class/specimen folders"
+    layout = _described(samples, layout + _above_the_classes(tree, level), _given_split(tree))
+    return replace(listing, samples=samples, layout=layout, specimen_rule=rule, doubts=doubts)
+
+
+def _described(samples: Sequence[Sample], layout: str, split: str = "") -> str:
+    sets = len({sample.fold for sample in samples} - {None})
+    masked = sum(sample.mask is not None for sample in samples)
+    folds = split or f"{sets or 'no'} given folds"
+    example = next((f"; specimens such as {s.specimen}" for s in samples if s.specimen), "")
+    return f"{layout}; {folds}, masks for {masked} of {len(samples)} images{example}"
+
+
+def _given_split(tree: FolderTree) -> str:
+    sizes = Counter(photo.role for photo in tree.photos)
+    folders = {role: name for name, role in tree.splits.items()}
+    uses: dict[Role, str] = {
+        "train": "to train on",
+        "validation": "for --tune",
+        "test": "to test on",
+    }
+    sides = [
+        f"{sizes[role]} images in {folders[role]} {use}"
+        for role, use in uses.items()
+        if role in folders
+    ]
+    return f"a given split ({', '.join(sides)})" if sides else ""
+
+
+def _above_the_classes(tree: FolderTree, level: int) -> str:
+    """A remark if the class folders are not side by side, since some may have been merged."""
+    places = {photo.folders[:level] for photo in tree.photos}
+    parents = sorted({"/".join(place[:-1]) for place in places})
+    if len(parents) < 2:
+        return ""
+    repeated = sorted(name for name, n in Counter(place[-1] for place in places).items() if n > 1)
+    merged = f", and the folders called {some(repeated, 3)} are one class each" if repeated else ""
+    return f" (the classes are the folders inside {some(parents, 3)}{merged})"
+
+
+def _classes_named_like_splits(tree: FolderTree, level: int) -> Iterator[Problem]:
+    """Two such classes are an error. One may be a class, such as train among vehicles."""
+    classes = {photo.folders[level - 1] for photo in tree.photos}
+    named = named_like_splits(classes)
+    if len(named) > 1:
+        raise HarnessError(
+            f"The folders {some(named)} in {tree.root} are named like parts of a split, so they "
+            "are not taken for classes. Keep one folder each for train, val and test, with the "
+            "class folders inside."
+        )
+    if named and split_role(named[0]) != "train":
+        own = [photo for photo in tree.photos if photo.folders[level - 1] == named[0]]
+        yield Problem(
+            "named like a split",
+            f"The folder {named[0]} is taken for a class, but is named like part of a split.",
+            f"If it is not a class, give {tree.leaving_out(own)}.",
+            [photo.path for photo in own],
+        )
+
+
+def _specimens_named_like_taxa(tree: FolderTree, level: int) -> Iterator[Problem]:
+    if are_taxon_folders(tree.photos):
+        first_of = {photo.folders: photo.path for photo in reversed(tree.photos)}
+        names = some(sorted(folders[-1] for folders in first_of), 3)
+        yield Problem(
+            "taxa or specimens",
+            f"The folders {names} are taken for specimens, but they look like taxa.",
+            "If they are specimens, give --specimen folder. To take them for the classes, give "
+            f"one of these.{choices(tree, None, None, only_level=level + 1)}",
+            list(first_of.values()),
+        )

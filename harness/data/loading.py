@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from harness.data.finding import Found, files_of, find_protocol, find_samples
-from harness.data.folders.passed_over import summary
+from harness.data.folders import summary
 from harness.data.folds import GroupFolds, check_folds
 from harness.data.imaging.reporting import reading_doubts, with_scale_summary
 from harness.data.spellings import similar_labels

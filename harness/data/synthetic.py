@@ -1,7 +1,12 @@
-"""Writing a synthetic specimen dataset in STONEFLY9's layout."""
+"""Drawing synthetic larvae, and writing them in STONEFLY9's layout.
+
+An order sets the build, a family sets the coarse markings, and a taxon sets a fine pattern, so
+close relatives differ in texture alone. Colour and size say little.
+"""
 
 import json
 import os
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -9,14 +14,17 @@ import numpy as np
 from PIL import Image
 
 from harness import locations
+from harness.arrays import Array, Bools, Bytes, Floats
 from harness.errors import HarnessError
 from harness.output import atomic_folder, is_occupied
 from harness.parallel import thread_map
 
-MARKER = "SYNTHETIC.json"
+_RECIPE = "SYNTHETIC.json"
 GENERATOR_VERSION = 2
 _JPEG_COMMENT = b"harness synthetic image"
 _FOLDS = 3
+_SKIN = (384, 192)  # a specimen's pixels along and across its body
+_MAX_DRAWN_SIDE = 1280
 
 
 def write_synthetic(
@@ -42,14 +50,12 @@ def write_synthetic(
     """
     target = Path(folder).expanduser().absolute()
     _check_request(target, taxa, specimens, images, size, seed)
-    from harness.data import larvae  # OpenCV is slow to import
-
-    kinds = [larvae.make_taxon(number, seed) for number in range(taxa)]
+    kinds = [make_taxon(number, seed) for number in range(taxa)]
 
     def write_specimen(root: Path, number: int) -> None:
         taxon, rank = kinds[number % taxa], number // taxa
         random = np.random.default_rng([seed, 3, number])
-        skin, length = larvae.draw_specimen(taxon, random), random.uniform(0.65, 0.85)
+        skin, length = draw_specimen(taxon, random), random.uniform(0.65, 0.85)
         fold = f"set{rank % _FOLDS}"
         photos, masks = (
             root / "images" / taxon.name / fold,
@@ -58,7 +64,7 @@ def write_synthetic(
         for place in (photos, masks):
             place.mkdir(parents=True, exist_ok=True)
         for view in range(images // specimens + (number < images % specimens)):
-            pixels, mask = larvae.photograph(skin, length, size, random)
+            pixels, mask = photograph(skin, length, size, random)
             stem = f"{taxon.name.title()}_{rank + 1}-specimen-i{view + 1:03}-s000"
             Image.fromarray(pixels).save(photos / f"{stem}.jpg", quality=90, comment=_JPEG_COMMENT)
             Image.fromarray(mask).save(masks / f"{stem}.seg.png")
@@ -73,7 +79,7 @@ def write_synthetic(
             threads = min(4, os.cpu_count() or 1)
             list(thread_map(partial(write_specimen, staged), range(specimens), threads))
             (staged / "taxonomy.csv").write_text("\n".join(taxonomy) + "\n", encoding="utf-8")
-            (staged / MARKER).write_text(json.dumps(recipe) + "\n", encoding="utf-8")
+            (staged / _RECIPE).write_text(json.dumps(recipe) + "\n", encoding="utf-8")
     except OSError as error:
         raise HarnessError(f"Cannot write to {target}: {error.strerror}. {remedy}") from error
     return target
@@ -102,3 +108,126 @@ def _check_request(
         raise HarnessError("Each side of --size must be from 32 to 8192 pixels.")
     if is_occupied(target):
         raise HarnessError(f"{target} already holds files. Name a new or an empty folder.")
+
+
+@dataclass(frozen=True)
+class _Design:
+    """A synthetic taxon: its names, and the traits that its specimens vary around."""
+
+    order: str
+    family: str
+    name: str
+    build: Floats
+    markings: Floats
+    pattern: Floats
+
+
+def make_taxon(number: int, seed: int) -> _Design:
+    """Three taxa to a family, and two families to an order."""
+    family, order = number // 3, number // 6
+
+    def traits(rank: int, member: int) -> Floats:
+        return np.random.default_rng([seed, rank, member]).random(6)
+
+    names = f"order{order + 1:02}", f"family{family + 1:02}", f"syn{number + 1:02}"
+    pattern = traits(2, number)
+    pattern[0] = (number % 3 + pattern[0] / 2) / 3  # siblings never share their hatching
+    return _Design(*names, traits(0, order), traits(1, family), pattern)
+
+
+def draw_specimen(taxon: _Design, random: np.random.Generator) -> Array:
+    """One individual, lying straight with its head on the left, as premultiplied float RGBA."""
+
+    def varied(traits: Floats, amount: float) -> Floats:
+        return np.clip(traits + random.normal(0, amount, len(traits)), 0, 1)
+
+    build, markings = varied(taxon.build, 0.15), varied(taxon.markings, 0.2)
+    pattern = varied(taxon.pattern, 0.09)
+    along, across = np.meshgrid(
+        np.linspace(-0.15, 1.25, _SKIN[0]), np.linspace(-0.35, 0.35, _SKIN[1])
+    )
+    girth = 0.10 + 0.04 * build[0]
+    outline = np.array([0, 0.75, 0.85, 0.6, 1, 1, 0.75, 0.55 + 0.2 * build[1], 0.25, 0])
+    stations = [0, 0.03, 0.1, 0.15, 0.21, 0.4, 0.48, 0.7, 0.98, 1]
+    half_width = girth * np.interp(along, stations, outline)
+    body = np.abs(across) < half_width
+    side = np.abs(across) / np.maximum(half_width, 1e-3)
+
+    segments = np.cos(2 * np.pi * along * (9 + 5 * markings[0])) * (along > 0.45)
+    stripe = np.exp(-(((side - 0.7 * markings[1]) / 0.2) ** 2)) * (markings[2] - 0.3)
+    angle, frequency = np.pi * (pattern[0] - 0.5), 13 + 9 * pattern[1]
+    phase = along * np.cos(angle) + np.abs(across) * np.sin(angle) + 0.012 * _noise(random, 14)
+    patch = np.exp(-(((along - 0.2 - 0.5 * pattern[2]) / 0.3) ** 2))
+    hatching = np.cos(2 * np.pi * (frequency * phase + random.random())) * patch
+    shade = 1 - 0.3 * side**2 + 0.13 * segments - 0.35 * stripe + 0.2 * hatching
+    shade += 0.08 * _noise(random, 5) + 0.1 * _noise(random, 16)
+
+    limbs = _limbs(girth, build, random)
+    tint = np.array([0.66, 0.44, 0.22]) * random.uniform(0.6, 1.15) + random.normal(0, 0.02, 3)
+    opacity = np.maximum(body, limbs)
+    colour = np.where(body, shade, 1.1)[..., None] * tint
+    return np.dstack([colour * opacity[..., None], opacity]).astype(np.float32)
+
+
+def photograph(
+    skin: Array, length: float, size: tuple[int, int], random: np.random.Generator
+) -> tuple[Bytes, Bools]:
+    """One view, bent, rolled and turned, on blue. `length` is a share of the frame's width."""
+    import cv2  # slow to import, and every command that loads a dataset imports this module
+
+    width, height = size
+    if max(size) > _MAX_DRAWN_SIDE:  # the skin has no more detail to give
+        pixels, mask = photograph(skin, length, (-(-width // 2), -(-height // 2)), random)
+        enlarged = np.asarray(cv2.resize(pixels, size), np.uint8)
+        return enlarged, np.asarray(cv2.resize(mask * np.uint8(255), size)) > 127
+    scale = length * min(width, height * 4 / 3) / _SKIN[0] * random.uniform(0.95, 1.05)
+    if scale < 1:
+        skin = cv2.GaussianBlur(skin, (0, 0), 0.4 / scale)
+    x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in _SKIN))
+    bend, roll = float(random.normal(0, 0.0007)), float(random.uniform(0.8, 1))
+    source_y = (y - _SKIN[1] / 2 - bend * (x - _SKIN[0] * 0.4) ** 2) / roll + _SKIN[1] / 2
+    bent = cv2.remap(skin, x, source_y, cv2.INTER_LINEAR)
+    pose = cv2.getRotationMatrix2D((_SKIN[0] / 2, _SKIN[1] / 2), random.uniform(0, 360), scale)
+    pose[:, 2] += random.uniform(0.44, 0.56, 2) * size - np.array(_SKIN) / 2
+    placed = cv2.warpAffine(bent, pose, size)
+
+    light = cv2.resize(random.normal(1, 0.04, (3, 4)).astype(np.float32), size)
+    light = light * np.interp(np.linspace(0, 1, width), [0, 0.04, 0.92, 1], [0.6, 1, 1, 0.55])
+    background = light[..., None] * np.array([0.31, 0.53, 0.94], np.float32)
+    for centre in (random.random((4, 2)) * size).astype(int).tolist():
+        cv2.circle(background, centre, max(1, width // 250), (0.55, 0.7, 0.98), -1)  # bubbles
+    picture = placed[..., :3] * float(random.uniform(0.85, 1.1)) + background * (
+        1 - placed[..., 3:]
+    )
+    picture += random.standard_normal((height, width, 1), np.float32) * 0.012
+    return np.clip(picture * 255, 0, 255).astype(np.uint8), placed[..., 3] > 0.5
+
+
+def _noise(random: np.random.Generator, grain: int) -> Floats:
+    import cv2
+
+    coarse = random.standard_normal((_SKIN[1] // grain, _SKIN[0] // grain))
+    return np.asarray(cv2.resize(coarse, _SKIN, interpolation=cv2.INTER_CUBIC), np.float64)
+
+
+def _limbs(girth: float, build: Floats, random: np.random.Generator) -> Floats:
+    """Six legs, two antennae and two tails."""
+    import cv2
+
+    canvas = np.zeros(_SKIN[::-1], np.uint8)
+    leg, tail = 0.07 + 0.04 * build[2], 0.1 + 0.12 * build[3]
+    for sign in (-1, 1):
+        lines = [
+            (7, [(at, girth * 0.8), (at + lean, girth + leg), (at + lean + 0.1, girth + leg * 1.2)])
+            for at, lean in ((0.22, -0.05), (0.32, 0.02), (0.42, 0.07))
+        ]
+        lines += [
+            (2, [(0.03, 0.04), (-0.06, 0.1), (-0.12, 0.2)]),
+            (3, [(0.97, 0.01), (1 + tail, 0.08)]),
+        ]
+        for thickness, joints in lines:
+            points = np.array(joints)
+            points[1:] += random.normal(0, 0.015, points[1:].shape)
+            pixels = (points * (1, sign) + (0.15, 0.35)) * _SKIN[0] / 1.4
+            cv2.polylines(canvas, [pixels.astype(np.int32)], False, (255,), thickness, cv2.LINE_AA)
+    return canvas / 255

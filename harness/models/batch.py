@@ -6,16 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.data.folders.accounting import narrowed
-from harness.data.folders.globs import Exclusion
-from harness.data.folders.passed_over import summary
-from harness.data.folders.survey import survey_folder
+from harness.data.folders import Exclusion, summary
 from harness.data.imaging.formats import (
     HEIC_SUFFIXES,
     IMAGE_SUFFIXES,
     RAW_SUFFIXES,
     image_format,
 )
+from harness.data.survey import narrowed, survey_folder
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from harness.errors import HarnessError, HarnessWarning, Problem
 from harness.methods.dataset import Listing, PassedOver, Reading

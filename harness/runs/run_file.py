@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from harness.data.finding import MissingDataError
 from harness.data.loading import Benchmark, load_benchmark
-from harness.data.locating import MissingDataError
 from harness.data.text import assumed_encoding, decode, read_bytes
 from harness.errors import HarnessError, HarnessWarning, reworded
 from harness.methods.dataset import Reading

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.data.locating import own_name
+from harness.data.finding import own_name
 from harness.errors import HarnessError, one_for_each
 from harness.methods.registry import Registry
 from harness.store.records import Run

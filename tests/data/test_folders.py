@@ -9,8 +9,8 @@ from PIL import Image
 
 import harness
 from harness import HarnessError, HarnessWarning
-from harness.data.folders.globs import Exclusion
-from harness.data.folders.survey import survey_folder
+from harness.data.folders import Exclusion
+from harness.data.survey import survey_folder
 from harness.methods.dataset import Reading
 
 SPECIMENS = [(taxon, f"{taxon[0]}{n}") for taxon in ("Alba", "Bruna") for n in range(3)]

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.data import downloading
+from harness.data import installing
 from harness_datasets.caltech101 import Caltech101
 
 
@@ -72,7 +72,7 @@ def nested(photos):
 def mishaps(monkeypatch):
     """What the server does to the next requests: a status, or "cut". Pauses are only noted."""
     planned = SimpleNamespace(answers=[], pauses=[])
-    monkeypatch.setattr(downloading, "time", SimpleNamespace(sleep=planned.pauses.append))
+    monkeypatch.setattr(installing, "time", SimpleNamespace(sleep=planned.pauses.append))
     return planned
 
 
