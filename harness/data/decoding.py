@@ -103,7 +103,7 @@ def read_mask(
     elif region:
         raise TypeError("A region is in a photograph's pixels, so `photograph` must be given.")
     with opened(path) as picture:
-        specimen = marked_specimen(picture.decode(1), is_lossy=picture.is_lossy).specimen
+        specimen = marked_specimen(picture)
     binary = upright(Image.fromarray(specimen * np.uint8(255)), picture.orientation)
     turn = turn_to_fit(binary.size, size, orientation)
     if turn is None:

@@ -55,7 +55,7 @@ def fingerprints(
     Returns:
         The fingerprints of the files that can be read, and what is wrong with the others.
     """
-    key = digest(str(root.absolute()), 3)
+    key = digest(str(root.absolute()), 4)
     # A photograph with transparency may be its own mask, and is then looked at as a photograph.
     only_masks = {mask for _, mask in masks} - {photograph for photograph, _ in masks}
 

@@ -1,20 +1,23 @@
 """A dataset's samples, in an order that depends on their content alone, and their folds."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import field
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
-
+from typing import Literal
+from typing import NamedTuple
+from typing import Self
 import numpy as np
-
-from harness.arrays import Bytes, Ints
+from harness.arrays import Bytes
+from harness.arrays import Ints
 from harness.digests import digest
 from harness.errors import HarnessError
 
 Role = Literal["train", "validation", "test"]
 Region = tuple[int, int, int, int]
-_CORRECTED = "-corrected"
 
 
 @dataclass(frozen=True)
@@ -118,21 +121,19 @@ class Spread(NamedTuple):
     Attributes:
         storage: "float", or the name of the integer type.
         low, middle, high: the lowest, the median and the highest, but for stray pixels.
-        peak: the highest of all.
     """
 
     storage: str
     low: float
     middle: float
     high: float
-    peak: float
 
 
 class Fingerprint(NamedTuple):
     """What is known of a file.
 
     Attributes:
-        digest: starts with the content's, and also tells apart the ways of reading it.
+        digest: the content's, followed by `levels` where those were decided for its `scale`.
         width, height: as displayed, or 0 for a file that is no image.
         decoded: whether all of the image has been read.
         orientation: its EXIF tag.
@@ -150,20 +151,6 @@ class Fingerprint(NamedTuple):
     spread: Spread | None = None
     levels: Levels | None = None
     scale: str = ""
-
-    @property
-    def is_corrected(self) -> bool:
-        """Whether harness 0.1 misread the file."""
-        return _CORRECTED in self.digest
-
-    def as_formerly(self) -> "Fingerprint":
-        """With the digest that harness 0.1 gave the file."""
-        return self._replace(digest=self.digest.partition(_CORRECTED)[0])
-
-    def corrected(self, how: str = "") -> "Fingerprint":
-        """With a digest under which no run or cache entry of the former reading is found."""
-        marked = self.digest if self.is_corrected else self.digest + _CORRECTED
-        return self._replace(digest=f"{marked} {how}".rstrip())
 
 
 @dataclass(frozen=True)

@@ -84,14 +84,6 @@ def _unlike_training(
     contents: dict[Path, Fingerprint], model: Model, bit_depth: int | None
 ) -> list[Problem]:
     doubts, name, recorded = [], model.path.name, model.training.get("scales")
-    corrected = sorted(path for path, each in contents.items() if each.is_corrected)
-    if recorded is None and corrected:  # harness 0.1 recorded none, not even for 8-bit images
-        message = (
-            f"The harness that trained {name} misread some of these files. They are now read "
-            "correctly, so its answers and confidences may differ."
-        )
-        remedy = "If its training images were of the same kind, train it again."
-        doubts.append(Problem("corrected", message, remedy, corrected))
     new = {p: each for p, each in contents.items() if each.scale not in ("", *(recorded or ()))}
     if new and bit_depth is None:
         message = (

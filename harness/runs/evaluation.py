@@ -22,7 +22,6 @@ from harness.methods.live import Methods
 from harness.methods.registry import Plugins
 from harness.methods.workspace import Workspace
 from harness.runs.identity import board_of
-from harness.runs.misread import mark_misread_runs
 from harness.runs.plan import Plan, make_plan
 from harness.runs.resources import Resources
 from harness.runs.settings import Settings
@@ -147,7 +146,6 @@ def carry_out(
     """`goes_on` is asked before each fold but the first."""
     observer = observer or Observer()
     store.database.prepare()
-    mark_misread_runs(plan.benchmark, store)
     to_do = plan.to_do(store, force)
     observer.planned(plan.benchmark, len(to_do))
     errors = _work_through(to_do, plan, store, observer, goes_on) if to_do else {}

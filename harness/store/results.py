@@ -127,15 +127,6 @@ class Store:
             for row in rows:
                 replace_fold(session, row)
 
-    def mark_runs(self, board_id: str, mark: str) -> list[str]:
-        """Add a mark to a board's runs. Returns the ids of those that did not have it."""
-        with self.session(write=True) as session:
-            rows = session.scalars(select(RunRow).filter_by(board_id=board_id))
-            unmarked = [row for row in rows if mark not in row.marks]
-            for row in unmarked:
-                row.marks = [*row.marks, mark]
-            return [row.id for row in unmarked]
-
     def add_failure(self, spec: RunSpec, board: Board, fold: int, error: str) -> None:
         """Record why a fold failed. An earlier result of it stands."""
         with self.session(write=True) as session:

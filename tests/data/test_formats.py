@@ -145,7 +145,7 @@ def test_a_profile_is_applied(tmp_path, kind):
     linear = np.uint8(np.rint(((pale / 255 + 0.055) / 1.055) ** 2.4 * 255))
     path = written(tmp_path / "a", encoded(kind, linear, icc_profile=LINEAR))
     assert error(path, pale) < 3
-    assert fingerprint(path).is_corrected
+    assert fingerprint(path).digest == content_digest(path)
 
 
 def test_a_profile_leaves_transparency_white(tmp_path):

@@ -89,12 +89,6 @@ def test_a_dim_part_in_a_lossy_mask_and_inverted_and_blank_masks_are_reported(tm
     assert fingerprint(tmp_path / "b.png", is_mask=True).doubts == (("inverted mask", ""),)
 
 
-def test_a_digest_changes_only_where_the_brighter_half_is_not_the_specimen(tmp_path):
-    for name, is_corrected in [("0 and 1", False), ("parts", True), ("alpha alone", True)]:
-        MASKS[name][0].save(path := tmp_path / "mask.png")
-        assert (fingerprint(path, is_mask=True).digest != content_digest(path)) == is_corrected
-
-
 @pytest.fixture
 def pair(tmp_path):
     """Saves a photograph with an EXIF tag and a mask, and gives them with the mask's print."""
@@ -116,7 +110,7 @@ def test_a_mask_is_turned_with_its_photograph(pair, orientation, quarters, is_up
     upright = np.rot90(BODY, quarters)
     photo, path, found = pair(orientation, Image.fromarray(upright if is_upright else BODY))
     assert np.array_equal(read_mask(path, upright.shape, photograph=photo), upright)
-    assert (found.doubts, found.is_corrected) == ((), not is_upright)
+    assert (found.doubts, found.digest) == ((), content_digest(path))
 
 
 def test_a_turn_that_the_shapes_cannot_settle_is_reported(pair):
@@ -127,13 +121,12 @@ def test_a_turn_that_the_shapes_cannot_settle_is_reported(pair):
 def test_a_mask_may_be_at_any_scale(pair, size):
     photo, path, found = pair(1, BLACK_AND_WHITE.resize(size, Image.Resampling.NEAREST))
     assert (read_mask(path, BODY.shape, photograph=photo) == BODY).mean() > 0.97
-    assert (found.doubts, found.is_corrected) == ((), False)
+    assert found.doubts == ()
 
 
 @pytest.mark.parametrize("size", [(60, 80), (64, 64), (90, 60)])
 def test_a_mask_of_another_shape_is_never_stretched(pair, size):
     photo, path, found = pair(1, BLACK_AND_WHITE.resize(size))
     assert found.doubts == (("mask does not fit", f"{size[0]}x{size[1]} for 80x60"),)
-    assert found.is_corrected
     with pytest.raises(MisfitError, match="does not fit 80x60"):
         read_mask(path, BODY.shape, photograph=photo)

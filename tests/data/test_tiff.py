@@ -8,7 +8,7 @@ from PIL import Image, ImageCms
 
 from harness import HarnessError
 from harness.data.decoding import image_size, read_image
-from harness.data.fingerprints import fingerprint
+from harness.data.fingerprints import content_digest, fingerprint
 from harness.data.imaging.scales import with_scales
 
 Y, X = np.mgrid[:48, :64]
@@ -135,7 +135,6 @@ def test_a_thumbnail_is_never_taken_for_the_picture(path, is_marked):
         tiff.write(PICTURE)
     assert error(path, PICTURE) == 0
     assert doubts(path) == ({} if is_marked else {"several pages": "2 pages"})
-    assert fingerprint(path).is_corrected
 
 
 @pytest.mark.parametrize("options", [{}, {"imagej": True, "truncate": True}, {"volumetric": True}])
@@ -184,18 +183,10 @@ def test_a_linear_profile_is_applied_at_full_depth(path):
     assert error(path, GREY // 3) <= 1
 
 
-@pytest.mark.parametrize(
-    ("values", "options", "ending"),
-    [
-        (PICTURE, {"compression": "lzw"}, ""),
-        (DEEP[..., 0] >> 4, {}, ""),
-        (DEEP, {}, "-16"),
-        (np.moveaxis(DEEP, 2, 0), {"photometric": "rgb", "planarconfig": 2}, None),
-        (np.where(X + Y, DEEP[..., 0] >> 4, 65535), {}, None),
-    ],
-)
-def test_a_digest_changes_only_with_the_pixels(path, values, options, ending):
-    """`ending` is what followed the content's digest in 0.1, for the files that it read right."""
-    tifffile.imwrite(path, values, **options)
-    found = with_scales({path: fingerprint(path)}, {}, None)[path]
-    assert found.is_corrected if ending is None else found.digest[32:] == ending
+@pytest.mark.parametrize(("values", "n_readings"), [(PICTURE, 1), (DEEP >> 4, 2)])
+def test_a_digest_starts_with_the_contents_and_tells_scales_apart(path, values, n_readings):
+    tifffile.imwrite(path, values)
+    digests = {with_scales({path: fingerprint(path)}, {}, n)[path].digest for n in (None, 12, 14)}
+    assert len(digests) == n_readings
+    assert {each[:32] for each in digests} == {content_digest(path)}
+    assert (content_digest(path) in digests) == (values.dtype == np.uint8)

@@ -51,14 +51,14 @@ def test_a_new_dark_image_is_scaled_as_the_training_images_were(model, tmp_path)
     assert seen(save(tmp_path / "dark.tif", 1000), model, bit_depth=10)[0].pixels.max() == 249
 
 
-def test_a_model_that_records_no_scale_gets_the_correction_with_a_warning(model, tmp_path):
+def test_a_model_that_records_no_scale_gets_the_batchs_own_with_a_warning(model, tmp_path):
     old = replace(model, training={k: v for k, v in model.training.items() if k != "scales"})
     values = np.uint16(np.where(BODY, 1000, 4000))
     values[0, 0] = 65535
     tifffile.imwrite(tmp_path / "hot.tif", values)
     image, warned = seen(Photo(tmp_path / "hot.tif", "", "", ""), old)
     assert image.pixels[-1, -1, 0] == 249
-    assert "trained a.model misread" in warned and "records no scale" in warned
+    assert "records no scale" in warned
     Image.fromarray(np.uint8(BODY) * 200).save(tmp_path / "plain.jpg")
     assert seen(Photo(tmp_path / "plain.jpg", "", "", ""), old)[1] == ""
 

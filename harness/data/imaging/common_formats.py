@@ -112,16 +112,14 @@ def _complete_png(picture: Picture, image: ImageFile.ImageFile, content: bytes) 
     after_header = image.tile[0][2] if image.tile else 0
     if any(content.find(name, after_header) >= 0 for name in (b"eXIf", b"profile type exif")):
         # ImageMagick writes the tags after the pixels, where only decoding finds them.
-        in_header, late = picture.orientation, Image.new("1", (1, 1))
+        late = Image.new("1", (1, 1))
         image.load()
         late.info = image.info
         _find_orientation(picture, late)
-        picture.is_corrected = picture.orientation != in_header
     if content[_PNG_DEPTH_AT] == 16:
         picture.is_deep = True
-        picture.is_corrected |= "transparency" in image.info or "several pages" in picture.doubts
         if content[_PNG_COLOUR_TYPE_AT] == _PNG_GREY_WITH_ALPHA:  # which Pillow calls RGBA
-            picture.colours, picture.is_corrected = 1, True
+            picture.colours = 1
         picture.decode = lambda _: _raster(imagecodecs.png_decode(content))
 
 
@@ -148,7 +146,7 @@ def _complete_pnm(picture: Picture, image: ImageFile.ImageFile, file: BinaryIO) 
         )
     elif image.tile[0][0] == "ppm" and arguments == ("RGB", 65535):
         shape = image.height, image.width, 3
-        picture.is_deep = picture.is_corrected = True
+        picture.is_deep = True
         picture.decode = lambda _: _raster(np.ndarray(shape, ">u2", _content(file), start))
 
 

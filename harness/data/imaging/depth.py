@@ -41,7 +41,7 @@ def spread_of(values: Array) -> Spread:
     some = some[np.isfinite(some)]
     middle = float(np.median(some.astype(np.float64))) if some.size else 0.0
     low, high = outer_values(values)
-    return Spread(storage_of(values), low, middle, high, float(values.max()))
+    return Spread(storage_of(values), low, middle, high)
 
 
 def storage_of(values: Array) -> str:

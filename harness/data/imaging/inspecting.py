@@ -17,17 +17,13 @@ def inspect_image(path: Path, content: str, *, decode: bool) -> Fingerprint:
     with opened(path) as picture:
         is_decoded = decode or picture.is_deep
         pixels = picture.decode(_THUMBNAIL_SIDE / max(picture.size)) if is_decoded else None
-        if profile_to_apply(picture):
-            picture.is_corrected = True
-        elif picture.profile and changes_colours(picture.profile) is not False:
+        unused = None if profile_to_apply(picture) else picture.profile
+        if unused and changes_colours(unused) is not False:
             picture.doubts["unusable profile"] = ""
         if not (picture.is_deep and isinstance(pixels, Raster)):
             return _fingerprint(picture, content, is_decoded)
         if lacks_numbers(pixels.values):
             picture.doubts["not a number"] = ""
-        if pixels.values.shape[2] > 1:
-            # Runs that read only the high bytes of such a file must not be reused.
-            content += "-16"
         levels = stated_levels(picture, pixels)
         found = _fingerprint(picture, content, is_decoded)
         return found._replace(spread=spread_of(pixels.values), levels=levels)
@@ -38,13 +34,10 @@ def inspect_mask(path: Path, content: str, *, decode: bool) -> Fingerprint:
     with opened(path) as picture:
         is_decoded = decode or not picture.is_binary
         if is_decoded:
-            marked = marked_specimen(picture.decode(1), is_lossy=picture.is_lossy)
-            picture.doubts |= marked.doubts
-            picture.is_corrected |= marked.is_corrected
+            marked_specimen(picture)
         return _fingerprint(picture, content, is_decoded)
 
 
 def _fingerprint(picture: Picture, content: str, is_decoded: bool) -> Fingerprint:
     doubts = tuple(picture.doubts.items())
-    found = Fingerprint(content, *picture.upright_size, is_decoded, picture.orientation, doubts)
-    return found.corrected() if picture.is_corrected else found
+    return Fingerprint(content, *picture.upright_size, is_decoded, picture.orientation, doubts)

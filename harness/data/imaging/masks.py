@@ -1,12 +1,10 @@
 """Which pixels of a mask file are the specimen, and how the mask lies on its photograph."""
 
-from typing import NamedTuple
-
 import numpy as np
 from PIL import Image
 
 from harness.arrays import Array, Bools
-from harness.data.imaging.picture import ON_ITS_SIDE, Raster, without_alpha
+from harness.data.imaging.picture import ON_ITS_SIDE, Picture, Raster
 
 _SMALL_LABEL = 64
 """Values below this are numbers of parts or of animals, and never shades of white."""
@@ -17,24 +15,13 @@ _VOID, _VOID_COLOUR = 255, 0xE0E0C0
 _ASPECT_SLACK = 0.01
 
 
-class Marked(NamedTuple):
-    """The specimen in a mask, with details of doubts by kind as in `Picture`.
-
-    `is_corrected` says that it is not simply the brighter half, which harness 0.1 took.
-    """
-
-    specimen: Bools
-    doubts: dict[str, str]
-    is_corrected: bool
-
-
-def marked_specimen(pixels: Image.Image | Raster, *, is_lossy: bool) -> Marked:
-    """Read a mask of two values, of labels, of shades or of transparency."""
-    doubts: dict[str, str] = {}
-    values, alpha = _channels(pixels)
+def marked_specimen(picture: Picture) -> Bools:
+    """Read a mask of two values, of labels, of shades or of transparency, and add to its doubts."""
+    doubts = picture.doubts
+    values, alpha = _channels(picture.decode(1))
     if alpha is not None and alpha.min() < alpha.max():
         specimen = _by_transparency(values, alpha > alpha.max() / 2, doubts)
-    elif is_lossy:
+    elif picture.is_lossy:
         specimen = _by_shade(values, doubts)
     else:
         specimen = _by_value(values, doubts)
@@ -42,9 +29,7 @@ def marked_specimen(pixels: Image.Image | Raster, *, is_lossy: bool) -> Marked:
         doubts["inverted mask"] = ""
     if not specimen.any():
         doubts["blank mask"] = ""
-    shown = _grey(values) if isinstance(pixels, Raster) else np.asarray(without_alpha(pixels, "L"))
-    half = shown.max() / 2 if shown.dtype.kind == "f" else shown.max() // 2
-    return Marked(specimen, doubts, not np.array_equal(specimen, shown > half))
+    return specimen
 
 
 def turn_to_fit(mask: tuple[int, int], photograph: tuple[int, int], orientation: int) -> int | None:

@@ -11,7 +11,7 @@ from harness.methods.samples import Fingerprint
 def with_fits(
     contents: Mapping[Path, Fingerprint], pairs: Iterable[tuple[Path, Path]]
 ) -> dict[Path, Fingerprint]:
-    """The fingerprints, with the masks of (photograph, mask) marked that are turned or in doubt."""
+    """The fingerprints, with the doubts about how the mask of each (photograph, mask) lies."""
     fitted = dict(contents)
     for photo_path, path in pairs:
         photo, mask = contents.get(photo_path), contents.get(path)
@@ -21,10 +21,8 @@ def with_fits(
         turn = turn_to_fit(size, photo_size, photo.orientation)
         if turn is None:
             sizes = f"{mask.width}x{mask.height} for {photo.width}x{photo.height}"
-            fitted[path] = mask.corrected()._replace(doubts=(("mask does not fit", sizes),))
-        elif turn != 1:
-            fitted[path] = mask.corrected()
-        elif _fits_either_way(mask, photo):
+            fitted[path] = mask._replace(doubts=(("mask does not fit", sizes),))
+        elif turn == 1 and _fits_either_way(mask, photo):
             fitted[path] = mask._replace(doubts=(*mask.doubts, ("mask either way", "")))
     return fitted
 

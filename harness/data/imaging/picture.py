@@ -60,7 +60,6 @@ class Picture:
         colours: its number of colour channels: 1, 3 or 4.
         is_binary, is_deep: whether a value takes one bit, or more than 8.
         is_lossy: whether its format blurs values.
-        is_corrected: whether harness 0.1 gave other pixels for it, whatever its levels.
         doubts: the details of what is doubtful about it, by the kinds of `reporting.py`.
     """
 
@@ -72,7 +71,6 @@ class Picture:
     is_binary: bool = False
     is_deep: bool = False
     is_lossy: bool = False
-    is_corrected: bool = False
     doubts: dict[str, str] = field(default_factory=dict)
 
     @property

@@ -28,7 +28,7 @@ def with_scales(
         bit_depth: the bits in use, if the user has said.
 
     Returns:
-        The fingerprints, with `scale`, `levels` and the doubts that those raise.
+        The fingerprints, with `scale`, `levels`, a digest that holds those, and their doubts.
     """
     by_storage: dict[str, dict[Path, Spread]] = defaultdict(dict)
     for path, each in contents.items():
@@ -37,9 +37,15 @@ def with_scales(
     settled = dict(contents)
     for storage, spreads in by_storage.items():
         for path, (name, levels) in _scales(storage, spreads, known, bit_depth).items():
-            doubts = contents[path].doubts + _doubts(spreads[path], levels)
-            settled[path] = contents[path]._replace(scale=name, levels=levels, doubts=doubts)
-    return {path: _marked(each) for path, each in settled.items()}
+            found = contents[path]
+            settled[path] = found._replace(
+                # The same bytes give other pixels on another scale.
+                digest=f"{found.digest} {float(levels.black)} to {float(levels.white)}",
+                doubts=found.doubts + _doubts(spreads[path], levels),
+                levels=levels,
+                scale=name,
+            )
+    return settled
 
 
 def scales_of(contents: Mapping[Path, Fingerprint]) -> dict[str, Levels]:
@@ -100,15 +106,3 @@ def _doubts(spread: Spread, levels: Levels) -> tuple[tuple[str, str], ...]:
     if 0 < spread.high - spread.low < _width(levels) / _FAINT:
         return (("faint", scale),)
     return ()
-
-
-def _marked(found: Fingerprint) -> Fingerprint:
-    """Add the levels to the digest, where harness 0.1 took others from the brightest pixel."""
-    if not (found.spread and found.levels):
-        return found
-    black, white = map(float, found.levels)
-    whites = (1, 255, 1023, 4095, 16383)
-    former = next((top for top in whites if found.spread.peak <= top), 65535)
-    if (black, white) == (0, former) and not found.is_corrected:
-        return found
-    return found.corrected(f"{black} to {white}")

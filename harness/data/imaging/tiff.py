@@ -4,7 +4,6 @@ import logging
 from itertools import islice
 from typing import Any, BinaryIO
 
-import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
@@ -54,7 +53,6 @@ def open_tiff(file: BinaryIO) -> Picture:
         colours=3 if main.photometric == PHOTOMETRIC.PALETTE else channels.colours,
         is_deep=channels.is_deep,
         is_lossy=main.compression in _JPEG,
-        is_corrected=main is not pages[0] or not _is_ordinary(main),
     )
     previews = [page for page in pages if not (page in full_size or page.is_subifd)]
     count = max(len(tiff.pages) - len(previews), main.imagedepth, _imagej_planes(tiff))
@@ -82,25 +80,3 @@ def _imagej_planes(tiff: TiffFile) -> int:
     metadata: dict[str, Any] = tiff.imagej_metadata or {}
     planes = metadata.get("images")
     return planes if isinstance(planes, int) else 1
-
-
-def _is_ordinary(page: TiffPage) -> bool:
-    """Whether Pillow and OpenCV, which harness 0.1 used, give the same values as tifffile."""
-    channels = channels_of(page)
-    if page.compression in _JPEG or channels.are_bands or channels.is_premultiplied:
-        return False
-    if page.planarconfig != 1 and page.samplesperpixel > channels.colours:
-        return False
-    if page.photometric == PHOTOMETRIC.PALETTE:
-        return page.colormap is not None and page.colormap.max() > 255 and channels.alpha is None
-    if not channels.is_deep:
-        is_lab = page.photometric in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
-        return "PhotometricInterpretation" in page.tags and not is_lab
-    is_plain_integer = page.dtype == np.uint16 and page.bitspersample == 16
-    is_plain_float = page.dtype == np.float32 and page.parent.byteorder == "<"
-    return (
-        page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
-        and (is_plain_integer or is_plain_float)
-        and page.planarconfig == 1
-        and page.samplesperpixel == channels.colours
-    )
