@@ -15,7 +15,8 @@ import numpy as np
 import harness
 from harness import Sample, locations
 from harness.arrays import Bools, Bytes
-from harness.data.decoding import read_image, read_mask
+from harness.data.imaging.masks import read_mask
+from harness.data.imaging.reading import read_image
 from harness.vision.hessian_affine import hessian_affine
 from harness.vision.pcbr import pcbr
 from harness.vision.region_sift import region_sift

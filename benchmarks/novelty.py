@@ -17,8 +17,8 @@ from PIL import Image
 import harness
 from harness import Benchmark, locations, vision
 from harness.arrays import Bytes
-from harness.data.decoding import read_image
 from harness.data.folds import SpecimenFolds
+from harness.data.imaging.reading import read_image
 
 _OF_EACH_KIND = 100
 

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from harness import Dataset, Listing, Protocol, hookimpl, vision
-from harness.data.decoding import read_image
 from harness.data.folds import PublisherFolds, SpecimenFolds
+from harness.data.imaging.reading import read_image
 from harness.data.listing import any_listing
 from harness.methods.samples import Samples
 from harness_datasets._protocols import SINGLE_SCALE, specimen_protocols

@@ -11,12 +11,12 @@ import numpy as np
 from harness import vision
 from harness.arrays import Bytes
 from harness.data.cut_outs import cut_out_doubts
-from harness.data.decoding import read_image
 from harness.data.finding import Found, find_samples
 from harness.data.folders import by_reason
 from harness.data.folds import GroupFolds
 from harness.data.frames import are_one_picture, flawed_cut_outs
-from harness.data.imaging.reporting import reading_doubts, with_scale_summary
+from harness.data.imaging.reading import read_image, reading_doubts
+from harness.data.imaging.scales import with_scale_summary
 from harness.data.spellings import similar_labels
 from harness.errors import HarnessError, Problem, UnreadableError
 from harness.methods.dataset import Reading

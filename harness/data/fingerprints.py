@@ -6,8 +6,8 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from harness.data.imaging.inspecting import inspect_image, inspect_mask
-from harness.data.imaging.pairing import with_fits
+from harness.data.imaging.masks import inspect_mask, with_fits
+from harness.data.imaging.reading import inspect_image
 from harness.data.imaging.scales import with_scales
 from harness.digests import digest
 from harness.errors import UnreadableError

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness import vision
-from harness.data.decoding import read_image
 from harness.data.finding import find_protocol
+from harness.data.imaging.reading import read_image
 from harness.errors import plugin_code
 from harness.methods.dataset import Dataset
 from harness.methods.extraction import Extraction

@@ -17,7 +17,7 @@ from harness.data.class_folders import (
     specimen_rule,
 )
 from harness.data.folders import Exclusion, scan, split_role
-from harness.data.imaging.formats import IMAGE_SUFFIXES
+from harness.data.imaging.reading import IMAGE_SUFFIXES
 from harness.data.manifest import find_manifest, load_manifest
 from harness.data.specimen_rules import NAMED, specimen_doubts
 from harness.data.survey import narrowed, survey_folder, unusable_doubts, with_other_files

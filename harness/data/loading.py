@@ -12,7 +12,8 @@ import numpy as np
 from harness.data.finding import Found, files_of, find_protocol, find_samples
 from harness.data.folders import summary
 from harness.data.folds import GroupFolds, check_folds
-from harness.data.imaging.reporting import reading_doubts, with_scale_summary
+from harness.data.imaging.reading import reading_doubts
+from harness.data.imaging.scales import with_scale_summary
 from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
 from harness.digests import digest

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.data.decoding import read_image
 from harness.data.folders import (
     as_regex,
     compiled,
@@ -23,7 +22,7 @@ from harness.data.folders import (
     speaks_of_masks,
     within,
 )
-from harness.data.imaging.formats import IMAGE_SUFFIXES
+from harness.data.imaging.reading import IMAGE_SUFFIXES, read_image
 from harness.errors import HarnessError, Problem, UnreadableError
 from harness.text import readable_name, relative_path, some
 

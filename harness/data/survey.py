@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.data.folders import Exclusion, Tree, exclude_option, scan
-from harness.data.imaging.formats import (
+from harness.data.imaging.reading import (
     HEIC_SUFFIXES,
     IMAGE_SUFFIXES,
     RAW_SUFFIXES,

@@ -9,8 +9,8 @@ import numpy as np
 
 from harness import vision
 from harness.arrays import Array, Bools, Bytes, Floats
-from harness.data.decoding import image_size
 from harness.data.given_descriptors import Form, form_of, read_descriptors
+from harness.data.imaging.reading import image_size
 from harness.digests import routine_versions
 from harness.errors import HarnessError, MethodError, defined_at
 from harness.features.files import ImageFile

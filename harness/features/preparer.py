@@ -9,7 +9,7 @@ import numpy as np
 
 from harness import locations
 from harness.arrays import Bools, Bytes
-from harness.data.decoding import image_size
+from harness.data.imaging.reading import image_size
 from harness.digests import digest, routine_versions
 from harness.features.files import ImageFile
 from harness.features.preparing import FoundMask, framed, prepare, refuse_if_changed, specimen_mask

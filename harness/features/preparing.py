@@ -8,8 +8,9 @@ import numpy as np
 
 from harness import vision
 from harness.arrays import Bools, Bytes
-from harness.data.decoding import MisfitError, read_image, read_mask
 from harness.data.fingerprints import content_digest
+from harness.data.imaging.masks import MisfitError, read_mask
+from harness.data.imaging.reading import read_image
 from harness.errors import FileError
 from harness.features.files import ImageFile
 from harness.methods.extraction import Extraction

@@ -1,18 +1,14 @@
 """A dataset's samples, in an order that depends on their content alone, and their folds."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
-from typing import NamedTuple
-from typing import Self
+from typing import Literal, NamedTuple, Self
+
 import numpy as np
-from harness.arrays import Bytes
-from harness.arrays import Ints
+
+from harness.arrays import Bytes, Ints
 from harness.digests import digest
 from harness.errors import HarnessError
 

@@ -7,12 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.data.folders import Exclusion, summary
-from harness.data.imaging.formats import (
-    HEIC_SUFFIXES,
-    IMAGE_SUFFIXES,
-    RAW_SUFFIXES,
-    image_format,
-)
+from harness.data.imaging.reading import HEIC_SUFFIXES, IMAGE_SUFFIXES, RAW_SUFFIXES, image_format
 from harness.data.survey import narrowed, survey_folder
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from harness.errors import HarnessError, HarnessWarning, Problem

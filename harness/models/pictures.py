@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from harness.arrays import Bytes, Floats, Ints
-from harness.data.decoding import read_image
+from harness.data.imaging.reading import read_image
 from harness.methods.samples import Levels
 
 EXAMPLE_SIDE = 360

@@ -3,7 +3,8 @@ import pytest
 from PIL import Image
 
 from harness import HarnessError
-from harness.data.decoding import image_size, read_image, read_mask
+from harness.data.imaging.masks import read_mask
+from harness.data.imaging.reading import image_size, read_image
 
 RAMP = np.tile(np.arange(0, 256, 5, dtype=np.uint8), (20, 1))
 

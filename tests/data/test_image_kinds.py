@@ -11,8 +11,8 @@ from PIL import Image
 
 from harness import HarnessError
 from harness.data import archives
-from harness.data.decoding import read_image
-from harness.data.imaging import common_formats
+from harness.data.imaging import reading
+from harness.data.imaging.reading import read_image
 
 Y, X = np.mgrid[:40, :64]
 PICTURE = np.dstack([X * 4, Y * 6, 255 - X - Y]).astype(np.uint8)
@@ -81,7 +81,7 @@ def test_heic_is_read_through_its_extra_or_refused_by_name(tmp_path, monkeypatch
         tmp_path / "a.HEIC", quality=95
     )
     assert np.abs(read_image(tmp_path / "a.HEIC") - PICTURE.astype(int)).mean() < 4
-    monkeypatch.setattr(common_formats, "find_spec", lambda _: None)
+    monkeypatch.setattr(reading, "find_spec", lambda _: None)
     with pytest.raises(HarnessError, match=r"a\.HEIC.*pip install pillow-heif"):
         read_image(tmp_path / "a.HEIC")
 

@@ -5,9 +5,8 @@ import pytest
 import tifffile
 from PIL import Image, ImageFilter, ImageOps
 
-from harness.data.decoding import MisfitError, read_mask
 from harness.data.fingerprints import content_digest, fingerprint
-from harness.data.imaging.pairing import with_fits
+from harness.data.imaging.masks import MisfitError, read_mask, with_fits
 
 Y, X = np.mgrid[:60, :80]
 BODY = ((X - 34) / 24) ** 2 + ((Y - 24) / 12) ** 2 < 1

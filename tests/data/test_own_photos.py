@@ -60,7 +60,7 @@ def test_the_default_handling_follows_the_images_and_is_printed(cli, lab):
 
 def test_real_specimens_are_plain_and_real_scenes_are_not(real_data):
     assert harness.load_benchmark(real_data("stonefly9-sample")).protocol.name == "aligned"
-    from harness.data.decoding import read_image
+    from harness.data.imaging.reading import read_image
 
     for name, expected in (("stonefly9-sample", 1), ("flowers17", 0)):
         photos = sorted(real_data(name).rglob("*.jpg"))

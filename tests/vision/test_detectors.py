@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from harness import vision
-from harness.data.decoding import read_image
+from harness.data.imaging.reading import read_image
 from harness.vision.hessian_affine import hessian_affine
 from harness.vision.pcbr import pcbr
 from harness.vision.region_sift import region_sift

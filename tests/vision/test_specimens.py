@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from harness import vision
-from harness.data.decoding import read_image, read_mask
+from harness.data.imaging.masks import read_mask
+from harness.data.imaging.reading import read_image
 from harness.vision.specimens import cut_out, without_specks
 
 

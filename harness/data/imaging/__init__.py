@@ -1,1 +1,1 @@
-"""The parts of `harness.data.decoding`: formats, their readers, depth, colour and masks."""
+"""Reading images and masks. `reading` leads from a file to its pixels."""

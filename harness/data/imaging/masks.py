@@ -1,10 +1,17 @@
 """Which pixels of a mask file are the specimen, and how the mask lies on its photograph."""
 
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
 import numpy as np
 from PIL import Image
 
 from harness.arrays import Array, Bools
-from harness.data.imaging.picture import ON_ITS_SIDE, Picture, Raster
+from harness.data.imaging.pixels import ON_ITS_SIDE, Picture, Raster, upright
+from harness.data.imaging.reading import fingerprint_of, opened, refuse_if_outside
+from harness.errors import UnreadableError
+from harness.methods.samples import Fingerprint
 
 _SMALL_LABEL = 64
 """Values below this are numbers of parts or of animals, and never shades of white."""
@@ -163,3 +170,99 @@ def _grey(values: Array) -> Array:
     if values.shape[2] == 1:
         return values[..., 0]
     return np.asarray(values @ np.array([0.299, 0.587, 0.114], np.float32))
+
+
+def with_fits(
+    contents: Mapping[Path, Fingerprint], pairs: Iterable[tuple[Path, Path]]
+) -> dict[Path, Fingerprint]:
+    """The fingerprints, with the doubts about how the mask of each (photograph, mask) lies."""
+    fitted = dict(contents)
+    for photo_path, path in pairs:
+        photo, mask = contents.get(photo_path), contents.get(path)
+        if not (photo and mask and photo.width):
+            continue
+        size, photo_size = (mask.width, mask.height), (photo.width, photo.height)
+        turn = turn_to_fit(size, photo_size, photo.orientation)
+        if turn is None:
+            sizes = f"{mask.width}x{mask.height} for {photo.width}x{photo.height}"
+            fitted[path] = mask._replace(doubts=(("mask does not fit", sizes),))
+        elif turn == 1 and _fits_either_way(mask, photo):
+            fitted[path] = mask._replace(doubts=(*mask.doubts, ("mask either way", "")))
+    return fitted
+
+
+def _fits_either_way(mask: Fingerprint, photo: Fingerprint) -> bool:
+    """Whether the photograph's tag turns it without changing its shape, and the mask has none."""
+    if photo.orientation == 1 or mask.orientation != 1:
+        return False
+    is_square = same_shape((photo.width, photo.height), (photo.height, photo.width))
+    return is_square or photo.orientation not in ON_ITS_SIDE
+
+
+class MisfitError(UnreadableError):
+    """A mask has another aspect ratio than its photograph."""
+
+
+def read_mask(
+    path: Path,
+    shape: tuple[int, int],
+    *,
+    photograph: Path | None = None,
+    region: tuple[int, int, int, int] | None = None,
+) -> Bools:
+    """Read a mask of any resolution: two values, labels, a palette or transparency.
+
+    Args:
+        path: the mask's file.
+        shape: the (height, width) to scale it to.
+        photograph: the image that it belongs to. A mask that fits the photograph's stored
+            pixels is turned as the photograph's EXIF tag turns those.
+        region: read only what lies on this (x, y, width, height) of the upright `photograph`.
+
+    Returns:
+        True on the specimen.
+
+    Raises:
+        MisfitError: if it would have to be stretched.
+    """
+    size, orientation = (shape[1], shape[0]), 1
+    if photograph:
+        with opened(photograph) as picture:
+            size, orientation = picture.upright_size, picture.orientation
+            if region:
+                refuse_if_outside(region, size)
+    elif region:
+        raise TypeError("A region is in a photograph's pixels, so `photograph` must be given.")
+    with opened(path) as picture:
+        specimen = marked_specimen(picture)
+    binary = upright(Image.fromarray(specimen * np.uint8(255)), picture.orientation)
+    turn = turn_to_fit(binary.size, size, orientation)
+    if turn is None:
+        cause = f"it is {binary.width}x{binary.height}, which does not fit {size[0]}x{size[1]}"
+        remedy = "Export it for the whole photograph, at any scale."
+        raise MisfitError(f"Cannot use the mask {path}", cause, remedy)
+    binary, box = upright(binary, turn), None
+    if region:
+        binary, box = _around(region, binary, size)
+    return np.asarray(binary.resize(shape[::-1], Image.Resampling.BILINEAR, box)) > 127
+
+
+def _around(
+    region: tuple[int, int, int, int], mask: Image.Image, photograph: tuple[int, int]
+) -> tuple[Image.Image, tuple[float, float, float, float]]:
+    """The mask's pixels that touch a region of its photograph, and the region's box in those."""
+    x, y, width, height = region
+    left, right = (edge * mask.width / photograph[0] for edge in (x, x + width))
+    top, bottom = (edge * mask.height / photograph[1] for edge in (y, y + height))
+    x, y = int(left), int(top)
+    touched = mask.crop((x, y, math.ceil(right), math.ceil(bottom)))
+    return touched, (left - x, top - y, right - x, bottom - y)
+
+
+def inspect_mask(path: Path, content: str, *, decode: bool) -> Fingerprint:
+    """Read the pixels too, unless `decode` is not set and they have one bit each."""
+    with opened(path) as picture:
+        is_decoded = decode or not picture.is_binary
+        if is_decoded:
+            marked_specimen(picture)
+        return fingerprint_of(picture, content, is_decoded)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PurePath
 
-from harness.data.imaging.formats import IMAGE_SUFFIXES
+from harness.data.imaging.reading import IMAGE_SUFFIXES
 from harness.data.spellings import visible
 from harness.data.tables.delimited import SEPARATORS, delimited_rows
 from harness.data.tables.headings import (

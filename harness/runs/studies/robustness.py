@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 from harness.arrays import Ints
-from harness.data.decoding import read_image, read_mask
 from harness.data.fingerprints import fingerprints
+from harness.data.imaging.masks import read_mask
+from harness.data.imaging.reading import read_image
 from harness.data.loading import Benchmark
 from harness.errors import FileError, HarnessError
 from harness.methods.samples import Fold, Sample, Samples

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from harness.data.board_images import images_root
-from harness.data.decoding import read_image
+from harness.data.imaging.reading import read_image
 from harness.errors import FileError, HarnessError, HarnessWarning
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import Confused, confusion_matrix, most_confused, tests_of
