@@ -17,10 +17,10 @@ import harness
 from harness import Benchmark, TrainingImages, vision
 from harness.arrays import Floats
 from harness.methods.tuning import inner_folds
-from harness.stats.out_of_fold import gather_scores
-from harness_methods._classifiers import svm_problem
-from harness_methods._local_search import LocalSearch
-from harness_methods.llc import Llc
+from harness.stats.dealing import gather_scores
+from harness_methods._search import LocalSearch
+from harness_methods.bag_of_words import Llc
+from harness_methods.classifiers import svm_problem
 
 _WORDS = 1024
 

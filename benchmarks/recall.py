@@ -8,7 +8,7 @@ import typer
 
 import harness
 from benchmarks.search import K, Truth
-from harness_methods._local_search import index_training, shard_points
+from harness_methods._search import index_training, shard_points
 from harness_methods.ldc import Ldc
 
 

@@ -11,15 +11,15 @@ from harness.features.files import fold_data
 from harness.features.preparing import prepare
 from harness.parallel import thread_map
 from harness_methods import coders, poolings
+from harness_methods.bag_of_words import Llc
 from harness_methods.ldc import Ldc
-from harness_methods.llc import Llc
 
 
 def run(inputs: Inputs) -> Iterator[Comparison]:
     train, test = inputs.views
     method = Llc()
     method.learn(train)
-    coder = partial(coders.llc, words=vision.Codebook(method.dictionary_, 128))
+    coder = partial(coders.llc, words=vision.Codebook(method.encoders_[0].dictionary, 128))
     unseen = all_points(test, 100)
     files, extraction = fold_data(inputs.flowers, 0).train, inputs.flowers.extraction
     print(

@@ -16,9 +16,9 @@ from benchmarks.common import timed
 from harness import Benchmark, Images, TrainingImages, vision
 from harness.arrays import Floats
 from harness.features.files import scoring_order
-from harness_methods._classifiers import fit_svm
-from harness_methods._local_search import LocalSearch, index_training
-from harness_methods.llc import Llc
+from harness_methods._search import LocalSearch, index_training
+from harness_methods.bag_of_words import Llc
+from harness_methods.classifiers import fit_svm
 
 
 def main(dataset: str, data: Path | None = None, threads: int = os.cpu_count() or 1) -> None:

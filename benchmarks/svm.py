@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import Comparison, Inputs, timed
 from harness import vision
-from harness_methods.llc import Llc
+from harness_methods.bag_of_words import Llc
 
 
 def run(inputs: Inputs) -> Iterator[Comparison]:

@@ -51,7 +51,9 @@ from .methods.stages import stage as stage
 from .methods.tuning import Auto as Auto
 from .methods.tuning import candidates as candidates
 from .methods.tuning import choose as choose
+from .methods.tuning import inner_folds as inner_folds
 from .methods.tuning import out_of_fold_scores as out_of_fold_scores
+from .methods.tuning import scores_held_out as scores_held_out
 from .methods.workspace import Workspace as Workspace
 from .models.estimator import as_estimator as as_estimator
 from .models.identification import Identification as Identification
@@ -77,7 +79,7 @@ from .runs.studies.running import study as study
 from .runs.studies.study_file import study_file as study_file
 from .state.cache import Cache as Cache
 from .state.saving import saveable as saveable
-from .stats.out_of_fold import OutOfFold as OutOfFold
+from .stats.dealing import OutOfFold as OutOfFold
 from .store.records import Run as Run
 from .store.results import Store as Store
 from .store.transfer import export_runs as export_runs

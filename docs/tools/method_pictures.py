@@ -18,8 +18,8 @@ import harness
 from harness import Images, vision
 from harness.arrays import Array, Bytes, Floats, Ints
 from harness.features.files import scoring_order
-from harness.networks.canvas import Canvas, Variation
-from harness.networks.frozen import read_layers
+from harness.networks.loading import read_layers
+from harness.networks.regime import Canvas, Variation
 from harness.output import COLOURS
 from harness.vision.prepared import Prepared
 

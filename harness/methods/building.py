@@ -18,8 +18,7 @@ from harness.methods.parameters import Parameter, parameters_of
 from harness.methods.recipe import Members, Recipe, member_parameters, member_values
 from harness.methods.registry import Registry, method_version, run_version
 from harness.output import OutputKind, output_file
-from harness.state.container import StateError, is_container
-from harness.state.saving import read_state, write_state
+from harness.state.saving import StateError, is_container, read_state, write_state
 from harness.text import plain_name
 
 Values = Mapping[str, Any]

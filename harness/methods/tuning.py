@@ -12,9 +12,8 @@ from harness.errors import MethodError
 from harness.methods.images import Images, TrainingImages
 from harness.methods.method import Method
 from harness.methods.recipe import Recipe, checked_scores
-from harness.stats.dealing import inner_splits
+from harness.stats.dealing import OutOfFold, gather_scores, inner_splits
 from harness.stats.metrics import METRICS
-from harness.stats.out_of_fold import OutOfFold, gather_scores
 
 Auto = Literal["auto"]
 """The value of a parameter that is chosen inside each training fold."""

@@ -8,8 +8,7 @@ from typing import IO, Any, Self
 from harness.arrays import Bytes, Floats
 from harness.errors import HarnessError
 from harness.output import OutputKind, output_file
-from harness.state.container import StateError
-from harness.state.saving import read_state, write_state
+from harness.state.saving import StateError, read_state, write_state
 
 FORMAT = 1
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.arrays import Floats, Ints
 from harness.models.calibration import Calibration, calibrate
-from harness.stats.out_of_fold import OutOfFold, gather_scores
+from harness.stats.dealing import OutOfFold, gather_scores
 from harness.store.records import ClassScores, Run
 
 

@@ -10,8 +10,7 @@ from scipy import special
 from harness.arrays import Array, Bools, Floats, Ints
 from harness.errors import HarnessError
 from harness.models.gallery import Gallery
-from harness.stats.dealing import inner_splits
-from harness.stats.out_of_fold import OutOfFold
+from harness.stats.dealing import OutOfFold, inner_splits
 
 USUAL_SHARE = 0.1
 _SURELY = 0.9

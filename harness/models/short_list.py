@@ -15,8 +15,8 @@ from harness.models.held_out import held_out_scores
 from harness.parallel import core_count
 from harness.runs.evaluation import Observer, carry_out
 from harness.runs.plan import Plan, lacking_for
-from harness.stats.selection import optimism
 from harness.stats.specimens import specimen_scores
+from harness.stats.uncertainty import optimism
 from harness.store.records import Run, RunSpec
 from harness.store.results import Store
 

@@ -1,19 +1,116 @@
-"""Building a backbone. No code and no pickle in its files is run."""
+"""Finding, building and reading a backbone. No code and no pickle in its files is run."""
 
+import json
 import threading
-from collections.abc import Callable
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
+import numpy as np
+
+from harness.arrays import Bytes, Floats
+from harness.data.fingerprints import content_digest
+from harness.digests import digest
 from harness.errors import MethodError
-from harness.networks.memory import memory_errors
-from harness.networks.weights import Design, design_of, lacking_modules, weights_of
 
 if TYPE_CHECKING:
-    from harness.networks.backbone import Backbone
+    from harness.networks.backbones import Backbone
 
+
+_INSTALL = "specimen-harness[networks]"
+_FILES = ["config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json"]
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 _loading = threading.Lock()
+
+
+class Design(TypedDict):
+    """All that it takes to build a backbone without its weights: its two files of settings."""
+
+    config: dict[str, Any]
+    preprocessor: dict[str, Any]
+
+
+def folder_digest(name: str) -> str | None:
+    """What the network in this folder is, wherever it lies. None if it is no folder."""
+    folder = Path(name).expanduser()
+    files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
+    return digest([content_digest(file) for file in files]) if folder.is_dir() else None
+
+
+def backbone_identity(name: str) -> str:
+    """What a run's id holds of a backbone. It needs no download."""
+    return folder_digest(name) or name
+
+
+@cache
+def weights_of(name: str) -> tuple[Path, str]:
+    """Its folder and its digest. It is downloaded once, and never updated after that."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        folder = _downloaded(name)
+    if not _is_whole(folder):
+        raise MethodError(
+            f"Cannot get the backbone {name}: it has no config.json and .safetensors weights. "
+            "Other formats can run code, and are not read: convert it, or choose another backbone."
+        )
+    return folder, folder_digest(str(folder)) or ""
+
+
+def design_of(name: str) -> Design:
+    def read(file: Path) -> dict[str, Any]:
+        try:
+            return dict(json.loads(file.read_bytes())) if file.is_file() else {}
+        except (ValueError, TypeError) as error:
+            raise MethodError(f"Cannot read {file}: {error}. Get the backbone again.") from error
+
+    folder = weights_of(name)[0]
+    return Design(
+        config=read(folder / "config.json"), preprocessor=read(folder / "preprocessor_config.json")
+    )
+
+
+def lacking_modules(modules: Iterable[str]) -> str | None:
+    """The sentence that says what to install, if anything."""
+    missing = ", ".join(module for module in modules if not find_spec(module))
+    return f"It needs {missing}: run `pip install '{_INSTALL}'`." if missing else None
+
+
+def _downloaded(name: str) -> Path:
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and _is_whole(Path(config).parent):
+            return Path(config).parent
+        return _download(name)
+    except Exception as error:  # the hub's client raises many kinds
+        cause = str(error).strip().split("\n")[0].rstrip(".")
+        raise MethodError(
+            f"Cannot get the backbone {name}: {cause}. Check the name, such as "
+            "timm/resnet18.a1_in1k, and the connection, or give a folder with "
+            "--set backbone=FOLDER."
+        ) from None
+
+
+def _download(name: str) -> Path:
+    """File by file, since `snapshot_download` needs a listing that some mirrors do not serve."""
+    from huggingface_hub import hf_hub_download, model_info
+    from huggingface_hub.utils import disable_progress_bars
+
+    disable_progress_bars()
+    for file in (Path(each.rfilename) for each in model_info(name).siblings or ()):
+        if not file.parent.name and any(map(file.match, _FILES)) and file.name != "config.json":
+            hf_hub_download(name, file.name)
+    # It comes last, so that a download that broke off is never taken for a whole one.
+    return Path(hf_hub_download(name, "config.json")).parent
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
 
 
 def load_backbone(name: str) -> "Backbone":
@@ -38,9 +135,11 @@ def build_backbone(name: str, design: Design, folder: Path | None = None) -> "Ba
     is_timm = "architecture" in design["config"]
     if lacking := lacking_modules(["torch", "timm" if is_timm else "transformers"]):
         raise MethodError(f"Cannot use the backbone {name}. {lacking}")
+    from harness.networks.backbones import TimmBackbone, TransformersBackbone
+
     try:
         with memory_errors("Choose a smaller backbone"):
-            backbone = _library_class(is_timm)(design, folder)
+            backbone = (TimmBackbone if is_timm else TransformersBackbone)(design, folder)
             backbone.measure()
     except MethodError:
         raise
@@ -65,11 +164,46 @@ def _frozen_backbone(name: str, weights_digest: str, device: str) -> "Backbone":
     return backbone
 
 
-def _library_class(is_timm: bool) -> Callable[[Design, Path | None], "Backbone"]:
-    if is_timm:
-        from harness.networks.timm_backbone import TimmBackbone
+class Layers(NamedTuple):
+    """One image's `Features`, with each map as (rows, columns, channels)."""
 
-        return TimmBackbone
-    from harness.networks.transformers_backbone import TransformersBackbone
+    maps: list[Floats]
+    whole: Floats
 
-    return TransformersBackbone
+
+def read_layers(name: str, images: Sequence[Bytes], device: str) -> list[Layers]:
+    """Each image has a size that the backbone takes. Those of one size go through together.
+
+    Nothing is padded, so an image's layers do not depend on the others beyond rounding.
+    """
+    backbone = frozen_backbone(name, device)  # first, for its message if PyTorch is missing
+    import torch
+
+    from harness.networks.backbones import as_batch, exact_kernels
+
+    by_size = defaultdict(list)
+    for number, image in enumerate(images):
+        by_size[image.shape].append(number)
+    found = {}
+    with memory_errors("Lower side, or choose a smaller backbone"), exact_kernels():
+        for numbers in by_size.values():
+            with torch.inference_mode():
+                features = backbone(as_batch(np.stack([images[n] for n in numbers]), device))
+            maps = [each.permute(0, 2, 3, 1).cpu().numpy() for each in features.maps]
+            wholes = features.whole.cpu().numpy()
+            for place, number in enumerate(numbers):
+                found[number] = Layers([each[place] for each in maps], wholes[place])
+    return [found[number] for number in range(len(images))]
+
+
+@contextmanager
+def memory_errors(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        # On the CPU it raises a plain RuntimeError.
+        if isinstance(error, RuntimeError) and not any(
+            sign in str(error) for sign in _OUT_OF_MEMORY
+        ):
+            raise
+        raise MethodError(f"The network ran out of memory. {remedy}.") from error

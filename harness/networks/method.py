@@ -11,9 +11,8 @@ from harness.arrays import Array, Floats, Ints
 from harness.errors import MethodError, defined_at
 from harness.methods.images import Images, TrainingImages
 from harness.methods.memory import Footprint, Workload
-from harness.networks.canvas import Canvas
-from harness.networks.memory import memory_errors
-from harness.networks.regime import Regime
+from harness.networks.loading import memory_errors
+from harness.networks.regime import Canvas, Regime
 from harness.vision.prepared import Prepared
 
 if TYPE_CHECKING:
@@ -89,7 +88,7 @@ class NetworkMethod(Regime):
     def _train(self, train: TrainingImages, key: object) -> dict[str, Any]:
         import torch
 
-        from harness.networks.tensors import exact_kernels
+        from harness.networks.backbones import exact_kernels
         from harness.networks.training import Training
 
         with memory_errors(_USE_LESS), exact_kernels():
@@ -109,8 +108,8 @@ class NetworkMethod(Regime):
             return Training(self, network, train).run(key) | {"canvas": self.canvas_}
 
     def _score(self, images: Images) -> Floats:
-        from harness.networks.tensors import as_tensors, exact_kernels
-        from harness.networks.training import log_shares
+        from harness.networks.backbones import exact_kernels
+        from harness.networks.training import as_tensors, log_shares
 
         network = self.network(self.n_classes_)
         try:

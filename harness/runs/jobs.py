@@ -20,8 +20,7 @@ from harness.runs.fitting import OpenTask
 from harness.runs.provenance import provenance
 from harness.runs.task import Job, Task
 from harness.runs.vectors import fixed_vectors
-from harness.state.container import StateError
-from harness.state.saving import read_state, write_state
+from harness.state.saving import StateError, read_state, write_state
 
 
 def do_job(task: Task, threads: int, report: Progress) -> dict[str, Any]:

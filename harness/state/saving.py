@@ -1,19 +1,45 @@
-"""Fitted state as arrays plus JSON. Reading it back never runs code from the file."""
+"""Fitted state as arrays plus JSON. Reading it back never runs code from the file.
+
+    "HARNESS" | format (1 byte) | JSON length (8) | JSON | each array's bytes | CRC-32 (4)
+
+Integers are big-endian. Unlike `.npz`, a small file reads in microseconds, and a run reads
+tens of thousands of them. scikit-learn estimators go through skops, with a fixed list of types.
+"""
 
 import dataclasses
+import io
+import json
 import math
 import pkgutil
-from collections.abc import Callable, Iterable
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import IO, Any, TypeVar, cast, overload
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.state.container import PLAIN_KINDS, StateError, read_container, write_container
-from harness.state.estimators import estimator_bytes, is_estimator, read_estimator
+from harness.errors import HarnessError
 
 Class = TypeVar("Class", bound=type)
+
+FORMAT = 1
+_MAGIC = b"HARNESS"
+_PLAIN_KINDS = "biufcSU"  # of dtypes that hold no pointers
+
+# Besides skops's own list, which has every public estimator.
+_ALSO_TRUSTED = [
+    "sklearn.tree._tree.Tree",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "numpy.dtype",
+]
 
 # Saved names are part of the format. A file can name nothing else, so it chooses no import.
 # These classes are saved under their public names in `harness.vision`, wherever they are defined.
@@ -34,6 +60,10 @@ _VISION_CLASSES = (
 )
 _class_by_name: dict[str, type] = {}
 _name_by_class: dict[type, str] = {}
+
+
+class StateError(HarnessError):
+    """State that cannot be saved, or a file that does not hold any."""
 
 
 @overload
@@ -75,7 +105,7 @@ def write_state(value: object, file: IO[bytes]) -> None:
 
 
 def read_state(file: IO[bytes]) -> Any:
-    document, arrays = read_container(file)
+    document, arrays = _read_container(file)
     try:
         return _decode(document, arrays)
     except (ValueError, TypeError, LookupError, RecursionError) as error:
@@ -83,7 +113,7 @@ def read_state(file: IO[bytes]) -> Any:
 
 
 def _encode(value: object, arrays: list[Array], where: str) -> object:
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in PLAIN_KINDS:
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _PLAIN_KINDS:
         arrays.append(np.asarray(value))
         return {"array" if isinstance(value, np.ndarray) else "scalar": len(arrays) - 1}
     if isinstance(value, float) and not math.isfinite(value):
@@ -99,7 +129,7 @@ def _encode(value: object, arrays: list[Array], where: str) -> object:
             for key, item in value.items()
         ]
         return {"dict": pairs}
-    if is_estimator(value):
+    if _is_estimator(value):
         arrays.append(np.frombuffer(estimator_bytes(value, where), np.uint8))
         return {"estimator": len(arrays) - 1}
     name = _saved_name(type(value))
@@ -153,3 +183,82 @@ def _saved_class(name: str) -> type:
     if name in _class_by_name:
         return _class_by_name[name]
     raise StateError(f"it holds a {name}, which no installed plugin declares as @saveable")
+
+
+def _is_estimator(value: object) -> bool:
+    base = sys.modules.get("sklearn.base")  # if it is not imported, nothing derives from it
+    return base is not None and isinstance(value, base.BaseEstimator)
+
+
+def estimator_bytes(estimator: object, where: str) -> bytes:
+    import skops.io
+
+    try:
+        data: bytes = skops.io.dumps(estimator)
+        foreign = sorted(set(skops.io.get_untrusted_types(data=data)) - set(_ALSO_TRUSTED))
+    except Exception as error:  # skops raises many kinds
+        raise StateError(f"{where} holds an estimator that cannot be saved: {error}") from error
+    if foreign:
+        raise StateError(
+            f"{where} holds {', '.join(foreign)}, which cannot be saved without pickle. "
+            "It can be benchmarked, but not trained into a model file."
+        )
+    return data
+
+
+def read_estimator(data: bytes) -> Any:
+    import skops.io
+
+    try:
+        return skops.io.loads(data, trusted=_ALSO_TRUSTED)
+    except Exception as error:
+        raise StateError(f"its estimator is refused ({error})") from error
+
+
+def write_container(document: object, arrays: Sequence[Array], file: IO[bytes]) -> None:
+    shapes = [(array.dtype.str, array.shape) for array in arrays]
+    text = json.dumps({"arrays": shapes, "value": document}).encode()
+    header = _MAGIC + bytes([FORMAT]) + len(text).to_bytes(8) + text
+    file.write(header)
+    checksum = zlib.crc32(header)
+    for array in arrays:
+        content = _bytes_of(np.ascontiguousarray(array))
+        file.write(content)
+        checksum = zlib.crc32(content, checksum)
+    file.write(checksum.to_bytes(4))
+
+
+def _read_container(file: IO[bytes]) -> tuple[Any, list[Array]]:
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    start = file.read(16)
+    if len(start) < 16 or not start.startswith(_MAGIC):
+        raise StateError("it is not a harness file")
+    if start[7] > FORMAT:
+        raise StateError("a newer harness wrote it; upgrade to open it")
+    text = file.read(min(int.from_bytes(start[8:]), size))
+    try:
+        header = json.loads(text)
+        layouts = [(np.dtype(dtype), shape) for dtype, shape in header["arrays"]]
+        expected = sum(dtype.itemsize * math.prod(shape) for dtype, shape in layouts)
+        plain = all(d.kind in _PLAIN_KINDS and min(shape, default=0) >= 0 for d, shape in layouts)
+        if not plain or len(start) + len(text) + expected + 4 != size:
+            raise ValueError
+        document, arrays = header["value"], [np.empty(shape, dtype) for dtype, shape in layouts]
+    except (ValueError, TypeError, KeyError, SyntaxError, RecursionError) as error:
+        raise StateError("it is damaged or cut short") from error
+    checksum = zlib.crc32(start + text)
+    for array in arrays:
+        file.readinto(_bytes_of(array))  # type: ignore[attr-defined]
+        checksum = zlib.crc32(_bytes_of(array), checksum)
+    if file.read(4) != checksum.to_bytes(4):
+        raise StateError("it is damaged: its checksum is wrong")
+    return document, arrays
+
+
+def is_container(start: bytes) -> bool:
+    return start.startswith(_MAGIC)
+
+
+def _bytes_of(array: Array) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data

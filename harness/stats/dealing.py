@@ -1,10 +1,14 @@
-"""Dealing specimens into folds."""
+"""Dealing specimens into folds, and gathering the scores of the images that each holds out."""
 
 import hashlib
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from harness.arrays import Ints
+from harness.arrays import Floats, Ints
+
+Fit = TypeVar("Fit")
 
 
 def deal_specimens(labels: Ints, specimens: Ints, k: int, seed: int) -> Ints:
@@ -46,3 +50,20 @@ def inner_splits(labels: Ints, specimens: Ints, folds: int) -> list[tuple[Ints, 
 def shuffled(numbers: Ints, salt: str) -> list[int]:
     """By hash, not by NumPy's generators, whose streams may change between its versions."""
     return sorted(numbers.tolist(), key=lambda n: hashlib.sha256(f"{salt} {n}".encode()).digest())
+
+
+class OutOfFold(NamedTuple):
+    """`scores` is (rows, classes). `rows` has the numbers of the scored images, ascending."""
+
+    rows: Ints
+    scores: Floats
+
+
+def gather_scores(
+    splits: Iterable[tuple[Fit, Ints]], score: Callable[[Fit, Ints], Floats]
+) -> OutOfFold:
+    """`score(fit, held_out)` of every split, put together. Of two scores, the first is kept."""
+    listed = list(splits)
+    scores = np.concatenate([score(fit, held_out) for fit, held_out in listed])
+    rows, first = np.unique(np.concatenate([held_out for _, held_out in listed]), return_index=True)
+    return OutOfFold(rows, scores[first])

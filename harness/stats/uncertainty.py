@@ -1,18 +1,64 @@
-"""How sure a score is: 95% intervals from a bootstrap over specimens."""
+"""How sure a score is, and whether two differ. The specimen is the unit throughout."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Floats
-from harness.stats.seeds import with_seeds
-from harness.stats.tally import Tally
+from harness.arrays import Floats, Ints
 
 LEVEL = 0.05
-Z = NormalDist().inv_cdf(1 - LEVEL / 2)
+"""The level of every test. Intervals hold the other 95%."""
+_Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 RESAMPLES = 2000
+LEAST_DATASETS = 6
+"""With fewer, a method that beats another on every dataset still has p > 0.05 in a sign test."""
 _BATCH = 250
+_MOST_ENUMERATED = 24
+_ROUNDING = 1e-13
+_DRAWS = 1000
+
+
+class SeedSpread(NamedTuple):
+    """The variance of a mean over seeds, and its degrees of freedom. One seed tells of none."""
+
+    variance: float = 0.0
+    freedom: int = 0
+
+    @staticmethod
+    def of(scores: Sequence[float]) -> "SeedSpread":
+        if len(scores) < 2:
+            return SeedSpread()
+        return SeedSpread(float(np.var(scores, ddof=1)) / len(scores), len(scores) - 1)
+
+
+def _with_seeds(variance: float, *spreads: SeedSpread) -> tuple[float, float]:
+    """The sum of the variances, and Welch and Satterthwaite's degrees of freedom for it."""
+    total = variance + sum(each.variance for each in spreads)
+    doubt = sum(each.variance**2 / each.freedom for each in spreads if each.freedom)
+    return total, total**2 / doubt if doubt > 1e-40 else math.inf
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What each tested specimen adds to the runs' mean over folds.
+
+    Attributes:
+        earned: (runs, specimens). A row sums to that run's score.
+        possible: what a faultless run would earn. It sums to 1.
+        labels: each specimen's class.
+        by_class: whether the metric fixes each class's share.
+        spreads: for each row, if the rows are means over seeds.
+    """
+
+    earned: Floats
+    possible: Floats
+    labels: Ints
+    by_class: bool
+    spreads: Sequence[SeedSpread] = ()
 
 
 def intervals(tally: Tally) -> list[tuple[float, float]]:
@@ -23,18 +69,18 @@ def intervals(tally: Tally) -> list[tuple[float, float]]:
     scores = tally.earned.sum(axis=1).clip(0, 1)
     one_trial = scores * (1 - scores)
     weight_squares = float(tally.possible @ tally.possible)
-    student = 1 + (Z**2 + 1) / 2 * weight_squares  # (t / z)^2, to first order in 1 / specimens
+    student = 1 + (_Z**2 + 1) / 2 * weight_squares  # (t / z)^2, to first order in 1 / specimens
     variance = student * _bootstrap_variance(tally, one_trial)
     for row, spread in enumerate(tally.spreads):
-        total, freedom = with_seeds(variance[row], spread)
+        total, freedom = _with_seeds(variance[row], spread)
         if math.isfinite(freedom):
             from scipy.special import stdtrit  # slow to import
 
-            variance[row] = total * (stdtrit(freedom, 1 - LEVEL / 2) / Z) ** 2
+            variance[row] = total * (stdtrit(freedom, 1 - LEVEL / 2) / _Z) ** 2
     # 1 / sample size. Where nothing varies, each specimen counts as one trial.
     share = np.full(len(scores), weight_squares)
     np.divide(variance, one_trial, out=share, where=(variance > 1e-15) & (one_trial > 1e-12))
-    pull = Z**2 * share
+    pull = _Z**2 * share
     centre, reach = scores + pull / 2, np.sqrt(pull * one_trial + pull**2 / 4)
     ends = np.stack([centre - reach, centre + reach], axis=1) / (1 + pull)[:, None]
     return [(low, high) for low, high in ends.round(12).clip(0, 1).tolist()]
@@ -65,3 +111,123 @@ def _draw(size: int, random: np.random.Generator) -> Floats:
     picks = random.integers(size, size=(_BATCH, size - 1)) + size * np.arange(_BATCH)[:, None]
     counts = np.bincount(picks.ravel(), minlength=_BATCH * size)
     return counts.reshape(_BATCH, size).astype(np.float64)
+
+
+def p_value(differences: Floats, *spreads: SeedSpread) -> float:
+    """Two-sided, that the specimens' differences are as likely to have either sign.
+
+    It is exact where few specimens differ. Otherwise it is the normal approximation, which unlike
+    a count of resamples resolves the small values that many rows call for. `spreads` are those of
+    the two sides, if they are means over seeds.
+    """
+    differing = differences[np.abs(differences) > _ROUNDING]
+    lead, squares = abs(float(differing.sum())), float(differing @ differing)
+    if len(differing) <= _MOST_ENUMERATED:
+        p = _share_of_flips_reaching(differing, lead)
+    else:
+        p = math.erfc(lead / math.sqrt(2 * squares))
+    variance, freedom = _with_seeds(squares, *spreads)
+    if math.isinf(freedom):
+        return p
+    from scipy.special import stdtr  # slow to import
+
+    return max(p, 2 * float(stdtr(freedom, -lead / math.sqrt(variance))))
+
+
+def _share_of_flips_reaching(differences: Floats, lead: float) -> float:
+    """Each half's sums are listed apart, so the work is the square root of the number of flips."""
+    first, second = (np.sort(_signed_sums(half)) for half in np.array_split(differences, 2))
+    short = np.searchsorted(second, lead - _ROUNDING - first)
+    return min(1.0, 2 * float(1 - short.mean() / len(second)))
+
+
+def _signed_sums(values: Floats) -> Floats:
+    sums = np.zeros(1)
+    for value in values:
+        sums = np.concatenate([sums - value, sums + value])
+    return sums
+
+
+def difference_interval(differences: Floats, possible: Floats) -> tuple[float, float]:
+    """The differences in score that the approximate test accepts. It holds 0 if p is 5% or more."""
+    total = float(differences.sum())
+    # The roots in x of (total - x)^2 = _Z^2 * sum((differences - x * possible)^2).
+    a = 1 - _Z**2 * float(possible @ possible)
+    b = total - _Z**2 * float(differences @ possible)
+    c = total**2 - _Z**2 * float(differences @ differences)
+    if a <= 0:  # too few specimens to rule anything out
+        return -1.0, 1.0
+    reach = math.sqrt(max(b * b - a * c, 0))
+    low, high = max((b - reach) / a, -1.0), min((b + reach) / a, 1.0)
+    return (low, high) if p_value(differences) < LEVEL else (min(low, 0.0), max(high, 0.0))
+
+
+def tied_with_best(earned: Floats, spreads: Sequence[SeedSpread] = ()) -> list[bool]:
+    """For each row of `Tally.earned`, whether Holm's step-down fails to tell it from the best.
+
+    The same specimens chose the best, so any pair could have been the one that is tested: each
+    step divides the level by the number of pairs among the rows still standing, not of rows.
+    """
+    best = int(np.argmax(earned.sum(axis=1).round(12)))
+    spreads = spreads or [SeedSpread()] * len(earned)
+    p_values = [
+        p_value(earned[best] - row, spreads[best], spread)
+        for row, spread in zip(earned, spreads, strict=True)
+    ]
+    tied = [True] * len(earned)
+    for step, row in enumerate(np.argsort(p_values, kind="stable")[:-1]):
+        if p_values[row] > LEVEL / math.comb(len(earned) - step, 2):
+            break
+        tied[row] = False
+    return tied
+
+
+def ranks(scores: Floats) -> Floats:
+    """(datasets, methods), where 1 is the best. Ties share their mean rank (Demšar 2006)."""
+    own, others = scores.round(12)[:, :, None], scores.round(12)[:, None, :]
+    return np.asarray(np.sum(others > own, axis=2) + (np.sum(others == own, axis=2) + 1) / 2)
+
+
+def friedman_p_value(ranked: Floats) -> float:
+    """That all the methods are alike, by Iman and Davenport's form of Friedman's test."""
+    from scipy.special import fdtrc  # slow to import
+
+    (datasets, methods), means = ranked.shape, ranked.mean(axis=0)
+    between = datasets * float(np.sum((means - means.mean()) ** 2))
+    within = float(np.sum((ranked - means) ** 2))
+    # Every dataset gives the same order. The F distribution would put its chance at 0.
+    if within < 1e-12:
+        return math.exp((1 - datasets) * math.lgamma(methods + 1)) if between else 1.0
+    statistic = (datasets - 1) * between / within
+    return float(fdtrc(methods - 1, (methods - 1) * (datasets - 1), statistic))
+
+
+def critical_difference(datasets: int, methods: int) -> float:
+    """The gap in mean rank at which Nemenyi's test tells two methods apart."""
+    from scipy.stats import studentized_range  # slow to import
+
+    quantile = float(studentized_range.ppf(1 - LEVEL, methods, np.inf))
+    return quantile * math.sqrt(methods * (methods + 1) / (12 * datasets))
+
+
+def optimism(picked_by: Floats, scored: Floats, totals: Floats) -> float:
+    """How much the winner's accuracy overstates what picking a winner yields on new specimens.
+
+    The specimens are drawn with replacement. Each draw picks its own winner, which is scored on
+    the specimens that the draw left out (Tsamardinos, Greasidou & Borboudakis 2018).
+
+    Args:
+        picked_by: (methods, specimens). The winner has the highest sum; ties go to the first.
+        scored: (methods, specimens): how many of each specimen's `totals` a method has right.
+    """
+    if len(picked_by) == 1:
+        return 0.0
+    rng, count = np.random.default_rng(0), len(totals)
+    winner, losses = int(picked_by.sum(axis=1).argmax()), []
+    for _ in range(_DRAWS):
+        drawn = np.bincount(rng.integers(count, size=count), minlength=count)
+        if (left_out := drawn == 0).any():
+            own = int((picked_by @ drawn).argmax())
+            # Comparing with the winner on the same specimens cancels the noise of the draws.
+            losses.append((scored[winner] - scored[own])[left_out].sum() / totals[left_out].sum())
+    return max(0.0, float(np.mean(losses or [0.0])))

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array, Floats, Ints
-from harness.state.container import StateError
-from harness.state.saving import read_state, write_state
+from harness.state.saving import StateError, read_state, write_state
 from harness.stats.specimens import specimen_scores
 from harness.store.records import ClassScores
 

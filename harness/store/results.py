@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from harness import locations
 from harness.errors import HarnessError, HarnessWarning
-from harness.state.container import StateError
+from harness.state.saving import StateError
 from harness.store.connection import Database
 from harness.store.packing import pack_scores, unpack_scores
 from harness.store.records import Board, ClassScores, FoldResult, Run, RunSpec

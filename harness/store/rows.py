@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from harness.state.container import StateError
+from harness.state.saving import StateError
 from harness.store.packing import is_intact, pack, unpack
 from harness.store.records import Board, FoldResult, Phase, Run, RunSpec
 from harness.store.tables import BoardRow, FailureRow, FoldRow, RunRow, StageRow

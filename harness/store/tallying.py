@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.stats.metrics import image_weights
-from harness.stats.seeds import SeedSpread
-from harness.stats.tally import Tally
+from harness.stats.uncertainty import SeedSpread, Tally
 from harness.store.records import Run
 
 

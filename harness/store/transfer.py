@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from harness.errors import HarnessError, HarnessWarning
 from harness.output import OutputKind, output_file
-from harness.state.container import StateError
+from harness.state.saving import StateError
 from harness.stats.metrics import METRICS
 from harness.store.packing import is_intact, pack, unpack, unpack_scores
 from harness.store.records import Board, FoldResult, Phase, Run, RunSpec

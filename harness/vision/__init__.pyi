@@ -42,6 +42,7 @@ from .patch_values import root_sift as root_sift
 from .patches import Patches as Patches
 from .patches import grid as grid
 from .pcbr import pcbr as pcbr
+from .points import MAX_POINTS as MAX_POINTS
 from .points import as_points as as_points
 from .points import coordinates as coordinates
 from .pooling import average_pool as average_pool
@@ -50,6 +51,7 @@ from .pooling import max_pool as max_pool
 from .pooling import pyramid_match_pool as pyramid_match_pool
 from .pooling import signed_root as signed_root
 from .pooling import unit_length as unit_length
+from .prepared import Prepared as Prepared
 from .radius_clustering import radius_clusters as radius_clusters
 from .region_sift import region_sift as region_sift
 from .regions import Regions as Regions

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from harness import stats as statistics
 from harness.arrays import Floats
-from harness.stats import across_datasets as statistics
 from harness.stats.uncertainty import LEVEL
 from harness.store.records import BACKGROUND_ONLY
 from harness_leaderboard.overview import overview, overview_columns

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from harness.errors import HarnessError
-from harness.stats.paired import difference_interval, p_value
-from harness.stats.uncertainty import LEVEL
+from harness.stats.uncertainty import LEVEL, difference_interval, p_value
 from harness.store.records import Run
 from harness.store.tallying import tally
 from harness_leaderboard import cells

@@ -8,12 +8,15 @@ import numpy as np
 
 from harness.arrays import Ints
 from harness.errors import HarnessWarning
-from harness.stats.metrics import METRICS, confusion, macro_f1, top_k_accuracy
-from harness.stats.reliability import (
+from harness.stats.metrics import (
+    METRICS,
     are_probabilities,
     calibration_error,
     confidences,
+    confusion,
+    macro_f1,
     reliability_bins,
+    top_k_accuracy,
 )
 from harness.stats.specimens import specimen_accuracy
 from harness.stats.uncertainty import intervals

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from harness.digests import digest
 from harness.methods.dataset import Published
 from harness.methods.registry import Registry
-from harness.stats.paired import tied_with_best
-from harness.stats.uncertainty import intervals
+from harness.stats.uncertainty import intervals, tied_with_best
 from harness.store.records import Board, Run
 from harness.store.tallying import tally_seeds
 from harness_leaderboard.labels import swapped_stages

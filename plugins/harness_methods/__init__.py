@@ -1,1 +1,1 @@
-"""The built-in methods, a file each, and the swappable stages, a file for each kind."""
+"""The built-in methods, a file for each family, and the swappable stages, a file for each kind."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from harness.networks.backbone import Backbone
+from harness.networks import Backbone
 
 
 class ClassifyingNetwork(nn.Module):  # type: ignore[misc]

@@ -15,15 +15,13 @@ from harness import (
     Stage,
     TrainingImages,
     Workload,
+    defined_at,
     memory_budget,
     saveable,
     vision,
 )
 from harness.arrays import Array, Floats
-from harness.errors import defined_at
-from harness.parallel import spans
-from harness_methods._classifiers import Features, gram_bytes, must_stream
-from harness_methods.classifiers import linear
+from harness_methods.classifiers import Features, gram_bytes, linear, must_stream
 
 _MOST_SCORED_TOGETHER = 4e9  # bytes of vectors, which would also fill the cache
 
@@ -62,7 +60,8 @@ class ImageVectors(Method):
             block = self.features(images.subset(rows).in_passing())
             return np.asarray(self.classifier_.scores(block))
 
-        blocks = spans(len(images), vision.rows_per_block(length))
+        size = vision.rows_per_block(length)
+        blocks = [slice(start, start + size) for start in range(0, len(images), size)]
         return np.concatenate(images.workspace.map("coding", block_scores, blocks))
 
     def vectors_footprint(self, workload: Workload, length: float, remedy: str) -> Footprint:

@@ -1,18 +1,80 @@
 """Classifier stages: from the training images' vectors to class scores (Lin 2013, section 2.7)."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field
 
-from harness import Auto, HarnessError, MethodError, Stage, TrainingImages, hookimpl, stage, vision
-from harness.arrays import Floats
+from harness import (
+    Auto,
+    HarnessError,
+    MethodError,
+    Stage,
+    TrainingImages,
+    candidates,
+    choose,
+    hookimpl,
+    memory_budget,
+    saveable,
+    stage,
+    vision,
+)
+from harness.arrays import Floats, Ints
 from harness.text import plain_name, suggestion
-from harness_methods._classifiers import Kernel, fit_svm
 from harness_methods._parameters import NEGATIVE, Cost, Count, Positive
-from harness_methods._ridge import fit_ridge
-from harness_methods._survey_classifiers import LocalSvm, Topics, TopicSvm
+
+COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0)
+Kernel = Literal["linear", "intersection", "chi-squared"]
+SvmSolver: TypeAlias = "vision.SvmProblem | vision.StreamingProblem | vision.IntersectionProblem"
+Features: TypeAlias = "Floats | vision.RowBlocks"
+_MOST_FOR_GRAM = 20_000  # images; its time grows with their square
+_ENOUGH_HELD_OUT = 5_000
+_INFERENCE_ROUNDS = 30
+
+
+def gram_bytes(images: int, length: float) -> float:
+    """The vectors are held twice while they are stacked. Inner folds copy the Gram matrix."""
+    return max(8 * images * length, 4 * images * length + 10 * images**2)
+
+
+def must_stream(images: int, length: float) -> bool:
+    """Whether a linear SVM of so many vectors is too large to be solved on its Gram matrix."""
+    return images > _MOST_FOR_GRAM or gram_bytes(images, length) > memory_budget()
+
+
+def svm_problem(train: TrainingImages, features: Features, kernel: Kernel = "linear") -> SvmSolver:
+    classes, threads = (train.labels, len(train.classes)), train.workspace.threads
+    with train.workspace.phase("svm"):
+        if not isinstance(features, vision.RowBlocks):
+            if kernel != "linear":
+                return vision.IntersectionProblem(
+                    features, *classes, threads=threads, chi_squared=kernel != "intersection"
+                )
+            if not must_stream(*features.shape):
+                return vision.SvmProblem(features, *classes, threads=threads)
+            features = vision.RowBlocks.of(features)
+        train.workspace.choices["solver"] = "streaming"
+        return vision.StreamingProblem(features, *classes, threads=threads)
+
+
+def choose_for_svm(
+    train: TrainingImages, grid: Mapping[str, Sequence[Any]], held_out_scores: Any, streams: bool
+) -> dict[str, Any]:
+    """Each inner fold costs the streaming solver many passes, so it uses no more than it needs."""
+    return choose(train, grid, held_out_scores, enough=_ENOUGH_HELD_OUT if streams else None)
+
+
+def fit_svm(
+    train: TrainingImages, features: Features, C: float | Auto, kernel: Kernel = "linear"
+) -> "vision.LinearSvm | vision.IntersectionSvm":
+    problem = svm_problem(train, features, kernel)
+    streams = isinstance(problem, vision.StreamingProblem)
+    chosen = choose_for_svm(train, {"C": candidates(C, COSTS)}, problem.held_out_scores, streams)
+    with train.workspace.phase("svm"):
+        return problem.solve(chosen["C"])
 
 
 def _svm(name: str, kernel: Kernel, summary: str) -> Stage:
@@ -38,7 +100,31 @@ def ridge(
     penalty: Annotated[Positive | Auto, "As a share of the vectors' squared length."] = "auto",
 ) -> "vision.LinearSvm":
     """Ridge regression onto the classes."""
-    return fit_ridge(train, features, penalty)
+    from scipy import linalg  # slow to import
+
+    mean = features.mean(axis=0)
+    centred = features - mean
+    # The penalty is a share of this mean squared length, so it suits any scale.
+    unit = float(np.einsum("ij,ij->", centred, centred, dtype=np.float64)) / len(train) or 1.0
+    shares = np.bincount(train.labels, minlength=len(train.classes)) / len(train)
+    targets = (np.eye(len(shares))[train.labels] - shares).astype(np.float32)
+    is_wide = centred.shape[1] > len(centred)  # the smaller of the two systems is solved
+    gram = centred @ centred.T if is_wide else np.empty((0, 0))
+
+    def solution(rows: Ints, penalty: float) -> Floats:
+        own, wanted = centred[rows], targets[rows]
+        system = gram[np.ix_(rows, rows)] if is_wide else own.T @ own
+        system[np.diag_indices_from(system)] += penalty * unit
+        factors = linalg.cho_factor(system.astype(np.float64), overwrite_a=True)
+        solved = linalg.cho_solve(factors, wanted if is_wide else own.T @ wanted).astype(np.float32)
+        return np.asarray(own.T @ solved if is_wide else solved)
+
+    def held_out_scores(fit: Ints, held_out: Ints, penalty: float) -> Floats:
+        return np.asarray(centred[held_out] @ solution(fit, penalty) + shares)
+
+    chosen = choose(train, {"penalty": candidates(penalty, _PENALTIES)}, held_out_scores)
+    weights = solution(np.arange(len(train)), chosen["penalty"]).T
+    return vision.LinearSvm(weights, shares - weights @ mean)
 
 
 @stage("classifier", refuses=[NEGATIVE])
@@ -57,6 +143,41 @@ def naive_bayes(
     return vision.LinearSvm(fitted.feature_log_prob_ * scale, fitted.class_log_prior_)
 
 
+@saveable(name="harness.Topics")
+@dataclass(frozen=True)
+class Topics:
+    """Latent Dirichlet allocation.
+
+    Attributes:
+        scale: turns an image's vector into counts of words.
+        words: (topics, words), exp of each word's expected log probability in each topic.
+    """
+
+    scale: float
+    words: Floats
+
+    def roots_of_shares(self, features: Floats) -> Floats:
+        """(n, topics), by the variational updates of Blei, Ng & Jordan (2003)."""
+        from scipy.special import digamma
+
+        counts, prior = features * self.scale, 1 / len(self.words)
+        weights = np.ones((len(features), len(self.words)))
+        for _ in range(_INFERENCE_ROUNDS):
+            expected = np.exp(digamma(weights))
+            weights = prior + expected * (counts / (expected @ self.words + 1e-100) @ self.words.T)
+        return np.asarray(np.sqrt(weights / weights.sum(axis=1, keepdims=True)))
+
+
+@saveable(name="harness.TopicSvm")
+@dataclass(frozen=True)
+class TopicSvm:
+    topics: Topics
+    svm: "vision.LinearSvm | vision.IntersectionSvm"
+
+    def scores(self, features: Floats) -> Floats:
+        return self.svm.scores(self.topics.roots_of_shares(features))
+
+
 @stage("classifier", refuses=[NEGATIVE], uses=["svm", "tuning"])
 def topics(
     train: TrainingImages,
@@ -73,6 +194,28 @@ def topics(
     allocation.set_params(random_state=train.seed).fit(features.astype(np.float64) * scale)
     model = Topics(scale, allocation.exp_dirichlet_component_)
     return TopicSvm(model, fit_svm(train, model.roots_of_shares(features), C))
+
+
+@saveable(name="harness.LocalSvm")
+@dataclass(frozen=True)
+class LocalSvm:
+    """The training vectors. Each image to score gets an SVM of the `neighbours` nearest."""
+
+    features: Floats
+    labels: Ints
+    n_classes: int
+    neighbours: int
+    cost: float
+
+    def scores(self, features: Floats) -> Floats:
+        lengths = np.einsum("ij,ij->i", self.features, self.features)
+        scores = np.empty((len(features), self.n_classes))
+        for row, vector in enumerate(features):
+            distances = lengths - 2 * (self.features @ vector)
+            near = np.argsort(distances, kind="stable")[: self.neighbours]
+            problem = vision.SvmProblem(self.features[near], self.labels[near], self.n_classes)
+            scores[row] = problem.solve(self.cost).scores(vector[None])[0]
+        return scores
 
 
 @stage("classifier", uses=["svm"])

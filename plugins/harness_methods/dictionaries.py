@@ -8,8 +8,20 @@ from pydantic import Field
 
 from harness import HarnessError, MethodError, Stage, TrainingImages, hookimpl, stage, vision
 from harness.arrays import Bytes, Floats, Ints
-from harness_methods._dictionaries import training_sample
 from harness_methods._parameters import LEAVES, MERGED, Count, Positive, Sample, Sparsity, Words
+
+
+def training_sample(train: TrainingImages, sample: int, **size: int) -> "list[vision.Descriptors]":
+    """A part for each image. `size` names the parameter that needs so many descriptors."""
+    [(name, needed)] = size.items()
+    parts = train.sample_by_image(sample, seed=train.seed)
+    if (drawn := sum(map(len, parts))) < needed:
+        raise MethodError(
+            f"{needed} {name} cannot be learned from {drawn} training descriptors. "
+            f"Lower {name} (for example --set {name}=64), or "
+            + ("raise sample." if drawn == sample else "lower step.")
+        )
+    return parts
 
 
 @stage("dictionary", uses=["kmeans", "neighbours"])

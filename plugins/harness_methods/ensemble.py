@@ -3,7 +3,6 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
-from scipy import optimize, special
 
 from harness import (
     Auto,
@@ -14,10 +13,11 @@ from harness import (
     Recipe,
     TrainingImages,
     hookimpl,
+    inner_folds,
     out_of_fold_scores,
+    scores_held_out,
 )
 from harness.arrays import Floats, Ints
-from harness.methods.tuning import inner_folds, scores_held_out
 
 _USUAL_FOLDS = 3
 _PULL_TO_EQUAL = 2.0
@@ -88,6 +88,8 @@ def learn_weights(scores: Floats, labels: Ints, specimens: Ints) -> Floats:
 
     A specimen counts once however many views it has, so the pull matters only when they are few.
     """
+    from scipy import optimize, special  # slow to import
+
     _, number, views = np.unique(specimens, return_inverse=True, return_counts=True)
 
     def loss(weights: Floats) -> float:

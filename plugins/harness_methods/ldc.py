@@ -5,6 +5,7 @@ descriptor is than the (k+1)-th nearest of all (equation 12). There is no dictio
 averaged over a spatial pyramid and classified by a linear SVM.
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -24,18 +25,19 @@ from harness import (
     vision,
 )
 from harness.arrays import Floats, Ints
-from harness_methods._classifiers import COSTS, Problem, choose_for_svm, must_stream, svm_problem
-from harness_methods._index_budget import index_footprint
-from harness_methods._local_search import (
+from harness_methods._parameters import Cost, Count, Effort, Neighbours, Pyramid, Weight
+from harness_methods._search import (
     SEARCH_ROUTINES,
     LocalSearch,
     TrainingDescriptors,
+    index_footprint,
     index_training,
 )
-from harness_methods._parameters import Cost, Count, Effort, Neighbours, Pyramid, Weight
-from harness_methods._tuning_sample import tuning_sample
+from harness_methods.classifiers import COSTS, SvmSolver, choose_for_svm, must_stream, svm_problem
 
 LOCATION_WEIGHTS = (0.5, 1.0, 1.6)
+_MOST_TUNING_IMAGES = 2000
+
 AverageOver = Literal["patches", "area"]
 
 
@@ -102,7 +104,7 @@ class _Training:
     def __init__(self, method: Ldc, train: TrainingImages) -> None:
         self._method, self._train = method, train
         self._indexes: dict[float, TrainingDescriptors] = {}
-        self._problems: dict[tuple[float, AverageOver], Problem] = {}
+        self._problems: dict[tuple[float, AverageOver], SvmSolver] = {}
 
     def index(self, location_weight: float) -> TrainingDescriptors:
         if location_weight not in self._indexes:
@@ -110,7 +112,7 @@ class _Training:
             self._indexes[location_weight] = index_training(self._train, location_weight)
         return self._indexes[location_weight]
 
-    def problem(self, location_weight: float, average_over: AverageOver) -> Problem:
+    def problem(self, location_weight: float, average_over: AverageOver) -> SvmSolver:
         method, train, setting = self._method, self._train, (location_weight, average_over)
         if setting not in self._problems:
             self._problems.clear()
@@ -135,6 +137,14 @@ class _Training:
         }
         length = len(train.classes) * sum(side**2 for side in method.pyramid)
         return choose_for_svm(train, grid, held_out_scores, must_stream(len(train), length))
+
+
+def tuning_sample(train: TrainingImages, descriptors: int) -> TrainingImages:
+    """Every n-th image of each class, with so few of its descriptors that `descriptors` remain."""
+    step = math.ceil(len(train) / _MOST_TUNING_IMAGES)
+    by_class = (np.flatnonzero(train.labels == label) for label in range(len(train.classes)))
+    sample = train.subset(np.sort(np.concatenate([rows[::step] for rows in by_class])))
+    return sample.thinned(max(1, round(sample.descriptor_counts().sum() / descriptors)))
 
 
 @hookimpl

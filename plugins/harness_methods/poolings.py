@@ -7,8 +7,8 @@ import numpy as np
 
 from harness import Stage, TrainingImages, hookimpl, stage, vision
 from harness.arrays import Floats
-from harness_methods._dictionaries import training_sample
 from harness_methods._parameters import DENSE, NEGATIVE, RESIDUALS, Count, Pyramid
+from harness_methods.dictionaries import training_sample
 
 Codes: TypeAlias = "vision.Codes"
 Coder: TypeAlias = "Callable[[vision.Descriptors], vision.Codes]"

@@ -8,8 +8,8 @@ from bs4 import BeautifulSoup
 from scipy import special, stats
 
 import harness
+import harness.stats
 import harness_leaderboard as hl
-from harness.stats import across_datasets, reliability
 
 SPECIMEN = np.arange(180) // 3
 
@@ -44,10 +44,10 @@ def test_mean_ranks_are_tested_only_with_enough_datasets(cli, datasets):
 
 def test_the_test_is_iman_and_davenports_with_ties():
     scores = np.random.default_rng(0).integers(5, size=(9, 4)) + np.arange(4) / 1.0
-    ranked, chi2 = across_datasets.ranks(scores), stats.friedmanchisquare(*scores.T).statistic
+    ranked, chi2 = harness.stats.ranks(scores), stats.friedmanchisquare(*scores.T).statistic
     assert np.array_equal(ranked, stats.rankdata(-scores, axis=1))
     expected = stats.f.sf(8 * chi2 / (9 * 3 - chi2), 3, 24)
-    assert across_datasets.friedman_p_value(ranked) == pytest.approx(expected)
+    assert harness.stats.friedman_p_value(ranked) == pytest.approx(expected)
 
 
 def test_a_swapped_stage_is_another_method_and_tuning_shows_its_choices(cli, add, make_run):
@@ -164,10 +164,10 @@ def test_one_temperature_calibrates_scores_of_any_scale_and_overconfidence_shows
 
     def error(confidence):
         is_right = logits.argmax(axis=1) == truth
-        return reliability.calibration_error(reliability.reliability_bins(confidence, is_right))
+        return harness.stats.calibration_error(harness.stats.reliability_bins(confidence, is_right))
 
     masked = np.column_stack([1e4 * logits, np.full(4000, -1e300)])
-    assert error(reliability.confidences(masked, truth, np.arange(4000))) < 0.03
+    assert error(harness.stats.confidences(masked, truth, np.arange(4000))) < 0.03
     assert error(special.softmax(3 * logits, axis=1).max(axis=1)) > 0.15
 
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from harness.stats.paired import p_value
-from harness.stats.seeds import SeedSpread
+from harness.stats.uncertainty import SeedSpread, p_value
 from harness_leaderboard import rankings
 
 SPECIMEN = np.arange(180) // 3

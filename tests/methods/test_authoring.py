@@ -63,7 +63,7 @@ def test_an_estimator_that_holds_foreign_code_is_neither_saved_nor_loaded():
     import skops.io
     from sklearn.preprocessing import FunctionTransformer
 
-    from harness.state.estimators import estimator_bytes, read_estimator
+    from harness.state.saving import estimator_bytes, read_estimator
 
     foreign = FunctionTransformer(json.dumps)
     with pytest.raises(harness.HarnessError, match=r"json\.dumps"):

@@ -6,9 +6,8 @@ import pytest
 
 import harness
 from harness.runs.plan import make_plan
-from harness.state import read_state, write_state
-from harness_methods.bow import Bow
-from harness_methods.llc import Llc
+from harness.state.saving import read_state, write_state
+from harness_methods.bag_of_words import Bow, Llc
 
 STAGES = """
 import harness, numpy as np

@@ -15,7 +15,7 @@ from harness.models.answers import answer_specimens
 from harness.models.calibration import Calibration
 from harness.models.grouping import Photo
 from harness.models.novelty import Novelty, limit
-from harness.stats.out_of_fold import OutOfFold
+from harness.stats.dealing import OutOfFold
 
 TAXONOMY = {
     name: {"genus": name, "family": family, "order": "Plecoptera"}

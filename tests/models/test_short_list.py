@@ -4,7 +4,7 @@ import pytest
 import harness
 from harness.runs import resources
 from harness.runs.executor import Event
-from harness.stats.selection import optimism
+from harness.stats.uncertainty import optimism
 
 
 @pytest.fixture(autouse=True)

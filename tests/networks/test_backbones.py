@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.networks.weights import folder_digest
+from harness.networks.loading import folder_digest
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from harness.networks.canvas import Canvas, Variation
+from harness.networks.regime import Canvas, Variation
 from harness.vision.specimens import Prepared
 
 

@@ -97,7 +97,7 @@ def test_a_stopped_fit_goes_on_from_its_last_epoch_to_the_same_end(
 
 
 def test_validation_holds_out_whole_specimens_that_training_never_sees(small, views, monkeypatch):
-    from harness.networks.stepping import Stepper
+    from harness.networks.training import Stepper
 
     train, method, seen, step = views[0], small(validation=0.25, epochs=1), [], Stepper.step
     monkeypatch.setattr(Stepper, "step", lambda *given: seen.extend(given[2]) or step(*given))

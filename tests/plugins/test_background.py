@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import harness
-from harness_methods.background import describe_background
+from harness_methods.controls import describe_background
 
 
 @pytest.fixture

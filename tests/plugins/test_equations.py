@@ -7,12 +7,11 @@ from scipy.spatial.distance import cdist
 import harness
 from harness import vision
 from harness_methods import evidence_trees
-from harness_methods._evidence import Forester
-from harness_methods._local_search import LocalSearch, index_training
-from harness_methods.bow import Bow
+from harness_methods._search import LocalSearch, index_training
+from harness_methods.bag_of_words import Bow
+from harness_methods.evidence_trees import Forester
 from harness_methods.ldc import Ldc
-from harness_methods.local_nbnn import LocalNbnn
-from harness_methods.nbnn import Nbnn
+from harness_methods.nbnn import LocalNbnn, Nbnn
 
 
 def vectors(images, i, weight=1.6):
@@ -109,7 +108,9 @@ def test_bow_is_a_normalised_histogram_of_nearest_words(views):
     train, test = views
     method = Bow(words=20)
     method.fit(train)
-    nearest = cdist(test.descriptors(0).values, method.dictionary_[:, :128]).argmin(axis=1)
+    nearest = cdist(test.descriptors(0).values, method.encoders_[0].dictionary[:, :128]).argmin(
+        axis=1
+    )
     assert method.features(test)[0] == pytest.approx(
         np.bincount(nearest, minlength=20) / len(nearest)
     )

@@ -76,7 +76,7 @@ def test_a_patchs_descriptor_is_the_mean_of_the_tokens_under_it(tiny_backbone):
 def test_a_model_predicts_and_only_finetunes_outlives_its_backbone(
     method, write_timm, larvae, lab, tmp_path
 ):
-    from harness.networks.weights import weights_of
+    from harness.networks.loading import weights_of
 
     folder = write_timm()[1]
     settings = small(method, folder)

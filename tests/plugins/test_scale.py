@@ -6,8 +6,7 @@ import pytest
 import harness
 from harness import vision
 from harness.vision import neighbours, row_blocks
-from harness_methods import _index_budget
-from harness_methods._tuning_sample import tuning_sample
+from harness_methods.ldc import tuning_sample
 
 
 @pytest.fixture
@@ -72,10 +71,10 @@ def test_an_index_that_does_not_fit_is_thinned_and_that_is_said(method, larvae, 
 
 
 def test_a_thinned_index_still_bars_a_training_image_from_its_own_specimen(views, monkeypatch):
-    from harness_methods._local_search import LocalSearch, index_training
+    from harness_methods._search import LocalSearch, index_training
 
     train, search = views[0], LocalSearch(3, "exact", (1,))
-    monkeypatch.setattr(_index_budget, "MAX_POINTS", train.descriptor_counts().sum() // 3)
+    monkeypatch.setattr(vision, "MAX_POINTS", train.descriptor_counts().sum() // 3)
     with pytest.warns(harness.HarnessWarning):
         pooled = search.pool_training(train, 1.0)
     monkeypatch.undo()

@@ -11,7 +11,7 @@ from sklearn.linear_model import Lasso
 import harness
 from harness import vision
 from harness_methods import classifiers, coders, dictionaries, poolings
-from harness_methods.bow import Bow
+from harness_methods.bag_of_words import Bow
 
 RANDOM = np.random.default_rng(0)
 

@@ -8,7 +8,7 @@ import pytest
 import harness
 from harness import Cache
 from harness.methods.workspace import Workspace
-from harness_methods.bow import Bow
+from harness_methods.bag_of_words import Bow
 
 
 def age(cache, seconds):
@@ -82,7 +82,7 @@ def test_a_dictionary_is_keyed_by_its_training_set_and_seed(larvae):
     method, learned = Bow(words=4, sample=500), set()
     for train in trains:
         method.learn(train)
-        learned.add(method.dictionary_.tobytes())
+        learned.add(method.encoders_[0].dictionary.tobytes())
     assert len(learned) == 3
 
 

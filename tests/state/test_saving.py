@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import FunctionTransformer
 
 import harness
-from harness.state.container import StateError, write_container
-from harness.state.saving import read_state, write_state
-from harness_methods.majority import Majority
+from harness.state.saving import StateError, read_state, write_container, write_state
+from harness_methods.controls import Majority
 
 
 @harness.saveable

@@ -7,7 +7,6 @@ import pytest
 
 import harness
 from harness import Cache
-from harness.state import shards
 
 KEYS = [f"{n:032x}" for n in range(6)]
 
@@ -33,7 +32,7 @@ def test_a_run_writes_no_file_for_each_image(larvae, home):
 
 
 def test_readers_see_the_entries_of_every_writer_and_a_full_shard_is_left(monkeypatch):
-    monkeypatch.setattr(shards, "SHARD_BYTES", 2000)
+    monkeypatch.setattr("harness.state.cache.SHARD_BYTES", 2000)
     fill(Cache(), KEYS[:5])
     fill(Cache(), KEYS[5:])
     assert found() == [0, 1, 2, 3, 4, 5]

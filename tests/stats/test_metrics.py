@@ -4,8 +4,8 @@ from scipy import stats
 from sklearn import metrics as sklearn
 
 from harness.stats.metrics import confusion, macro_f1, top_k_accuracy
-from harness.stats.paired import difference_interval, p_value, tied_with_best
 from harness.stats.specimens import specimen_accuracy, specimen_scores
+from harness.stats.uncertainty import difference_interval, p_value, tied_with_best
 from harness.store.records import ClassScores
 
 CLASSES = np.arange(9)

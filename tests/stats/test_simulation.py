@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from harness.stats.metrics import image_weights
-from harness.stats.paired import difference_interval, p_value, tied_with_best
-from harness.stats.uncertainty import intervals
+from harness.stats.uncertainty import difference_interval, intervals, p_value, tied_with_best
 from harness.store.records import Board, FoldResult, Run, RunSpec
 from harness.store.tallying import tally
 

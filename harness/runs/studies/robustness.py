@@ -19,7 +19,7 @@ from harness.runs.studies.alterations import ALTERATIONS
 from harness.runs.studies.common import Bench, Findings, Row, scored
 from harness.runs.studies.figures import dots
 from harness.state.cache import Cache
-from harness.stats.paired import difference_interval
+from harness.stats.uncertainty import difference_interval
 from harness.store.records import Run
 from harness.store.tallying import tally
 

@@ -1,5 +1,7 @@
 """One search among all training descriptors, pooled into class saliencies as it goes."""
 
+import math
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,10 +9,23 @@ from typing import Literal
 
 import numpy as np
 
-from harness import Images, MethodError, TrainingImages, saveable, vision
+from harness import (
+    Footprint,
+    HarnessWarning,
+    Images,
+    MethodError,
+    TrainingImages,
+    Workload,
+    digest,
+    memory_budget,
+    routine_versions,
+    saveable,
+    vision,
+)
 from harness.arrays import Bytes, Floats, Ints
-from harness.digests import digest, routine_versions
-from harness_methods._index_budget import indexed_part
+from harness.text import format_bytes
+
+_BYTES_BESIDE_VALUES = 17  # a descriptor's place, its length, its id, its cell and its class
 
 _VERSION = 1
 SEARCH_ROUTINES: tuple[str, ...] = ("images", "descriptors", "kmeans", "neighbours", "coding")
@@ -151,3 +166,30 @@ def index_key(train: TrainingImages, location_weight: float) -> str:
         raise MethodError("No training image has a descriptor. Lower min_contrast or patches.")
     versions = routine_versions("kmeans", "neighbours")
     return digest(_VERSION, versions, train.key, train.seed, float(location_weight))
+
+
+def indexed_part(train: TrainingImages) -> TrainingImages:
+    """The images with as many descriptors as an index may hold. Each keeps at least one."""
+    counts = train.descriptor_counts()
+    total, each = int(counts.sum()), train.descriptors(0).values.shape[1] + _BYTES_BESIDE_VALUES
+    room = max(min(memory_budget() / each, vision.MAX_POINTS), np.count_nonzero(counts))
+    if total <= room:
+        return train
+    factor = math.ceil(total / room)
+    while (-(-counts // factor)).sum() > room:
+        factor += 1
+    train.workspace.choices["index_thinning"] = factor
+    warnings.warn(
+        f"To stay within {format_bytes(memory_budget())}, half of the memory, the search keeps one "
+        f"training descriptor in {factor}. That may cost some accuracy. To keep more, raise "
+        "HARNESS_MEMORY_GB or use a larger machine, and run it again with --force.",
+        HarnessWarning,
+        stacklevel=2,
+    )
+    return train.thinned(factor)
+
+
+def index_footprint(workload: Workload) -> Footprint:
+    each = workload.dimensions + _BYTES_BESIDE_VALUES
+    held = min(workload.train_descriptors, max(memory_budget() / each, workload.train_images))
+    return Footprint(held * each, 4 * held, "Train on fewer images")

@@ -1,4 +1,4 @@
-"""The pipeline of every bag-of-words method: dictionary, coder, pooling, classifier."""
+"""Bag-of-words methods: one pipeline of dictionary, coder, pooling and classifier, and presets."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,17 +10,19 @@ import numpy as np
 from harness import (
     Footprint,
     Images,
+    Method,
     MethodError,
     ScalingMethod,
     Stage,
     TrainingImages,
     Workload,
+    defined_at,
+    digest,
+    hookimpl,
     saveable,
     vision,
 )
 from harness.arrays import Floats
-from harness.digests import digest
-from harness.errors import defined_at
 from harness_methods import classifiers, coders, dictionaries, poolings
 from harness_methods._vectors import ImageVectors
 
@@ -88,14 +90,6 @@ class BagOfWords(ImageVectors, ScalingMethod):
             encoder = Encoder(digest(words.tobytes().hex(), self.params), words)
             fitted = {"encoders_": [encoder], "classifier_": fitted["svm_"]}
         super().restore(fitted)
-
-    @property
-    def dictionary_(self) -> Any:
-        return self.encoders_[0].dictionary
-
-    @property
-    def svm_(self) -> Any:
-        return self.classifier_
 
     def _learn_encoder(self, train: TrainingImages) -> Encoder:
         def cached(kind: str, before: object, compute: Callable[[], Any]) -> tuple[str, Any]:
@@ -168,6 +162,71 @@ class BagOfWords(ImageVectors, ScalingMethod):
         return vision.Codes(codes.columns[:n], codes.values[:n], codes.width)
 
 
+class Bow(BagOfWords):
+    """Bag of words: k-means, hard assignment, average pooling and a linear SVM."""
+
+    name = "bow"
+    citation = "Csurka et al. (2004); Lin (2013), section 2.3"
+    slots = preset(pooling=poolings.average)
+    pyramid = (1,)
+
+
+class Spm(BagOfWords):
+    """Spatial pyramid matching: hard assignment and the intersection kernel."""
+
+    name = "spm"
+    citation = "Lazebnik, Schmid & Ponce (2006), Beyond Bags of Features"
+    slots = preset(pooling=poolings.pyramid_match, classifier=classifiers.intersection)
+
+
+class Llc(BagOfWords):
+    """Locality-constrained linear coding: rebuild from the nearest words, max pooling."""
+
+    name = "llc"
+    citation = "Wang et al. (2010), Locality-constrained Linear Coding for Image Classification"
+    slots = preset(coder=coders.llc)
+    C = 10.0
+
+
+class Lsc(BagOfWords):
+    """Localized soft-assignment coding: a softmax over the nearest words, max pooling."""
+
+    name = "lsc"
+    citation = "Liu, Wang & Liu (2011), In Defense of Soft-assignment Coding"
+    slots = preset(coder=coders.localized_soft)
+
+
+class ScSpm(BagOfWords):
+    """Sparse coding SPM: a learned dictionary, lasso codes, max pooling of their sizes."""
+
+    name = "scspm"
+    citation = (
+        "Yang, Yu, Gong & Huang (2009), Linear Spatial Pyramid Matching Using Sparse Coding for "
+        "Image Classification"
+    )
+    routines = ("images", "descriptors", "lasso", "coding", "svm", "tuning")
+    slots = preset(dictionaries.sparse, coders.sparse)
+    C = 5.0
+
+
+class LaplacianSc(BagOfWords):
+    """Laplacian sparse coding: ScSPM, with like descriptors pulled towards like codes."""
+
+    name = "laplacian-sc"
+    citation = (
+        "Gao, Tsang, Chia & Zhao (2010), Local Features Are Not Lonely: Laplacian Sparse Coding "
+        "for Image Classification"
+    )
+    routines = (*BagOfWords.routines, "lasso")
+    slots = preset(dictionaries.sparse, coders.laplacian)
+    C = 5.0
+
+
 def _mistake(stage: Stage, wanted: str) -> MethodError:
     place = defined_at(stage.function)
     return MethodError(f"The {stage.kind} {stage.name} must return {wanted} {place}.")
+
+
+@hookimpl
+def provide_methods() -> list[type[Method]]:
+    return [Bow, Spm, Llc, Lsc, ScSpm, LaplacianSc]

@@ -1,9 +1,11 @@
+"""Methods that ought to do badly: they show what a score is worth without seeing the animal."""
+
 from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
-from harness import Images, Method, Stage, hookimpl
+from harness import Images, Method, Stage, TrainingImages, hookimpl
 from harness.arrays import Bools, Bytes, Floats
 from harness_methods._vectors import ImageVectors
 from harness_methods.classifiers import random_forest
@@ -12,6 +14,19 @@ _CLEARANCE = 0.04
 _BORDER = 0.06
 _QUARTILES = (25, 50, 75)
 _MEASURES = 7
+
+
+class Majority(Method):
+    """The floor: always the class with the most training images."""
+
+    name = "majority"
+    routines = ()
+
+    def fit(self, train: TrainingImages) -> None:
+        self.shares_ = np.bincount(train.labels) / len(train)
+
+    def scores(self, images: Images) -> Floats:
+        return np.tile(self.shares_, (len(images), 1))
 
 
 class Background(ImageVectors):
@@ -60,4 +75,4 @@ def _border(pixels: Bytes) -> Bools:
 
 @hookimpl
 def provide_methods() -> list[type[Method]]:
-    return [Background]
+    return [Majority, Background]

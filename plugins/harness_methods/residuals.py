@@ -1,16 +1,25 @@
-"""What Fisher vectors and VLAD share: PCA, a model of the descriptors, and a vector per cell."""
+"""Fisher vectors and VLAD: PCA, a model of the descriptors, and a vector of residuals per cell."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from harness import Footprint, HarnessError, Images, TrainingImages, Workload, vision
+from harness import (
+    Footprint,
+    HarnessError,
+    Images,
+    Method,
+    TrainingImages,
+    Workload,
+    digest,
+    hookimpl,
+    vision,
+)
 from harness.arrays import Floats
-from harness.digests import digest
-from harness_methods._dictionaries import training_sample
-from harness_methods._parameters import NEGATIVE, Pyramid, Sample
+from harness_methods._parameters import NEGATIVE, Axes, Count, Pyramid, Sample
 from harness_methods._vectors import ImageVectors
+from harness_methods.dictionaries import training_sample
 
 
 class Residuals(ImageVectors):
@@ -72,3 +81,50 @@ class Residuals(ImageVectors):
         cell = self.params[self.size] * min(self.axes, workload.dimensions) * self.values_per_axis
         length = cell * sum(side**2 for side in self.pyramid)
         return self.vectors_footprint(workload, length, f"Lower {self.size} or axes")
+
+
+class Fisher(Residuals):
+    """Improved Fisher vectors: how an image would move each Gaussian of a mixture."""
+
+    name = "fisher"
+    citation = (
+        "Perronnin, Sánchez & Mensink (2010), Improving the Fisher Kernel for Large-Scale Image "
+        "Classification"
+    )
+    whiten, size, values_per_axis = False, "gaussians", 2
+    C = 10.0
+
+    axes: Axes = 80
+    gaussians: Annotated[Count, "Components of the mixture."] = 256
+
+    def learn_model(self, vectors: Floats, train: TrainingImages) -> "vision.Mixture":
+        threads = train.workspace.threads
+        return vision.fit_mixture(vectors, self.gaussians, seed=train.seed, threads=threads)
+
+    def aggregate(self, vectors: Floats) -> Floats:
+        return vision.fisher_vector(vectors, self.model_)
+
+
+class Vlad(Residuals):
+    """VLAD: for each word, the summed residuals of the descriptors that are nearest to it."""
+
+    name = "vlad"
+    citation = (
+        "Jégou, Douze, Schmid & Pérez (2010), Aggregating Local Descriptors into a Compact Image "
+        "Representation"
+    )
+    whiten, size, values_per_axis = True, "centres", 1
+
+    axes: Axes = 100
+    centres: Annotated[Count, "Size of the dictionary."] = 256
+
+    def learn_model(self, vectors: Floats, train: TrainingImages) -> Floats:
+        return vision.float_kmeans(vectors, self.centres, seed=train.seed)
+
+    def aggregate(self, vectors: Floats) -> Floats:
+        return vision.vlad(vectors, self.model_)
+
+
+@hookimpl
+def provide_methods() -> list[type[Method]]:
+    return [Fisher, Vlad]

@@ -1,0 +1,320 @@
+"""The methods and the descriptor stage that use a pretrained backbone."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from functools import partial
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from PIL import Image
+from pydantic import Field
+
+from harness import (
+    Auto,
+    Batch,
+    HarnessError,
+    HarnessWarning,
+    Images,
+    Method,
+    MethodError,
+    NetworkMethod,
+    Stage,
+    TrainingImages,
+    digest,
+    hookimpl,
+    load_backbone,
+    routine_versions,
+    stage,
+    vision,
+)
+from harness.arrays import Bools, Bytes, Floats, Ints
+from harness.networks import (
+    Design,
+    backbone_identity,
+    build_backbone,
+    design_of,
+    frozen_backbone,
+    lacking_modules,
+    read_layers,
+    weights_of,
+)
+from harness_methods._vectors import ImageVectors
+from harness_methods.classifiers import ridge
+
+_DINOV2 = "facebook/dinov2-small"
+_MARGIN = 0.04
+_AUTO_LAYERS = 4
+_SIZE_VALUES = 3
+_USUAL_DEPTH = 0.75
+
+BackboneName = Annotated[str, "A timm or Transformers model: its Hugging Face name, or a folder."]
+
+
+Side = Annotated[int, Field(ge=28, le=2048), "The long side that the network sees."]
+
+
+def _needs(*modules: str) -> dict[str, str]:
+    """For `Method.requires`."""
+    return dict.fromkeys(modules, "specimen-harness[networks]")
+
+
+class Probe(ImageVectors):
+    """Layers of a frozen, pretrained network, pooled over the mask, into a linear classifier."""
+
+    name = "probe"
+    routines = ("images", "backbones", "tuning")
+    requires: ClassVar[Mapping[str, str]] = _needs("torch", "transformers")
+    slots: ClassVar[Mapping[str, Stage]] = {"classifier": ridge}
+    pretrained = True
+
+    backbone: BackboneName = _DINOV2
+    side: Side = 196
+    layers: Annotated[
+        Annotated[tuple[int, ...], Field(min_length=1)] | Auto,
+        "The layers that are pooled, from 1. auto takes four, evenly up to the last.",
+    ] = "auto"
+
+    def identity(self) -> dict[str, Any]:
+        return self.params | {"backbone": backbone_identity(self.backbone)}
+
+    def learn(self, train: TrainingImages) -> None:
+        self.weights_, pooled = weights_of(self.backbone)[1], self.fixed_features(train)
+        self.mean_, deviation = pooled.mean(axis=0), pooled.std(axis=0)
+        self.deviation_ = np.maximum(deviation, 1e-3 * deviation.mean() + 1e-9)
+
+    def features(self, images: Images) -> Floats:
+        _refuse_other_weights(self.backbone, self.weights_)
+        return np.asarray((self.fixed_features(images) - self.mean_) / self.deviation_)
+
+    def fixed_features(self, images: Images) -> Floats:
+        device, weights = images.workspace.device, weights_of(self.backbone)[1]
+        key = [self.name, self.version, routine_versions("backbones"), weights, self.side]
+        channels = images.workspace.cached(
+            "embeddings", key, lambda: frozen_backbone(self.backbone, device).channels, shared=True
+        )
+        pool, columns = partial(self._pool, device=device), self._columns(channels)
+        return images.each_in_batches("embeddings", key, pool, columns=columns, shared=True)
+
+    def _columns(self, channels: list[int]) -> Ints:
+        """Where the chosen layers are in a cached row, which holds all so that any can be tried."""
+        depth, ends = len(channels), np.cumsum([0, *channels]) * 2
+        spread = np.ceil(np.arange(1, _AUTO_LAYERS + 1) * depth / _AUTO_LAYERS).astype(int)
+        layers = spread.tolist() if self.layers == "auto" else self.layers
+        numbers = sorted({_layer_number(layer, depth) for layer in layers})
+        rest = ends[-1] + np.arange(channels[-1] + _SIZE_VALUES)
+        return np.concatenate([*(np.arange(ends[n], ends[n + 1]) for n in numbers), rest])
+
+    def _pool(self, batch: Batch, device: str) -> Floats:
+        """Each layer's mean and deviation over the mask, the whole, and the specimen's size."""
+        crops = [_cropped(*each) for each in zip(batch.pixels, batch.masks, strict=True)]
+        shown = [_resized_for(self.backbone, crop.pixels, self.side, device) for crop in crops]
+        rows = []
+        for crop, (maps, whole) in zip(
+            crops, read_layers(self.backbone, shown, device), strict=True
+        ):
+            moments = [_moments(_cells(each), _cover(crop.mask, each)) for each in maps]
+            rows.append(np.concatenate([*moments, whole, _size(crop)]))
+        return np.stack(rows)
+
+
+def _cropped(pixels: Bytes, mask: Bools | None) -> "vision.Prepared":
+    if mask is None:
+        return vision.Prepared(pixels)
+    corner, size = vision.Prepared(pixels, mask).box()
+    margin = _MARGIN * size.max()
+    (left, top), (right, bottom) = np.rint([corner - margin, corner + size + margin]).clip(0)
+    window = slice(int(top), int(bottom)), slice(int(left), int(right))
+    return vision.Prepared(pixels[window], np.ascontiguousarray(mask[window]))
+
+
+def _moments(values: Floats, weights: Floats) -> Floats:
+    mean = weights @ values
+    return np.concatenate([mean, np.sqrt(weights @ (values - mean) ** 2)])
+
+
+def _size(crop: "vision.Prepared") -> Floats:
+    """Resizing hides it from the network. A whole image's size is not that of its subject."""
+    if crop.mask is None:
+        return np.zeros(_SIZE_VALUES, np.float32)
+    return np.log1p([*crop.box()[1], crop.mask.sum()], dtype=np.float32)
+
+
+class Dinov2(ImageVectors):
+    """A frozen, pretrained network with a linear probe."""
+
+    name = "dinov2"
+    citation = "Oquab et al. (2023), DINOv2: Learning Robust Visual Features without Supervision"
+    routines = ("images", "svm", "tuning")
+    requires: ClassVar[Mapping[str, str]] = {"torch": "torch", "transformers": "transformers"}
+    pretrained = True
+
+    backbone: BackboneName = _DINOV2
+    side: Side = 224
+
+    reads_any_backbone_: bool = False
+
+    def identity(self) -> dict[str, Any]:
+        """Stored runs on other backbones may have misread them, so only its own keeps its ids."""
+        reading = {} if self.backbone == _DINOV2 else routine_versions("backbones")
+        return self.params | {"backbone": backbone_identity(self.backbone)} | reading
+
+    def learn(self, train: TrainingImages) -> None:
+        self.weights_, self.reads_any_backbone_ = weights_of(self.backbone)[1], True
+
+    def features(self, images: Images) -> Floats:
+        _refuse_other_weights(self.backbone, self.weights_)
+        if not self.reads_any_backbone_:
+            _warn_if_misread(self.backbone, images.workspace.device)
+        return self.fixed_features(images)
+
+    def fixed_features(self, images: Images) -> Floats:
+        def embed(i: int) -> Floats:
+            return self.embedding(images.pixels(i), images.mask(i), images.workspace.device)
+
+        weights = weights_of(self.backbone)[1]
+        key = digest(images.workspace.code, routine_versions("backbones"), weights, self.side)
+        return vision.unit_length(images.each("embeddings", key, embed, shared=True))
+
+    def embedding(self, pixels: Bytes, mask: Bools | None, device: str) -> Floats:
+        """The class token and the mean of the patches on the mask, each of length 1."""
+        shown = _resized_for(self.backbone, pixels, self.side, device)
+        [(maps, whole)] = read_layers(self.backbone, [shown], device)
+        both = np.stack([whole, _cover(mask, maps[-1]) @ _cells(maps[-1])])
+        return vision.unit_length(both).ravel()
+
+
+def _warn_if_misread(name: str, device: str) -> None:
+    """For a model that took the first token for a class token, and let ViT-MAE mask its input."""
+    backbone = frozen_backbone(name, device)
+    config = backbone.model.config
+    has_tokens = hasattr(config, "patch_size") and not config.model_type.startswith("convnext")
+    if config.model_type == "vit_mae" or (has_tokens and not backbone.has_class_token):
+        message = (
+            f"This model was trained when the backbone {name} was misread. It is read rightly "
+            "now, so the answers differ and may be poor. Train it again."
+        )
+        warnings.warn(message, HarnessWarning, stacklevel=2)
+
+
+class Finetune(NetworkMethod):
+    """A pretrained network, trained further on the training fold."""
+
+    name = "finetune"
+    routines = (*NetworkMethod.routines, "backbones")
+    requires: ClassVar[Mapping[str, str]] = _needs("torch", "timm")
+    pretrained = True
+
+    backbone: BackboneName = "timm/mobilenetv3_large_100.ra_in1k"
+    frozen: Annotated[
+        float, Field(ge=0, le=1), "The share of its layers, from the first, that is not trained."
+    ] = 0.15
+
+    design_: Design
+
+    def identity(self) -> dict[str, Any]:
+        return self.params | {"backbone": backbone_identity(self.backbone)}
+
+    def fit(self, train: TrainingImages) -> None:
+        self.design_ = design_of(self.backbone)  # so that a model file _needs no download
+        super().fit(train)
+
+    def starting_network(self, n_classes: int) -> Any:
+        from harness_methods._classifying_network import ClassifyingNetwork
+
+        return ClassifyingNetwork(load_backbone(self.backbone), n_classes, self.frozen)
+
+    def network(self, n_classes: int) -> Any:
+        from harness_methods._classifying_network import ClassifyingNetwork
+
+        return ClassifyingNetwork(build_backbone(self.backbone, self.design_), n_classes, 1.0)
+
+
+def _needs_torch(values: Mapping[str, Any]) -> None:
+    if lacking := lacking_modules(["torch", "huggingface_hub"]):
+        raise HarnessError(f"Cannot use descriptor=network. {lacking}")
+
+
+def _weights(values: Mapping[str, Any]) -> dict[str, str]:
+    return {"backbone": backbone_identity(values["backbone"])}
+
+
+@stage("descriptor", check=_needs_torch, identity=_weights, uses=["backbones"], pretrained=True)
+def network(
+    pixels: Bytes,
+    patches: "vision.Patches",
+    mask: Bools | None,
+    device: str,
+    *,
+    backbone: BackboneName = _DINOV2,
+    layer: Annotated[int | Auto, "From 1. auto is three quarters of the way up."] = "auto",
+    side: Annotated[int, Field(ge=28, le=2048), "Longer images are shrunk to this."] = 448,
+) -> Floats:
+    """A pretrained backbone's tokens in one layer, averaged over each patch."""
+    shown = _resized_for(backbone, pixels, min(side, max(pixels.shape[:2])), device)
+    [(maps, _)] = read_layers(backbone, [shown], device)
+    depth = len(maps)
+    tokens = maps[
+        _layer_number(math.ceil(_USUAL_DEPTH * depth) if layer == "auto" else layer, depth)
+    ]
+    reach = np.linalg.norm(patches.shapes, axis=2)  # half the width and height of each one's box
+    across, down = (
+        _overlaps(patches.centres[:, axis], reach[:, axis], pixels.shape[1 - axis], count)
+        for axis, count in enumerate(tokens.shape[1::-1])
+    )
+    weights = (down[:, :, None] * across[:, None, :]).reshape(len(patches), -1)
+    return vision.unit_length(weights @ _cells(tokens))
+
+
+def _overlaps(centres: Floats, reach: Floats, length: int, count: int) -> Floats:
+    """(patches, count): how many pixels of each patch lie in each cell, along one axis."""
+    edges = np.linspace(0, length, count + 1, dtype=np.float32)
+    low, high = (centres + 0.5 - reach)[:, None], (centres + 0.5 + reach)[:, None]
+    return np.asarray(np.diff(np.clip(edges, low, high), axis=1), np.float32)
+
+
+def _resized_for(backbone: str, pixels: Bytes, side: int, device: str) -> Bytes:
+    """With a long side of about `side`, unless the backbone takes one size only."""
+    height, width = np.array(pixels.shape[:2]) * (side / max(pixels.shape[:2]))
+    height, width = frozen_backbone(backbone, device).size_for(height, width)
+    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def _cover(mask: Bools | None, layer: Floats) -> Floats:
+    """(cells,): the weight of each cell of a map in a mean over the mask."""
+    rows, columns = layer.shape[:2]
+    if mask is None:
+        return np.full(rows * columns, 1 / (rows * columns), np.float32)
+    boxes = Image.fromarray(mask.astype(np.float32)).resize((columns, rows), Image.Resampling.BOX)
+    shares = np.asarray(boxes).ravel() + np.float32(1e-6)
+    return np.asarray(shares / shares.sum())
+
+
+def _cells(layer: Floats) -> Floats:
+    """(cells, channels)."""
+    return layer.reshape(-1, layer.shape[2])
+
+
+def _layer_number(layer: int, depth: int) -> int:
+    """A layer's place among the maps. Users count from 1, or from -1 for the last."""
+    if not 1 <= abs(layer) <= depth:
+        raise MethodError(f"There is no layer {layer}: this backbone has layers 1 to {depth}.")
+    return layer - 1 if layer > 0 else depth + layer
+
+
+def _refuse_other_weights(name: str, expected_digest: str) -> None:
+    if weights_of(name)[1] != expected_digest:
+        raise MethodError(
+            f"The weights of {name} are not those that this model was trained on. "
+            "Put those back, or train it again."
+        )
+
+
+@hookimpl
+def provide_methods() -> list[type[Method]]:
+    return [Probe, Dinov2, Finetune]
+
+
+@hookimpl
+def provide_stages() -> list[Stage]:
+    return [network]
