@@ -12,11 +12,24 @@ from pathlib import Path
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# Soft hyphens, zero-width characters, direction marks, variation selectors and byte-order marks.
+_INVISIBLE = re.compile(
+    "[\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
+)
+_HYPHENS = str.maketrans("\u2010\u2011", "--")
 
 
 def plain_name(name: str) -> str:
     """A name without its case, hyphens and underscores, which look-ups ignore."""
     return name.strip().casefold().replace("-", "").replace("_", "")
+
+
+def visible(name: str) -> str:
+    """The name as it is seen. Two names with the same result cannot be told apart on a screen."""
+    if name.isascii():
+        return " ".join(name.split())
+    shown = " ".join(_INVISIBLE.sub("", name).translate(_HYPHENS).split())
+    return unicodedata.normalize("NFC", shown)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.arrays import Ints
-from harness.data.spellings import alike, contrasted, visible
+from harness.data.spellings import alike, contrasted
 from harness.errors import HarnessError, HarnessWarning
 from harness.methods.samples import Fold, Role, Samples
 from harness.stats.dealing import deal_specimens, shuffled
-from harness.text import some, suggestion
+from harness.text import some, suggestion, visible
 
 __all__ = [
     "Fold",

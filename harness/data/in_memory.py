@@ -15,7 +15,7 @@ from PIL import Image
 from harness import locations
 from harness.arrays import Bytes
 from harness.data.loading import Benchmark, load_benchmark
-from harness.data.tables import headings
+from harness.data.tables import PATH_HEADINGS, find_column
 from harness.digests import digest
 from harness.errors import HarnessError
 from harness.output import atomic_write
@@ -78,10 +78,10 @@ def dataset_from_frame(frame: Any, *, name: str = "frame", **loading: Any) -> Be
     names = list(map(str, frame.columns))
     known = frame.astype(object).where(frame.notna(), None)
     columns: dict[str, Sequence[Any]] = {n: known.iloc[:, i].tolist() for i, n in enumerate(names)}
-    if (place := headings.find_column(names, headings.PATH)) is None:
+    if (place := find_column(names, PATH_HEADINGS)) is None:
         raise HarnessError(f"The frame needs a column path or image. It has: {some(names, 12)}.")
     columns[names[place]] = image_paths(columns[names[place]])
-    if (place := headings.find_column(names, ["mask"])) is not None:
+    if (place := find_column(names, ["mask"])) is not None:
         columns[names[place]] = list(map(_mask_path, columns[names[place]]))
     return _loaded(columns, name, loading)
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 
-from harness.data.spellings import visible
-from harness.data.tables.headings import RANKS
+from harness.data.tables import RANKS
+from harness.text import visible
 
 Lineage = Mapping[str, str]
 """A name's taxon at each rank that is known."""

@@ -5,20 +5,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.data.cells import listed_files, whole
 from harness.data.folders import split_role
+from harness.data.rows import Row
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
-from harness.data.tables import TABLE_SUFFIXES, Row, Table, headings, read_table
-from harness.data.tables.names import read_names
-from harness.data.tables.numbers import whole
-from harness.data.tables.paths import listed_files
+from harness.data.spellings import read_names
+from harness.data.tables import (
+    LABEL_HEADINGS,
+    PATH_HEADINGS,
+    SPECIMEN_HEADINGS,
+    TABLE_SUFFIXES,
+    Table,
+    read_table,
+)
 from harness.errors import HarnessError, Problem
 from harness.methods.dataset import Reading
 from harness.methods.samples import Sample
 
 _ROLES = {
-    "path": headings.PATH,
-    "label": headings.LABEL,
-    "specimen": headings.SPECIMEN,
+    "path": PATH_HEADINGS,
+    "label": LABEL_HEADINGS,
+    "specimen": SPECIMEN_HEADINGS,
     "mask": ["mask"],
     "fold": ["fold"],
 }

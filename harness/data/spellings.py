@@ -1,23 +1,23 @@
-"""Names that look alike: those that are one name, and those that may be."""
+"""Labels and ids: those that are one name, those that may be, and those a spreadsheet changed."""
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
 
-from harness.errors import Problem
+from harness.data.tables import Table
+from harness.errors import HarnessError, Problem
 from harness.methods.samples import Sample
+from harness.text import some, visible
 
 NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "-", "?"})
 """What programs and people write for a missing name, in lower case."""
 
 NEARLY_EQUAL = "differ only by case, spacing, punctuation or letters that look alike"
 
-# Soft hyphens, zero-width characters, direction marks, variation selectors and byte-order marks.
-_INVISIBLE = re.compile(
-    "[\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
-)
-_HYPHENS = str.maketrans("\u2010\u2011", "--")
 _LOOK_ALIKES = str.maketrans(
     "\u0430\u0432\u0435\u043a\u043c\u043d\u043e\u0440\u0441\u0442\u0443\u0445\u0456\u0458\u0455"
     "\u03b1\u03b2\u03b5\u03b6\u03b7\u03b9\u03ba\u03bc\u03bd\u03bf\u03c1\u03c4\u03c5\u03c7"
@@ -27,13 +27,16 @@ _LOOK_ALIKES = str.maketrans(
     "----'''x",
 )
 
-
-def visible(name: str) -> str:
-    """The name as it is seen. Two names with the same result cannot be told apart on a screen."""
-    if name.isascii():
-        return " ".join(name.split())
-    shown = " ".join(_INVISIBLE.sub("", name).translate(_HYPHENS).split())
-    return unicodedata.normalize("NFC", shown)
+_AS_TEXT = "Format the column as Text, and enter the original names again."
+_EXPONENT = re.compile(r"\d([.,]\d+)?E\+\d\d+", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+([.,]\d+)?")
+_MONTH = "(jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
+_DATE = re.compile(
+    rf"\d\d?[-. ]+{_MONTH}(-\d\d)?|{_MONTH}[- ]\d\d|\d\d?[/.]\d\d?[/.](19|20)\d\d"
+    r"|(19|20)\d\d-[01]\d-[0-3]\d",
+    re.IGNORECASE,
+)
+_PRECISION = 15  # the digits of a number that a spreadsheet keeps
 
 
 def loose(name: str) -> str:
@@ -74,3 +77,117 @@ def similar_labels(samples: Iterable[Sample]) -> Iterator[Problem]:
             f"If they are one taxon, write {usual!r}.",
             [path for label in others for path in files[label]],
         )
+
+
+class _Finding(NamedTuple):
+    kind: str
+    message: str
+    remedy: str
+    names: set[str]
+
+
+def read_names(table: Table, role: str, files: Sequence[Path]) -> tuple[list[str], list[Problem]]:
+    """Each row's name in one column, and what is doubtful about the names.
+
+    Spellings that look the same become one name. `files` has each row's image, for the doubts.
+    """
+    _refuse_lost_digits(table, role)
+    cells = [table.cell(row, role) for row in table.rows]
+    counts = Counter(cells)
+    merged = {cell: "" for cell in counts if not visible(cell)}
+    unseen = alike([cell for cell in counts if cell not in merged], visible)
+    merged |= {cell: visible(cell) for spellings in unseen for cell in spellings}
+    findings = [*_unseen(role, unseen), *_merges(role, counts), *_splits(table, role, counts)]
+    doubts = []
+    for kind, message, remedy, suspects in findings:
+        own = [file for file, cell in zip(files, cells, strict=True) if cell in suspects]
+        doubts.append(Problem(kind, message, remedy, own))
+    return [merged.get(cell, cell) for cell in cells], doubts
+
+
+def _refuse_lost_digits(table: Table, role: str) -> None:
+    place, first_shown = table.places[role], dict[str, str]()
+    for row in table.rows:
+        cell, stored = row.cells[place], row.stored.get(place, "")
+        is_too_long = stored.isdigit() and len(stored) > _PRECISION
+        if _EXPONENT.fullmatch(cell) or (is_too_long and _ends_in_zeros(stored)):
+            raise HarnessError(
+                f"{table.where(row)} has the {role} {cell}, which a spreadsheet has rounded as a "
+                f"number, so different ones may now be the same. {_AS_TEXT}"
+            )
+        if stored and first_shown.setdefault(cell, stored) != stored:
+            raise HarnessError(
+                f"{table.where(row)} shows the {role} {cell} and holds {stored}, while a row above "
+                f"shows the same and holds {first_shown[cell]}. Make them equal if they are one "
+                f"{role}, and otherwise give the column a format that shows the difference."
+            )
+
+
+def _unseen(role: str, groups: list[list[str]]) -> Iterator[_Finding]:
+    if groups:
+        yield _Finding(
+            "unseen differences",
+            f"{role.capitalize()}s such as {contrasted(groups[0])} differ only in what cannot be "
+            "seen, and are read as one.",
+            "Spell them alike, or give them names that look different.",
+            {name for group in groups for name in group},
+        )
+
+
+def _merges(role: str, names: Counter[str]) -> Iterator[_Finding]:
+    """Names that may each stand for several."""
+    dates = [name for name in names if _DATE.fullmatch(name)]
+    if dates and role not in ("sample", "site"):  # a sample is often named after its day
+        cause = "A spreadsheet makes one date of names such as 1-2 and 01-02"
+        yield _changed(f"These {role}s are dates: {some(dates, 3)}. {cause}.", dates)
+    gaps = [
+        name
+        for name in names
+        if re.fullmatch(r"\d+[.,][1-9]", name)
+        and f"{name}0" not in names
+        and {_before_round_ten(name), f"{name}1"} <= names.keys()
+    ]
+    if gaps:
+        yield _changed(f"There is no {role} {gaps[0]}0, so {gaps[0]} may stand for both.", gaps)
+    long = [name for name in names if name.isdigit() and len(name) > _PRECISION]
+    if long and all(map(_ends_in_zeros, long)):
+        cause = f"A spreadsheet keeps only {_PRECISION} digits, which merges some"
+        yield _changed(f"These {role}s end in zeros: {some(long, 3)}. {cause}.", long)
+    blanks = [name for name in names if name.casefold() in NO_VALUE and names[name] > 1]
+    if blanks and role == "specimen":
+        message = f"All the images of the specimen {blanks[0]!r} count as one animal."
+        yield _Finding("unnamed specimens", message, "If they are not, name each.", set(blanks))
+
+
+def _splits(table: Table, role: str, names: Counter[str]) -> Iterator[_Finding]:
+    """One number in two spellings, such as 007 and 7, unless it numbers animals of two taxa."""
+    spellings: dict[tuple[str, Decimal], dict[str, None]] = defaultdict(dict)
+    for row in table.rows:
+        if _NUMBER.fullmatch(name := table.cell(row, role)):
+            label = table.cell(row, "label") if role == "specimen" else ""
+            spellings[label, Decimal(name.replace(",", "."))][name] = None
+    groups = [
+        list(own)
+        for (_, number), own in spellings.items()
+        # 1.10 and 1.1 are two serial numbers if 1.9 is there too.
+        if len(own) > 1 and names.keys().isdisjoint([f"{int(number)}.9", f"{int(number)},9"])
+    ]
+    if groups:
+        yield _changed(
+            f"{role.capitalize()}s such as {contrasted(groups[0])} are one number, and count as "
+            "different.",
+            [name for group in groups for name in group],
+        )
+
+
+def _changed(message: str, names: Iterable[str]) -> _Finding:
+    return _Finding("changed by a spreadsheet", message, f"Is that wrong? {_AS_TEXT}", set(names))
+
+
+def _before_round_ten(name: str) -> str:
+    """1.9 for 1.1, and 1.19 for 1.2: what would precede the name if it had lost a final zero."""
+    return f"{name[:-1]}{int(name[-1]) * 10 - 1}"
+
+
+def _ends_in_zeros(digits: str) -> bool:
+    return len(digits.strip("0")) <= _PRECISION and digits.endswith("0")

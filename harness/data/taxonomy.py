@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.loading import Benchmark
-from harness.data.spellings import NO_VALUE, alike, contrasted, visible
-from harness.data.tables import Table, headings, read_table
-from harness.data.tables.headings import RANKS
+from harness.data.spellings import NO_VALUE, alike, contrasted
+from harness.data.tables import LABEL_HEADINGS, RANKS, Table, find_column, heading_key, read_table
 from harness.errors import HarnessError, HarnessWarning
-from harness.text import some
+from harness.text import some, visible
 
 _HELP = "Give --taxonomy a table with the column label, and columns such as family and order."
 _Entry = tuple[str, str, Mapping[str, str]]
@@ -121,10 +120,10 @@ def _entries(benchmark: Benchmark, file: Path | None) -> list[_Entry]:
 
 def taxonomy_table(file: Path, names: Sequence[str], options: Mapping[str, Any]) -> Table:
     """`--label-column` may name a column of the manifest alone, so the usual ones still count."""
-    usual = [*filter(None, [options.get("label-column")]), *headings.LABEL]
+    usual = [*filter(None, [options.get("label-column")]), *LABEL_HEADINGS]
     roles = {"label": [*usual, "code"], **{rank: [rank] for rank in RANKS}}
     table = read_table(file, roles, ["label"], encoding=options.get("encoding"))
-    if headings.find_column(table.headings, usual) is None:
+    if find_column(table.headings, usual) is None:
         classes = set(map(_label_key, names))
         named = any(_label_key(table.cell(row, "label")) in classes for row in table.rows)
         if not named and "species" in table.places:  # its codes are not the dataset's
@@ -147,7 +146,7 @@ def _rows(table: Table) -> list[_Entry]:
 
 def _ranks_above(label_column: str | None) -> Sequence[str]:
     """The ranks above the labels' own. Lower ones may differ within a class."""
-    key = headings.heading_key(label_column or "")
+    key = heading_key(label_column or "")
     return RANKS[RANKS.index(key) + 1 :] if key in RANKS else RANKS
 
 

@@ -6,10 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.data.cells import DATE_REMEDY, read_dates
 from harness.data.lineages import Lineages
+from harness.data.rows import Row
 from harness.data.spellings import NO_VALUE, loose
-from harness.data.tables import Row, Table, headings, read_table
-from harness.data.tables.dates import DATE_REMEDY, read_dates
+from harness.data.tables import (
+    LABEL_HEADINGS,
+    SAMPLE_HEADINGS,
+    SPECIMEN_HEADINGS,
+    Table,
+    find_column,
+    read_table,
+)
 from harness.errors import HarnessError, HarnessWarning
 from harness.lab.predictions import Predictions, Specimen, text_in
 from harness.models.identification import OK, UNKNOWN, UNNAMED, Key
@@ -18,9 +26,9 @@ from harness.text import some, suggestion
 DEBRIS = "debris"
 QUALITY_CONTROL = "quality control"
 _ROLES = {
-    "specimen": headings.SPECIMEN,
-    "taxon": headings.LABEL,
-    "sample": headings.SAMPLE,
+    "specimen": SPECIMEN_HEADINGS,
+    "taxon": LABEL_HEADINGS,
+    "sample": SAMPLE_HEADINGS,
     "determined_by": ["determined_by", "identified by"],
     "determined_on": ["determined_on", "date identified"],
     "queue": ["queue"],
@@ -118,7 +126,7 @@ def _corrections(
     table = read_table(file, _ROLES, ["specimen"], encoding=encoding)
     if "taxon" not in table.places:
         raise HarnessError(f"{file} needs the columns specimen and label. Rename its columns.")
-    if headings.find_column(table.headings, ["second_confidence", "model_label"]) is not None:
+    if find_column(table.headings, ["second_confidence", "model_label"]) is not None:
         raise HarnessError(
             f"{file} holds the model's predictions, so its names are not all a person's. Give "
             "--corrections only the rows that were checked, with the columns sample, specimen and "

@@ -5,17 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness.data.tables import headings, read_table
-from harness.data.tables.dates import DATE_REMEDY, read_dates
-from harness.data.tables.numbers import plain_decimal
+from harness.data.cells import DATE_REMEDY, plain_decimal, read_dates
+from harness.data.tables import (
+    DATE_HEADINGS,
+    SAMPLE_HEADINGS,
+    SITE_HEADINGS,
+    find_column,
+    read_table,
+)
 from harness.errors import HarnessError, HarnessWarning
 from harness.lab.predictions import Predictions, text_in
 from harness.text import some, suggestion
 
 Event = dict[str, str]
 HEADINGS = {
-    "eventDate": headings.DATE,
-    "locationID": headings.SITE,
+    "eventDate": DATE_HEADINGS,
+    "locationID": SITE_HEADINGS,
     "samplingProtocol": ("sampling protocol", "protocol", "sampling method"),
     "sampleSizeValue": ("sample size value", "sample size"),
     "sampleSizeUnit": ("sample size unit",),
@@ -54,7 +59,7 @@ def sample_events(
 
 def _in_predictions(predictions: Predictions) -> Iterator[tuple[str, str, str]]:
     names = list(predictions.specimens[0].row.columns)
-    places = {term: headings.find_column(names, own) for term, own in HEADINGS.items()}
+    places = {term: find_column(names, own) for term, own in HEADINGS.items()}
     for row in (each.row for each in predictions.specimens):
         for term, place in places.items():
             cells = [] if place is None else row.columns[names[place]].split("; ")
@@ -64,7 +69,7 @@ def _in_predictions(predictions: Predictions) -> Iterator[tuple[str, str, str]]:
 def _in_table(
     file: Path, samples: set[str], encoding: str | None
 ) -> Iterator[tuple[str, str, str]]:
-    table = read_table(file, {"sample": headings.SAMPLE, **HEADINGS}, ["sample"], encoding=encoding)
+    table = read_table(file, {"sample": SAMPLE_HEADINGS, **HEADINGS}, ["sample"], encoding=encoding)
     rows = [row for row in table.rows if text_in(table, row, "sample") in samples]
     if not rows:
         raise HarnessError(f"{file} has none of the samples {some(sorted(samples))}. Name them so.")

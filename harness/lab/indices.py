@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from harness.data.cells import Numbers
 from harness.data.lineages import Lineages, name_key
 from harness.data.spellings import NO_VALUE, loose
-from harness.data.tables import Table, headings
-from harness.data.tables.numbers import Numbers
+from harness.data.tables import Table, find_column
 from harness.errors import HarnessError
 from harness.lab.corrections import DEBRIS, Determination
 
@@ -58,7 +58,7 @@ def misspelled_orders(lineages: Lineages) -> dict[str, str]:
 
 def read_tolerances(table: Table) -> dict[str, float]:
     """By the key of each label in a taxonomy that has a column of them."""
-    if (place := headings.find_column(table.headings, _TOLERANCE)) is None:
+    if (place := find_column(table.headings, _TOLERANCE)) is None:
         return {}
     numbers, found = Numbers(table, [place], "tolerance"), {}
     for row in table.rows:

@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from harness.arrays import Floats
-from harness.data.spellings import loose, visible
-from harness.data.tables import Row, Table, headings, read_table
-from harness.data.tables.numbers import Numbers
+from harness.data.cells import Numbers
+from harness.data.rows import Row
+from harness.data.spellings import loose
+from harness.data.tables import LABEL_HEADINGS, Table, find_column, read_table
 from harness.errors import HarnessError, HarnessWarning
 from harness.methods.samples import Levels
 from harness.models.companion import Companion, companion_of
 from harness.models.identification import COLUMNS, ERROR, OK, UNNAMED, Identification, Key
 from harness.spreadsheets import as_typed
-from harness.text import printable
+from harness.text import printable, visible
 
 _NUMBERS = ("confidence", "second_confidence", "third_confidence", "novelty")
 _ROLES = {name: [name] for name in COLUMNS if name not in ("label", "note")}
-_ROLES |= {"taxon": list(headings.LABEL)}
+_ROLES |= {"taxon": list(LABEL_HEADINGS)}
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def text_in(table: Table, row: Row, role: str) -> str:
 
 def _rows(table: Table) -> list[Identification]:
     """One for each specimen. A file that could not be used counts only if it was its only one."""
-    is_corrections = headings.find_column(table.headings, ["determined_by"]) is not None
+    is_corrections = find_column(table.headings, ["determined_by"]) is not None
     if "specimen" not in table.places or not table.rows or is_corrections:
         raise HarnessError(
             f"{table.path} is no table of predictions, with a row for each specimen. Give the "

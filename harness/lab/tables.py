@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness.data.lineages import Lineages, name_key
-from harness.data.tables.headings import heading_key
+from harness.data.tables import heading_key
 from harness.lab.corrections import Determination
 from harness.lab.counts import Count
 from harness.lab.indices import Indices

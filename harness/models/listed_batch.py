@@ -6,21 +6,27 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.data.spellings import NEARLY_EQUAL, alike, contrasted
-from harness.data.tables import Table, headings, read_table
-from harness.data.tables.dates import read_dates, without_time
-from harness.data.tables.names import read_names
-from harness.data.tables.paths import listed_files
+from harness.data.cells import listed_files, read_dates, without_time
+from harness.data.spellings import NEARLY_EQUAL, alike, contrasted, read_names
+from harness.data.tables import (
+    DATE_HEADINGS,
+    PATH_HEADINGS,
+    SAMPLE_HEADINGS,
+    SITE_HEADINGS,
+    SPECIMEN_HEADINGS,
+    Table,
+    read_table,
+)
 from harness.errors import HarnessError, HarnessWarning
 from harness.methods.dataset import Reading
 from harness.text import relative_path, some
 
 _ROLES = {
-    "path": headings.PATH,
-    "specimen": headings.SPECIMEN,
-    "sample": headings.SAMPLE,
-    "site": headings.SITE,
-    "date": headings.DATE,
+    "path": PATH_HEADINGS,
+    "specimen": SPECIMEN_HEADINGS,
+    "sample": SAMPLE_HEADINGS,
+    "site": SITE_HEADINGS,
+    "date": DATE_HEADINGS,
     "mask": ["mask"],
 }
 

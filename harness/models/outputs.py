@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.data.tables.headings import heading_key
+from harness.data.tables import heading_key
 from harness.errors import HarnessError
 from harness.models.answers import Answer
 from harness.models.companion import COMPANION_FILE, Companion, companion_of

@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.arrays import Floats
 from harness.data.lineages import Lineages
-from harness.data.tables.headings import RANKS
+from harness.data.tables import RANKS
 
 USUAL_CONFIDENCE = 0.8
 """Without a target precision, an answer below this is unsure."""

@@ -8,12 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.data.cells import Numbers, file_name_key, is_number, path_parts
 from harness.data.loading import Benchmark
 from harness.data.manifest import read_fold
-from harness.data.spellings import visible
-from harness.data.tables import Row, Table, headings, read_table
-from harness.data.tables.numbers import Numbers, is_number
-from harness.data.tables.paths import name_key, path_parts
+from harness.data.rows import Row
+from harness.data.tables import (
+    LABEL_HEADINGS,
+    PATH_HEADINGS,
+    SPECIMEN_HEADINGS,
+    Table,
+    heading_key,
+    read_table,
+)
 from harness.digests import digest
 from harness.errors import HarnessError, HarnessWarning, reworded
 from harness.methods.registry import Registry
@@ -21,7 +27,7 @@ from harness.runs.identity import board_of
 from harness.spreadsheets import inert, is_workbook
 from harness.store.records import ClassScores, FoldResult, Run, RunSpec
 from harness.store.results import Store
-from harness.text import plain_name, some
+from harness.text import plain_name, some, visible
 
 
 def import_scores(
@@ -95,7 +101,7 @@ def import_scores(
 
 
 _ORIGIN = "Use the folds that `harness data folds` prints, with the same options."
-_ROLES = {"path": headings.PATH, "fold": ["fold"], "role": ["role"]}
+_ROLES = {"path": PATH_HEADINGS, "fold": ["fold"], "role": ["role"]}
 
 
 def read_scores(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, ClassScores]:
@@ -153,13 +159,13 @@ class _Images:
         for image, path in enumerate(paths):
             for parts in {path_parts(path), path_parts(inert(path))}:
                 self._exact[parts].append(image)
-                self._loose[tuple(map(name_key, parts))].append(image)
+                self._loose[tuple(map(file_name_key, parts))].append(image)
 
     def find(self, table: Table, row: Row) -> int:
         """The path may have more folders in front."""
         cell = table.filled(row, "path")
         parts = path_parts(cell)
-        keys = tuple(map(name_key, parts))
+        keys = tuple(map(file_name_key, parts))
         for start in range(len(parts)):
             found = self._exact.get(parts[start:]) or self._loose.get(keys[start:], [])
             if len(found) > 1:
@@ -189,7 +195,7 @@ def _fold(table: Table, row: Row, testing: list[int]) -> int:
 
 def _class_columns(table: Table, classes: Sequence[str]) -> list[int]:
     """A heading that is spelled as the class is wins over one that is only like it."""
-    spellings: list[Callable[[str], str]] = [str, visible, name_key, headings.heading_key]
+    spellings: list[Callable[[str], str]] = [str, visible, file_name_key, heading_key]
     free = {p: h for p, h in enumerate(table.headings) if p not in table.places.values()}
     keys = [{place: key(heading) for place, heading in free.items()} for key in spellings]
     found: list[int] = []
@@ -210,12 +216,12 @@ def _class_columns(table: Table, classes: Sequence[str]) -> list[int]:
 def _warn_of_other_scores(table: Table, columns: list[int], benchmark: Benchmark) -> None:
     """Leaving out a class that the classifier could choose would change its answers."""
     label = benchmark.options.get("label-column", "label")
-    known = {"", *map(headings.heading_key, [label, *headings.LABEL, *headings.SPECIMEN])}
+    known = {"", *map(heading_key, [label, *LABEL_HEADINGS, *SPECIMEN_HEADINGS])}
     others = [
         heading
         for place, heading in enumerate(table.headings)
         if place not in (*columns, *table.places.values())
-        and headings.heading_key(heading) not in known
+        and heading_key(heading) not in known
         and (cells := [row.exact(place) for row in table.rows if row.cells[place]])
         and all(map(is_number, cells))
     ]

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness.data.finding import MissingDataError
 from harness.data.loading import Benchmark, load_benchmark
-from harness.data.text import assumed_encoding, decode, read_bytes
+from harness.data.rows import assumed_encoding, decode, read_bytes
 from harness.errors import HarnessError, HarnessWarning, reworded
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, Registry, as_registry

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.data.tables.dates import read_dates
+from harness.data.cells import read_dates
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from harness import HarnessError
-from harness.data.tables.number_formats import shown_number
+from harness.data.rows import shown_number
 
 
 def book(*specimens):

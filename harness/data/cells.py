@@ -1,23 +1,141 @@
-"""Finding the files that a table names, also when it was written on another system."""
+"""What a table's cells stand for: numbers, dates and files."""
 
 # Path.is_file and is_dir raise for a name that is too long, which any cell may hold.
 # ruff: noqa: PTH112, PTH113
 
+import math
 import os
 import re
 import warnings
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from harness.data.spellings import visible
-from harness.data.tables.table import Row, Table
+from harness.data.rows import Row
+from harness.data.tables import Table
 from harness.errors import HarnessError, HarnessWarning
-from harness.text import readable_name, some
+from harness.text import readable_name, some, visible
+
+_TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
+_DAY_FIRST, _MONTH_FIRST = "%d %m %Y", "%m %d %Y"
+_PLAIN = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+DATE_REMEDY = "Write dates as 2026-05-31."
 
 Parts = tuple[str, ...]
 _REMEDY = "Correct or delete the row."
+
+
+def _grammar(mark: str, between_thousands: str) -> re.Pattern[str]:
+    digits = rf"\d+|[1-9]\d{{0,2}}(?:[{between_thousands}\s'\u2019]\d{{3}})+"
+    return re.compile(rf"[-+]?(?:(?:{digits})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
+
+
+_BY_MARK = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+def is_number(cell: str) -> bool:
+    return bool(_values_by_mark(cell))
+
+
+def whole(cell: str) -> int | None:
+    """The cell's value if it is a whole number beyond doubt, as 2, 2,0 and 2E+00 are."""
+    values = set(_values_by_mark(cell).values())
+    return int(value) if len(values) == 1 and (value := values.pop()).is_integer() else None
+
+
+def plain_decimal(cell: str) -> float | None:
+    """For a column, such as one of latitudes, in which a point or a comma is the decimal mark."""
+    return _values_by_mark(cell).get("," if "," in cell else ".")
+
+
+class Numbers:
+    """Reads some columns of a table. What 1,234 means is told by their other cells, or refused."""
+
+    def __init__(self, table: Table, columns: Sequence[int], kind: str = "score") -> None:
+        self._table, self._columns, self._kind = table, columns, kind
+
+    def read(self, row: Row, place: int) -> float:
+        """A workbook's number has all its digits, however few the sheet shows."""
+        cell = row.exact(place)
+        if not (readings := _values_by_mark(cell)):
+            fault = (
+                row.faults.get(place) or f"the {self._kind} {cell!r}. Each must be a finite number"
+            )
+            raise HarnessError(f"{self._table.where(row)} has {fault}.")
+        if len(set(readings.values())) == 1 or place in row.stored:
+            return next(iter(readings.values()))
+        if "." in cell and self._marks != {","}:
+            return readings["."]
+        if "," in cell and len(self._marks) == 1:
+            return readings[next(iter(self._marks))]
+        low, high = sorted(readings.values(), key=abs)
+        raise HarnessError(
+            f"{self._table.where(row)}: {cell} may be {low:g} or {high:g}, and the other numbers "
+            "do not settle it. Write them all with a decimal point, and no mark between thousands."
+        )
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks of the cells that can be read in one way only."""
+        cells = (
+            row.cells[place]
+            for row in self._table.rows
+            for place in self._columns
+            if place not in row.stored
+        )
+        return {mark for own in map(_values_by_mark, cells) if len(own) == 1 for mark in own}
+
+
+def _values_by_mark(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that it can be read with."""
+    text = cell.replace("\N{MINUS SIGN}", "-").removesuffix("%").rstrip()
+    values = {}
+    for mark, grammar in _BY_MARK.items():
+        if grammar.fullmatch(text):
+            value = float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
+            if math.isfinite(value):
+                values[mark] = value / 100 if cell.endswith("%") else value
+    return values
+
+
+def without_time(cell: str) -> str:
+    return _TIME.sub("", cell)
+
+
+def read_dates(cells: Iterable[str]) -> dict[str, date]:
+    """The day of each cell of a column that can be read beyond doubt."""
+    readings = {cell: _days_by_form(without_time(cell)) for cell in set(cells)}
+    orders = {order for own in readings.values() if len(own) == 1 for order in own} - set(_PLAIN)
+    found = {}
+    for cell, own in readings.items():
+        days = {day for order, day in own.items() if len(own) == 1 or orders != {_other(order)}}
+        if len(days) == 1:
+            found[cell] = days.pop()
+    return found
+
+
+def _days_by_form(text: str) -> dict[str, date]:
+    words, found = " ".join(re.findall(r"\w+", text)), {}
+    for form in (*_PLAIN, _DAY_FIRST, _MONTH_FIRST):
+        with suppress(ValueError):
+            found[form] = datetime.strptime(words, form).date()
+        if found and form in _PLAIN:
+            return found if len(words) >= len("20260531") else {}
+    if "." in text:  # with points, the day always comes first
+        found.pop(_MONTH_FIRST, None)
+    return found
+
+
+def _other(order: str) -> str:
+    return _MONTH_FIRST if order == _DAY_FIRST else _DAY_FIRST
+
+
+# Path.is_file and is_dir raise for a name that is too long, which any cell may hold.
+# ruff: noqa: PTH112, PTH113
 
 
 def path_parts(cell: str) -> Parts:
@@ -29,7 +147,7 @@ def path_parts(cell: str) -> Parts:
     return tuple(part for part in (first, *filter(None, others)) if part != ".")
 
 
-def name_key(name: str) -> str:
+def file_name_key(name: str) -> str:
     """The same for names that Windows or macOS takes for one, or that look the same."""
     return visible(readable_name(name)).casefold()
 
@@ -107,7 +225,7 @@ class _Finder:
         folder = _as_written(self._table, "/".join(parts)).parent
         folder = next(iter(self._matches(self._root, parts[:-1])), folder)
         if os.path.isdir(folder):
-            name, beside = name_key("".join(parts[-1:])), self._listing(folder)
+            name, beside = file_name_key("".join(parts[-1:])), self._listing(folder)
             stems = {name, name.rpartition(".")[0]} - {""}
             near = [beside[key][0] for key in beside if key.rpartition(".")[0] in stems]
             return f"Its folder has {some(near, 3)}. {_REMEDY}" if near else ""
@@ -127,7 +245,7 @@ class _Finder:
 
         One choice for them all keeps a missing image from being matched to another of its name.
         """
-        keys = tuple(map(name_key, parts))
+        keys = tuple(map(file_name_key, parts))
         cut = max(range(1, len(parts)), key=lambda cut: self._origins[keys[:cut]], default=0)
         return self._files(self._root, parts[cut:])
 
@@ -135,7 +253,7 @@ class _Finder:
     def _origins(self) -> Counter[Parts]:
         """For each folder of the other system, how many files are found if it is the table's."""
         return Counter(
-            tuple(map(name_key, parts[:cut]))
+            tuple(map(file_name_key, parts[:cut]))
             for parts in filter(_is_absolute, map(self._parts, self._table.rows))
             for cut in range(1, len(parts))
             if self._files(self._root, parts[cut:])
@@ -145,14 +263,14 @@ class _Finder:
         """In a folder called after the row's specimen or label, as taxonomist keeps images."""
         specimen, label = (self._table.cell(row, role) for role in ("specimen", "label"))
         for first, *rest in ((label, specimen, name), (specimen, name), (label, name)):
-            starts = self._near_the_table.get(name_key(first), [])
+            starts = self._near_the_table.get(file_name_key(first), [])
             if found := [file for start in starts for file in self._files(start, tuple(rest))]:
                 return found
         return []
 
     @cached_property
     def _near_the_table(self) -> dict[str, list[Path]]:
-        """What lies beside the table or one level down, by `name_key`."""
+        """What lies beside the table or one level down, by `file_name_key`."""
         beside = [self._root / name for own in self._listing(self._root).values() for name in own]
         paths: dict[str, list[Path]] = defaultdict(list)
         for folder in (self._root, *beside):
@@ -169,7 +287,7 @@ class _Finder:
         for part in parts:
             deeper = []
             for path in paths:
-                names = [".."] if part == ".." else self._listing(path).get(name_key(part), [])
+                names = [".."] if part == ".." else self._listing(path).get(file_name_key(part), [])
                 same_case = [name for name in names if readable_name(name) == part]
                 deeper += [path / name for name in same_case or names]
             paths = deeper
@@ -180,7 +298,7 @@ class _Finder:
             self._listings[folder] = defaultdict(list)
             try:
                 for path in sorted(folder.iterdir()):
-                    self._listings[folder][name_key(path.name)].append(path.name)
+                    self._listings[folder][file_name_key(path.name)].append(path.name)
             except OSError:  # a file, or a folder that we may not read
                 pass
         return self._listings[folder]

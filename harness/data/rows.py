@@ -1,0 +1,307 @@
+"""The rows of a file, from delimited text or from a workbook as its sheets show them."""
+
+import csv
+import datetime
+import io
+import logging
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from decimal import ROUND_HALF_UP, Context, Decimal
+from pathlib import Path
+from typing import Any
+
+from harness.errors import HarnessError
+
+_LEGACY = "windows-1252"
+_ACCEPTED = ("utf-8", "utf-16le", "utf-16be", _LEGACY)
+ENCODING_REMEDY = (
+    "Save it as UTF-8, or name its encoding with --encoding, such as cp1250 (Central European), "
+    "cp1251 (Cyrillic), mac-roman, shift-jis or utf-16-le."
+)
+SEPARATORS = ",;\t|"
+_UNCALCULATED = "a formula that was never calculated. Open the file in a spreadsheet, and save it"
+# Quoted text, an escaped character, padding, a bracket such as [Red], General, or one character.
+_TOKEN = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]|general|.', re.IGNORECASE)
+_DIGITS = ("0", "#", "?")
+_ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
+
+# Beautiful Soup logs the characters that it replaces. Such a file is refused here instead.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of a file or a sheet.
+
+    Attributes:
+        cells: as a spreadsheet shows them.
+        stored: by position, the whole value of each number or date in a workbook.
+        faults: by position, why a workbook's cell cannot be used.
+    """
+
+    line: int
+    cells: list[str]
+    stored: Mapping[int, str] = field(default_factory=dict)
+    faults: Mapping[int, str] = field(default_factory=dict)
+    hidden: bool = False
+
+    def exact(self, place: int) -> str:
+        """The cell, with any digits that its format hides."""
+        return self.stored.get(place, self.cells[place])
+
+
+@dataclass(frozen=True)
+class Text:
+    """`assumed` says that the file was not Unicode, and that nobody named its encoding."""
+
+    content: str
+    assumed: bool = False
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def decode(path: Path, data: bytes, encoding: str | None = None) -> Text:
+    """The text of `data`, which was read from `path`.
+
+    It is decoded strictly as `encoding`. Without one, it must be UTF-8, UTF-16 with a byte-order
+    mark, or Windows-1252.
+    """
+    text = _decode_usual(path, data) if encoding is None else _decode_as(path, data, encoding)
+    return Text(text.content.lstrip("\ufeff"), text.assumed)
+
+
+def assumed_encoding(path: Path, example: str) -> str:
+    """What to tell of a file that was not Unicode. `example` is a part of it that is not ASCII."""
+    return (
+        f"{path} is not Unicode, so it was read as Windows-1252, which gives {example!r}. "
+        f"Is that wrong? {ENCODING_REMEDY}"
+    )
+
+
+def _decode_usual(path: Path, data: bytes) -> Text:
+    from bs4 import UnicodeDammit  # slow to import
+
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", _LEGACY])
+    if decoded.unicode_markup == "":
+        raise HarnessError(f"{path} is empty. Save it again.")
+    if decoded.original_encoding not in _ACCEPTED or decoded.contains_replacement_characters:
+        raise HarnessError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {ENCODING_REMEDY}"
+        )
+    return Text(decoded.unicode_markup or "", assumed=decoded.original_encoding == _LEGACY)
+
+
+def _decode_as(path: Path, data: bytes, encoding: str) -> Text:
+    try:
+        return Text(data.decode(encoding))
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise HarnessError(
+            f"{path} is not in the encoding {encoding}: line {line} has the byte "
+            f"0x{data[error.start]:02X}. Correct --encoding, or leave it out."
+        ) from error
+    except (LookupError, ValueError) as error:
+        raise HarnessError(
+            f"Cannot read {path}: there is no text encoding {encoding!r}. {ENCODING_REMEDY}"
+        ) from error
+
+
+def tidy(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip())
+
+
+def delimited_rows(path: Path, text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
+    """`strict` refuses a quote that would swallow the rows below it."""
+    lines = io.StringIO(text, newline="").readlines()
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    try:
+        for cells in reader:
+            if strict and len(own := lines[start : reader.line_num]) > 1:
+                list(csv.reader(own, delimiter=separator, skipinitialspace=True, strict=True))
+                if _are_rows(own, cells, separator):
+                    raise HarnessError(
+                        f"{path}, lines {start + 1} to {reader.line_num} look like rows, but a "
+                        "quote, such as a ditto mark, joins them into one. Remove the quotes; or "
+                        "if they are one row, remove the line break from its cell."
+                    )
+            yield Row(start + 1, [tidy(cell) for cell in cells])
+            start = reader.line_num
+    except csv.Error:
+        raise HarnessError(
+            f"{path}, line {start + 1} opens a quote that it does not close. Remove it."
+        ) from None
+
+
+def _are_rows(lines: list[str], cells: list[str], separator: str) -> bool:
+    """Whether each of the lines that gave these cells has as many cells itself."""
+    widths = {line.count(separator) + 1 for line in lines if line.strip()}
+    has_lone_quote = any(cell.startswith((separator, "\r", "\n")) for cell in cells)
+    return len(cells) > 1 and (
+        min(widths) >= len(cells) if has_lone_quote else widths == {len(cells)}
+    )
+
+
+def workbook_sheets(path: Path, data: bytes) -> dict[str, list[Row]]:
+    """Each sheet's rows by its name, with the visible sheets first."""
+    import openpyxl  # slow to import
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
+            book = typed = openpyxl.load_workbook(io.BytesIO(data))
+            if any(_formulas(sheet) for sheet in typed.worksheets):
+                book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
+        sheets = sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+        return {sheet.title: _rows(sheet, _formulas(typed[sheet.title])) for sheet in sheets}
+    except Exception as error:  # openpyxl raises many kinds
+        raise HarnessError(
+            f"Cannot read {path} as .xlsx: {error}. Save it again as .xlsx or CSV."
+        ) from error
+
+
+def _cells(sheet: Any) -> dict[tuple[int, int], Any]:
+    """By line and column. `iter_rows` would make every cell up to a stray one in the far corner."""
+    return dict(sheet._cells)
+
+
+def _formulas(sheet: Any) -> set[tuple[int, int]]:
+    return {place for place, cell in _cells(sheet).items() if cell.data_type == "f"}
+
+
+def _rows(sheet: Any, formulas: set[tuple[int, int]]) -> list[Row]:
+    cells = _cells(sheet)
+    # An empty result of a formula has the type of text, and a missing one has not.
+    uncalculated = {p for p in formulas if cells[p].value is None and cells[p].data_type == "n"}
+    lines: dict[int, dict[int, Any]] = defaultdict(dict)
+    for (line, column), cell in cells.items():
+        if cell.value is not None or (line, column) in uncalculated:
+            lines[line][column - 1] = cell
+    for merged in sheet.merged_cells.ranges:  # it holds for each row that it spans
+        if (first := lines.get(merged.min_row, {}).get(merged.min_col - 1)) is not None:
+            for line in range(merged.min_row + 1, merged.max_row + 1):
+                if line in lines:
+                    lines[line][merged.min_col - 1] = first
+    hidden = {line for line, dimension in sheet.row_dimensions.items() if dimension.hidden}
+    return [_row(line, lines[line], hidden=line in hidden) for line in sorted(lines)]
+
+
+def _row(line: int, cells: dict[int, Any], *, hidden: bool) -> Row:
+    shown, stored, faults = [""] * (max(cells) + 1), {}, {}
+    for place, cell in cells.items():
+        match value := cell.value:
+            case None:
+                faults[place] = _UNCALCULATED
+            case bool():
+                shown[place] = str(value).upper()
+            case int() | float():
+                shown[place] = shown_number(value, cell.number_format)
+                stored[place] = plain_number(value) if value == int(value) else repr(value)
+            case datetime.datetime() | datetime.time():
+                shown[place], stored[place] = shown_moment(value, cell.number_format), str(value)
+            case _:
+                text = str(value).replace("_x000D_", "\r")  # openpyxl leaves this escape in
+                shown[place] = shown_text(text, cell.number_format)
+    return Row(line, [tidy(text) for text in shown], stored, faults, hidden)
+
+
+def plain_number(value: float) -> str:
+    """Without an exponent, and a fraction with the 15 digits that a spreadsheet shows at most."""
+    return str(int(Decimal(repr(value)))) if value == int(value) else f"{value:.15g}"
+
+
+def shown_number(value: float, code: str) -> str:
+    """A fraction or an exponent is not imitated: those formats only hide an id's digits."""
+    sections = _sections(code)
+    if value < 0 and len(sections) > 1:
+        sign, tokens = "", sections[1]
+    else:
+        sign = "-" if value < 0 else ""
+        tokens = sections[2] if value == 0 and len(sections) > 2 else sections[0]
+    if re.search(r"[0#?][eE][+-]|\?/", "".join(t for t in tokens if len(t) == 1)):
+        return plain_number(value)
+    if not any(token in _DIGITS for token in tokens):
+        if len(sections) == 1 and not re.search("general|@", code or "", re.IGNORECASE):
+            return plain_number(value)  # such as General in another language
+        return sign + _around(plain_number(abs(value)), tokens)
+    number = Decimal(plain_number(abs(value))) * 100 ** tokens.count("%")
+    return sign + _with_placeholders(number, tokens)
+
+
+def shown_text(value: str, code: str) -> str:
+    """A format such as `"S-"@` adds to what was typed."""
+    tokens = _sections(code)[-1] if "@" in code else []
+    return _around(value, tokens) if "@" in tokens else value
+
+
+def shown_moment(value: datetime.datetime | datetime.time, code: str) -> str:
+    """In ISO order, since the sheet's own order and month names depend on who opens it.
+
+    The time of day appears only where the sheet shows it.
+    """
+    letters = {token.lower() for token in _sections(code)[0]}
+    if isinstance(value, datetime.time):
+        return value.isoformat("auto" if "s" in letters else "minutes")
+    if letters.isdisjoint("hs") or value.time() == datetime.time():
+        return value.date().isoformat()
+    return value.isoformat(" ", "auto" if "s" in letters else "minutes")
+
+
+def _sections(code: str) -> list[list[str]]:
+    """The tokens for positive numbers, and if given for negative ones, zero and text."""
+    sections: list[list[str]] = [[]]
+    for token in _TOKEN.findall(code or "General"):
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
+    return sections
+
+
+def _around(text: str, tokens: list[str]) -> str:
+    return "".join(text if t.lower() in ("general", "@") else _literal(t) for t in tokens)
+
+
+def _with_placeholders(number: Decimal, tokens: list[str]) -> str:
+    point = tokens.index(".") if "." in tokens else len(tokens)
+    before, after = tokens[:point], tokens[point + 1 :]
+    decimals = sum(token in _DIGITS for token in after)
+    pattern = "".join(token for token in tokens if token in (*_DIGITS, ","))
+    thousands = len(pattern) - len(pattern.rstrip(","))  # each comma at the end divides by 1000
+    rounded = _ROUNDING.quantize(number / 1000**thousands, Decimal(10) ** -decimals)
+    whole, _, fraction = f"{rounded:f}".partition(".")
+    whole = whole.lstrip("0").zfill(before.count("0"))
+    if "," in pattern.rstrip(","):
+        whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole)
+    fraction = fraction.rstrip("0").ljust(after.count("0"), "0")
+    left = _dealt(whole[::-1], before[::-1], backwards=True)[::-1]
+    right = _dealt(fraction, after, backwards=False)
+    return "".join([*left, *tokens[point : point + 1], *right])
+
+
+def _dealt(digits: str, tokens: list[str], *, backwards: bool) -> list[str]:
+    """A digit for each placeholder in turn. The last one takes all that are left."""
+    remaining, parts = sum(token in _DIGITS for token in tokens), []
+    for token in tokens:
+        if token in _DIGITS:
+            remaining -= 1
+            own, digits = (digits[:1], digits[1:]) if remaining else (digits, "")
+            parts.append(own[::-1] if backwards else own)
+        elif token != ",":
+            parts.append(_literal(token))
+    return parts
+
+
+def _literal(token: str) -> str:
+    if len(token) == 1:
+        return token
+    if token.startswith("[$"):  # a currency's sign, and after a hyphen its locale
+        return token[2:-1].partition("-")[0]
+    return {'"': token[1:-1], "\\": token[1:]}.get(token[0], "")
