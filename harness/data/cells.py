@@ -6,7 +6,6 @@
 import math
 import os
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from urllib.parse import unquote
 
 from harness.data.rows import Row
 from harness.data.tables import Table
-from harness.errors import HarnessError, HarnessWarning
+from harness.errors import HarnessError, Problem
 from harness.text import readable_name, some, visible
 
 _TIME = re.compile(r"[T ,]+\d\d?:\d\d.*")
@@ -25,8 +24,8 @@ _DAY_FIRST, _MONTH_FIRST = "%d %m %Y", "%m %d %Y"
 _PLAIN = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 DATE_REMEDY = "Write dates as 2026-05-31."
 
-Parts = tuple[str, ...]
-_REMEDY = "Correct or delete the row."
+_Parts = tuple[str, ...]
+_ROW_REMEDY = "Correct or delete the row."
 
 
 def _grammar(mark: str, between_thousands: str) -> re.Pattern[str]:
@@ -41,7 +40,7 @@ def is_number(cell: str) -> bool:
     return bool(_values_by_mark(cell))
 
 
-def whole(cell: str) -> int | None:
+def whole_number(cell: str) -> int | None:
     """The cell's value if it is a whole number beyond doubt, as 2, 2,0 and 2E+00 are."""
     values = set(_values_by_mark(cell).values())
     return int(value) if len(values) == 1 and (value := values.pop()).is_integer() else None
@@ -112,7 +111,9 @@ def read_dates(cells: Iterable[str]) -> dict[str, date]:
     orders = {order for own in readings.values() if len(own) == 1 for order in own} - set(_PLAIN)
     found = {}
     for cell, own in readings.items():
-        days = {day for order, day in own.items() if len(own) == 1 or orders != {_other(order)}}
+        days = {
+            day for order, day in own.items() if len(own) == 1 or orders != {_other_order(order)}
+        }
         if len(days) == 1:
             found[cell] = days.pop()
     return found
@@ -130,7 +131,7 @@ def _days_by_form(text: str) -> dict[str, date]:
     return found
 
 
-def _other(order: str) -> str:
+def _other_order(order: str) -> str:
     return _MONTH_FIRST if order == _DAY_FIRST else _DAY_FIRST
 
 
@@ -138,7 +139,7 @@ def _other(order: str) -> str:
 # ruff: noqa: PTH112, PTH113
 
 
-def path_parts(cell: str) -> Parts:
+def path_parts(cell: str) -> _Parts:
     """Of a path in any system's spelling. An absolute one starts with a drive or an empty part."""
     text = cell.strip('"')  # as Windows copies a path
     if text.lower().startswith("file:/"):
@@ -174,15 +175,15 @@ def listed_files(table: Table, role: str, *, missing_ok: bool) -> dict[int, Path
             f"{table.where(missing[0])} names {table.cell(missing[0], role)}, which does not exist."
         )
         if not missing_ok:
-            raise HarnessError(f"{message} {cause or _REMEDY}")
+            raise HarnessError(f"{message} {cause or _ROW_REMEDY}")
         if cause:
-            warnings.warn(f"{message} {cause}", HarnessWarning, stacklevel=2)
+            Problem("missing files", message, cause, [table.path]).report()
     if matched:
         message = (
             f"In {table.path}, {len(matched)} of the {role}s do not exist as they are written, "
             f"and were matched to files. For example, {matched[0]}."
         )
-        warnings.warn(message, HarnessWarning, stacklevel=2)
+        Problem("matched paths", message, files=[table.path]).report()
     return files
 
 
@@ -228,19 +229,19 @@ class _Finder:
             name, beside = file_name_key("".join(parts[-1:])), self._listing(folder)
             stems = {name, name.rpartition(".")[0]} - {""}
             near = [beside[key][0] for key in beside if key.rpartition(".")[0] in stems]
-            return f"Its folder has {some(near, 3)}. {_REMEDY}" if near else ""
+            return f"Its folder has {some(near, 3)}. {_ROW_REMEDY}" if near else ""
         if _is_absolute(parts):
             return (
                 f"It is a path of another computer or drive, and nothing under {self._root} "
                 "matches it. Put the table in a folder above the images, or write their paths "
                 "from the table's folder."
             )
-        return f"There is no folder {folder}, and paths start at the table's folder. {_REMEDY}"
+        return f"There is no folder {folder}, and paths start at the table's folder. {_ROW_REMEDY}"
 
-    def _parts(self, row: Row) -> Parts:
+    def _parts(self, row: Row) -> _Parts:
         return path_parts(self._table.cell(row, self._role))
 
-    def _moved(self, parts: Parts) -> list[Path]:
+    def _moved(self, parts: _Parts) -> list[Path]:
         """Under the table's folder, which stands for the folder that fits most of the paths.
 
         One choice for them all keeps a missing image from being matched to another of its name.
@@ -250,7 +251,7 @@ class _Finder:
         return self._files(self._root, parts[cut:])
 
     @cached_property
-    def _origins(self) -> Counter[Parts]:
+    def _origins(self) -> Counter[_Parts]:
         """For each folder of the other system, how many files are found if it is the table's."""
         return Counter(
             tuple(map(file_name_key, parts[:cut]))
@@ -278,10 +279,10 @@ class _Finder:
                 paths[key] += [folder / name for name in names]
         return paths
 
-    def _files(self, start: Path, parts: Parts) -> list[Path]:
+    def _files(self, start: Path, parts: _Parts) -> list[Path]:
         return [path for path in self._matches(start, parts) if os.path.isfile(path)]
 
-    def _matches(self, start: Path, parts: Parts) -> list[Path]:
+    def _matches(self, start: Path, parts: _Parts) -> list[Path]:
         """A name in the same case wins over the others."""
         paths = [start]
         for part in parts:
@@ -304,5 +305,5 @@ class _Finder:
         return self._listings[folder]
 
 
-def _is_absolute(parts: Parts) -> bool:
+def _is_absolute(parts: _Parts) -> bool:
     return bool(parts) and bool(re.fullmatch("|~|[A-Za-z]:", parts[0]))

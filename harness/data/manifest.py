@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.data.cells import listed_files, whole
+from harness.data.cells import listed_files, whole_number
 from harness.data.folders import split_role
 from harness.data.rows import Row
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
@@ -98,7 +98,7 @@ def read_fold(table: Table, row: Row) -> int | None:
     if "fold" not in table.places or not (cell := row.exact(table.places["fold"])):
         return None
     number = re.sub(r"^set|[.,]0+$", "", cell, flags=re.IGNORECASE)
-    if (fold := whole(number)) is not None and fold >= 0:
+    if (fold := whole_number(number)) is not None and fold >= 0:
         return fold
     raise HarnessError(
         f"{table.where(row)} has the fold {cell!r}. A fold is a whole number, such as 0."

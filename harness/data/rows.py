@@ -3,7 +3,6 @@
 import csv
 import datetime
 import io
-import logging
 import re
 import unicodedata
 import warnings
@@ -14,23 +13,21 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from pathlib import Path
 from typing import Any
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Problem
 
-_LEGACY = "windows-1252"
-_ACCEPTED = ("utf-8", "utf-16le", "utf-16be", _LEGACY)
 ENCODING_REMEDY = (
     "Save it as UTF-8, or name its encoding with --encoding, such as cp1250 (Central European), "
     "cp1251 (Cyrillic), mac-roman, shift-jis or utf-16-le."
 )
-SEPARATORS = ",;\t|"
+# A few accents cannot tell one old code page from another, so only the commonest is a candidate.
+_USUAL_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_GARBLED = re.compile("Ã[^ -~]|â€")  # what becomes of UTF-8 in a file of mixed encodings
+
 _UNCALCULATED = "a formula that was never calculated. Open the file in a spreadsheet, and save it"
 # Quoted text, an escaped character, padding, a bracket such as [Red], General, or one character.
 _TOKEN = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]|general|.', re.IGNORECASE)
 _DIGITS = ("0", "#", "?")
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
-
-# Beautiful Soup logs the characters that it replaces. Such a file is refused here instead.
-logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -54,14 +51,6 @@ class Row:
         return self.stored.get(place, self.cells[place])
 
 
-@dataclass(frozen=True)
-class Text:
-    """`assumed` says that the file was not Unicode, and that nobody named its encoding."""
-
-    content: str
-    assumed: bool = False
-
-
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
@@ -69,41 +58,20 @@ def read_bytes(path: Path) -> bytes:
         raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def decode(path: Path, data: bytes, encoding: str | None = None) -> Text:
+def decode(path: Path, data: bytes, encoding: str | None = None) -> str:
     """The text of `data`, which was read from `path`.
 
     It is decoded strictly as `encoding`. Without one, it must be UTF-8, UTF-16 with a byte-order
     mark, or Windows-1252.
     """
-    text = _decode_usual(path, data) if encoding is None else _decode_as(path, data, encoding)
-    return Text(text.content.lstrip("\ufeff"), text.assumed)
-
-
-def assumed_encoding(path: Path, example: str) -> str:
-    """What to tell of a file that was not Unicode. `example` is a part of it that is not ASCII."""
-    return (
-        f"{path} is not Unicode, so it was read as Windows-1252, which gives {example!r}. "
-        f"Is that wrong? {ENCODING_REMEDY}"
-    )
-
-
-def _decode_usual(path: Path, data: bytes) -> Text:
-    from bs4 import UnicodeDammit  # slow to import
-
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", _LEGACY])
-    if decoded.unicode_markup == "":
-        raise HarnessError(f"{path} is empty. Save it again.")
-    if decoded.original_encoding not in _ACCEPTED or decoded.contains_replacement_characters:
-        raise HarnessError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {ENCODING_REMEDY}"
-        )
-    return Text(decoded.unicode_markup or "", assumed=decoded.original_encoding == _LEGACY)
-
-
-def _decode_as(path: Path, data: bytes, encoding: str) -> Text:
+    name = encoding or _detected_encoding(data)
     try:
-        return Text(data.decode(encoding))
+        text = data.decode(name).lstrip("\ufeff")
     except UnicodeDecodeError as error:
+        if not encoding:
+            raise HarnessError(
+                f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {ENCODING_REMEDY}"
+            ) from error
         line = data[: error.start].count(b"\n") + 1
         raise HarnessError(
             f"{path} is not in the encoding {encoding}: line {line} has the byte "
@@ -113,10 +81,30 @@ def _decode_as(path: Path, data: bytes, encoding: str) -> Text:
         raise HarnessError(
             f"Cannot read {path}: there is no text encoding {encoding!r}. {ENCODING_REMEDY}"
         ) from error
+    if not text:
+        raise HarnessError(f"{path} is empty. Save it again.")
+    if not (encoding or text.isascii() or name.lower().startswith("utf")):
+        _assumed_encoding(path, text).report()
+    return text
 
 
-def tidy(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip())
+def _detected_encoding(data: bytes) -> str:
+    import chardet  # slow to import
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_USUAL_ENCODINGS)
+    return found["encoding"] or "utf-8"  # it names none for a file with many control characters
+
+
+def _assumed_encoding(path: Path, text: str) -> Problem:
+    """Shows a garbled cell if there is one, and otherwise the last, which is seldom a title."""
+    cells = [cell.strip() for cell in re.split('[,;|"\t\r\n]', text) if not cell.isascii()]
+    example = next(filter(_GARBLED.search, cells), cells[-1])
+    return Problem(
+        "encoding",
+        f"{path} is not Unicode, so it was read as Windows-1252, which gives {example!r}.",
+        f"Is that wrong? {ENCODING_REMEDY}",
+        [path],
+    )
 
 
 def delimited_rows(path: Path, text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
@@ -133,7 +121,7 @@ def delimited_rows(path: Path, text: str, separator: str, *, strict: bool = True
                         "quote, such as a ditto mark, joins them into one. Remove the quotes; or "
                         "if they are one row, remove the line break from its cell."
                     )
-            yield Row(start + 1, [tidy(cell) for cell in cells])
+            yield Row(start + 1, [_tidy(cell) for cell in cells])
             start = reader.line_num
     except csv.Error:
         raise HarnessError(
@@ -148,6 +136,10 @@ def _are_rows(lines: list[str], cells: list[str], separator: str) -> bool:
     return len(cells) > 1 and (
         min(widths) >= len(cells) if has_lone_quote else widths == {len(cells)}
     )
+
+
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip())
 
 
 def workbook_sheets(path: Path, data: bytes) -> dict[str, list[Row]]:
@@ -203,16 +195,16 @@ def _row(line: int, cells: dict[int, Any], *, hidden: bool) -> Row:
                 shown[place] = str(value).upper()
             case int() | float():
                 shown[place] = shown_number(value, cell.number_format)
-                stored[place] = plain_number(value) if value == int(value) else repr(value)
+                stored[place] = _plain_number(value) if value == int(value) else repr(value)
             case datetime.datetime() | datetime.time():
-                shown[place], stored[place] = shown_moment(value, cell.number_format), str(value)
+                shown[place], stored[place] = _shown_moment(value, cell.number_format), str(value)
             case _:
                 text = str(value).replace("_x000D_", "\r")  # openpyxl leaves this escape in
-                shown[place] = shown_text(text, cell.number_format)
-    return Row(line, [tidy(text) for text in shown], stored, faults, hidden)
+                shown[place] = _shown_text(text, cell.number_format)
+    return Row(line, [_tidy(text) for text in shown], stored, faults, hidden)
 
 
-def plain_number(value: float) -> str:
+def _plain_number(value: float) -> str:
     """Without an exponent, and a fraction with the 15 digits that a spreadsheet shows at most."""
     return str(int(Decimal(repr(value)))) if value == int(value) else f"{value:.15g}"
 
@@ -226,22 +218,22 @@ def shown_number(value: float, code: str) -> str:
         sign = "-" if value < 0 else ""
         tokens = sections[2] if value == 0 and len(sections) > 2 else sections[0]
     if re.search(r"[0#?][eE][+-]|\?/", "".join(t for t in tokens if len(t) == 1)):
-        return plain_number(value)
+        return _plain_number(value)
     if not any(token in _DIGITS for token in tokens):
         if len(sections) == 1 and not re.search("general|@", code or "", re.IGNORECASE):
-            return plain_number(value)  # such as General in another language
-        return sign + _around(plain_number(abs(value)), tokens)
-    number = Decimal(plain_number(abs(value))) * 100 ** tokens.count("%")
+            return _plain_number(value)  # such as General in another language
+        return sign + _around(_plain_number(abs(value)), tokens)
+    number = Decimal(_plain_number(abs(value))) * 100 ** tokens.count("%")
     return sign + _with_placeholders(number, tokens)
 
 
-def shown_text(value: str, code: str) -> str:
+def _shown_text(value: str, code: str) -> str:
     """A format such as `"S-"@` adds to what was typed."""
     tokens = _sections(code)[-1] if "@" in code else []
     return _around(value, tokens) if "@" in tokens else value
 
 
-def shown_moment(value: datetime.datetime | datetime.time, code: str) -> str:
+def _shown_moment(value: datetime.datetime | datetime.time, code: str) -> str:
     """In ISO order, since the sheet's own order and month names depend on who opens it.
 
     The time of day appears only where the sheet shows it.

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
-from typing import NamedTuple
 
 from harness.data.tables import Table
 from harness.errors import HarnessError, Problem
@@ -79,13 +79,6 @@ def similar_labels(samples: Iterable[Sample]) -> Iterator[Problem]:
         )
 
 
-class _Finding(NamedTuple):
-    kind: str
-    message: str
-    remedy: str
-    names: set[str]
-
-
 def read_names(table: Table, role: str, files: Sequence[Path]) -> tuple[list[str], list[Problem]]:
     """Each row's name in one column, and what is doubtful about the names.
 
@@ -97,11 +90,11 @@ def read_names(table: Table, role: str, files: Sequence[Path]) -> tuple[list[str
     merged = {cell: "" for cell in counts if not visible(cell)}
     unseen = alike([cell for cell in counts if cell not in merged], visible)
     merged |= {cell: visible(cell) for spellings in unseen for cell in spellings}
-    findings = [*_unseen(role, unseen), *_merges(role, counts), *_splits(table, role, counts)]
     doubts = []
-    for kind, message, remedy, suspects in findings:
+    for doubt in (*_unseen(role, unseen), *_merges(role, counts), *_splits(table, role, counts)):
+        suspects = set(doubt.files)  # so far it has the names, and not their images
         own = [file for file, cell in zip(files, cells, strict=True) if cell in suspects]
-        doubts.append(Problem(kind, message, remedy, own))
+        doubts.append(replace(doubt, files=own))
     return [merged.get(cell, cell) for cell in cells], doubts
 
 
@@ -123,18 +116,18 @@ def _refuse_lost_digits(table: Table, role: str) -> None:
             )
 
 
-def _unseen(role: str, groups: list[list[str]]) -> Iterator[_Finding]:
+def _unseen(role: str, groups: list[list[str]]) -> Iterator[Problem]:
     if groups:
-        yield _Finding(
+        yield Problem(
             "unseen differences",
             f"{role.capitalize()}s such as {contrasted(groups[0])} differ only in what cannot be "
             "seen, and are read as one.",
             "Spell them alike, or give them names that look different.",
-            {name for group in groups for name in group},
+            [name for group in groups for name in group],
         )
 
 
-def _merges(role: str, names: Counter[str]) -> Iterator[_Finding]:
+def _merges(role: str, names: Counter[str]) -> Iterator[Problem]:
     """Names that may each stand for several."""
     dates = [name for name in names if _DATE.fullmatch(name)]
     if dates and role not in ("sample", "site"):  # a sample is often named after its day
@@ -156,10 +149,10 @@ def _merges(role: str, names: Counter[str]) -> Iterator[_Finding]:
     blanks = [name for name in names if name.casefold() in NO_VALUE and names[name] > 1]
     if blanks and role == "specimen":
         message = f"All the images of the specimen {blanks[0]!r} count as one animal."
-        yield _Finding("unnamed specimens", message, "If they are not, name each.", set(blanks))
+        yield Problem("unnamed specimens", message, "If they are not, name each.", blanks)
 
 
-def _splits(table: Table, role: str, names: Counter[str]) -> Iterator[_Finding]:
+def _splits(table: Table, role: str, names: Counter[str]) -> Iterator[Problem]:
     """One number in two spellings, such as 007 and 7, unless it numbers animals of two taxa."""
     spellings: dict[tuple[str, Decimal], dict[str, None]] = defaultdict(dict)
     for row in table.rows:
@@ -180,8 +173,8 @@ def _splits(table: Table, role: str, names: Counter[str]) -> Iterator[_Finding]:
         )
 
 
-def _changed(message: str, names: Iterable[str]) -> _Finding:
-    return _Finding("changed by a spreadsheet", message, f"Is that wrong? {_AS_TEXT}", set(names))
+def _changed(message: str, names: list[str]) -> Problem:
+    return Problem("changed by a spreadsheet", message, f"Is that wrong? {_AS_TEXT}", names)
 
 
 def _before_round_ten(name: str) -> str:

@@ -1,55 +1,31 @@
 """Reading a user's table, from CSV, TSV or xlsx. Every cell is text: `007` and `NA` stay so."""
 
 import re
-import warnings
-from collections.abc import Collection
-from collections.abc import Iterable
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
-from itertools import islice
-from pathlib import Path
-from pathlib import PurePath
-from harness.data.imaging.reading import IMAGE_SUFFIXES
-from harness.data.spellings import visible
-from harness.data.tables.delimited import SEPARATORS
-from harness.data.tables.delimited import delimited_rows
-from harness.data.tables.headings import Roles
-from harness.data.tables.headings import find_column
-from harness.data.tables.headings import heading_key
-from harness.data.tables.headings import label_headings
-from harness.data.tables.headings import label_place
-from harness.data.tables.table import Row
-from harness.data.tables.table import Table
-from harness.data.tables.workbook import workbook_sheets
-from harness.data.text import ENCODING_REMEDY
-from harness.data.text import assumed_encoding
-from harness.data.text import decode
-from harness.data.text import read_bytes
-from harness.errors import HarnessError
-from harness.errors import HarnessWarning
-from harness.text import some
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from harness.data.imaging.formats import IMAGE_SUFFIXES
-from harness.data.rows import ENCODING_REMEDY
-from harness.data.rows import SEPARATORS
-from harness.data.rows import Row
-from harness.data.rows import assumed_encoding
-from harness.data.rows import decode
-from harness.data.rows import delimited_rows
-from harness.data.rows import read_bytes
-from harness.data.rows import workbook_sheets
-from harness.text import suggestion
-from harness.text import visible
+from itertools import islice
+from pathlib import Path, PurePath
+
+from harness.data.imaging.reading import IMAGE_SUFFIXES
+from harness.data.rows import (
+    ENCODING_REMEDY,
+    Row,
+    decode,
+    delimited_rows,
+    read_bytes,
+    workbook_sheets,
+)
+from harness.errors import HarnessError, Problem
+from harness.text import some, suggestion, visible
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 OTHER_TABLE_SUFFIXES = (".txt", ".xls")
 """Taken for a table only where the user names the file. Excel saves Unicode text as .txt."""
+_SEPARATORS = ",;\t|"
 _ROWS_SEARCHED = 200
 _COLUMN_TYPES = {"[t]", "[f]", ""}  # EcoTaxa's second row
-_GARBLED = re.compile("Ã[^ -~]|â€")  # what becomes of UTF-8 in a file of mixed encodings
 _SHEET_ERROR = re.compile(r"#(N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!|SPILL!)|#{3,}")
 
 Roles = Mapping[str, Sequence[str]]
@@ -165,7 +141,7 @@ def read_table(
     """
     names = dict(roles)
     if "label" in roles:
-        names["label"] = label_headings(roles["label"], label_column)
+        names["label"] = (*filter(None, [label_column]), *roles["label"], *_MAYBE_LABEL)
     search = _Search({role: set(map(heading_key, own)) for role, own in names.items()}, needed)
     data = read_bytes(path)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -186,7 +162,7 @@ def read_table(
     _refuse_rows_above(path, header, rows, places)
     body = _body(path, header, rows, places)
     if "label" in roles:
-        places["label"] = label_place(path, headings, body, roles["label"], label_column)
+        places["label"] = _label_place(path, headings, body, roles["label"], label_column)
     table = Table(path, header.cells, places, body)
     _check_cells(table, headings)
     return table
@@ -235,37 +211,31 @@ def _from_workbook(path: Path, data: bytes, search: _Search) -> tuple[Row, list[
     ]
     name = filled[0] if filled else max(headers, key=lambda name: headers[name].fit)
     if filled[1:]:
-        _warn(
-            f"Only the sheet {name} of {path} is read, and not {some(filled[1:])}. "
-            "Put all the rows on one sheet."
-        )
+        message = f"Only the sheet {name} of {path} is read, and not {some(filled[1:])}."
+        Problem("other sheets", message, "Put all the rows on one sheet.", [path]).report()
     if hidden := [str(row.line) for row in sheets[name] if row.hidden]:
-        _warn(
-            f"{path} has hidden or filtered rows, which are read too: {some(hidden)}. "
-            "Delete any that should not count."
-        )
+        message = f"{path} has hidden or filtered rows, which are read too: {some(hidden)}."
+        Problem("hidden rows", message, "Delete any that should not count.", [path]).report()
     return headers[name].row, sheets[name]
 
 
 def _from_text(
     path: Path, data: bytes, search: _Search, encoding: str | None
 ) -> tuple[Row, list[Row]]:
+    """The separator is the one that gives the best header.
+
+    Counting separators, as sniffers do, goes wrong on commas in titles and decimal commas.
+    """
     text = decode(path, data, encoding)
     headers = {
-        separator: search.best(delimited_rows(path, text.content, separator, strict=False))
-        for separator in SEPARATORS
-        if separator == "," or separator in text.content
+        separator: search.best(delimited_rows(path, text, separator, strict=False))
+        for separator in _SEPARATORS
+        if separator == "," or separator in text
     }
     separator = max(headers, key=lambda separator: headers[separator].fit)
-    if "\0" in text.content and not headers[separator].is_complete:
+    if "\0" in text and not headers[separator].is_complete:
         raise HarnessError(f"{path} is not text in {encoding or 'UTF-8'}. {ENCODING_REMEDY}")
-    header, rows = headers[separator].row, list(delimited_rows(path, text.content, separator))
-    if text.assumed:
-        below_first = sorted(rows, key=lambda row: row.line <= header.line)
-        cells = (cell for row in below_first for cell in row.cells if not cell.isascii())
-        if example := max(cells, key=lambda cell: bool(_GARBLED.search(cell)), default=None):
-            _warn(assumed_encoding(path, example))
-    return header, rows
+    return headers[separator].row, list(delimited_rows(path, text, separator))
 
 
 def _refuse_rows_above(path: Path, header: Row, rows: list[Row], places: dict[str, int]) -> None:
@@ -315,16 +285,7 @@ def _check_cells(table: Table, headings: list[str]) -> None:
                 raise HarnessError(f"{table.where(row)} has {fault}.")
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, HarnessWarning, stacklevel=4)
-
-
-def label_headings(usual: Sequence[str], chosen: str | None) -> tuple[str, ...]:
-    """Every heading that shows a row to be the header of a table with labels."""
-    return (*filter(None, [chosen]), *usual, *_MAYBE_LABEL)
-
-
-def label_place(
+def _label_place(
     path: Path, headings: list[str], rows: list[Row], usual: Sequence[str], chosen: str | None
 ) -> int:
     """The column that the user chose, or one of the `usual` names, or a rank beyond doubt."""

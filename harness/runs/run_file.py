@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness.data.finding import MissingDataError
 from harness.data.loading import Benchmark, load_benchmark
-from harness.data.rows import assumed_encoding, decode, read_bytes
+from harness.data.rows import decode, read_bytes
 from harness.errors import HarnessError, HarnessWarning, reworded
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, Registry, as_registry
@@ -243,11 +243,9 @@ def read_run_file(
 
 def read_document(path: Path, encoding: str | None) -> dict[str, Any]:
     text = decode(path, read_bytes(path), encoding)
-    lines = text.content.split("\n")
-    if text.assumed and (example := next((line for line in lines if not line.isascii()), "")):
-        warnings.warn(assumed_encoding(path, example.strip()), HarnessWarning, stacklevel=3)
+    lines = text.split("\n")
     try:
-        return tomllib.loads(text.content)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         at = re.search(r"at line (\d+)", str(error))
         line = f" That line is {lines[int(at[1]) - 1].strip()[:80]!r}." if at else ""
