@@ -76,7 +76,7 @@ def any_listing(root: Path, adapter: Dataset) -> Listing:
         listing = with_other_files(listing, root, reading, manifest)
     return replace(
         listing,
-        layout=_described(listing.samples, table.description),
+        layout=_described(listing.samples, table.layout),
         doubts=[*table.doubts, *specimen_doubts(listing.samples, rule), *listing.doubts],
     )
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from harness.data.folders import Exclusion, summary
 from harness.data.imaging.reading import HEIC_SUFFIXES, IMAGE_SUFFIXES, RAW_SUFFIXES, image_format
+from harness.data.manifest import list_table
 from harness.data.survey import narrowed, survey_folder
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from harness.errors import HarnessError, HarnessWarning, Problem
 from harness.methods.dataset import Listing, PassedOver, Reading
 from harness.methods.samples import Sample
 from harness.models.grouping import Photo, as_in_training, grouped, with_unusable
-from harness.models.listed_batch import read_listed
 from harness.models.model import Model
 from harness.text import relative_path, some
 
@@ -35,7 +35,7 @@ def read_batch(
     if suffix in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES):
         if rule:
             raise HarnessError("A table names its specimens in a column. Leave out --specimen.")
-        photos = [Photo(**row._asdict()) for row in read_listed(place, reading)]
+        photos = _from_table(place, reading)
     elif suffix in IMAGE_SUFFIXES | HEIC_SUFFIXES | RAW_SUFFIXES or image_format(place):
         photos = grouped(place.parent, [place], "image")
     else:
@@ -43,6 +43,20 @@ def read_batch(
     if not (photos := _narrowed(photos, place.parent, reading)):
         raise HarnessError(f"{place} lists no images to identify. {_HOW}")
     return photos
+
+
+def _from_table(file: Path, reading: Reading) -> list[Photo]:
+    listing = list_table(file, reading)
+    _warn(listing.doubts, (), file.parent)
+    return [
+        Photo(
+            *(each.path, relative_path(each.path, file.parent), str(each.specimen), each.lot),
+            mask=each.mask,
+            label=each.label,
+            columns=each.columns,
+        )
+        for each in listing.samples
+    ]
 
 
 def _from_folder(root: Path, rule: str | None, model: Model, reading: Reading) -> list[Photo]:

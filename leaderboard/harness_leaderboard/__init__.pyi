@@ -10,9 +10,9 @@ from .measures import confusion_matrix as confusion_matrix
 from .measures import metrics as metrics
 from .measures import run_details as run_details
 from .ranking import Ranking as Ranking
-from .ranking import Row as Row
 from .ranking import rankings as rankings
 from .results import Results as Results
 from .results import reference_runs as reference_runs
+from .rows import Row as Row
 from .tables import Table as Table
 from .tables import leaderboard_tables as leaderboard_tables

@@ -10,7 +10,8 @@ from harness.text import format_bytes
 from harness.text import printable as printable
 from harness_leaderboard.labels import settings
 from harness_leaderboard.published import Counterpart
-from harness_leaderboard.ranking import Ranking, Row
+from harness_leaderboard.ranking import Ranking
+from harness_leaderboard.rows import Row
 
 
 def title(board: Board) -> str:

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from harness.errors import HarnessError
 from harness.text import some, suggestion
-from harness_leaderboard.ranking import Ranking, Row, ranked_rows
+from harness_leaderboard.ranking import Ranking, ranked_rows
+from harness_leaderboard.rows import Row
 
 
 def named(ranked: Sequence[Ranking], names: Mapping[str, str]) -> list[Ranking]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from harness_leaderboard.cells import printable
+from harness.text import printable
 from harness_leaderboard.tables import Cell, Column, Table
 
 _ESCAPES = str.maketrans(

@@ -15,8 +15,9 @@ from harness_leaderboard import choosing
 from harness_leaderboard.across import AcrossDatasets, across_datasets
 from harness_leaderboard.measures import row_metrics
 from harness_leaderboard.published import Papers, PaperTable
-from harness_leaderboard.ranking import Ranking, Row, rankings
+from harness_leaderboard.ranking import Ranking, rankings
 from harness_leaderboard.results import Results
+from harness_leaderboard.rows import Row
 
 if TYPE_CHECKING:
     from pandas import DataFrame

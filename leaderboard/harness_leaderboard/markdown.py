@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-from harness_leaderboard.cells import printable
+from harness.text import printable
 from harness_leaderboard.tables import Cell, Table
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~$]|:(?=//|\w+:)|(?<=www)\.|@|(?<=\s)#+$")

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from harness_leaderboard.cells import printable
+from harness.text import printable
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.tables import Cell, Table, leaderboard_tables, legend
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from statistics import fmean
 
 from harness_leaderboard.labels import settings
-from harness_leaderboard.ranking import Ranking, Row
+from harness_leaderboard.ranking import Ranking
+from harness_leaderboard.rows import Row
 
 
 def overview(ranked: Sequence[Ranking]) -> dict[str, list[Row | None]]:

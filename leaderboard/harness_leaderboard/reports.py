@@ -10,10 +10,11 @@ from harness.store.records import Run
 from harness.store.repeating import placeholders
 from harness_leaderboard import cells, facts
 from harness_leaderboard.comparison import Comparison
+from harness_leaderboard.meanings import REFERENCE_TIMES
 from harness_leaderboard.measures import METRIC_NAMES, run_details, telling_metrics
 from harness_leaderboard.published import Papers
 from harness_leaderboard.results import Results
-from harness_leaderboard.tables import REFERENCE_TIMES, Column, filled, text_column
+from harness_leaderboard.tables import Column, filled, text_column
 from harness_leaderboard.terminal import print_columns, say
 from harness_leaderboard.versions import outdated_ids
 

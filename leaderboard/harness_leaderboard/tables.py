@@ -24,7 +24,8 @@ from harness_leaderboard.overview import (
     overview_notes,
 )
 from harness_leaderboard.published import PaperTable
-from harness_leaderboard.ranking import Ranking, Row
+from harness_leaderboard.ranking import Ranking
+from harness_leaderboard.rows import Row
 
 Tone = Literal["plain", "tied", "faint", "warning", "failed"]
 _FOR_SCREENS = ("Run", "Time", "Memory")

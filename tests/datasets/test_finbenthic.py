@@ -7,7 +7,7 @@ import pytest
 import harness
 from harness import HarnessError, HarnessWarning
 from harness.data.folds import SpecimenFolds
-from harness.data.manifest import read_manifest
+from harness.data.manifest import load_manifest
 from harness.data.taxonomy import load_taxonomy
 from harness.methods.samples import Samples
 
@@ -28,7 +28,9 @@ def test_the_real_course_copy_has_the_folds_of_its_manifest(real_data):
     samples = found.samples
     assert (len(samples), samples.n_specimens, len(samples.classes)) == (5830, 2915, 29)
     assert found.copy == "full"
-    listed = Samples(read_manifest(folder / "manifest.csv"), samples.contents)
+    listed = Samples(
+        load_manifest(folder / "manifest.csv", None, harness.Reading()).samples, samples.contents
+    )
     assert listed.items == samples.items
     expected = SpecimenFolds(3)(listed)
     assert [fold.test.tolist() for fold in found.folds] == [f.test.tolist() for f in expected]

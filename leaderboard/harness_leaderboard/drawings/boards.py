@@ -13,7 +13,8 @@ from harness.text import printable
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import METRIC_NAMES
 from harness_leaderboard.page.axis import score_axis
-from harness_leaderboard.ranking import Ranking, Row
+from harness_leaderboard.ranking import Ranking
+from harness_leaderboard.rows import Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,6 +8,7 @@ import numpy as np
 from harness.methods.parameters import format_value
 from harness.store.repeating import placeholders, repeat_command
 from harness_leaderboard import cells, facts
+from harness_leaderboard.meanings import REFERENCE_TIMES
 from harness_leaderboard.measures import (
     METRIC_NAMES,
     calibration,
@@ -17,9 +18,10 @@ from harness_leaderboard.measures import (
 )
 from harness_leaderboard.page.axis import score_axis
 from harness_leaderboard.page.thumbnails import Thumbnails
-from harness_leaderboard.ranking import Ranking, Row
+from harness_leaderboard.ranking import Ranking
 from harness_leaderboard.results import Results
-from harness_leaderboard.tables import REFERENCE_TIMES, Column
+from harness_leaderboard.rows import Row
+from harness_leaderboard.tables import Column
 
 Metrics = Mapping[str, float | None]
 

@@ -32,7 +32,7 @@ def labels(manifest):
 def test_the_labels_column_is_named(read, columns, taken):
     manifest = read(table(**columns))
     assert labels(manifest) == list(columns[taken])
-    assert f"labels from the column {taken}" in manifest.description
+    assert f"labels from the column {taken}" in manifest.layout
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_taxonomist_table_with_its_images_in_specimens_folders(read, tmp_path,
     files = [write_image(tmp_path / "Images" / name / "0.png") for name in ("i1", "i2")]
     manifest = read("individual,taxon,species,img,0\ni1,A,a,0.png,train\ni2,B,b,0.png,test\n")
     assert [sample.path for sample in manifest.samples] == files
-    assert "specimens from individual, the split in the column 0 is not" in manifest.description
+    assert "specimens from individual, the split in the column 0 is not" in manifest.layout
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,18 @@
 import pytest
 
 from harness import HarnessError, HarnessWarning
+from harness.data.manifest import list_table
 from harness.methods.dataset import Reading
-from harness.models.listed_batch import read_listed
 
 
 @pytest.fixture
 def listed(tmp_path):
     def read(text, saved_as="utf-8", **reading):
         (tmp_path / "june.csv").write_text(text, saved_as)
-        return read_listed(tmp_path / "june.csv", Reading(**reading))
+        listing = list_table(tmp_path / "june.csv", Reading(**reading))
+        for doubt in listing.doubts:
+            doubt.report()
+        return listing.samples
 
     return read
 
@@ -17,13 +20,13 @@ def listed(tmp_path):
 def test_a_batch_needs_no_label_and_takes_an_exports_headings(listed):
     text = "img_file_name,object_id,sample_id,class,species\n[t],[t],[t],[t],[t]\na.png,7,Řeka,I,x"
     [row] = listed(text, "cp1250", encoding="cp1250")
-    assert (row.name, row.specimen, row.sample, row.label) == ("a.png", "7", "Řeka", "")
+    assert (row.path.name, row.specimen, row.lot, row.label) == ("a.png", "7", "Řeka", "")
     assert listed(text, label_column="species")[0].label == "x"
 
 
 def test_a_title_is_not_taken_for_the_header(listed):
     [row] = listed("Photo\n\npath;specimen\na.png;7\n")
-    assert (row.name, row.specimen, row.sample) == ("a.png", "7", "june")
+    assert (row.path.name, row.specimen, row.lot) == ("a.png", "7", "june")
 
 
 @pytest.mark.parametrize(
@@ -49,7 +52,7 @@ def test_what_would_count_an_animal_twice_is_named(listed, second, said):
 )
 def test_each_visit_to_a_site_is_a_sample(listed, columns, second, samples):
     rows = listed(f"path,specimen,{columns}\na.png,1,Mill,2026-05-01\nb.png,1,{second}\n")
-    assert [row.sample for row in rows] == samples
+    assert [row.lot for row in rows] == samples
 
 
 def test_what_might_merge_two_animals_is_named(listed):
@@ -57,3 +60,10 @@ def test_what_might_merge_two_animals_is_named(listed):
         listed("path,specimen,date\na.png,1,2026-05-01\nb.png,1,2026-08-01\n")
     with pytest.raises(HarnessError, match="line 3 has no date"):
         listed("path,specimen,site,date\na.png,1,Mill,2026-05-01\nb.png,1,Mill,\n")
+
+
+def test_without_specimens_each_image_is_one_and_is_listed_once(listed):
+    [row] = listed("path,Mesh Size,fold\na.png,fine,x\n")
+    assert (row.specimen, row.columns) == ("a.png", {"Mesh Size": "fine", "fold": "x"})
+    with pytest.raises(HarnessError, match=r"line 3 repeats a\.png"):
+        listed("path\na.png\na.png\n")
