@@ -18,10 +18,9 @@ from harness.arrays import Bools, Bytes
 from harness.data.imaging.masks import read_mask
 from harness.data.imaging.reading import read_image
 from harness.vision.hessian_affine import hessian_affine
+from harness.vision.patches import region_sift
 from harness.vision.pcbr import pcbr
-from harness.vision.region_sift import region_sift
-from harness.vision.regions import Regions
-from harness.vision.repeatability import correspondences, warped
+from harness.vision.regions import Regions, correspondences, warped
 from harness.vision.salient_regions import salient_regions
 from harness.vision.segmentation import segment
 from harness.vision.specimens import cut_out, without_specks

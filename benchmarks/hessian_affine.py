@@ -17,9 +17,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.detectors import WARPS, cpu_timed, print_table, stability, stoneflies
 from harness.arrays import Bytes
 from harness.vision.hessian_affine import hessian_affine
-from harness.vision.region_sift import region_sift
-from harness.vision.regions import Regions
-from harness.vision.repeatability import correspondences
+from harness.vision.patches import region_sift
+from harness.vision.regions import Regions, correspondences
 
 
 def _peer_features(peer: ModuleType, grey: Bytes) -> tuple[Regions, Bytes]:

@@ -21,7 +21,7 @@ from harness.features.files import scoring_order
 from harness.networks.loading import read_layers
 from harness.networks.regime import Canvas, Variation
 from harness.output import COLOURS
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 FOLDER = Path(__file__).parents[1] / "images"
 _WORDS = 6

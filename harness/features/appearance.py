@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from harness.arrays import Bools, Bytes, Floats
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 _SIDE = 128
 _PERCENTILES = (5, 25, 50, 75, 95)

@@ -18,7 +18,7 @@ from harness.features.preparing import refuse_if_changed
 from harness.methods.extraction import Describer, Detector, Extraction
 from harness.methods.workspace import Workspace
 from harness.vision.descriptors import Descriptors
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 if TYPE_CHECKING:
     from harness.vision.patches import Grid, Patches

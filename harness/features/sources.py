@@ -17,7 +17,7 @@ from harness.methods.extraction import Describer, Detector, Extraction, descript
 from harness.methods.sources import Redescribe, Source, fused
 from harness.methods.workspace import Workspace
 from harness.vision.descriptors import Descriptors
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 
 class _Channel(NamedTuple):

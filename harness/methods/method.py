@@ -17,8 +17,7 @@ from harness.methods.memory import Footprint, Workload
 from harness.methods.parameters import Parameter, Parameterised, parameters_of
 from harness.methods.stages import Slots, Stage, check_chain, slot_parameters
 from harness.methods.workspace import Scope
-from harness.vision.descriptors import Scaling, learn_scaling
-from harness.vision.points import MAX_DIMENSIONS
+from harness.vision.descriptors import MAX_DIMENSIONS, Scaling, learn_scaling
 
 _definitions: Counter[str] = Counter()
 

@@ -14,7 +14,7 @@ from harness.methods.extraction import Detector, Extraction
 from harness.vision.descriptors import Descriptors
 
 if TYPE_CHECKING:
-    from harness.vision.prepared import Prepared
+    from harness.vision.specimens import Prepared
 
 Redescribe = Callable[[Extraction, Sequence[Detector]], "Source"]
 Change = tuple[str, Callable[[Descriptors], Descriptors]]

@@ -13,7 +13,7 @@ from harness.methods.images import Images, TrainingImages
 from harness.methods.memory import Footprint, Workload
 from harness.networks.loading import memory_errors
 from harness.networks.regime import Canvas, Regime
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 if TYPE_CHECKING:
     from torch.nn import Module

@@ -11,7 +11,7 @@ from harness.arrays import Bytes, Floats
 from harness.errors import HarnessError
 from harness.methods.method import Method
 from harness.methods.tuning import Auto
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 _FITTING_PERCENT = 80
 _ZOOM, _SHIFT = 0.1, 0.04

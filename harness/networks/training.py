@@ -19,7 +19,7 @@ from harness.methods.workspace import Workspace
 from harness.networks.backbones import as_batch
 from harness.networks.regime import Canvas, Regime, Variation
 from harness.parallel import spans, thread_map
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 _CHECKPOINTS = "checkpoints"
 _WARM_UP = 0.15

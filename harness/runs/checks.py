@@ -31,7 +31,7 @@ from harness.state.cache import Cache
 from harness.state.saving import read_state, write_state
 from harness.text import plain_name
 from harness.vision.descriptors import Descriptors
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 
 @dataclass(frozen=True)

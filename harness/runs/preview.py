@@ -20,7 +20,7 @@ from harness.output import check_figure_path, save_figure
 from harness.parallel import core_count
 from harness.runs.settings import Settings, descriptor_values, parse_settings
 from harness.vision.descriptors import Descriptors
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,7 +9,7 @@ from harness.digests import routine_versions
 from harness.features.appearance import appearance
 from harness.methods.images import Images
 from harness.methods.recipe import Recipe
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 
 def fixed_vectors(recipe: Recipe, images: Images) -> list[Floats]:

@@ -10,8 +10,7 @@ import numpy as np
 
 from harness.arrays import Array, Bools, Bytes
 from harness.vision._jit import inline, kernel
-from harness.vision.regions import Regions, check_image
-from harness.vision.scale_space import Octave, bilinear, hessian, octaves
+from harness.vision.regions import Octave, Regions, bilinear, check_image, hessian, octaves
 
 _BORDER = 5
 _EDGE_RATIO = 10.0

@@ -1,10 +1,11 @@
-"""Batched nearest-neighbour search over points: an inverted file with exact distances.
+"""Nearest-neighbour search over points, and k-means. Each is built on the other.
 
-Points are grouped into small cells around k-means centres, and a query scans only the cells
-with the nearest centres. Those centres are found by a smaller index of the same kind.
+The index is an inverted file with exact distances. Points are grouped into small cells around
+k-means centres, and a query scans only the cells with the nearest centres. Those centres are
+found by a smaller index of the same kind.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -13,14 +14,20 @@ import numpy as np
 from harness.arrays import Array, Bytes, Ints
 from harness.parallel import spans, thread_map
 from harness.vision import _scan
-from harness.vision._tile import POINTS
-from harness.vision.points import MAX_POINTS
+from harness.vision._jit import kernel
+from harness.vision._scan import POINTS
+from harness.vision.descriptors import MAX_POINTS, from_parts
 
 Effort = int | Literal["exact"]
 """How many cells a query scans. "exact" scans them all."""
 
-BATCH = 1 << 18
+_BATCH = 1 << 18
 """Queries searched together. The more there are, the more share each read of a cell."""
+
+_POINTS_PER_CELL = 256
+_SAMPLE_PER_CELL = 32
+_CENTRES_PER_CELL = 96
+_FLAT_UP_TO = 768
 
 
 class Neighbours(NamedTuple):
@@ -109,7 +116,7 @@ class NeighbourIndex:
                 keys[:, 1 : 2 * k : 2],
             )
 
-        size = min(BATCH, max(1024, -(-len(queries) // threads)))
+        size = min(_BATCH, max(1024, -(-len(queries) // threads)))
         for _ in thread_map(search_batch, spans(len(queries), size), threads):
             pass
         return found
@@ -131,7 +138,7 @@ class NeighbourIndex:
             whole, only = self.first_block[[0, -1]], np.zeros((len(queries), 1), np.int32)
             _scan.scan(self.blocks, self.ids, whole, queries, only, barred, k, best)
             return best
-        probed = self.centres.search(queries, probes, effort=centre_effort(probes)).ids
+        probed = self.centres.search(queries, probes, effort=_centre_effort(probes)).ids
         _scan.scan(self.blocks, self.ids, self.first_block, queries, probed, barred, k, best)
         short = np.flatnonzero(best[:, k - 1] == _scan.NOTHING)
         if len(short):  # their cells held too few points that they may match
@@ -139,7 +146,7 @@ class NeighbourIndex:
         return best
 
 
-def centre_effort(probes: int) -> int:
+def _centre_effort(probes: int) -> int:
     """The effort that finds most of the `probes` nearest centres."""
     return 3 + probes // 3
 
@@ -148,3 +155,160 @@ def _checked(points: Bytes, width: int) -> Bytes:
     if points.dtype != np.uint8 or points.ndim != 2 or points.shape[1] != width or width % 4:
         raise ValueError(f"expected uint8 points of {width} bytes, as `as_points` makes them")
     return np.require(points, requirements=["C", "W"])
+
+
+def kmeans(
+    points: Bytes, k: int, *, seed: int, rounds: int = 20, threads: int = 1, device: str = "cpu"
+) -> Bytes:
+    """Cluster points by Lloyd's algorithm.
+
+    All arithmetic is on integers, so the result is the same on any device and thread count.
+
+    Args:
+        points: from `as_points`.
+        k: the number of clusters.
+        seed: picks the starting centres.
+        rounds: the most iterations.
+        threads: the cores to use.
+        device: the PyTorch device that searches, or "cpu".
+
+    Returns:
+        The centres, rounded to points.
+    """
+
+    def assign(centres: Bytes) -> Ints:
+        found = NeighbourIndex.flat(centres).search(points, 1, threads=threads, device=device)
+        return found.ids[:, 0]
+
+    return _lloyd(points, k, seed, rounds, assign)
+
+
+def cell_sample_size(n_points: int) -> int:
+    """Say how large a sample `learn_cells` needs.
+
+    Args:
+        n_points: the number of points that the index will hold.
+
+    Returns:
+        The number of random points to give it.
+    """
+    return min(n_points, _cell_count(n_points) * _SAMPLE_PER_CELL)
+
+
+def learn_cells(sample: Bytes, n_points: int, *, seed: int, threads: int = 1) -> NeighbourIndex:
+    """Learn the centres of an index's cells from a sample of its points.
+
+    Args:
+        sample: `cell_sample_size(n_points)` random points.
+        n_points: the number of points that the index will hold.
+        seed: picks the starting centres.
+        threads: the cores to use.
+
+    Returns:
+        An index of the centres.
+    """
+
+    def assign(centres: Bytes) -> Ints:
+        return _nearest(_index_centres(centres, seed, threads), sample, threads)
+
+    return _index_centres(_lloyd(sample, _cell_count(n_points), seed, 6, assign), seed, threads)
+
+
+def assign_cells(centres: NeighbourIndex, points: Bytes) -> Ints:
+    """Find the cell of each point.
+
+    Args:
+        centres: from `learn_cells`.
+        points: from `as_points`.
+
+    Returns:
+        A cell number for each point.
+    """
+    return _nearest(centres, points, 1)
+
+
+def build_index(points: Bytes, *, seed: int = 0, threads: int = 1) -> NeighbourIndex:
+    """Index points that are all in memory, for approximate or exact search.
+
+    Args:
+        points: from `as_points`.
+        seed: for the cells' centres.
+        threads: the cores to use.
+
+    Returns:
+        The index, in which a point's id is its row number.
+
+    Examples:
+        >>> values = np.random.default_rng(0).integers(0, 256, (1000, 128), np.uint8)
+        >>> points = vision.as_points(vision.Descriptors(values, np.zeros((1000, 2))))
+        >>> vision.build_index(points).search(points[:3], 1).ids.ravel().tolist()
+        [0, 1, 2]
+    """
+    if not len(points):
+        return NeighbourIndex.flat(points)
+    centres, cells = partition(points, seed=seed, threads=threads)
+    return NeighbourIndex.packed([points], cells, points.shape[1], centres)
+
+
+def partition(points: Bytes, *, seed: int, threads: int = 1) -> tuple[NeighbourIndex, Ints]:
+    """Divide points that are all in memory into the cells of an index.
+
+    Args:
+        points: from `as_points`.
+        seed: for the cells' centres.
+        threads: the cores to use.
+
+    Returns:
+        An index of the centres, and each point's cell.
+    """
+    chosen = np.random.default_rng(seed).choice(len(points), cell_sample_size(len(points)), False)
+    centres = learn_cells(points[np.sort(chosen)], len(points), seed=seed, threads=threads)
+    return centres, _nearest(centres, points, threads)
+
+
+def _cell_count(n_points: int) -> int:
+    return max(1, n_points // _POINTS_PER_CELL)
+
+
+def _nearest(centres: NeighbourIndex, points: Bytes, threads: int) -> Ints:
+    return centres.search(points, 1, effort=_centre_effort(1), threads=threads).ids[:, 0]
+
+
+def _index_centres(centres: Bytes, seed: int, threads: int) -> NeighbourIndex:
+    if len(centres) <= _FLAT_UP_TO:
+        return NeighbourIndex.flat(centres)
+    count = len(centres) // _CENTRES_PER_CELL
+    top = NeighbourIndex.flat(kmeans(centres, count, seed=seed, rounds=8, threads=threads))
+    return NeighbourIndex.packed([centres], _nearest(top, centres, threads), centres.shape[1], top)
+
+
+def _lloyd(points: Bytes, k: int, seed: int, rounds: int, assign: Callable[[Bytes], Ints]) -> Bytes:
+    if not 1 <= k <= len(points):
+        raise ValueError(f"cannot find {k} centres among {len(points)} points")
+    random = np.random.default_rng(seed)
+    centres = points[random.choice(len(points), k, replace=False)]
+    previous = None
+    for _ in range(rounds):
+        cells = np.ascontiguousarray(assign(centres))
+        if previous is not None and np.array_equal(cells, previous):
+            break
+        previous = cells
+        sizes = np.bincount(cells, minlength=k)
+        means = np.rint(_cell_sums(points, cells, k) / np.maximum(sizes, 1)[:, None])
+        centres = from_parts(means[:, :-2], means[:, -2:])
+        empty = np.flatnonzero(sizes == 0)
+        centres[empty] = points[random.choice(len(points), len(empty), replace=False)]
+    return centres
+
+
+@kernel
+def _cell_sums(points: Array, cells: Array, k: int) -> Array:
+    end = points.shape[1] - 4
+    sums = np.zeros((k, end + 2), np.int64)
+    for row in range(len(points)):
+        point, cell_sum = points[row], sums[cells[row]]
+        for i in range(end):
+            cell_sum[i] += point[i]
+        cell_sum[end] += point[end] + 256 * np.int64(point[end + 1])
+        cell_sum[end + 1] += point[end + 2] + 256 * np.int64(point[end + 3])
+    return sums

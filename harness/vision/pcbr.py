@@ -12,8 +12,7 @@ from scipy.spatial import KDTree
 
 from harness.arrays import Array, Bools, Bytes, Floats
 from harness.vision._jit import kernel
-from harness.vision.regions import Regions, check_image, overlaps
-from harness.vision.scale_space import Octave, hessian, octaves
+from harness.vision.regions import Octave, Regions, check_image, hessian, octaves, overlaps
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _LOW_IF_ALIGNED, _LOW_OTHERWISE = 0.2, 0.7  # shares of the threshold

@@ -1,15 +1,45 @@
-"""From sparse codes to one vector per image.
+"""Sparse codes, and pooling them into one vector per image.
 
 A code is sparse: `columns` (n, k) says where its `values` (n, k) go. No dense code is ever made.
 Each function returns (cells * width,): the pyramid's grids in the order given, cells row by row.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.arrays import Array, Floats, Ints
 from harness.vision._jit import kernel
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Codes:
+    """A sparse row of length `width` per descriptor: `values` (n, k) go into `columns` (n, k)."""
+
+    columns: Ints
+    values: Floats
+    width: int
+
+    @staticmethod
+    def of_dense(rows: Floats) -> "Codes":
+        width = rows.shape[1]
+        return Codes(np.broadcast_to(np.arange(width, dtype=np.int32), rows.shape), rows, width)
+
+    def matrix(self) -> "sparse.csr_matrix":
+        """(n, width)."""
+        from scipy import sparse
+
+        n, k = self.columns.shape
+        parts = self.values.flatten(), self.columns.flatten(), np.arange(n + 1) * k
+        matrix = sparse.csr_matrix(parts, (n, self.width), dtype=np.float32)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix
 
 
 def average_pool(

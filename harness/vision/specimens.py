@@ -1,12 +1,14 @@
-"""Cutting a specimen out of its frame and turning it to a canonical pose."""
+"""An image as a method sees it, and cutting a specimen out of its frame in a canonical pose.
 
+OpenCV is imported on use: it is slow to import, and listing the methods needs this module.
+"""
+
+from dataclasses import dataclass
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from harness.arrays import Bools, Bytes, Floats
-from harness.vision.prepared import Prepared as Prepared
 
 SMALLEST_MASK = 16
 """With fewer pixels, a mask counts as empty."""
@@ -14,8 +16,34 @@ Flaw = Literal["several", "furniture", "empty"]
 """Why a cut-out is in doubt; see `find_specimen`."""
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """An image as methods see it: RGB, and for a specimen its mask."""
+
+    pixels: Bytes
+    mask: Bools | None = None
+
+    def relative(self, centres: Floats) -> Floats:
+        """Pixel positions (n, 2) as 0..1 across the box."""
+        corner, size = self.box()
+        return np.asarray(np.clip((centres + np.float32(0.5) - corner) / size, 0, 1))
+
+    def box(self) -> Floats:
+        """The corner and the size of the specimen's box, or of the image."""
+        height, width = self.pixels.shape[:2]
+        box = (0, 0, width, height)
+        if self.mask is not None and self.mask.any():
+            import cv2
+
+            x, y, box_width, box_height = cv2.boundingRect(self.mask.view(np.uint8))
+            box = (x, y, box_width, box_height)
+        return np.array(box, np.float32).reshape(2, 2)
+
+
 def without_specks(mask: Bools) -> Bools:
     """Drop pieces under a tenth of the largest. Dust would stretch the box and tilt the axis."""
+    import cv2
+
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
     areas = stats[:, cv2.CC_STAT_AREA].copy()
     areas[0] = 0
@@ -29,6 +57,8 @@ def cut_out(pixels: Bytes, mask: Bools, *, turn: bool, margin: int) -> Prepared:
     With `turn`, its long axis becomes horizontal with the heavy end on the left. It is never
     mirrored or rescaled: handedness and size tell taxa apart.
     """
+    import cv2
+
     points = np.asarray(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)
     points = np.ascontiguousarray(points.T, np.float64)
     rotation = _upright_rotation(points) if turn else np.eye(2)

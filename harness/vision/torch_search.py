@@ -1,8 +1,8 @@
 """Exact neighbour search in PyTorch, for a GPU. It finds the same integers as the CPU's kernels."""
 
+from harness.errors import Problem
 import os
 import threading
-import warnings
 import weakref
 from collections.abc import Callable
 from functools import cache, cached_property
@@ -13,7 +13,6 @@ import numpy as np
 import torch
 
 from harness.arrays import Array, Bytes, Ints
-from harness.errors import HarnessWarning
 from harness.parallel import spans
 from harness.vision._scan import NOTHING
 
@@ -102,7 +101,7 @@ class TorchSearch:
         except Exception as error:  # such as an old GPU, or no C compiler for Triton's launcher
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
         message = f"Triton's search does not work here ({cause}), so a slower one is used."
-        warnings.warn(message, HarnessWarning, stacklevel=2)
+        Problem("slow search", message).report()
         return False
 
     def _put(self, array: Any) -> torch.Tensor:

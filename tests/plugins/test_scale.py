@@ -5,13 +5,13 @@ import pytest
 
 import harness
 from harness import vision
-from harness.vision import neighbours, row_blocks
+from harness.vision import neighbours, svm_streaming
 from harness_methods.ldc import tuning_sample
 
 
 @pytest.fixture
 def sorted_sparse_rows(monkeypatch):
-    monkeypatch.setattr(row_blocks, "_VALUES_PER_BLOCK", 5000)
+    monkeypatch.setattr(svm_streaming, "_VALUES_PER_BLOCK", 5000)
     random, labels = np.random.default_rng(0), np.repeat(np.arange(4), 150)
     rates = random.random((4, 100)) * 0.15 + random.random(100) * 0.3
     return np.float32((random.random((600, 100)) < rates[labels]) * 3), labels

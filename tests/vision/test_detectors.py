@@ -7,10 +7,9 @@ import pytest
 from harness import vision
 from harness.data.imaging.reading import read_image
 from harness.vision.hessian_affine import hessian_affine
+from harness.vision.patches import region_sift
 from harness.vision.pcbr import pcbr
-from harness.vision.region_sift import region_sift
-from harness.vision.regions import Regions, overlaps
-from harness.vision.repeatability import correspondences, repeatability, warped
+from harness.vision.regions import Regions, correspondences, overlaps, repeatability, warped
 from harness.vision.salient_regions import salient_regions
 from harness.vision.specimens import cut_out
 

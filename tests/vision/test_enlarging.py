@@ -1,7 +1,7 @@
 import numpy as np
 from PIL import Image
 
-from harness.vision.enlarging import enlarged
+from harness.vision.pictures import enlarged
 
 
 def test_the_pixels_are_exactly_pillows():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from harness.vision.matting import bayesian_matte
+from harness.vision.segmentation import bayesian_matte
 
 RAMP = np.tile(np.clip((np.arange(60) - 22) / 16, 0, 1), (120, 1))
 

@@ -1,18 +1,21 @@
-"""Dictionaries whose words are the leaves of trees."""
+"""Dictionaries beyond k-means: the leaves of trees, merged words, and clusters of one radius."""
 
 import heapq
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import xlogy
 
-from harness.arrays import Array, Bytes, Ints
+from harness.arrays import Array, Bools, Bytes, Floats, Ints
 from harness.vision._jit import kernel
-from harness.vision.clustering import kmeans
-from harness.vision.descriptors import Descriptors
-from harness.vision.neighbours import NeighbourIndex
-from harness.vision.points import as_points
+from harness.vision.descriptors import Descriptors, as_points
+from harness.vision.neighbours import NeighbourIndex, kmeans
 from harness.vision.trees import grow_tree
+
+_DRAWN = 1000
+_SHIFTS = 8
 
 
 @dataclass(frozen=True)
@@ -176,3 +179,115 @@ def _cut_back(nodes: Ints, path: list[Ints], budget: int) -> list[tuple[int, Int
             own = rows[path[depth + 1][rows] == child]
             heapq.heappush(open_nodes, (-len(own), child, depth + 1, own))
     return leaves
+
+
+@dataclass(frozen=True)
+class MergedWords:
+    """`centres` are points, and `groups` has the word that each belongs to."""
+
+    centres: Bytes
+    groups: Ints
+
+    @property
+    def words(self) -> Bytes:
+        """The first centre of each word."""
+        return self.centres[np.unique(self.groups, return_index=True)[1]]
+
+    def cells(self, descriptors: Descriptors) -> Ints:
+        """(n, 1): the word of the nearest centre."""
+        return self.groups[self._index.search(as_points(descriptors), 1).ids]
+
+    @cached_property
+    def _index(self) -> NeighbourIndex:
+        return NeighbourIndex.flat(self.centres)
+
+
+def merge_by_information(counts: Ints, words: int) -> Ints:
+    """Merge the pair of rows that loses least mutual information with the class, until `words`.
+
+    This is the agglomerative information bottleneck, as Fulkerson, Vedaldi & Soatto (2008) use it.
+
+    Args:
+        counts: (rows, classes), how often each row occurs in each class.
+        words: how many groups to leave.
+
+    Returns:
+        The group of each row, numbered from 0.
+    """
+    table, groups = counts.astype(np.float64), np.arange(len(counts))
+    entropies, is_open = _entropies(table), np.ones(len(table), np.bool_)
+    partner, least = np.zeros(len(table), np.int64), np.full(len(table), np.inf)
+
+    def find_partner(row: int) -> Floats:
+        losses = np.full(len(table), np.inf)
+        losses[is_open] = _entropies(table[is_open] + table[row]) - entropies[is_open]
+        losses -= entropies[row]
+        losses[row] = np.inf
+        partner[row], least[row] = losses.argmin(), losses.min()
+        return losses
+
+    for row in range(len(table)):
+        find_partner(row)
+    for _ in range(len(table) - words):
+        kept = int(least.argmin())
+        gone = int(partner[kept])
+        table[kept] += table[gone]
+        entropies[kept] = _entropies(table[kept])
+        groups[groups == gone], is_open[gone], least[gone] = kept, False, np.inf
+        bereft = np.flatnonzero(is_open & np.isin(partner, (kept, gone)))
+        losses = find_partner(kept)
+        is_nearer = losses < least
+        partner[is_nearer], least[is_nearer] = kept, losses[is_nearer]
+        for row in bereft[~is_nearer[bereft] & (bereft != kept)]:
+            find_partner(row)
+    return np.asarray(np.unique(groups, return_inverse=True)[1], np.int32)
+
+
+def _entropies(table: Floats) -> Floats:
+    """Each row's total times the entropy of its classes."""
+    totals = table.sum(axis=-1)
+    return np.asarray(xlogy(totals, totals) - xlogy(table, table).sum(axis=-1))
+
+
+def radius_clusters(values: Bytes, count: int, *, radius: float, seed: int) -> Bytes:
+    """Up to `count` centres. Each is a mode of the rows that lie near no earlier one.
+
+    Clusters of one radius cover the descriptors evenly (Jurie & Triggs 2005).
+
+    Args:
+        values: (n, d).
+        count: the most centres. There are fewer if the rows run out.
+        radius: in the units of `values`.
+        seed: for the rows among which each mode is sought.
+
+    Returns:
+        The centres, one in each row.
+    """
+    random, left = np.random.default_rng(seed), values.astype(np.float32)
+    lengths, is_free = np.einsum("ij,ij->i", left, left), np.ones(len(left), np.bool_)
+    centres: list[Floats] = []
+    while len(centres) < count and is_free.any():
+        if 2 * np.count_nonzero(is_free) < len(left):
+            left, lengths, is_free = left[is_free], lengths[is_free], is_free[is_free]
+        free = np.flatnonzero(is_free)
+        drawn = random.choice(free, min(_DRAWN, len(free)), replace=False)
+        centres.append(_mode(left[drawn], lengths[drawn], radius))
+        is_free &= ~_within(left, lengths, centres[-1], radius)
+    return np.array(centres, np.uint8)
+
+
+def _mode(rows: Floats, lengths: Floats, radius: float) -> Floats:
+    """Mean shift from the first row, which is random and so likely to lie among many."""
+    centre = rows[0]
+    for _ in range(_SHIFTS):
+        moved = np.rint(rows[_within(rows, lengths, centre, radius)].mean(axis=0))
+        if np.array_equal(moved, centre) or not _within(rows, lengths, moved, radius).any():
+            break
+        centre = moved
+    return np.asarray(centre)
+
+
+def _within(rows: Floats, lengths: Floats, centre: Floats, radius: float) -> Bools:
+    # The slack covers float32's rounding, so that a row is always within reach of itself.
+    squares = lengths - 2 * (rows @ centre) + centre @ centre
+    return np.asarray(squares <= radius**2 + 1e-6 * lengths)
