@@ -16,8 +16,7 @@ from harness.features.preparing import FoundMask, framed, prepare, refuse_if_cha
 from harness.methods.extraction import Extraction
 from harness.methods.workspace import Workspace
 from harness.state.cache import size_cap
-from harness.vision.prepared import Prepared
-from harness.vision.specimens import Flaw
+from harness.vision.specimens import Flaw, Prepared
 
 _PREPARED, _MASKS = "prepared", "masks"
 _RESERVED_BYTES = 1e9

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import xlogy
 
 from harness.arrays import Array, Bools, Bytes, Floats, Ints
 from harness.vision._jit import kernel
@@ -14,8 +13,8 @@ from harness.vision.descriptors import Descriptors, as_points
 from harness.vision.neighbours import NeighbourIndex, kmeans
 from harness.vision.trees import grow_tree
 
-_DRAWN = 1000
-_SHIFTS = 8
+_ROWS_FOR_A_MODE = 1000
+_MEAN_SHIFTS = 8
 
 
 @dataclass(frozen=True)
@@ -245,6 +244,8 @@ def merge_by_information(counts: Ints, words: int) -> Ints:
 
 def _entropies(table: Floats) -> Floats:
     """Each row's total times the entropy of its classes."""
+    from scipy.special import xlogy  # slow to import
+
     totals = table.sum(axis=-1)
     return np.asarray(xlogy(totals, totals) - xlogy(table, table).sum(axis=-1))
 
@@ -270,7 +271,7 @@ def radius_clusters(values: Bytes, count: int, *, radius: float, seed: int) -> B
         if 2 * np.count_nonzero(is_free) < len(left):
             left, lengths, is_free = left[is_free], lengths[is_free], is_free[is_free]
         free = np.flatnonzero(is_free)
-        drawn = random.choice(free, min(_DRAWN, len(free)), replace=False)
+        drawn = random.choice(free, min(_ROWS_FOR_A_MODE, len(free)), replace=False)
         centres.append(_mode(left[drawn], lengths[drawn], radius))
         is_free &= ~_within(left, lengths, centres[-1], radius)
     return np.array(centres, np.uint8)
@@ -279,7 +280,7 @@ def radius_clusters(values: Bytes, count: int, *, radius: float, seed: int) -> B
 def _mode(rows: Floats, lengths: Floats, radius: float) -> Floats:
     """Mean shift from the first row, which is random and so likely to lie among many."""
     centre = rows[0]
-    for _ in range(_SHIFTS):
+    for _ in range(_MEAN_SHIFTS):
         moved = np.rint(rows[_within(rows, lengths, centre, radius)].mean(axis=0))
         if np.array_equal(moved, centre) or not _within(rows, lengths, moved, radius).any():
             break

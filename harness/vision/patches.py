@@ -144,7 +144,9 @@ def region_sift(grey: Bytes, regions: Regions, *, upright: bool = False) -> Byte
     return _turned_region_sift(grey, regions, np.zeros(len(regions)) if upright else None)[0]
 
 
-def _turned_region_sift(grey: Array, regions: Regions, turns: Floats | None) -> tuple[Bytes, Floats]:
+def _turned_region_sift(
+    grey: Array, regions: Regions, turns: Floats | None
+) -> tuple[Bytes, Floats]:
     """The descriptors and their turns in radians: the given ones, or to the dominant gradients."""
     if not len(regions):
         return np.empty((0, 128), np.uint8), np.empty(0)

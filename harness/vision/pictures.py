@@ -10,10 +10,9 @@ from harness.vision._jit import kernel
 from harness.vision.descriptors import from_parts
 from harness.vision.neighbours import build_index
 
-_SIDE = 32
+_THUMBNAIL = 32
 _CANDIDATES = 4
-
-_BITS = 22  # of a weight's fraction
+_FRACTION_BITS = 22
 _TAPS = 4
 
 
@@ -46,7 +45,9 @@ def thumbnail(pixels: Bytes) -> Bytes:
         A grey image of 32 x 32.
     """
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    return np.asarray(cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(
+        cv2.resize(grey, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA), np.uint8
+    )
 
 
 def copies(thumbnails: Bytes) -> list[tuple[int, int]]:
@@ -62,7 +63,7 @@ def copies(thumbnails: Bytes) -> list[tuple[int, int]]:
     """
     if len(thumbnails) < 2:
         return []
-    halved = thumbnails.reshape(-1, _SIDE // 2, 2, _SIDE // 2, 2).mean(axis=(2, 4))
+    halved = thumbnails.reshape(-1, _THUMBNAIL // 2, 2, _THUMBNAIL // 2, 2).mean(axis=(2, 4))
     points = from_parts(halved.reshape(len(halved), -1), np.zeros((len(halved), 2)))
     nearest = build_index(points).search(points, _CANDIDATES + 1, effort=4).ids
     pairs = {
@@ -101,7 +102,7 @@ def _same_picture(first: Bytes, second: Bytes) -> bool:
         return False
     one, other = _detail(first), _detail(second)
     return bool(
-        one @ other > 0.97 * max(float(np.linalg.norm(one) * np.linalg.norm(other)), _SIDE**2)
+        one @ other > 0.97 * max(float(np.linalg.norm(one) * np.linalg.norm(other)), _THUMBNAIL**2)
     )
 
 
@@ -143,7 +144,7 @@ def _taps(old: int, new: int) -> tuple[Array, Array]:
     weights = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, (((x - 5) * x + 8) * x - 4) * -0.5)
     weights[(x >= 2) | (sources < 0) | (sources >= old)] = 0
     weights /= weights.sum(axis=1, keepdims=True)
-    fixed = np.trunc(weights * (1 << _BITS) + np.copysign(0.5, weights))
+    fixed = np.trunc(weights * (1 << _FRACTION_BITS) + np.copysign(0.5, weights))
     return np.clip(sources, 0, old - 1), fixed.astype(np.int32)
 
 
@@ -156,5 +157,5 @@ def _mix_rows(rows: Array, sources: Array, weights: Array, out: Array) -> None:
         target = out[y]
         for x in range(len(target)):
             mixed = a * first[x] + b * second[x] + c * third[x] + d * fourth[x]
-            level = np.int32(np.int32(mixed + (1 << (_BITS - 1))) >> _BITS)
+            level = np.int32(np.int32(mixed + (1 << (_FRACTION_BITS - 1))) >> _FRACTION_BITS)
             target[x] = min(max(level, np.int32(0)), np.int32(255))

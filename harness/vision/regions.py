@@ -13,12 +13,10 @@ import numpy as np
 from harness.arrays import Array, Bools, Bytes, Floats, Ints
 from harness.vision._jit import inline
 
-_CHORDS = 48
-
-_CAMERA_BLUR = 0.5
-_MIN_SIDE = 13
 _SINGLE = np.float32
-
+_CHORDS = 48
+_CAMERA_BLUR = 0.5
+_SMALLEST_OCTAVE = 13
 _COMPARED_RADIUS = 30.0
 _MIN_OVERLAP = 0.6
 
@@ -122,7 +120,7 @@ def octaves(grey: Bytes, *, sigma: float, levels: int) -> Iterator[Octave]:
     sigmas = sigma * 2 ** (np.arange(levels + 2) / levels)
     added = np.sqrt(np.diff(sigmas**2, prepend=_CAMERA_BLUR**2))
     source, step = grey.astype(np.float32), 1
-    while min(source.shape) >= _MIN_SIDE:
+    while min(source.shape) >= _SMALLEST_OCTAVE:
         images = np.empty((levels + 2, *source.shape), np.float32)
         for level, image in enumerate(images):
             if level == 0 and step > 1:
@@ -206,8 +204,3 @@ def correspondences(first: Regions, second: Regions) -> Ints:
             partners[one] = other
             taken.add(other)
     return np.array(list(partners.items()), np.int64).reshape(-1, 2)
-
-
-def repeatability(first: Regions, second: Regions) -> float:
-    """Correspondences as a share of the smaller set."""
-    return len(correspondences(first, second)) / max(1, min(len(first), len(second)))

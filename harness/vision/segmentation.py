@@ -1,11 +1,9 @@
 """Separating a specimen from a plain background of any colour.
 
 Its outline comes from Bayesian matting (Chuang, Curless, Salesin & Szeliski 2001), with one
-Gaussian a side.
-
-A pixel's colour is C = alpha F + (1 - alpha) B plus noise, and F and B follow Gaussians fitted to
-the known pixels around it. For a given alpha the best F and B have a closed form, which leaves
-the cost r' S^-1 r, where r = C - alpha mean(F) - (1 - alpha) mean(B) and
+Gaussian a side. A pixel's colour is C = alpha F + (1 - alpha) B plus noise, and F and B follow
+Gaussians fitted to the known pixels around it. For a given alpha the best F and B have a closed
+form, which leaves the cost r' S^-1 r, where r = C - alpha mean(F) - (1 - alpha) mean(B) and
 S = alpha^2 cov(F) + (1 - alpha)^2 cov(B) + noise^2 I. So the MAP alpha is found by a search along
 one line, which cannot stop at a local optimum as the paper's alternation can.
 """
@@ -29,7 +27,7 @@ _OPAQUE = 0.65
 _REACH = 12
 _SIGMA = 8.0
 
-_STEPS = 16
+_STEPS = 16  # of opacity
 _FIRST, _SECOND = (0, 0, 0, 1, 1, 2), (0, 1, 2, 1, 2, 2)  # a covariance's upper triangle
 
 

@@ -10,9 +10,9 @@ The a_i are the codes of x's nearest templates, and w_i is its histogram interse
 """
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
 from harness.arrays import Array, Bytes, Floats, Ints
 from harness.parallel import spans, thread_map
@@ -21,12 +21,14 @@ from harness.vision.descriptors import Descriptors, as_points
 from harness.vision.neighbours import NeighbourIndex, build_index
 from harness.vision.pooling import Codes
 
+if TYPE_CHECKING:
+    from scipy import sparse
+
 RIDGE = 1e-4
 _SLACK = 1e-5  # just above float32's rounding in the correlations
 _ROWS = 128  # their correlations stay in the cache
 _BATCH = 8192
-
-_EFFORT = 8
+_TEMPLATE_EFFORT = 8
 
 
 class Lasso:
@@ -105,7 +107,7 @@ def learn_atoms(
         order = random.permutation(len(vectors))
         for rows in batches:
             batch = vectors[order[rows]]
-            codes = _code_matrix(Lasso(atoms, sparsity), batch, count, threads)
+            codes = _code_matrix(Lasso(atoms, sparsity), batch, threads)
             memory = min(0.9, 1 - 1 / len(batches))  # older codes came from worse atoms
             code_products = memory * code_products + (codes.T @ codes).toarray()
             data_products = memory * data_products + codes.T @ batch
@@ -116,11 +118,11 @@ def learn_atoms(
     return atoms
 
 
-def _code_matrix(lasso: Lasso, vectors: Floats, count: int, threads: int) -> "sparse.csr_matrix":
+def _code_matrix(lasso: Lasso, vectors: Floats, threads: int) -> "sparse.csr_matrix":
+    from scipy import sparse  # slow to import, and LDC's codes come through this module
+
     def encode(rows: slice) -> "sparse.csr_matrix":
-        columns, values = lasso.encode(vectors[rows])
-        used = np.nonzero(values)
-        return sparse.csr_matrix((values[used], (used[0], columns[used])), (len(values), count))
+        return Codes(*lasso.encode(vectors[rows]), len(lasso)).matrix()
 
     return sparse.vstack(list(thread_map(encode, spans(len(vectors), 1024), threads)), "csr")
 
@@ -234,14 +236,12 @@ class Templates:
     ) -> Codes:
         """`own` has each descriptor's number among the templates, if it is one of them."""
         barred = None if own is None else own[:, None] + np.array([0, 1])
-        near = self.index.search(as_points(found), k, effort=_EFFORT, leave_out=barred).ids
+        near = self.index.search(as_points(found), k, effort=_TEMPLATE_EFFORT, leave_out=barred).ids
         ties = _similarities(np.ascontiguousarray(found.as_bytes()), self.values, near) * smoothness
         graph = Codes(np.maximum(near, 0), ties, len(self.values)).matrix()
         used = np.unique(graph.indices)
         pulls = graph[:, used] @ Codes(self.columns[used], self.weights[used], len(lasso)).matrix()
-        codes = lasso.encode(
-            found.unit_vectors(), pulls=sparse.csr_matrix(pulls), ridges=ties.sum(axis=1)
-        )
+        codes = lasso.encode(found.unit_vectors(), pulls=pulls, ridges=ties.sum(axis=1))
         return Codes(*codes, len(lasso))
 
 

@@ -1,6 +1,5 @@
 """Exact neighbour search in PyTorch, for a GPU. It finds the same integers as the CPU's kernels."""
 
-from harness.errors import Problem
 import os
 import threading
 import weakref
@@ -13,6 +12,7 @@ import numpy as np
 import torch
 
 from harness.arrays import Array, Bytes, Ints
+from harness.errors import Problem
 from harness.parallel import spans
 from harness.vision._scan import NOTHING
 

@@ -22,7 +22,7 @@ from harness.digests import ROUTINE_VERSIONS
 from harness.features.appearance import appearance
 from harness.methods.parameters import parameters_of
 from harness.methods.tuning import inner_folds
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 PINNED = Path(__file__).with_name("files") / "outputs.json"
 # Methods get more: OpenCV's rounding differs between processors, and k-means amplifies it.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from harness.networks.regime import Canvas, Variation
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 
 def bar(width, height):

@@ -3,7 +3,7 @@ import pytest
 
 import harness
 from harness.features.describing import on_grid
-from harness.vision.prepared import Prepared
+from harness.vision.specimens import Prepared
 
 SMALL = {"bow": {"words": 16}, "llc": {"words": 16}, "evidence-trees": {"trees": 10, "rounds": 5}}
 

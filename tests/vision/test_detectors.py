@@ -9,7 +9,7 @@ from harness.data.imaging.reading import read_image
 from harness.vision.hessian_affine import hessian_affine
 from harness.vision.patches import region_sift
 from harness.vision.pcbr import pcbr
-from harness.vision.regions import Regions, correspondences, overlaps, repeatability, warped
+from harness.vision.regions import Regions, correspondences, overlaps, warped
 from harness.vision.salient_regions import salient_regions
 from harness.vision.specimens import cut_out
 
@@ -47,6 +47,11 @@ def cosines(first, second):
     return (first.astype(float) * second).sum(axis=1) / 512**2
 
 
+def repeatability(first, second):
+    """Correspondences as a share of the smaller set."""
+    return len(correspondences(first, second)) / min(len(first), len(second))
+
+
 @pytest.fixture(scope="module")
 def texture():
     noise = cv2.GaussianBlur(np.random.default_rng(0).normal(size=(161, 201)), (0, 0), 3)
@@ -69,8 +74,7 @@ def test_correspondences_are_one_to_one_and_take_the_best():
     first = Regions.joined([ellipse(10, 10), ellipse(10, 10, centre=(20, 20))])
     second = Regions.joined([ellipse(11, 11), ellipse(10, 10), ellipse(14, 14, centre=(20, 20))])
     assert correspondences(first, second).tolist() == [[0, 1]]
-    assert repeatability(first, second) == 0.5
-    assert repeatability(first, second[:0]) == 0
+    assert correspondences(first, second[:0]).shape == (0, 2)
 
 
 @pytest.mark.parametrize("contrast", [100, -100])
