@@ -7,19 +7,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import (
-    authoring,
-    cache,
-    data,
-    figures,
-    identify,
-    lab,
-    listings,
-    results,
-    run,
-    study,
-    transfer,
-)
+from harness.cli import data, identify, lab, leaderboard, plugins, run, stored, study
 from harness.cli.output import notify, show_warning
 from harness.errors import HarnessError, HarnessWarning, MethodError
 
@@ -31,15 +19,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(run.run, *results.COMMANDS, study.study, identify.train, identify.predict),
-    *(*lab.COMMANDS, authoring.check, *listings.COMMANDS),
+    *(run.run, *leaderboard.COMMANDS, study.study, identify.train, identify.predict),
+    *(*lab.COMMANDS, *plugins.COMMANDS),
 ):
     app.command()(command)
-app.add_typer(figures.app, name="figure")
-app.add_typer(authoring.app, name="new")
+app.add_typer(leaderboard.figure_app, name="figure")
+app.add_typer(plugins.app, name="new")
 app.add_typer(data.app, name="data")
-app.add_typer(transfer.app, name="results")
-app.add_typer(cache.app, name="cache")
+app.add_typer(stored.app, name="results")
+app.add_typer(stored.cache_app, name="cache")
 
 
 def _print_version(wanted: bool) -> None:

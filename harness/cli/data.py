@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 import harness
-from harness.cli.loading import load
 from harness.cli.options import (
     Jobs,
     Json,
     Loading,
     Plugins,
     Settings,
+    load,
     reads_dataset,
 )
 from harness.cli.output import messages, notify, print_json, print_table

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 import harness
 from harness.cli import options as shared
+from harness.cli.options import RunId, Shipped
 from harness.cli.output import notify, percent, print_json, print_table
-from harness.cli.results import RunId, Shipped
 from harness.errors import HarnessError
 
 _LISTED = 20

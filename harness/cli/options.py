@@ -6,8 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
+import harness
+from harness.cli.output import notify
 from harness.errors import HarnessError
 
 Data = Annotated[
@@ -28,6 +30,10 @@ Plugins = Annotated[
 ]
 Db = Annotated[
     Path | None, Option(metavar="FILE", help="The database. Default: $HARNESS_HOME/results.db.")
+]
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
+Shipped = Annotated[
+    bool, Option("--reference", help="Take the reference run even if you have one of that id.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 DatasetName = Annotated[
@@ -145,3 +151,10 @@ def option_group(
         return expanded
 
     return expand
+
+
+def load(name: str, registry: "harness.Registry", loading: Loading) -> "harness.Benchmark":
+    benchmark = harness.load_benchmark(name, registry=registry, jobs=None, **loading)
+    layout = f" Found {benchmark.layout}." if benchmark.layout else ""
+    notify(f"{benchmark.dataset} ({benchmark.copy}), protocol {benchmark.protocol.name}.{layout}")
+    return benchmark

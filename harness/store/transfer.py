@@ -16,19 +16,20 @@ from harness.errors import HarnessError, HarnessWarning
 from harness.output import OutputKind, output_file
 from harness.state.saving import StateError
 from harness.stats.metrics import METRICS
+from harness.store.database import BoardRow, FailureRow, FoldRow
 from harness.store.packing import is_intact, pack, unpack, unpack_scores
 from harness.store.records import Board, FoldResult, Phase, Run, RunSpec
-from harness.store.results import Store, damage_message
-from harness.store.rows import (
+from harness.store.results import (
     DAMAGED,
+    Store,
     board_row,
+    damage_message,
     ensure_run,
     fold_row,
     intact_fold,
     read_board,
     replace_fold,
 )
-from harness.store.tables import BoardRow, FailureRow, FoldRow
 
 FORMAT = 2
 _KIND = "harness results"

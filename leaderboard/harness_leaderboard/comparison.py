@@ -1,15 +1,19 @@
 """Two runs, set against each other specimen by specimen."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from dataclasses import dataclass
 from typing import Any
-
 import numpy as np
-
 from harness.errors import HarnessError
-from harness.stats.uncertainty import LEVEL, difference_interval, p_value
+from harness.stats.uncertainty import LEVEL
+from harness.stats.uncertainty import difference_interval
+from harness.stats.uncertainty import p_value
 from harness.store.records import Run
 from harness.store.tallying import tally
 from harness_leaderboard import cells
+from harness.stats.paired import difference_interval
+from harness.stats.paired import p_value
+from harness.store.records import tally
 
 
 @dataclass(frozen=True)

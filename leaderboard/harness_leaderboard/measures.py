@@ -20,10 +20,9 @@ from harness.stats.metrics import (
 )
 from harness.stats.specimens import specimen_accuracy
 from harness.stats.uncertainty import intervals
-from harness.store.records import Board, ClassScores, Run
+from harness.store.records import Board, ClassScores, Run, tally
 from harness.store.repeating import repeat_command
 from harness.store.results import DamagedScoresError
-from harness.store.tallying import tally
 from harness_leaderboard.results import Results
 from harness_leaderboard.rows import Row, mean
 

@@ -1,20 +1,28 @@
 """Ranking runs, like with like."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-
+from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import field
+from dataclasses import replace
 from harness.digests import digest
 from harness.methods.dataset import Published
 from harness.methods.registry import Registry
-from harness.stats.uncertainty import intervals, tied_with_best
-from harness.store.records import Board, Run
+from harness.stats.uncertainty import intervals
+from harness.stats.uncertainty import tied_with_best
+from harness.store.records import Board
+from harness.store.records import Run
 from harness.store.tallying import tally_seeds
 from harness_leaderboard.labels import swapped_stages
 from harness_leaderboard.published import Papers
 from harness_leaderboard.rows import Row as Row
 from harness_leaderboard.rows import by_setting
 from harness_leaderboard.versions import outdated_ids
+from harness.stats.paired import tied_with_best
+from harness.store.records import tally_seeds
 
 UNLISTED_MARKS = {"split by image", "study"}
 

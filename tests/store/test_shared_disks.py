@@ -5,10 +5,10 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from harness import Store
-from harness.store import disks
 
 RIGHT = np.ones(180, bool)
 
@@ -18,7 +18,7 @@ def mount(monkeypatch, tmp_path):
     def mount_as(*kinds, options="rw"):
         table = [("/", "ext4"), *((str(tmp_path), kind) for kind in kinds)]
         mounts = [SimpleNamespace(mountpoint=at, fstype=kind, opts=options) for at, kind in table]
-        monkeypatch.setattr(disks.psutil, "disk_partitions", lambda all: mounts)
+        monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
         return Store(tmp_path / "results.db")
 
     return mount_as

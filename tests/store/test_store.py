@@ -11,10 +11,9 @@ from alembic.script import ScriptDirectory
 
 from harness import HarnessError, Store
 from harness.stats.specimens import specimen_scores
-from harness.store.connection import REVISION, alembic_config
+from harness.store.database import REVISION, Base, alembic_config
 from harness.store.packing import pack_scores, unpack_scores
 from harness.store.records import ClassScores
-from harness.store.tables import Base
 
 
 def execute(path, statement):

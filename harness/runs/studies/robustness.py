@@ -3,41 +3,90 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-
 import numpy as np
 from PIL import Image
-
 from harness.arrays import Ints
 from harness.data.fingerprints import fingerprints
 from harness.data.imaging.masks import read_mask
 from harness.data.imaging.reading import read_image
 from harness.data.loading import Benchmark
-from harness.errors import FileError, HarnessError
-from harness.methods.samples import Fold, Sample, Samples
-from harness.parallel import core_count, thread_map
+from harness.errors import FileError
+from harness.errors import HarnessError
+from harness.methods.samples import Fold
+from harness.methods.samples import Sample
+from harness.methods.samples import Samples
+from harness.parallel import core_count
+from harness.parallel import thread_map
 from harness.runs.studies.alterations import ALTERATIONS
-from harness.runs.studies.common import Bench, Findings, Row, scored
+from harness.runs.studies.common import Bench
+from harness.runs.studies.common import Findings
+from harness.runs.studies.common import Row
+from harness.runs.studies.common import scored
 from harness.runs.studies.figures import dots
 from harness.state.cache import Cache
 from harness.stats.uncertainty import difference_interval
 from harness.store.records import Run
 from harness.store.tallying import tally
+import io
+from collections.abc import Callable
+from typing import NamedTuple
+from PIL import ImageFilter
+from harness.runs.studies.bench import Bench
+from harness.runs.studies.bench import Findings
+from harness.runs.studies.bench import Row
+from harness.runs.studies.bench import dots
+from harness.runs.studies.bench import scored
+from harness.stats.paired import difference_interval
+from harness.store.records import tally
 
 
-def study(bench: Bench) -> Findings:
+class _Alteration(NamedTuple):
+    """A way to make a photograph worse. `moves_pixels` if its mask must be altered too."""
+
+    description: str
+    apply: Callable[[Image.Image], Image.Image]
+    moves_pixels: bool = False
+
+
+def _compressed(image: Image.Image) -> Image.Image:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=15)
+    return Image.open(file)
+
+
+def _shrunk(image: Image.Image) -> Image.Image:
+    half = max(1, image.width // 2), max(1, image.height // 2)
+    return image.resize(half, Image.Resampling.BOX)
+
+
+_ALTERATIONS = {
+    "blurred": _Alteration(
+        "by a Gaussian whose deviation is 1% of the long side",
+        lambda image: image.filter(ImageFilter.GaussianBlur(max(image.size) / 100)),
+    ),
+    "darkened": _Alteration("to half of each value", lambda image: image.point(lambda v: v // 2)),
+    "turned": _Alteration(
+        "by 90 degrees", lambda image: image.transpose(Image.Transpose.ROTATE_90), True
+    ),
+    "shrunk": _Alteration("to half the width and height", _shrunk, True),
+    "compressed": _Alteration("as a JPEG file of quality 15", _compressed),
+}
+
+
+def robustness_study(bench: Bench) -> Findings:
     benchmark = bench.benchmark
     if not all(benchmark.samples.long_sides):
         raise HarnessError(f"{benchmark.dataset} has descriptors and no images to alter.")
     clean = bench.run()
     rows: list[Row] = [_row(bench, "clean", run, {}) for run in clean]
-    for name in ALTERATIONS:
+    for name in _ALTERATIONS:
         with tempfile.TemporaryDirectory(prefix=f"{name}-") as folder:
             altered, origins = _altered(benchmark, name, Path(folder), bench.resources.jobs)
             runs = bench.run(altered)
         for before, after in zip(clean, runs, strict=True):
             rows.append(_row(bench, name, after, _change(before, after, origins)))
     rows.sort(key=lambda row: row["method"])
-    ways = "; ".join(f"{name} {each.description}" for name, each in ALTERATIONS.items())
+    ways = "; ".join(f"{name} {each.description}" for name, each in _ALTERATIONS.items())
     notes = [
         f"Only the test images are altered: {ways}.",
         "The difference is from the clean images, with a paired 95% interval over specimens.",
@@ -78,7 +127,7 @@ def _altered(whole: Benchmark, name: str, folder: Path, jobs: int | None) -> tup
 
 def _copy(whole: Benchmark, row: int, name: str, folder: Path) -> Sample:
     """Its specimen is renamed, which keeps the training images' order, and so the fitted method."""
-    sample, alteration = whole.samples.items[row], ALTERATIONS[name]
+    sample, alteration = whole.samples.items[row], _ALTERATIONS[name]
     side = whole.extraction.frame or whole.extraction.max_side
     pixels = read_image(
         sample.path, max_side=side, levels=whole.samples.contents[sample.path].levels

@@ -14,27 +14,22 @@ from harness.output import save_figure
 from harness.runs.evaluation import Observer
 from harness.runs.resources import Resources
 from harness.runs.settings import Settings, parse_settings
-from harness.runs.studies import (
-    detectors,
-    dictionary,
-    leakage,
-    learning_curve,
-    resolution,
-    robustness,
-)
-from harness.runs.studies import taxonomy as by_taxonomy
-from harness.runs.studies.common import Bench, Findings
+from harness.runs.studies.bench import Bench, Findings
+from harness.runs.studies.robustness import robustness_study
+from harness.runs.studies.splits import leakage_study, learning_curve_study
+from harness.runs.studies.sweeps import detectors_study, dictionary_study, resolution_study
+from harness.runs.studies.taxonomy import taxonomy_study
 from harness.store.records import Run
 from harness.store.results import Store
 from harness.text import suggestion
 
 _STUDIES = {
-    "detectors": detectors.study,
-    "resolution": resolution.study,
-    "dictionary": dictionary.study,
-    "leakage": leakage.study,
-    "learning-curve": learning_curve.study,
-    "robustness": robustness.study,
+    "detectors": detectors_study,
+    "resolution": resolution_study,
+    "dictionary": dictionary_study,
+    "leakage": leakage_study,
+    "learning-curve": learning_curve_study,
+    "robustness": robustness_study,
 }
 
 
@@ -125,7 +120,7 @@ def study(
     parsed, observer = parse_settings(settings), observer or Observer()
     bench = Bench(dataset, methods, parsed, registry, Store(db), resources, observer, seed, sizes)
     if name == "taxonomy":
-        findings = by_taxonomy.study(
+        findings = taxonomy_study(
             bench, load_taxonomy(dataset, Path(taxonomy) if taxonomy else None)
         )
     else:

@@ -15,8 +15,7 @@ from harness.data.folds import SpecimenFolds
 from harness.data.taxonomy import Taxonomy
 from harness.methods.samples import Samples
 from harness.output import COLOURS
-from harness.runs.studies.common import DICTIONARY_SIZES, Bench, Findings, Row, scored
-from harness.runs.studies.figures import curves
+from harness.runs.studies.bench import DICTIONARY_SIZES, Bench, Findings, Row, curves, scored
 from harness.stats.metrics import confusion
 from harness.store.records import Run
 from harness.text import some
@@ -28,7 +27,7 @@ _PAIRS = 2
 _FOLDS = 3
 
 
-def study(bench: Bench, taxonomy: Taxonomy) -> Findings:
+def taxonomy_study(bench: Bench, taxonomy: Taxonomy) -> Findings:
     samples, size = bench.benchmark.samples, bench.size_parameter()
     members = {
         name: np.unique(samples.specimens[samples.labels == label])

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from harness.store.tables import Base
+from harness.store.database import Base
 
 context.configure(
     connection=context.config.attributes["connection"],

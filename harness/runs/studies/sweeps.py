@@ -1,4 +1,4 @@
-"""The same patches at each halving of the resolution: Lin's Figures 4.1 and 4.2, and Table 4.4."""
+"""The studies that sweep a setting: the dictionary's size, the detectors and the resolution."""
 
 from statistics import median_low
 from typing import TYPE_CHECKING, Any
@@ -11,19 +11,44 @@ from harness.features.describing import on_grid
 from harness.features.files import ImageFile, image_files
 from harness.features.preparing import prepare
 from harness.methods.building import make_recipe
-from harness.methods.extraction import Extraction
+from harness.methods.extraction import GRID, Extraction
 from harness.output import COLOURS
 from harness.parallel import core_count, thread_map
-from harness.runs.studies.common import Bench, Findings, Row, scored
-from harness.runs.studies.figures import curves
+from harness.runs.studies.bench import DICTIONARY_SIZES, Bench, Findings, Row, curves, dots, scored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+
+def dictionary_study(bench: Bench) -> Findings:
+    """The score against the size of the dictionary: Lin's Figures 4.3 and 4.4."""
+    size = bench.size_parameter()
+    rows = [
+        {"method": bench.label(run, size), "words": run.spec.params[size], **scored(run)}
+        for run in bench.run(None, **{size: DICTIONARY_SIZES})
+    ]
+    rows.sort(key=lambda row: (row["method"], row["words"]))
+    note = "Each size is scored on the test images. To choose one, use `harness run --tune`."
+    tables = {"Dictionary size": rows}
+    return Findings(tables, lambda f: curves(f.subplots(), rows, "words", "method"), [note])
+
+
+def detectors_study(bench: Bench) -> Findings:
+    """Each detector alone, and all of them fused: Lin's Table 4.3."""
+    names = [GRID, *(stage.name for stage in bench.registry.stages if stage.kind == "detector")]
+    rows = []
+    for run in bench.run(detectors=[*([name] for name in names), names]):
+        used = run.spec.params["detectors"]
+        shown = "all" if sorted(used) == sorted(names) else " + ".join(used)
+        rows.append({"method": bench.label(run, "detectors"), "detectors": shown, **scored(run)})
+    return Findings({"Detectors": rows}, lambda f: dots(f.subplots(), rows, "detectors", "method"))
+
+
 _COMPARED_IMAGES = 100
 
 
-def study(bench: Bench) -> Findings:
+def resolution_study(bench: Bench) -> Findings:
+    """The same patches at each halving of the resolution: Lin's Figures 4.1 and 4.2, Table 4.4."""
     spec = bench.plan().runs[0]
     recipe = make_recipe(bench.registry, spec.method, spec.params | {"halvings": 0})
     full, native = recipe.extraction, median_low(bench.benchmark.samples.long_sides)

@@ -1,18 +1,82 @@
-"""Commands that read the store."""
+"""The commands that show stored runs: `leaderboard`, `show`, `compare` and `figure`."""
 
 import sys
 import webbrowser
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
-from harness.cli.choosing import Choice, chooses_board, chosen_board
-from harness.cli.options import Db, Json, Plugins
+from harness.cli.options import Command, Db, Json, Plugins, RunId, Shipped, option_group
 from harness.cli.output import notify, print_json, results_console
 from harness.errors import HarnessError
 from harness.spreadsheets import is_workbook
+
+if TYPE_CHECKING:
+    from harness_leaderboard import Leaderboard
+
+Choice = dict[str, Any]
+
+
+def _repeated(option: str, metavar: str, text: str) -> tuple[Any, None]:
+    return Annotated[
+        list[str] | None, Option(option, metavar=metavar, help=f"{text} May be repeated.")
+    ], None
+
+
+chooses_board = option_group(
+    "choice",
+    {
+        "dataset": _repeated("--dataset", "NAME", "Only this dataset."),
+        "protocol": _repeated("--protocol", "NAME", "Only this protocol, or one for each dataset."),
+        "specimen": (
+            Annotated[
+                str | None, Option(metavar="RULE", help="Only the runs that were given this rule.")
+            ],
+            None,
+        ),
+        "rows": _repeated("--row", "ROW", "Only this method, row or run id."),
+        "names": _repeated("--name", "ROW=NAME", "Rename a row, given by its label or run id."),
+        "reference": (
+            Annotated[bool, Option("--reference", help="Add the project's own measured runs.")],
+            False,
+        ),
+        "reference_only": (
+            Annotated[
+                bool, Option("--reference-only", help="Show the project's runs, and none of yours.")
+            ],
+            False,
+        ),
+        "plugins": (Plugins, None),
+        "db": (Db, None),
+    },
+)
+
+
+def chosen_board(choice: Choice) -> "Leaderboard":
+    from harness.methods.registry import Registry
+    from harness_leaderboard import Results, load_leaderboard
+
+    return load_leaderboard(
+        choice["dataset"],
+        protocol=choice["protocol"],
+        specimen=choice["specimen"],
+        own=not choice["reference_only"],
+        reference=choice["reference"] or choice["reference_only"],
+        names=dict(map(_row_and_name, choice["names"] or ())),
+        rows=choice["rows"] or (),
+        results=Results(choice["db"]),
+        registry=Registry(choice["plugins"] or ()),
+    )
+
+
+def _row_and_name(text: str) -> tuple[str, str]:
+    """Split ROW=NAME at the last equals sign, since a row's settings have some too."""
+    row, _, name = (part.strip() for part in text.rpartition("="))
+    if not row or not name:
+        raise HarnessError(f'--name takes ROW=NAME, such as "ldc k=5=Ours", and not {text!r}.')
+    return row, name
 
 
 class Format(StrEnum):
@@ -32,11 +96,6 @@ _SUFFIXES = {f".{name}": name for name in Format} | {
     ".xlsx": Format.csv,
 }
 _PAGE = Path("leaderboard.html")
-
-RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
-Shipped = Annotated[
-    bool, Option("--reference", help="Take the reference run even if you have one of that id.")
-]
 
 
 @chooses_board
@@ -161,6 +220,47 @@ def _show_model(path: Path, plugins: Plugins, *, as_json: bool) -> None:
 def _implied_format(output: Path | None, *, page: bool) -> Format:
     suffix = output.suffix.lower() if output else ""
     return _SUFFIXES.get(suffix, Format.html if page else Format.table)
+
+
+figure_app = Typer(help="Draw a figure for a paper.", no_args_is_help=True, rich_markup_mode=None)
+Output = Annotated[Path, Option(metavar="FILE", help="A PDF, SVG or PNG file.")]
+_OF_A_RUN = {
+    "confusion": "A run's confusion matrix.",
+    "reliability": "How often a run's answers are right, against their confidence.",
+}
+_OF_A_BOARD = {
+    "time": "Each board's scores against time.",
+    "sweep": "The score against each setting that was varied.",
+    "ranks": "Mean ranks over datasets, with their critical difference.",
+}
+
+
+def _of_a_run(kind: str) -> Command:
+    def command(run: RunId, output: Output, reference: Shipped = False, db: Db = None) -> None:
+        from harness_leaderboard import Results, draw_run
+
+        results = Results(db)
+        draw_run(kind, results.find(run, reference=reference), output, results)
+        notify(f"The figure is in {output}.")
+
+    return command
+
+
+def _of_a_board(kind: str) -> Command:
+    @chooses_board
+    def command(output: Output, *, choice: Choice) -> None:
+        from harness_leaderboard import draw_board
+
+        draw_board(kind, chosen_board(choice), output)
+        notify(f"The figure is in {output}.")
+
+    return command
+
+
+for kind, text in _OF_A_RUN.items():
+    figure_app.command(kind, help=text)(_of_a_run(kind))
+for kind, text in _OF_A_BOARD.items():
+    figure_app.command(kind, help=text)(_of_a_board(kind))
 
 
 COMMANDS = (leaderboard, show, compare)

@@ -1,4 +1,4 @@
-"""Opening the SQLite file: recognising it, migrating it and sharing it between commands."""
+"""The SQLite file: its schema, and recognising it, migrating it and sharing it between commands."""
 
 import json
 import sqlite3
@@ -7,18 +7,110 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import psutil
 from filelock import FileLock
-from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Connection,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    LargeBinary,
+    NullPool,
+    Text,
+    create_engine,
+)
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from harness import locations
 from harness.errors import HarnessError
-from harness.store import disks
 
 if TYPE_CHECKING:
     from alembic.config import Config
+
+
+class Base(DeclarativeBase):
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        dict[str, Any]: JSON,
+        list[str]: JSON,
+        str: Text,
+        float: Double,
+        bytes: LargeBinary,
+    }
+
+
+class BoardRow(Base):
+    __tablename__ = "boards"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    dataset: Mapped[str] = mapped_column(index=True)
+    copy: Mapped[str]
+    samples: Mapped[bytes]
+
+
+class RunRow(Base):
+    __tablename__ = "runs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    board_id: Mapped[str] = mapped_column(ForeignKey("boards.id"), index=True)
+    method: Mapped[str]
+    method_version: Mapped[str]
+    protocol: Mapped[str]
+    metric: Mapped[str]
+    params: Mapped[dict[str, Any]]
+    changed: Mapped[list[str]]
+    overrides_descriptors: Mapped[bool]
+    seed: Mapped[int] = mapped_column(BigInteger)
+    published: Mapped[dict[str, Any] | None]
+    marks: Mapped[list[str]] = mapped_column(server_default="[]")
+    options: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+
+    folds: Mapped[list["FoldRow"]] = relationship(order_by="FoldRow.fold", lazy="selectin")
+    failures: Mapped[list["FailureRow"]] = relationship(order_by="FailureRow.fold", lazy="selectin")
+
+
+class FoldRow(Base):
+    __tablename__ = "folds"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"), primary_key=True)
+    fold: Mapped[int] = mapped_column(primary_key=True)
+    seconds: Mapped[float]
+    peak_bytes: Mapped[int] = mapped_column(BigInteger)
+    choices: Mapped[dict[str, Any]]
+    provenance: Mapped[dict[str, Any]]
+    finished: Mapped[str]
+    predicted: Mapped[bytes]
+    scores: Mapped[bytes] = mapped_column(deferred=True)  # last, so that SQLite can skip it
+
+    stages: Mapped[list["StageRow"]] = relationship(
+        order_by="StageRow.position", lazy="selectin", cascade="all, delete-orphan"
+    )
+
+
+class StageRow(Base):
+    __tablename__ = "stages"
+    __table_args__ = (ForeignKeyConstraint(["run_id", "fold"], ["folds.run_id", "folds.fold"]),)
+
+    run_id: Mapped[str] = mapped_column(primary_key=True)
+    fold: Mapped[int] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    seconds: Mapped[float]
+    cached: Mapped[bool]
+    saved_seconds: Mapped[float]
+
+
+class FailureRow(Base):
+    __tablename__ = "failures"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"), primary_key=True)
+    fold: Mapped[int] = mapped_column(primary_key=True)
+    error: Mapped[str]
+
 
 REVISION = "0002"
 """The newest migration. Knowing it saves importing Alembic on every command."""
@@ -60,7 +152,7 @@ class Database:
 
     @cached_property
     def _is_local(self) -> bool:
-        return disks.is_local(self.path)
+        return _is_on_local_disk(self.path)
 
     def _leave_wal(self) -> None:
         """WAL's index is shared memory, which machines do not share. A rollback journal is safe.
@@ -138,3 +230,20 @@ def alembic_config(connection: Connection | None = None) -> "Config":
     location = str(Path(__file__).with_name("migrations"))
     config.set_main_option("script_location", location.replace("%", "%%"))
     return config
+
+
+_LOCAL = {
+    *("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"),
+    *("apfs", "hfs", "ufs", "ntfs", "ntfs3", "refs", "vfat", "fat32", "exfat"),
+}
+
+
+def _is_on_local_disk(path: Path) -> bool:
+    """A file system that is not known to be local is taken to be shared, which is the safe side."""
+    path = path.resolve()
+    mounts = [m for m in psutil.disk_partitions(all=True) if path.is_relative_to(m.mountpoint)]
+    if not mounts:
+        return False
+    # Of two mounts on one folder, as with an automounter, the later covers the earlier.
+    mount = max(reversed(mounts), key=lambda each: len(each.mountpoint))
+    return mount.fstype.lower() in _LOCAL and "remote" not in mount.opts.split(",")
