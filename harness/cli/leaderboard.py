@@ -126,7 +126,7 @@ def leaderboard(
     ] = None,
 ) -> None:
     """Rank the stored runs, with intervals, ties and the published figures."""
-    from harness_leaderboard import formats, saving, tables, terminal
+    from harness_leaderboard import formats, tables, terminal
 
     format = format or _implied_format(output, page=open_page or images)
     formats.check_options(format, overview_only=overview, images=images, columns=columns or ())
@@ -135,7 +135,7 @@ def leaderboard(
     if format == Format.html and (open_page or sys.stdout.isatty()):
         output = output or _PAGE
     if output:
-        saving.check_file(output, format)
+        formats.check_file(output, format)
     board, datasets = chosen_board(choice), choice["dataset"] or []
     if not board.rankings:
         asked = {"on": [board.dataset] if board.dataset else datasets, "under": choice["protocol"]}
@@ -150,14 +150,14 @@ def leaderboard(
         terminal.print_tables(tables.leaderboard_tables(board, **shape), legend, results_console())
         return
     if output and is_workbook(output):
-        saving.save_workbook(board, output)
+        formats.save_workbook(board, output)
         return
     folders = [*(data or []), *(Path(name) for name in datasets if Path(name).exists())]
     text = formats.render(board, format, **shape, images=images, data=folders)
     if output is None:
         sys.stdout.write(text)
         return
-    saving.save_text(text, output)
+    formats.save_text(text, output)
     if format == Format.html:
         notify(f"The page is in {output}.")
     if open_page and not webbrowser.open(output.absolute().as_uri()):
@@ -176,7 +176,7 @@ def show(
     """Show a run's metrics, folds, mistakes and provenance, or a model's taxa and validation."""
     from harness.methods.registry import Registry
     from harness_leaderboard import Results, run_details
-    from harness_leaderboard.reports import print_run
+    from harness_leaderboard.details import print_run
 
     if Path(run).is_file() or {".", "/"} & set(run):
         _show_model(Path(run), plugins, as_json=as_json)
@@ -194,7 +194,7 @@ def compare(
 ) -> None:
     """Test whether two runs on one board differ, and in which classes."""
     import harness_leaderboard
-    from harness_leaderboard.reports import print_comparison
+    from harness_leaderboard.comparison import print_comparison
 
     results = harness_leaderboard.Results(db)
     runs = [results.find(start, reference=reference) for start in (first, second)]

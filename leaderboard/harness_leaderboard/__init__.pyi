@@ -1,6 +1,6 @@
-from .across import AcrossDatasets as AcrossDatasets
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
+from .details import run_details as run_details
 from .figures import draw_board as draw_board
 from .figures import draw_run as draw_run
 from .formats import render as render
@@ -8,7 +8,7 @@ from .leaderboard import Leaderboard as Leaderboard
 from .leaderboard import load_leaderboard as load_leaderboard
 from .measures import confusion_matrix as confusion_matrix
 from .measures import metrics as metrics
-from .measures import run_details as run_details
+from .overview import AcrossDatasets as AcrossDatasets
 from .ranking import Ranking as Ranking
 from .ranking import rankings as rankings
 from .results import Results as Results

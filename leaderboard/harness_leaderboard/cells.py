@@ -7,7 +7,6 @@ from harness.methods.dataset import Published
 from harness.methods.parameters import format_value
 from harness.store.records import BACKGROUND_ONLY, Board, Run
 from harness.text import format_bytes
-from harness.text import printable as printable
 from harness_leaderboard.labels import settings
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking

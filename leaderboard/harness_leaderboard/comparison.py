@@ -14,6 +14,12 @@ from harness_leaderboard import cells
 from harness.stats.paired import difference_interval
 from harness.stats.paired import p_value
 from harness.store.records import tally
+from rich.console import Console
+from harness_leaderboard.measures import METRIC_NAMES
+from harness_leaderboard.tables import filled
+from harness_leaderboard.tables import text_column
+from harness_leaderboard.terminal import print_columns
+from harness_leaderboard.terminal import say
 
 
 @dataclass(frozen=True)
@@ -110,3 +116,54 @@ def _check(first: Run, second: Run) -> None:
                 f"The run {run.id[:8]} is not complete ({cells.notes(run)[0]}). "
                 f"`harness show {run.id[:8]}` gives the command that finishes it."
             )
+
+
+_CLASSES_SHOWN = 10
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    runs = [comparison.first, comparison.second]
+    say(console, cells.title(comparison.first.board), "bold")
+    scores = (cells.percent(run.score(comparison.metric)) for run in runs)
+    columns = [
+        text_column("", "AB"),
+        text_column("Method", map(cells.label, runs)),
+        text_column("Protocol", (run.spec.protocol for run in runs)),
+        text_column(METRIC_NAMES[comparison.metric], scores, numeric=True),
+        text_column("Run", (run.id[:8] for run in runs)),
+        text_column("Notes", (", ".join(cells.notes(run)) for run in runs)),
+    ]
+    print_columns(filled(columns), console)
+    console.print()
+    for sentence, style in zip(_findings(comparison), ("bold", "", ""), strict=True):
+        say(console, sentence, style)
+    differing = [entry for entry in comparison.classes if entry.share]
+    if shown := differing[:_CLASSES_SHOWN]:
+        console.print()
+        shares = (f"{100 * entry.share:+.2f}" for entry in shown)
+        columns = [
+            text_column("Class", (entry.name for entry in shown)),
+            text_column("Recall A", (cells.percent(e.first) for e in shown), numeric=True),
+            text_column("Recall B", (cells.percent(e.second) for e in shown), numeric=True),
+            text_column("Points of A - B", shares, numeric=True),
+        ]
+        print_columns(columns, console)
+    if rest := differing[_CLASSES_SHOWN:]:
+        points = 100 * sum(entry.share for entry in rest)
+        say(console, f"{len(rest)} more, {points:+.2f} points together. --json lists all.", "dim")
+
+
+def _findings(comparison: Comparison) -> list[str]:
+    lead, low, high = (
+        cells.signed(100 * value)
+        for value in (comparison.difference, comparison.ci_low, comparison.ci_high)
+    )
+    p = "p < 0.0001" if comparison.p_value < 1e-4 else f"p = {comparison.p_value:.2g}"
+    winner = "A" if comparison.difference > 0 else "B"
+    outcome = f"{winner} is better" if comparison.different else "The test cannot tell them apart"
+    return [
+        f"A - B = {lead} points, 95% interval {low} to {high}, {p}. {outcome}.",
+        f"Of {comparison.n_specimens} tested specimens, A does better on "
+        f"{comparison.first_better} and B on {comparison.second_better}.",
+        "This tests one pair. The leaderboard corrects for all its rows, so it finds more ties.",
+    ]

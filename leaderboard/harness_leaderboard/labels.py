@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from harness.methods.parameters import format_value, tuned_values
-from harness.methods.registry import Registry
 from harness.store.records import Run
 
 
@@ -20,10 +19,3 @@ def settings(runs: Sequence[Run]) -> list[str]:
             value = f"{likeliest_first} (tuned from {','.join(map(format_value, offered))})"
         texts.append(f"{name}={value}")
     return texts
-
-
-def swapped_stages(run: Run, registry: Registry | None) -> list[str]:
-    """The settings that make it another method than the one it was run as, such as a coder."""
-    spec, methods = run.spec, registry.methods if registry else []
-    kinds = {kind for each in methods if each.name == spec.method for kind in each.cls.slots}
-    return [f"{name}={format_value(spec.params[name])}" for name in spec.changed if name in kinds]

@@ -1,8 +1,12 @@
-"""Tables as LaTeX floats that need booktabs alone."""
+"""For papers: tables as LaTeX floats that need booktabs alone, and their sources as BibTeX."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from harness.methods.extraction import Extraction
+from harness.methods.parameters import parameters_of, tuned_values
+from harness.methods.registry import Registry
+from harness.store.records import Run
 from harness.text import printable
 from harness_leaderboard.tables import Cell, Column, Table
 
@@ -42,7 +46,7 @@ def _float(table: Table, legend: str) -> str:
         r"\begin{table}[htbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         r"\setlength{\belowcaptionskip}{6pt}",
-        rf"\caption[{{{escaped(table.title)}}}]{{{escaped(caption)}}}",
+        rf"\caption[{{{_escaped(table.title)}}}]{{{_escaped(caption)}}}",
         rf"\makebox[\linewidth]{{\begin{{tabular}}{{{''.join(map(_alignment, columns))}}}",
         r"\toprule",
         _line(_heading(column.heading) for column in columns),
@@ -62,7 +66,7 @@ def _alignment(column: Column) -> str:
 
 
 def _heading(text: str) -> str:
-    lines = r"\\".join(map(escaped, text.split("\n")))
+    lines = r"\\".join(map(_escaped, text.split("\n")))
     return rf"\shortstack[l]{{{lines}}}" if "\n" in text else lines
 
 
@@ -71,7 +75,7 @@ def _line(texts: Iterable[str]) -> str:
 
 
 def _cell(cell: Cell, *, numeric: bool) -> str:
-    text = escaped(cell.text)
+    text = _escaped(cell.text)
     if numeric:
         text = re.sub(r"^-", "$-$", re.sub(r"(?<=\d)-", "--", text))
     if text and cell.tone in _EMPHASIS:
@@ -79,5 +83,37 @@ def _cell(cell: Cell, *, numeric: bool) -> str:
     return rf"{text}\textsuperscript{{{cell.marks}}}" if cell.marks else text
 
 
-def escaped(text: str) -> str:
+def _escaped(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", printable(text).translate(_ESCAPES))
+
+
+BIBTEX_HEADING = "% The sources of the methods and datasets on a leaderboard."
+
+
+def bibliography(runs: Sequence[Run], registry: Registry) -> str:
+    """What has a citation but no entry in the plugins' conventions gets a @misc with that text."""
+    references, entries = registry.conventions.references, list[str]()
+    citations = {each.name: each.cls.citation for each in registry.methods}
+    citations |= {each.name: each.cls.citation for each in registry.datasets}
+    for name in sorted({name for run in runs for name in _names_in(run)}):
+        if name in references:
+            entries += references[name]
+        elif citations.get(name):
+            key = re.sub(r"[^A-Za-z0-9]+", "-", name)
+            entries.append(
+                f"@misc{{{key},\n  key = {{{key}}},\n  note = {{{_escaped(citations[name])}}}\n}}"
+            )
+    return "\n\n".join([BIBTEX_HEADING, *dict.fromkeys(entries)]) + "\n"
+
+
+def _names_in(run: Run) -> Iterator[str]:
+    """Its dataset and method, and the stages, members and backbones that its parameters name."""
+    spec = run.spec
+    yield run.board.dataset
+    if "external" in spec.marks:
+        return
+    yield spec.method
+    for name, value in spec.params.items():
+        if name in spec.changed or name.split(".")[-1] not in parameters_of(Extraction):
+            values = tuned_values(value) or (value if isinstance(value, list) else [value])
+            yield from (each for each in values if isinstance(each, str))

@@ -10,12 +10,12 @@ from harness.data.finding import own_name
 from harness.errors import HarnessError, one_for_each
 from harness.methods.registry import Registry
 from harness.store.records import Run
-from harness.text import plain_name, suggestion
-from harness_leaderboard import choosing
-from harness_leaderboard.across import AcrossDatasets, across_datasets
+from harness.text import plain_name, some, suggestion
 from harness_leaderboard.measures import row_metrics
+from harness_leaderboard.overview import AcrossDatasets, across_datasets
 from harness_leaderboard.published import Papers, PaperTable
 from harness_leaderboard.ranking import Ranking, rankings
+from harness_leaderboard.ranking import Ranking, Row, ranked_rows, rankings
 from harness_leaderboard.results import Results
 from harness_leaderboard.rows import Row
 
@@ -55,7 +55,7 @@ class Leaderboard:
 
     def _repr_html_(self) -> str:
         # By name, since the tables are made from this class.
-        return str(import_module("harness_leaderboard.notebook").board_html(self))
+        return str(import_module("harness_leaderboard.markup").board_html(self))
 
     def first_steps(self) -> list[str]:
         """The commands that would put something on an empty board."""
@@ -117,7 +117,7 @@ def load_leaderboard(
         }
     ranked = [
         replace(r, rows=[replace(row, reference=results.is_reference(row.run)) for row in r.rows])
-        for r in choosing.named(rankings(runs.values(), registry=registry), names or {})
+        for r in _named(rankings(runs.values(), registry=registry), names or {})
     ]
     place = {name: number for number, name in enumerate(datasets)}
     ranked.sort(
@@ -125,7 +125,7 @@ def load_leaderboard(
     )
     only_dataset = datasets[0] if len(datasets) == 1 else None
     if rows:
-        return Leaderboard(choosing.only(ranked, rows), [], results, registry, only_dataset)
+        return Leaderboard(_only(ranked, rows), [], results, registry, only_dataset)
     published_only = [
         table
         for table in Papers(registry).unmeasured(row.run for r in ranked for row in r.rows)
@@ -173,4 +173,50 @@ def _refuse(kind: str, given: str, known: list[str]) -> str:
     raise HarnessError(
         f"There is no {kind} {given!r}.{suggestion(given, names)} "
         f"The {kind}s are: {', '.join(names)}."
+    )
+
+
+def _named(ranked: Sequence[Ranking], names: Mapping[str, str]) -> list[Ranking]:
+    """`names` has the new name for each of some rows, as `Row.is_called` knows them."""
+
+    def renamed(row: Row) -> Row:
+        return replace(row, name=next((n for key, n in names.items() if row.is_called(key)), None))
+
+    for key in names:
+        if not any(row.is_called(key) for each in ranked for row in each.rows):
+            raise _no_such_row(key, ranked)
+    boards = [replace(each, rows=list(map(renamed, each.rows))) for each in ranked]
+    for rows in (each.rows for each in boards):
+        for name in names.values():
+            if len(rivals := sorted({row.what_ran for row in rows if row.label == name})) > 1:
+                raise HarnessError(f"{some(rivals)} would all be called {name}. Name them apart.")
+    return boards
+
+
+def _only(ranked: Sequence[Ranking], wanted: Sequence[str]) -> list[Ranking]:
+    """The wanted rows, ranked among themselves. A method's name stands for all its settings.
+
+    It stands for the defaults alone if those have been given a name.
+    """
+    renamed = {row.what_ran for each in ranked for row in each.rows if row.name}
+
+    def matches(row: Row, key: str) -> bool:
+        return row.is_called(key) or (row.family == key and key not in renamed)
+
+    for key in wanted:
+        if not any(matches(row, key) for each in ranked for row in each.rows):
+            raise _no_such_row(key, ranked)
+    kept = [[r for r in each.rows if any(matches(r, key) for key in wanted)] for each in ranked]
+    return [
+        replace(each, rows=ranked_rows(rows), not_run={})
+        for each, rows in zip(ranked, kept, strict=True)
+        if rows
+    ]
+
+
+def _no_such_row(key: str, ranked: Sequence[Ranking]) -> HarnessError:
+    known = {row.label for each in ranked for row in each.rows}
+    return HarnessError(
+        f"There is no row {key!r}.{suggestion(key, known)} Give a row's method and settings as "
+        "the leaderboard shows them, or the start of its run's id."
     )

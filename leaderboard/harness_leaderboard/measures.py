@@ -19,12 +19,10 @@ from harness.stats.metrics import (
     top_k_accuracy,
 )
 from harness.stats.specimens import specimen_accuracy
-from harness.stats.uncertainty import intervals
-from harness.store.records import Board, ClassScores, Run, tally
-from harness.store.repeating import repeat_command
+from harness.store.records import Board, ClassScores, Run
 from harness.store.results import DamagedScoresError
+from harness_leaderboard.ranking import Row, mean
 from harness_leaderboard.results import Results
-from harness_leaderboard.rows import Row, mean
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -69,7 +67,7 @@ def metrics(run: Run, results: Results | None = None) -> dict[str, float | None]
     Returns:
         Each metric's mean over folds as `NAME`, and its deviation as `NAME_deviation`.
     """
-    return _summarised(fold_metrics(run, results or Results()))
+    return summarised(fold_metrics(run, results or Results()))
 
 
 def row_metrics(row: Row, results: Results) -> dict[str, float | None]:
@@ -145,40 +143,6 @@ def most_confused(matrix: Ints, limit: int = 8) -> list[Confused]:
     return [Confused(int(truth[n]), int(predicted[n]), int(counts[n])) for n in worst]
 
 
-def run_details(run: Run, results: Results | None = None) -> dict[str, Any]:
-    """Gather all that is known of a run.
-
-    Args:
-        run, results: as for `metrics`.
-
-    Returns:
-        What `harness show --json` prints.
-    """
-    results = results or Results()
-    by_fold, details = fold_metrics(run, results), run.details()
-    for position, fold in enumerate(details["folds"]):
-        fold |= {name: values[position] if values else None for name, values in by_fold.items()}
-        if run.seconds is None:
-            fold |= {"seconds": None, "peak_bytes": None}
-    low, high = intervals(tally([run]))[0] if run.status == "complete" else (None, None)
-    matrix, names = confusion_matrix(run), run.board.classes
-    tests = matrix.sum(axis=1).tolist()
-    return {
-        **details,
-        **_summarised(by_fold),
-        "ci_low": low,
-        "ci_high": high,
-        "reference": results.is_reference(run),
-        "recall": {name: int(matrix[n, n]) / tests[n] for n, name in enumerate(names) if tests[n]},
-        "confused": [
-            {"truth": names[truth], "predicted": names[answer], "count": count, "of": tests[truth]}
-            for truth, answer, count in most_confused(matrix)
-        ],
-        "calibration": calibration(run, results),
-        "command": repeat_command(run),
-    }
-
-
 def _intact_scores(run: Run, results: Results) -> list[ClassScores]:
     try:
         return results.scores(run)
@@ -188,7 +152,7 @@ def _intact_scores(run: Run, results: Results) -> list[ClassScores]:
         return []
 
 
-def _summarised(by_fold: dict[str, list[float]]) -> dict[str, float | None]:
+def summarised(by_fold: dict[str, list[float]]) -> dict[str, float | None]:
     summary: dict[str, float | None] = {}
     for name, values in by_fold.items():
         summary[name] = fmean(values) if values else None

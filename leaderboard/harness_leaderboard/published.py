@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Literal
 
 from harness.methods.dataset import Protocol, Published
+from harness.methods.parameters import format_value
 from harness.methods.registry import Registry
 from harness.store.records import Run
-from harness_leaderboard.labels import swapped_stages
 
 Match = Literal["same", "indicative", "not comparable"]
 
@@ -103,3 +103,10 @@ def _of_method(method: str, figures: Iterable[Published]) -> Published | None:
 
 def _holding(conditions: dict[str, bool]) -> list[str]:
     return [name for name, holds in conditions.items() if holds]
+
+
+def swapped_stages(run: Run, registry: Registry | None) -> list[str]:
+    """The settings that make it another method than the one it was run as, such as a coder."""
+    spec, methods = run.spec, registry.methods if registry else []
+    kinds = {kind for each in methods if each.name == spec.method for kind in each.cls.slots}
+    return [f"{name}={format_value(spec.params[name])}" for name in spec.changed if name in kinds]

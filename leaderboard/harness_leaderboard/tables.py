@@ -7,14 +7,8 @@ from typing import Literal, NamedTuple
 
 from harness.errors import HarnessError
 from harness.text import plain_name, suggestion
-from harness_leaderboard import cells, meanings
+from harness_leaderboard import cells
 from harness_leaderboard.leaderboard import Leaderboard
-from harness_leaderboard.meanings import GAP as GAP
-from harness_leaderboard.meanings import LEGEND as LEGEND
-from harness_leaderboard.meanings import OVERVIEW_NOTE as OVERVIEW_NOTE
-from harness_leaderboard.meanings import PUBLISHED_ONLY_NOTE as PUBLISHED_ONLY_NOTE
-from harness_leaderboard.meanings import REFERENCE_TIMES as REFERENCE_TIMES
-from harness_leaderboard.meanings import TIMES as TIMES
 from harness_leaderboard.measures import METRIC_NAMES, row_metrics, telling_metrics
 from harness_leaderboard.overview import (
     board_names,
@@ -26,6 +20,52 @@ from harness_leaderboard.overview import (
 from harness_leaderboard.published import PaperTable
 from harness_leaderboard.ranking import Ranking
 from harness_leaderboard.rows import Row
+
+LEGEND = (
+    "Scores are percent, mean ± deviation over folds. The interval is 95%, over specimens. "
+    "Bold, or = beside the rank, marks a tie with the best (paired test, Holm-corrected). "
+    "Tried counts a method's settings that were scored on these test images."
+)
+GAP = "Gap is the score less the published figure."
+SEEDS = (
+    "Seeds gives how many the score is a mean over, and the deviation between them, which the "
+    "interval and the ties allow for."
+)
+TIMES = "Time is over all folds, and counts cached stages at their first cost."
+REFERENCE_TIMES = (
+    "The times of reference runs are only indicative: they were taken on another machine, "
+    "which other work shared."
+)
+OVERVIEW_NOTE = (
+    "Scores are percent. Each cell is the method at its defaults, or where marked * the best of "
+    "its other settings. Columns differ in data and protocol, so compare down a column only."
+)
+PUBLISHED_ONLY_NOTE = (
+    "These are the papers' figures. No run here has the full dataset under that protocol."
+)
+SCORES = (
+    "Scores are percent, mean ± deviation over folds. Bold marks the best and its ties (paired "
+    "test over specimens, Holm-corrected)."
+)
+_MEANINGS = {
+    "#": "# is the rank, with = for a tie with the best.",
+    "Protocol": "Protocol names how the images were prepared.",
+    "Accuracy": "Accuracy is the share of test images that are right.",
+    "Class mean": "Class mean is the mean recall of the classes.",
+    "Macro F1": "Macro F1 is the mean F1 of the classes.",
+    "Top-5": "Top-5 is the share of images whose class is among the five best.",
+    "Per specimen": "Per specimen is the accuracy once each specimen's views are combined.",
+    "Seeds": SEEDS,
+    "Interval": "Interval is the score's 95% interval, over specimens.",
+    "Published": "Published is the source paper's figure.",
+    "Gap": GAP,
+    "Tried": "Tried counts a method's settings that were scored on these test images.",
+    "Time": TIMES,
+    "Memory": "Memory is the peak of any fold.",
+    "Run": "Run is the start of the stored run's id.",
+    "Notes": "Notes gives what else the score rests on.",
+}
+
 
 Tone = Literal["plain", "tied", "faint", "warning", "failed"]
 _FOR_SCREENS = ("Run", "Time", "Memory")
@@ -98,7 +138,7 @@ def legend(board: Leaderboard, *, overview_only: bool = False) -> str:
         return ""
     holding = {
         LEGEND: True,
-        meanings.SEEDS: any(row.repeats for row in board.rows),
+        SEEDS: any(row.repeats for row in board.rows),
         GAP: any(cells.gap(row.counterpart) for row in board.rows),
         TIMES: True,
         REFERENCE_TIMES: any(row.reference for row in board.rows),
@@ -180,7 +220,7 @@ def _board_table(ranking: Ranking, board: Leaderboard, all_metrics: bool, among_
     ]
     if len(protocols) == 1:
         title += f"; protocol {protocols[0]}"
-    explained = [c._replace(meaning=meanings.BY_HEADING.get(c.heading, "")) for c in columns]
+    explained = [c._replace(meaning=_MEANINGS.get(c.heading, "")) for c in columns]
     return Table(title, filled(explained), cells.footnotes(ranking))
 
 

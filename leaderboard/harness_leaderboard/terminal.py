@@ -10,10 +10,11 @@ from rich.text import Text
 
 from harness.methods.registry import Registry
 from harness.store.records import Run
+from harness.text import printable
 from harness_leaderboard import cells
 from harness_leaderboard.measures import METRIC_NAMES
 from harness_leaderboard.published import Papers
-from harness_leaderboard.rows import Row, by_setting
+from harness_leaderboard.ranking import Row, by_setting
 from harness_leaderboard.tables import Column, Table, filled, published_column, text_column
 
 _WRAPPED = (
@@ -31,7 +32,7 @@ def plain_table(columns: Mapping[str, Sequence[str]]) -> RichTable:
 
 
 def say(console: Console, text: str, style: str = "") -> None:
-    console.print(Text(cells.printable(text), style))
+    console.print(Text(printable(text), style))
 
 
 def print_columns(columns: Sequence[Column], console: Console) -> None:
@@ -88,7 +89,7 @@ def _rich_table(columns: Sequence[Column]) -> RichTable:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text("\n".join(map(cells.printable, text.split("\n"))), style)
+    return Text("\n".join(map(printable, text.split("\n"))), style)
 
 
 def _parts(columns: Sequence[Column], width: int) -> Iterator[list[Column]]:
@@ -105,5 +106,5 @@ def _parts(columns: Sequence[Column], width: int) -> Iterator[list[Column]]:
 
 def _least_width(column: Column) -> int:
     texts = [*column.heading.split("\n"), *(cell.text for cell in column.cells)]
-    widest = max(cell_len(cells.printable(text)) for text in texts)
+    widest = max(cell_len(printable(text)) for text in texts)
     return min(widest, _WRAP_AT) if column.heading in _WRAPPED else widest

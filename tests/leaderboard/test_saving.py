@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from harness_leaderboard import load_leaderboard, render
-from harness_leaderboard.saving import save_text
+from harness_leaderboard.formats import save_text
 
 
 @pytest.mark.parametrize("boards", [0, 1, 2])

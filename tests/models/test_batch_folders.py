@@ -10,8 +10,8 @@ from harness import HarnessWarning
 from harness.data.specimen_rules import NAMED
 from harness.methods.dataset import Reading
 from harness.models.batch import read_batch
-from harness.store.repeating import repeat_command
 from harness.store.results import Store
+from harness_leaderboard.details import repeat_command
 
 
 def trained(rule, most_views=2, **more):

@@ -1,7 +1,7 @@
 import pytest
 
 import harness
-from harness.store.repeating import repeat_command
+from harness_leaderboard.details import repeat_command
 
 # A nearest-neighbour rule when `knob` is 2, and its opposite otherwise.
 LOGGING = """

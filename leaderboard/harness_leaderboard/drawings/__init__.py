@@ -1,1 +1,0 @@
-"""What `figures` draws on a Matplotlib figure."""

@@ -1,1 +1,0 @@
-"""The leaderboard as one HTML file that needs no network."""
