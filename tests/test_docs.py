@@ -32,7 +32,7 @@ def test_the_tutorials_commands_run_and_install_the_example(shell, lab):
     shell("\n".join(examples("plugins.md", "sh")))
     shell(f"harness run --method nearest-colour --dataset leaves --data {lab} --fold 0")
     assert sorted(
-        (cells.label(run).split(" detectors")[0], run.status) for run in harness.Store().runs()
+        (run.label.split(" detectors")[0], run.status) for run in harness.Store().runs()
     ) == [
         ("bow coder=triangle classifier=extra-trees", "partial"),
         ("committee bow.words=32 bow.step=8", "partial"),
@@ -88,7 +88,7 @@ def test_the_tables_of_results_are_those_of_the_shipped_runs_and_none_is_outdate
         assert tables["with_tables"](page.read_text("utf-8")) == page.read_text("utf-8")
     page, registry = (ROOT / "docs/results.md").read_text("utf-8"), harness.Registry()
     for run in harness_leaderboard.reference_runs():
-        assert f"| `{cells.label(run)}` | {cells.score(run)} |" in page
+        assert f"| `{run.label}` | {cells.score(run)} |" in page
         assert registry.current_version(run.spec.method, run.spec.params) == run.spec.method_version
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from harness import Run
+from harness import Published, Run
 from harness_leaderboard import Results, cells, metrics
 
 ROOT = Path(__file__).parents[2]
@@ -46,11 +46,11 @@ def table(name: str) -> str:
 @cache
 def _runs(dataset: str, protocol: str) -> list[Run]:
     own = (run for run in _RESULTS.reference_runs(dataset) if run.spec.protocol == protocol)
-    return sorted(own, key=lambda run: (-(run.score() or 0), cells.label(run)))
+    return sorted(own, key=lambda run: (-(run.score() or 0), run.label))
 
 
 def _headline() -> str:
-    boards = [{cells.label(run): run for run in _runs(d, "aligned")} for d in _HEADLINE_DATA]
+    boards = [{run.label: run for run in _runs(d, "aligned")} for d in _HEADLINE_DATA]
     rows = [
         [f"`{method}`", meaning, *(_both_scores(board[method]) for board in boards)]
         for method, meaning in _HEADLINE_METHODS.items()
@@ -62,10 +62,10 @@ def _board(dataset: str, protocol: str) -> str:
     runs = _runs(dataset, protocol)
     has_views = len(runs[0].board.specimen_names) < len(runs[0].board.labels)
     columns = {
-        "Method": [f"`{cells.label(run)}`" for run in runs],
+        "Method": [f"`{run.label}`" for run in runs],
         "Score": [cells.score(run) for run in runs],
         "Per specimen": [_per_specimen(run) for run in runs] if has_views else [],
-        "Published": [cells.published(run) for run in runs],
+        "Published": [_published(run) for run in runs],
         "Difference": [_difference(run) for run in runs],
         "Memory, GB": [f"{(run.peak_bytes or 0) / 1e9:.1f}" for run in runs],
     }
@@ -75,6 +75,10 @@ def _board(dataset: str, protocol: str) -> str:
 
 def _both_scores(run: Run) -> str:
     return f"{cells.percent(run.score())} / {_per_specimen(run)}"
+
+
+def _published(run: Run) -> str:
+    return cells.figure(Published(**run.spec.published)) if run.spec.published else ""
 
 
 def _per_specimen(run: Run) -> str:

@@ -97,7 +97,6 @@ def suspects(
     as_json: shared.Json = False,
 ) -> None:
     """List the specimens whose labels look wrong, by a run's held-out answers."""
-    from harness.data.board_images import images_root
     from harness.lab.suspects import rank_suspects, write_suspects_page
     from harness_leaderboard import Results
 
@@ -107,7 +106,7 @@ def suspects(
     ranked = rank_suspects(found, dict(zip(folds, results.scores(found), strict=True)))
     doubted = [each for each in ranked if each.is_doubted]
     if output and doubted:
-        root = images_root(found.board, [data or Path(found.board.dataset)], harness.Registry())
+        root = found.board.images_root([data or Path(found.board.dataset)], harness.Registry())
         if root is None:
             raise HarnessError(
                 f"The images of {found.board.dataset} were not found. Give --data the folder that "

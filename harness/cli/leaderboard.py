@@ -1,17 +1,15 @@
 """The commands that show stored runs: `leaderboard`, `show`, `compare` and `figure`."""
 
-import sys
-import webbrowser
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
+import harness
 from harness.cli.options import Command, Db, Json, Plugins, RunId, Shipped, option_group
 from harness.cli.output import notify, print_json, results_console
 from harness.errors import HarnessError
-from harness.spreadsheets import is_workbook
 
 if TYPE_CHECKING:
     from harness_leaderboard import Leaderboard
@@ -25,7 +23,7 @@ def _repeated(option: str, metavar: str, text: str) -> tuple[Any, None]:
     ], None
 
 
-chooses_board = option_group(
+_chooses_board = option_group(
     "choice",
     {
         "dataset": _repeated("--dataset", "NAME", "Only this dataset."),
@@ -54,8 +52,7 @@ chooses_board = option_group(
 )
 
 
-def chosen_board(choice: Choice) -> "Leaderboard":
-    from harness.methods.registry import Registry
+def _chosen_board(choice: Choice) -> "Leaderboard":
     from harness_leaderboard import Results, load_leaderboard
 
     return load_leaderboard(
@@ -67,7 +64,7 @@ def chosen_board(choice: Choice) -> "Leaderboard":
         names=dict(map(_row_and_name, choice["names"] or ())),
         rows=choice["rows"] or (),
         results=Results(choice["db"]),
-        registry=Registry(choice["plugins"] or ()),
+        registry=harness.Registry(choice["plugins"] or ()),
     )
 
 
@@ -89,16 +86,7 @@ class Format(StrEnum):
     bibtex = "bibtex"
 
 
-_SUFFIXES = {f".{name}": name for name in Format} | {
-    ".tex": Format.latex,
-    ".bib": Format.bibtex,
-    ".htm": Format.html,
-    ".xlsx": Format.csv,
-}
-_PAGE = Path("leaderboard.html")
-
-
-@chooses_board
+@_chooses_board
 def leaderboard(
     *,
     choice: Choice,
@@ -126,42 +114,25 @@ def leaderboard(
     ] = None,
 ) -> None:
     """Rank the stored runs, with intervals, ties and the published figures."""
-    from harness_leaderboard import formats, tables, terminal
+    from harness_leaderboard import write_leaderboard
 
-    format = format or _implied_format(output, page=open_page or images)
-    formats.check_options(format, overview_only=overview, images=images, columns=columns or ())
-    if open_page and format != Format.html:
-        raise HarnessError(f"--open shows the page, not {format}. Use --format html.")
-    if format == Format.html and (open_page or sys.stdout.isatty()):
-        output = output or _PAGE
-    if output:
-        formats.check_file(output, format)
-    board, datasets = chosen_board(choice), choice["dataset"] or []
+    board = _chosen_board(choice)
     if not board.rankings:
-        asked = {"on": [board.dataset] if board.dataset else datasets, "under": choice["protocol"]}
-        scope = "".join(f" {word} {', '.join(names)}" for word, names in asked.items() if names)
-        place = f"in {board.results.store.path}"
-        place = "among the reference runs" if choice["reference_only"] else place
-        notify(f"No runs{scope} {place}. Try: " + "\n or: ".join(board.first_steps()))
-    shape: dict[str, Any] = {"overview_only": overview, "all_metrics": all_metrics}
-    shape["columns"] = columns or ()
-    if format == Format.table and output is None:
-        legend = tables.legend(board, overview_only=overview)
-        terminal.print_tables(tables.leaderboard_tables(board, **shape), legend, results_console())
-        return
-    if output and is_workbook(output):
-        formats.save_workbook(board, output)
-        return
-    folders = [*(data or []), *(Path(name) for name in datasets if Path(name).exists())]
-    text = formats.render(board, format, **shape, images=images, data=folders)
-    if output is None:
-        sys.stdout.write(text)
-        return
-    formats.save_text(text, output)
-    if format == Format.html:
-        notify(f"The page is in {output}.")
-    if open_page and not webbrowser.open(output.absolute().as_uri()):
-        notify("Warning: No browser was found. Open the file yourself.", "yellow")
+        notify(f"No runs {board.scope}. Try: " + "\n or: ".join(board.first_steps()))
+    page = write_leaderboard(
+        board,
+        output,
+        format,
+        open_page=open_page,
+        console=results_console(),
+        overview_only=overview,
+        all_metrics=all_metrics,
+        columns=columns or (),
+        images=images,
+        data=data or (),
+    )
+    if page:
+        notify(f"The page is in {page}.")
 
 
 def show(
@@ -174,9 +145,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a run's metrics, folds, mistakes and provenance, or a model's taxa and validation."""
-    from harness.methods.registry import Registry
-    from harness_leaderboard import Results, run_details
-    from harness_leaderboard.details import print_run
+    from harness_leaderboard import Results, print_run, run_details
 
     if Path(run).is_file() or {".", "/"} & set(run):
         _show_model(Path(run), plugins, as_json=as_json)
@@ -186,7 +155,7 @@ def show(
     if as_json:
         print_json(run_details(found, results))
     else:
-        print_run(found, results_console(), results, Registry(plugins or ()))
+        print_run(found, results_console(), results, harness.Registry(plugins or ()))
 
 
 def compare(
@@ -194,7 +163,6 @@ def compare(
 ) -> None:
     """Test whether two runs on one board differ, and in which classes."""
     import harness_leaderboard
-    from harness_leaderboard.comparison import print_comparison
 
     results = harness_leaderboard.Results(db)
     runs = [results.find(start, reference=reference) for start in (first, second)]
@@ -202,24 +170,17 @@ def compare(
     if as_json:
         print_json(comparison.summary())
     else:
-        print_comparison(comparison, results_console())
+        harness_leaderboard.print_comparison(comparison, results_console())
 
 
 def _show_model(path: Path, plugins: Plugins, *, as_json: bool) -> None:
     from harness.cli.models import describe_model
-    from harness.methods.registry import Registry
-    from harness.models.model import load_model
 
-    summary = load_model(path, registry=Registry(plugins or ())).summary()
+    summary = harness.load_model(path, registry=harness.Registry(plugins or ())).summary()
     if as_json:
         print_json(summary)
     else:
         describe_model(summary)
-
-
-def _implied_format(output: Path | None, *, page: bool) -> Format:
-    suffix = output.suffix.lower() if output else ""
-    return _SUFFIXES.get(suffix, Format.html if page else Format.table)
 
 
 figure_app = Typer(help="Draw a figure for a paper.", no_args_is_help=True, rich_markup_mode=None)
@@ -247,11 +208,11 @@ def _of_a_run(kind: str) -> Command:
 
 
 def _of_a_board(kind: str) -> Command:
-    @chooses_board
+    @_chooses_board
     def command(output: Output, *, choice: Choice) -> None:
         from harness_leaderboard import draw_board
 
-        draw_board(kind, chosen_board(choice), output)
+        draw_board(kind, _chosen_board(choice), output)
         notify(f"The figure is in {output}.")
 
     return command

@@ -5,10 +5,15 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
+from harness.text import printable
+
 messages = Console(stderr=True, highlight=False)
+_WRAPPED = ("Method", "Class", "Run", "Description", "Takes", "Provides", "Protocols")
 
 
 def results_console() -> Console:
@@ -25,12 +30,19 @@ def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__:
 
 
 def print_table(rows: Sequence[Any], **columns: Callable[[Any], str]) -> None:
-    """A column for each keyword, whose underscores are spaces. An empty one is left out."""
-    from harness_leaderboard.terminal import plain_table
+    """A column for each keyword, whose underscores are spaces. An empty one is left out.
 
+    Cells are text, never markup. Running text wraps, and figures are never cut.
+    """
     cells = {heading.replace("_", " "): list(map(cell, rows)) for heading, cell in columns.items()}
+    cells = {heading: own for heading, own in cells.items() if any(own)}
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for heading in cells:
+        table.add_column(Text(heading), no_wrap=heading not in _WRAPPED, overflow="fold")
+    for row in zip(*cells.values(), strict=True):
+        table.add_row(*(Text("\n".join(map(printable, text.split("\n")))) for text in row))
     if rows:
-        results_console().print(plain_table({h: own for h, own in cells.items() if any(own)}))
+        results_console().print(table)
 
 
 def print_json(value: object) -> None:

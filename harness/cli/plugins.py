@@ -17,7 +17,6 @@ from harness.cli.output import messages, notify, print_json, print_table, result
 def methods(plugins: Plugins = None, as_json: Json = False) -> None:
     """List the methods and their parameters, and the stages that they can swap in."""
     from harness.methods.catalogue import describe_methods, describe_parameters, describe_stages
-    from harness.methods.extraction import Extraction
 
     registry = _registry(plugins)
     described = describe_methods(registry)
@@ -27,7 +26,7 @@ def methods(plugins: Plugins = None, as_json: Json = False) -> None:
     for method in described:
         _print_parameters(method["name"], method["summary"], method["parameters"])
     summary = "each protocol fills them in."
-    _print_parameters("Descriptor settings", summary, describe_parameters(Extraction))
+    _print_parameters("Descriptor settings", summary, describe_parameters(harness.Extraction))
     _print_stages(describe_stages(registry))
 
 
@@ -61,9 +60,8 @@ def datasets(plugins: Plugins = None, as_json: Json = False) -> None:
 def plugins(plugins: Plugins = None, as_json: Json = False) -> None:
     """List the plugins, and why any did not load."""
     from harness.methods.catalogue import describe_plugins
-    from harness.methods.registry import Registry
 
-    described = describe_plugins(Registry(plugins or ()))
+    described = describe_plugins(harness.Registry(plugins or ()))
     if as_json:
         print_json(described)
         return
@@ -99,10 +97,8 @@ def _print_parameters(title: str, summary: str, parameters: Sequence[Mapping[str
     print()
 
 
-def _registry(files: Plugins) -> Any:
-    from harness.methods.registry import Registry
-
-    registry = Registry(files or ())
+def _registry(files: Plugins) -> "harness.Registry":
+    registry = harness.Registry(files or ())
     for plugin in registry.plugins:
         if plugin.error:
             notify(f"Warning: the plugin {plugin.name} did not load: {plugin.error}", "yellow")

@@ -10,7 +10,7 @@ from harness.cli.output import messages, notify
 from harness.data.loading import Benchmark
 from harness.runs.evaluation import Observer
 from harness.store.records import Run, RunSpec
-from harness_leaderboard import cells
+from harness.text import format_seconds
 
 _LOG_EVERY_SECONDS = 30
 _LOG_AFTER_SECONDS = 5
@@ -105,16 +105,16 @@ class RunProgress(Observer):
         if done <= first:
             return ""
         left = (now - start) * (total - done) / (done - first)
-        return f"{100 * done // total}%, about {cells.duration(left)} left"
+        return f"{100 * done // total}%, about {format_seconds(left)} left"
 
     def finished(self, run: Run) -> None:
         [result] = run.folds
         self._done += 1
         self._last_fold = time.monotonic()
         self._close(run.spec, result.fold)
-        outcome = f"{cells.score(run)}% in {cells.duration(result.seconds)}"
+        outcome = f"{run.score():.1%} in {format_seconds(result.seconds)}"
         rest = f" ({self._estimate()})" if self._done < self._total else ""
-        self._line(f"{cells.label(run)} fold {result.fold}: {outcome}{rest}")
+        self._line(f"{run.label} fold {result.fold}: {outcome}{rest}")
 
     def failed(self, spec: RunSpec, fold: int, error: str) -> None:
         self.skipped(spec, fold)
@@ -135,7 +135,7 @@ class RunProgress(Observer):
             return counted
         per_fold = (self._last_fold - self._started) / self._done
         left = per_fold * (self._total - self._done) - (time.monotonic() - self._last_fold)
-        return f"{counted}, about {cells.duration(left)} left" if left > 0 else counted
+        return f"{counted}, about {format_seconds(left)} left" if left > 0 else counted
 
     def _update_overall(self) -> None:
         self._bars.update(
@@ -154,4 +154,4 @@ class RunProgress(Observer):
 def _roughly(seconds: float) -> str:
     if seconds < 55:
         return f"{5 * round(seconds / 5)} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else cells.duration(seconds)
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else format_seconds(seconds)

@@ -153,7 +153,7 @@ def _read_file(
 
 
 def _print_tables(runs: list["Run"], studied: list["Study"], registry: "Registry") -> None:
-    from harness_leaderboard.terminal import print_runs
+    from harness_leaderboard import print_runs
 
     tables: dict[tuple[str, str], dict[str, Run]] = {}
     for result in runs:
@@ -166,7 +166,6 @@ def _print_tables(runs: list["Run"], studied: list["Study"], registry: "Registry
 
 def _show_outlook(plans: list["Plan"], store: "Store", force: bool, as_json: bool) -> None:
     from harness.runs.evaluation import dry_run
-    from harness_leaderboard import cells
 
     every = (row for plan in plans for row in dry_run(plan, store, force))
     rows = list({(row[0].id, *row[1]["folds_to_run"]): row for row in every}.values())
@@ -177,7 +176,7 @@ def _show_outlook(plans: list["Plan"], store: "Store", force: bool, as_json: boo
         rows,
         Dataset=lambda row: f"{row[0].board.dataset} ({row[0].board.copy})",
         Protocol=lambda row: row[0].spec.protocol,
-        Method=lambda row: cells.label(row[0]),
+        Method=lambda row: row[0].label,
         Run=lambda row: row[0].id[:8],
         Stored=lambda row: f"{len(row[0].folds)} of {len(row[0].board.folds)} folds",
         To_run=lambda row: ", ".join(map(str, row[1]["folds_to_run"])) or "nothing",

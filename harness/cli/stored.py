@@ -9,8 +9,7 @@ from typer import Argument, Option, Typer
 import harness
 from harness.cli import options as shared
 from harness.cli.options import Db, Json, load
-from harness.cli.output import notify, print_json, results_console
-from harness.errors import HarnessError
+from harness.cli.output import print_json, print_table, results_console
 
 app = Typer(
     help="Move runs between databases, or bring in scores from elsewhere.", no_args_is_help=True
@@ -27,13 +26,7 @@ def export(
     db: Db = None,
 ) -> None:
     """Write stored runs, with all their scores, to a file."""
-    store = harness.Store(db)
-    wanted = {store.find(start).id for start in run or ()}
-    runs = [found for found in store.runs(dataset) if not wanted or found.id in wanted]
-    if not runs:
-        held = ", ".join(store.datasets()) or "no dataset"
-        raise HarnessError(f"There is nothing to export. {store.path} has runs on {held}.")
-    harness.export_runs(store, runs, file)
+    runs = harness.export_runs(harness.Store(db), run or None, file, dataset=dataset)
     print(f"Runs written to {file}: {len(runs)}")
 
 
@@ -46,12 +39,6 @@ def import_(
     for file in files:
         folds = harness.import_runs(store, file)
         print(f"{file}: {folds.added} folds added, {folds.already_there} already there")
-        if folds.different:
-            notify(
-                f"Warning: {folds.different} folds of {file} are already stored with other "
-                "predictions. The stored ones were kept.",
-                "yellow",
-            )
 
 
 @app.command()
@@ -75,7 +62,7 @@ def import_scores(
     as_json: shared.Json = False,
 ) -> None:
     """Store class scores that were computed elsewhere, on the folds of `data folds`."""
-    from harness_leaderboard.terminal import print_runs
+    from harness_leaderboard import print_runs
 
     registry = harness.Registry(plugins or ())
     benchmark = load(dataset, registry, loading)
@@ -101,7 +88,6 @@ cache_app = Typer(help="Inspect or shrink the stage cache.", no_args_is_help=Tru
 def info(as_json: Json = False) -> None:
     """Show the cache's size by stage."""
     from harness.state.cache import Cache, size_cap
-    from harness_leaderboard.terminal import plain_table
 
     cache = Cache()
     usage, cap = cache.usage(), size_cap()
@@ -113,13 +99,12 @@ def info(as_json: Json = False) -> None:
         )
         return
     print(f"{cache.folder}: {total / 1e9:.2f} GB of {cap / 1e9:g} GB (HARNESS_CACHE_GB)")
-    if usage:
-        columns = {
-            "Stage": [stage.stage for stage in usage],
-            "Entries": [str(stage.entries) for stage in usage],
-            "MB": [f"{stage.bytes / 1e6:.1f}" for stage in usage],
-        }
-        results_console().print(plain_table(columns))
+    print_table(
+        usage,
+        Stage=lambda each: each.stage,
+        Entries=lambda each: str(each.entries),
+        MB=lambda each: f"{each.bytes / 1e6:.1f}",
+    )
 
 
 @cache_app.command()
@@ -129,6 +114,4 @@ def prune(
     ] = 0.0,
 ) -> None:
     """Delete cache entries that no run is using. Results are kept."""
-    from harness.state.cache import Cache
-
-    print(f"Freed {Cache().prune(keep * 1e9) / 1e6:.1f} MB")
+    print(f"Freed {harness.Cache().prune(keep * 1e9) / 1e6:.1f} MB")

@@ -55,10 +55,8 @@ def study(
 ) -> None:
     """Run an experiment that varies one thing, and give its table and figure."""
     from harness.cli.progress import RunProgress
-    from harness.output import check_figure_path
 
     figure = figure or Path(f"study-{name}.png")
-    check_figure_path(figure)
     with RunProgress() as progress:
         done = harness.study(
             name.value,
@@ -67,6 +65,7 @@ def study(
             settings=settings or (),
             taxonomy=taxonomy,
             sizes=shared.whole_numbers(sizes, "--sizes") if sizes else (),
+            figure=figure,
             seed=seed,
             jobs=jobs,
             timeout=timeout,
@@ -77,7 +76,6 @@ def study(
             observer=progress,
             **loading,
         )
-    done.save_figure(figure)
     if as_json:
         print_json(done.summary() | {"figure": str(figure)})
     else:

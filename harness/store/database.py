@@ -32,8 +32,21 @@ from harness.errors import HarnessError
 if TYPE_CHECKING:
     from alembic.config import Config
 
+REVISION = "0002"
+"""The newest migration. Knowing it saves importing Alembic on every command."""
+
+_APPLICATION_ID = int.from_bytes(b"HRNS")
+_BUSY_SECONDS = 60
+_REMEDY = "Name another database with --db."
+_LOCAL_FILE_SYSTEMS = {
+    *("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"),
+    *("apfs", "hfs", "ufs", "ntfs", "ntfs3", "refs", "vfat", "fat32", "exfat"),
+}
+
 
 class Base(DeclarativeBase):
+    """A change to the schema needs a migration, and a new `REVISION`."""
+
     type_annotation_map: ClassVar[dict[Any, Any]] = {
         dict[str, Any]: JSON,
         list[str]: JSON,
@@ -110,14 +123,6 @@ class FailureRow(Base):
     run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"), primary_key=True)
     fold: Mapped[int] = mapped_column(primary_key=True)
     error: Mapped[str]
-
-
-REVISION = "0002"
-"""The newest migration. Knowing it saves importing Alembic on every command."""
-
-_APPLICATION_ID = int.from_bytes(b"HRNS")
-_BUSY_SECONDS = 60
-_REMEDY = "Name another database with --db."
 
 
 class Database:
@@ -232,12 +237,6 @@ def alembic_config(connection: Connection | None = None) -> "Config":
     return config
 
 
-_LOCAL = {
-    *("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"),
-    *("apfs", "hfs", "ufs", "ntfs", "ntfs3", "refs", "vfat", "fat32", "exfat"),
-}
-
-
 def _is_on_local_disk(path: Path) -> bool:
     """A file system that is not known to be local is taken to be shared, which is the safe side."""
     path = path.resolve()
@@ -246,4 +245,4 @@ def _is_on_local_disk(path: Path) -> bool:
         return False
     # Of two mounts on one folder, as with an automounter, the later covers the earlier.
     mount = max(reversed(mounts), key=lambda each: len(each.mountpoint))
-    return mount.fstype.lower() in _LOCAL and "remote" not in mount.opts.split(",")
+    return mount.fstype.lower() in _LOCAL_FILE_SYSTEMS and "remote" not in mount.opts.split(",")

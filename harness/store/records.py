@@ -1,17 +1,24 @@
 """Results as plain values, apart from how they are stored."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from html import escape
+from pathlib import Path, PurePath
 from statistics import fmean
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from harness.arrays import Floats, Ints
+from harness.arrays import Array, Floats, Ints
+from harness.locations import data_folder
+from harness.methods.parameters import format_value, tuned_values
 from harness.stats.metrics import METRICS, image_weights
 from harness.stats.seeds import SeedSpread
 from harness.stats.tally import Tally
+
+if TYPE_CHECKING:
+    from harness.methods.registry import Registry
 
 Status = Literal["complete", "partial", "failed"]
 MISREAD = "misread images"
@@ -26,6 +33,7 @@ MARKS = {
     "split by image": "Its folds split specimens on purpose. It is never ranked.",
     "study": "A study made its samples or its folds. It is not on the leaderboard.",
 }
+"""What each mark that a run can be stored with tells its reader."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,30 @@ class Board:
     folds: list[dict[str, Ints]]
 
     def truth(self, fold: int) -> Ints:
+        """The class numbers of a fold's test images."""
         return self.labels[self.folds[fold]["test"]]
+
+    def tested_specimens(self, fold: int) -> Ints:
+        """The specimen numbers of a fold's test images."""
+        return self.specimens[self.folds[fold]["test"]]
+
+    def images_root(self, given: Sequence[Path], registry: "Registry") -> Path | None:
+        """The folder that has all of `paths`, since a partial match may be another copy.
+
+        `given` has folders or manifests to look in before the usual places.
+        """
+        # An imported board must not get a page to embed files from outside the dataset's folder.
+        if any(path.anchor or ".." in path.parts for path in map(PurePath, self.paths)):
+            return None
+
+        def holds_all(root: Path) -> bool:
+            return all((root / path).is_file() for path in self.paths)
+
+        folders = [path.parent if path.is_file() else path for path in map(Path.expanduser, given)]
+        if root := next(filter(holds_all, [*folders, data_folder() / self.dataset]), None):
+            return root
+        made = (entry.cls().generate() for entry in registry.datasets if entry.name == self.dataset)
+        return next(filter(holds_all, filter(None, made)), None)
 
 
 @dataclass(frozen=True)
@@ -128,6 +159,28 @@ class Run:
         return self.spec.id
 
     @property
+    def label(self) -> str:
+        """The method, with whatever differs from its defaults."""
+        seed = [f"seed={self.spec.seed}"] if self.spec.seed else []
+        return " ".join([self.spec.method, *self.changes(), *seed])
+
+    def changes(self, *repeats: "Run") -> list[str]:
+        """The settings that differ from the method's defaults, as `--set` spells them.
+
+        A tuned one has the values that the folds chose, here and in `repeats` with other seeds.
+        """
+        spec, texts = self.spec, []
+        choices = [fold.choices for run in (self, *repeats) for fold in run.folds]
+        for name in spec.changed:
+            value = format_value(spec.params[name])
+            chosen = Counter(format_value(each[name]) for each in choices if name in each)
+            if chosen and (offered := tuned_values(spec.params[name])):
+                likeliest_first = "/".join(text for text, _ in chosen.most_common())
+                value = f"{likeliest_first} (tuned from {','.join(map(format_value, offered))})"
+            texts.append(f"{name}={value}")
+        return texts
+
+    @property
     def status(self) -> Status:
         if self.errors:
             return "failed"
@@ -176,9 +229,8 @@ class Run:
 
     def _repr_html_(self) -> str:
         spec, board, score = self.spec, self.board, self.score()
-        settings = " ".join(f"{name}={spec.params[name]}" for name in spec.changed)
         facts = {
-            "Method": f"{spec.method} {settings}",
+            "Method": " ".join([spec.method, *self.changes()]),
             "Data": f"{board.dataset} ({board.copy}), protocol {spec.protocol}",
             spec.metric.replace("_", " ").capitalize(): "" if score is None else f"{score:.1%}",
             "By fold": ", ".join(f"{each:.1%}" for each in self.fold_scores()),
@@ -227,27 +279,33 @@ class Run:
         return {**self.summary(), "cached": self.cached, "folds": folds}
 
 
-def tally(runs: Sequence[Run]) -> Tally:
-    """Of complete runs on one board, by the first one's metric."""
-    board, metric = runs[0].board, runs[0].spec.metric
+def tally(rows: Sequence[Run | Sequence[Run]]) -> Tally:
+    """Count what each tested specimen adds to the scores, for the intervals and paired tests.
+
+    Args:
+        rows: complete runs on one board. Runs that differ only in their seed may be given
+            together, and then count as their mean.
+
+    Returns:
+        `earned`, with a row for each of `rows` and a column for each specimen, by the first run's
+        metric; and `possible`, which is what a faultless run would earn.
+    """
+    groups = [[row] if isinstance(row, Run) else row for row in rows]
+    board, metric = groups[0][0].board, groups[0][0].spec.metric
     tests = np.concatenate([roles["test"] for roles in board.folds])
     truth, folds = board.labels[tests], range(len(board.folds))
     weights = np.concatenate([image_weights(board.truth(n), metric) for n in folds]) / len(folds)
     _, first, owner = np.unique(board.specimens[tests], return_index=True, return_inverse=True)
-    earned = np.empty((len(runs), len(first)))
-    for row, run in zip(earned, runs, strict=True):
+
+    def earned_by(run: Run) -> Array:
         predicted = np.concatenate([fold.predicted for fold in run.folds])
-        row[:] = np.bincount(owner, weights * (predicted == truth))
-    possible = np.bincount(owner, weights).astype(np.float64)
-    return Tally(earned, possible, truth[first], metric == "balanced_accuracy")
+        return np.bincount(owner, weights * (predicted == truth))
 
-
-def tally_seeds(groups: Sequence[Sequence[Run]]) -> Tally:
-    """With a row for each group of runs that differ only in their seed: its mean."""
-    whole = tally([run for runs in groups for run in runs])
-    parts = np.split(whole.earned, np.cumsum([len(runs) for runs in groups])[:-1])
-    return replace(
-        whole,
-        earned=np.array([part.mean(axis=0) for part in parts]),
-        spreads=[SeedSpread.of(part.sum(axis=1).tolist()) for part in parts],
+    by_seed = [np.array([earned_by(run) for run in runs]) for runs in groups]
+    return Tally(
+        earned=np.array([each.mean(axis=0) for each in by_seed]),
+        possible=np.bincount(owner, weights).astype(np.float64),
+        labels=truth[first],
+        by_class=metric == "balanced_accuracy",
+        spreads=[SeedSpread.of(each.sum(axis=1).tolist()) for each in by_seed],
     )

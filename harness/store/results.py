@@ -1,4 +1,4 @@
-"""Reading and writing runs."""
+"""Reading and writing runs: the `Store`, and the rows that hold its records."""
 
 import warnings
 from collections.abc import Iterable
@@ -48,6 +48,11 @@ from harness.store.packing import is_intact
 from harness.store.packing import pack
 from harness.store.packing import unpack
 from harness.store.records import Phase
+from harness.errors import Problem
+
+_BOARD_COLUMNS = ("id", "dataset", "copy")
+_PLAIN_FOLD_FIELDS = ("fold", "seconds", "peak_bytes", "choices", "provenance", "finished")
+DAMAGED = "Its stored result is damaged. The same `harness run` command computes it again."
 
 
 class DamagedScoresError(HarnessError):
@@ -149,10 +154,10 @@ class Store:
         self, spec: RunSpec, board: Board, folds: Iterable[tuple[FoldResult, ClassScores]]
     ) -> None:
         """Record several folds of a run in one transaction: all of them, or none."""
-        rows = []
-        for result, scores in folds:
-            specimens = board.specimens[board.folds[result.fold]["test"]]
-            rows.append(fold_row(spec.id, result, pack_scores(scores, specimens)))
+        rows = [
+            fold_row(spec.id, result, pack_scores(scores, board.tested_specimens(result.fold)))
+            for result, scores in folds
+        ]
         with self.session(write=True) as session:
             ensure_run(session, spec, board)
             for row in rows:
@@ -182,7 +187,7 @@ class Store:
                 board_id: self._board(session.get_one(BoardRow, board_id))
                 for board_id in {row.board_id for row in rows}
             }
-            return [read_run(row, board) for row in rows if (board := boards[row.board_id])]
+            return [_read_run(row, board) for row in rows if (board := boards[row.board_id])]
 
     def _board(self, row: BoardRow) -> Board | None:
         try:
@@ -190,9 +195,9 @@ class Store:
         except StateError:
             message = (
                 f"The list of images of the {row.dataset} board {row.id[:8]} is damaged in "
-                f"{self.path}, so its runs are left out. Any run on that data mends it."
+                f"{self.path}, so its runs are left out."
             )
-            warnings.warn(message, HarnessWarning, stacklevel=2)
+            Problem("damaged results", message, "Any run on that data mends it.").report()
             return None
 
     def _unpacked(self, run_id: str, fold: int, blob: bytes) -> ClassScores:
@@ -207,11 +212,6 @@ def damage_message(store: Store, run_id: str, fold: int) -> str:
         f"Fold {fold} of the run {run_id[:8]} is damaged in {store.path}. The same "
         "`harness run` command computes it again, or an import restores it."
     )
-
-
-_BOARD_COLUMNS = ("id", "dataset", "copy")
-_PLAIN_FOLD_FIELDS = ("fold", "seconds", "peak_bytes", "choices", "provenance", "finished")
-DAMAGED = "Its stored result is damaged. The same `harness run` command computes it again."
 
 
 def board_row(board: Board) -> BoardRow:
@@ -243,7 +243,7 @@ def read_board(row: BoardRow) -> Board:
     return Board(row.id, row.dataset, row.copy, **unpack(row.samples))
 
 
-def read_run(row: RunRow, board: Board) -> Run:
+def _read_run(row: RunRow, board: Board) -> Run:
     """A fold whose predictions are damaged counts as failed."""
     folds, errors = [], {failure.fold: failure.error for failure in row.failures}
     for fold in row.folds:

@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,13 +11,13 @@ from typing import IO, Any
 from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
-from harness.errors import HarnessError, HarnessWarning
+from harness.errors import HarnessError, Problem
 from harness.output import OutputKind, output_file
 from harness.state.saving import StateError
 from harness.stats.metrics import METRICS
 from harness.store.database import BoardRow, FailureRow, FoldRow
 from harness.store.packing import is_intact, pack, unpack, unpack_scores
-from harness.store.records import Board, FoldResult, Phase, Run, RunSpec
+from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.store.results import (
     DAMAGED,
     Store,
@@ -42,6 +41,18 @@ class Imported:
     added: int
     already_there: int
     different: int
+
+
+@dataclass(frozen=True)
+class ExportedRun:
+    """A run in an export, with the packed scores of each of its folds."""
+
+    run: Run
+    blobs: list[bytes]
+
+    def scores(self) -> list[ClassScores]:
+        """For each of `run.folds`."""
+        return [unpack_scores(blob) for blob in self.blobs]
 
 
 @dataclass(frozen=True)
@@ -81,23 +92,35 @@ class _Export:
     runs: list[_RunEntry]
 
 
-def export_runs(store: Store, runs: Sequence[Run], path: Path | str) -> None:
+def export_runs(
+    store: Store, runs: Sequence[Run | str] | None, path: Path | str, *, dataset: str | None = None
+) -> list[Run]:
     """Write runs as JSON, with all their scores.
 
     A damaged fold is written as a failed one, with a warning.
 
     Args:
         store: the database that holds them.
-        runs: the runs to write.
+        runs: the runs to write, or the starts of their ids. None stands for all.
         path: the file to write.
+        dataset: only the runs on this dataset.
+
+    Returns:
+        The runs that were written, in the order of their ids.
     """
+    wanted = {store.find(run).id if isinstance(run, str) else run.id for run in runs or ()}
+    chosen = [run for run in store.runs(dataset) if runs is None or run.id in wanted]
+    if not chosen:
+        held = ", ".join(store.datasets()) or "no dataset"
+        raise HarnessError(f"There is nothing to export. {store.path} has runs on {held}.")
     with store.session() as session:
-        entries = [_run_entry(store, session, run) for run in runs]
-    rows = [board_row(board) for board in {run.board.id: run.board for run in runs}.values()]
+        entries = [_run_entry(store, session, run) for run in chosen]
+    rows = [board_row(board) for board in {run.board.id: run.board for run in chosen}.values()]
     boards = [_BoardEntry(row.id, row.dataset, row.copy, _text(row.samples)) for row in rows]
     with output_file(Path(path), OutputKind("an export", _is_export)) as file:
         document = asdict(_Export(_KIND, FORMAT, boards, entries))
         file.write(json.dumps(document, indent=1).encode() + b"\n")
+    return chosen
 
 
 def import_runs(store: Store, path: Path | str) -> Imported:
@@ -110,12 +133,13 @@ def import_runs(store: Store, path: Path | str) -> Imported:
     Returns:
         How much was added.
     """
-    runs = read_export(Path(path))
+    exported = read_export(path)
     added = same = different = 0
     with store.session(write=True) as session:
-        for run, scores in runs:
+        for entry in exported:
+            run = entry.run
             ensure_run(session, run.spec, run.board)
-            for result, blob in zip(run.folds, scores, strict=True):
+            for result, blob in zip(run.folds, entry.blobs, strict=True):
                 if held := intact_fold(session, run.id, result.fold):
                     agrees = unpack(held.predicted).tolist() == result.predicted.tolist()
                     same, different = same + agrees, different + (not agrees)
@@ -125,6 +149,12 @@ def import_runs(store: Store, path: Path | str) -> Imported:
             for fold, error in run.errors.items():
                 if not any(session.get(table, (run.id, fold)) for table in (FoldRow, FailureRow)):
                     session.add(FailureRow(run_id=run.id, fold=fold, error=error))
+    if different:
+        message = (
+            f"{different} folds of {path} are already stored with other predictions. "
+            "The stored ones were kept."
+        )
+        Problem("other predictions", message).report()
     return Imported(added, same, different)
 
 
@@ -142,12 +172,20 @@ def _run_entry(store: Store, session: Session, run: Run) -> _RunEntry:
         folds.append(_FoldEntry(**fields))
     for fold in (fold for fold, error in errors.items() if error == DAMAGED):
         message = f"{damage_message(store, run.id, fold)} It is exported as a failed fold."
-        warnings.warn(message, HarnessWarning, stacklevel=2)
+        Problem("damaged results", message).report()
     return _RunEntry(run.board.id, run.spec, folds, errors)
 
 
-def read_export(path: Path) -> list[tuple[Run, list[bytes]]]:
-    """Each run with its folds' score blobs, all checked."""
+def read_export(path: Path | str) -> list[ExportedRun]:
+    """Read and check an export, without adding it to any database.
+
+    Args:
+        path: a file that `export_runs` wrote.
+
+    Returns:
+        Its runs, with their scores.
+    """
+    path = Path(path)
     if not path.is_file():
         raise HarnessError(f"{path} is not a file. Give one that `harness results export` wrote.")
     try:
@@ -173,7 +211,7 @@ def read_export(path: Path) -> list[tuple[Run, list[bytes]]]:
         ) from error
 
 
-def _checked_run(entry: _RunEntry, board: Board) -> tuple[Run, list[bytes]]:
+def _checked_run(entry: _RunEntry, board: Board) -> ExportedRun:
     results, blobs = [], [_blob(fold.scores) for fold in entry.folds]
     for fold, blob in zip(entry.folds, blobs, strict=True):
         fields = {name: value for name, value in vars(fold).items() if name != "scores"}
@@ -190,7 +228,7 @@ def _checked_run(entry: _RunEntry, board: Board) -> tuple[Run, list[bytes]]:
     run.details()
     if run.spec.metric not in METRICS:
         raise ValueError(f"{run.id} has the unknown metric {run.spec.metric}")
-    return run, blobs
+    return ExportedRun(run, blobs)
 
 
 def _is_export(file: IO[bytes]) -> bool:

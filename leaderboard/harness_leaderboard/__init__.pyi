@@ -1,9 +1,12 @@
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
+from .comparison import print_comparison as print_comparison
+from .details import print_run as print_run
 from .details import run_details as run_details
 from .figures import draw_board as draw_board
 from .figures import draw_run as draw_run
 from .formats import render as render
+from .formats import write_leaderboard as write_leaderboard
 from .leaderboard import Leaderboard as Leaderboard
 from .leaderboard import load_leaderboard as load_leaderboard
 from .measures import confusion_matrix as confusion_matrix
@@ -16,3 +19,4 @@ from .results import reference_runs as reference_runs
 from .rows import Row as Row
 from .tables import Table as Table
 from .tables import leaderboard_tables as leaderboard_tables
+from .terminal import print_runs as print_runs

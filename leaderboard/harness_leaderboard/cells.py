@@ -5,9 +5,8 @@ from collections.abc import Mapping
 
 from harness.methods.dataset import Published
 from harness.methods.parameters import format_value
-from harness.store.records import BACKGROUND_ONLY, Board, Run
-from harness.text import format_bytes
-from harness_leaderboard.labels import settings
+from harness.store.records import Board, Run
+from harness.text import format_bytes, format_seconds
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking
 from harness_leaderboard.rows import Row
@@ -22,15 +21,6 @@ def size(board: Board) -> str:
         f"{len(board.labels)} images, {len(board.specimen_names)} specimens, "
         f"{len(board.classes)} classes, {len(board.folds)} fold{'s' * (len(board.folds) > 1)}"
     )
-
-
-def label(run: Run) -> str:
-    """The method, with whatever differs from its defaults."""
-    return " ".join([run.spec.method, *changes(run)])
-
-
-def changes(run: Run) -> list[str]:
-    return [*settings([run]), f"seed={run.spec.seed}"] if run.spec.seed else settings([run])
 
 
 def seeds(row: Row) -> str:
@@ -72,11 +62,6 @@ def figure(paper: Published) -> str:
     return _spread(paper.score, paper.deviation)
 
 
-def published(run: Run) -> str:
-    """The figure that was stored with the run. `counterpart` also says how well it matches."""
-    return figure(Published(**run.spec.published)) if run.spec.published else ""
-
-
 def counterpart(against: Counterpart | None) -> str:
     if against is None:
         return ""
@@ -116,14 +101,8 @@ def row_notes(row: Row, *, among_own: bool) -> list[str]:
     return notes(row.run) + [note for note, holds in holding.items() if holds]
 
 
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
-
-
 def time(row: Row) -> str:
-    return duration(row.seconds) if row.run.folds and row.seconds is not None else ""
+    return format_seconds(row.seconds) if row.run.folds and row.seconds is not None else ""
 
 
 def memory(peak_bytes: int | None) -> str:
@@ -161,7 +140,7 @@ def footnotes(ranking: Ranking) -> list[str]:
 
 def _control(ranking: Ranking) -> str:
     """The best score from the background alone, beside that of always naming the largest class."""
-    controls = [row for row in ranking.rows if row.rank and BACKGROUND_ONLY in row.run.spec.marks]
+    controls = [row for row in ranking.rows if row.rank and row.is_control]
     if not controls:
         return ""
     counts = Counter(ranking.board.labels.tolist())

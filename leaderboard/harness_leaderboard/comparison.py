@@ -21,6 +21,8 @@ from harness_leaderboard.tables import text_column
 from harness_leaderboard.terminal import print_columns
 from harness_leaderboard.terminal import say
 
+_CLASSES_SHOWN = 10
+
 
 @dataclass(frozen=True)
 class ClassShare:
@@ -118,16 +120,19 @@ def _check(first: Run, second: Run) -> None:
             )
 
 
-_CLASSES_SHOWN = 10
-
-
 def print_comparison(comparison: Comparison, console: Console) -> None:
+    """Print a comparison, as `harness compare` does.
+
+    Args:
+        comparison: what `compare` gave.
+        console: a Rich console.
+    """
     runs = [comparison.first, comparison.second]
     say(console, cells.title(comparison.first.board), "bold")
     scores = (cells.percent(run.score(comparison.metric)) for run in runs)
     columns = [
         text_column("", "AB"),
-        text_column("Method", map(cells.label, runs)),
+        text_column("Method", (run.label for run in runs)),
         text_column("Protocol", (run.spec.protocol for run in runs)),
         text_column(METRIC_NAMES[comparison.metric], scores, numeric=True),
         text_column("Run", (run.id[:8] for run in runs)),

@@ -10,8 +10,8 @@ from rich.text import Text
 from harness.methods.parameters import format_value, tuned_values
 from harness.methods.registry import Registry
 from harness.stats.uncertainty import intervals
-from harness.store.records import MARKS, FoldResult, Run, tally
-from harness.text import printable
+from harness.store.records import MARKS, Run, tally
+from harness.text import format_seconds, printable
 from harness_leaderboard import cells
 from harness_leaderboard.measures import (
     METRIC_NAMES,
@@ -29,6 +29,13 @@ from harness_leaderboard.tables import REFERENCE_TIMES, Column, filled, text_col
 from harness_leaderboard.terminal import print_columns, say
 
 _CLASSES_SHOWN = 10
+_DESCRIBED = {"plugin", "cpu", "system", "threads", "versions"}
+_PLACEHOLDERS = {
+    "PATH": "the folder or manifest of the images",
+    "SCORES.csv": "the table of scores",
+    "MODEL": "the model file to write",
+    "TABLE": "a table of added specimens",
+}
 
 
 def run_details(run: Run, results: Results | None = None) -> dict[str, Any]:
@@ -66,12 +73,19 @@ def run_details(run: Run, results: Results | None = None) -> dict[str, Any]:
 
 
 def print_run(run: Run, console: Console, results: Results, registry: Registry) -> None:
-    """Everything that is stored about one run, and what follows from it."""
+    """Print all that is stored about a run and what follows from it, as `harness show` does.
+
+    Args:
+        run: a stored run.
+        console: a Rich console.
+        results: where its scores are.
+        registry: the plugins, which tell the current versions and the published figures.
+    """
     details = run_details(run, results)
     notes = cells.notes(run)
     if outdated_ids([run], {}, registry):
         notes.append("outdated")
-    say(console, cells.label(run) + (f" ({', '.join(notes)})" if notes else ""), "bold")
+    say(console, run.label + (f" ({', '.join(notes)})" if notes else ""), "bold")
     say(console, f"{cells.title(run.board)}; protocol {run.spec.protocol}")
     for sentence in mark_sentences(run):
         say(console, sentence)
@@ -127,9 +141,6 @@ def _class_tables(details: dict[str, Any]) -> list[list[Column]]:
     return [recalls, filled(mistakes)]
 
 
-_DESCRIBED = {"plugin", "cpu", "system", "threads", "versions"}
-
-
 def provenance(run: Run) -> dict[str, str]:
     """Folds may have run on different machines, and may not say."""
     records = [fold.provenance for fold in run.folds]
@@ -137,7 +148,7 @@ def provenance(run: Run) -> dict[str, str]:
         "Run": run.id,
         "Version": run.spec.method_version,
         "Plugin": _distinct(str(made.get("plugin") or "") for made in records),
-        "Machine": _distinct(map(_machine, run.folds)),
+        "Machine": _distinct(map(_machine, records)),
         "Libraries": _distinct(cells.pairs(made.get("versions") or {}) for made in records),
         "Finished": max((fold.finished for fold in run.folds), default=""),
     }
@@ -162,8 +173,8 @@ def calibration_sentence(calibration: Mapping[str, Any]) -> str:
 
 def fold_columns(run: Run) -> list[Column]:
     timed = run.folds if run.seconds is not None else []
-    first_costs = [cells.duration(fold.uncached_seconds) for fold in timed]
-    actual = [cells.duration(fold.seconds) for fold in timed]
+    first_costs = [format_seconds(fold.uncached_seconds) for fold in timed]
+    actual = [format_seconds(fold.seconds) for fold in timed]
     return filled(
         [
             text_column("Fold", (str(fold.fold) for fold in run.folds)),
@@ -180,14 +191,14 @@ def stage_columns(run: Run) -> list[Column]:
     names = list(dict.fromkeys(stage.name for fold in run.folds for stage in fold.stages))
     columns = [text_column("Stage", names)]
     for fold in run.folds:
-        shown = {s.name: "cached" if s.cached else cells.duration(s.seconds) for s in fold.stages}
+        shown = {s.name: "cached" if s.cached else format_seconds(s.seconds) for s in fold.stages}
         texts = (shown.get(name, "") for name in names)
         columns.append(text_column(f"Fold {fold.fold}", texts, numeric=True))
     return filled(columns)
 
 
-def _machine(fold: FoldResult) -> str:
-    made, threads = fold.provenance, fold.provenance.get("threads")
+def _machine(made: Mapping[str, Any]) -> str:
+    threads = made.get("threads")
     parts = [
         made.get("cpu"),
         made.get("system"),
@@ -198,14 +209,6 @@ def _machine(fold: FoldResult) -> str:
 
 def _distinct(texts: Iterable[str]) -> str:
     return "; ".join(dict.fromkeys(filter(None, texts)))
-
-
-_PLACEHOLDERS = {
-    "PATH": "the folder or manifest of the images",
-    "SCORES.csv": "the table of scores",
-    "MODEL": "the model file to write",
-    "TABLE": "a table of added specimens",
-}
 
 
 def placeholders(command: str) -> str:

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Drawing = TypeVar("Drawing", bound=Callable[..., Any])
+Series = dict[str, list[Row]]
+_MOST_WITH_COUNTS = 30
+_MOST_WITH_NAMES = 150
 
 
 def draw_run(kind: str, run: Run, path: Path | str, results: Results | None = None) -> None:
@@ -38,7 +41,7 @@ def draw_run(kind: str, run: Run, path: Path | str, results: Results | None = No
     draw = _drawing(kind, _OF_A_RUN)
     if not run.folds:
         raise HarnessError(f"The run {run.id[:8]} has no finished fold to draw. Run it again.")
-    title = printable(f"{cells.label(run)} on {run.board.dataset} ({run.board.copy})")
+    title = printable(f"{run.label} on {run.board.dataset} ({run.board.copy})")
     save_figure(lambda figure: draw(figure, run, results or Results()), title, Path(path))
 
 
@@ -61,10 +64,6 @@ def _drawing(kind: str, known: Mapping[str, Drawing]) -> Drawing:
             f"There is no figure {kind!r}.{suggestion(kind, known)} They are: {', '.join(known)}."
         )
     return known[kind]
-
-
-_MOST_WITH_COUNTS = 30
-_MOST_WITH_NAMES = 150
 
 
 def _confusion(figure: "Figure", run: Run, results: Results) -> None:
@@ -101,9 +100,6 @@ def _reliability(figure: "Figure", run: Run, results: Results) -> None:
     bottom.set(xlabel=f"Confidence, % ({source})", ylabel="Tests")
     for axes in (top, bottom):
         axes.spines[["top", "right"]].set_visible(False)
-
-
-Series = dict[str, list[Row]]
 
 
 def _time(figure: "Figure", board: Leaderboard) -> None:

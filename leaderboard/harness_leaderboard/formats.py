@@ -3,13 +3,15 @@
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+import webbrowser
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from rich.console import Console
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Problem
 from harness.output import OutputKind, check_output, output_file
 from harness.spreadsheets import TableKind, is_workbook, refuse_other_spreadsheets
 from harness_leaderboard.cells import pairs
@@ -29,6 +31,40 @@ _OPTIONS = {
     "csv": set(),
     "bibtex": set(),
 }
+
+_SUFFIXES = {f".{name}": name for name in _OPTIONS} | {
+    ".tex": "latex",
+    ".bib": "bibtex",
+    ".htm": "html",
+    ".xlsx": "csv",
+}
+_PAGE = Path("leaderboard.html")
+_FIELDS = (
+    *("dataset", "copy", "protocol", "board", "rank", "method", "changed", "seed", "status"),
+    *("metric", "score", "deviation", "ci_low", "ci_high", "tied_with_best"),
+    *(name + suffix for name in METRIC_NAMES for suffix in ("", "_deviation")),
+    *("published_score", "published_deviation", "published_source"),
+    *("published_match", "published_caveats", "published_difference"),
+    *("settings_tried", "seconds", "peak_bytes"),
+    *("marks", "outdated", "overrides_descriptors", "reference"),
+    *("n_images", "n_specimens", "n_classes", "n_folds", "n_folds_done", "id", "params"),
+    *("label", "seeds", "seed_sd", "ids"),
+)
+_TABLE = TableKind("leaderboard", _FIELDS)
+_FIRST_TABLE = (
+    r"(Overview\s(?s:.*)Scores are percent\. Each cell"
+    r"|Published figures only\s"
+    r"|.+ \((full|subset|synthetic)\): \d+ images, \d+ specimens, )"
+)
+_STARTS = {
+    "table or md": rf"(### )?{_FIRST_TABLE}|\s*\Z",
+    "latex": r"% Needs \\usepackage\{booktabs\}\.",
+    "json": r'\[\]\s*\Z|\[\s+\{\s+"id": ".+",(?s:.*)"tied_with_best":',
+    "overview as json": r'null\s*\Z|\{\s+"boards": (?s:.*)"mean_ranks":',
+    "bibtex": re.escape(BIBTEX_HEADING),
+    "html": r"<!doctype html>(?s:.*)default-src 'none'; img-src data:.*\s+<title>Leaderboard",
+}
+"""How each format starts. A leaderboard may replace an earlier one in any of them."""
 
 
 def render(
@@ -55,19 +91,19 @@ def render(
     Returns:
         The text of the table, the file or the page.
     """
-    check_options(format, overview_only=overview_only, images=images, columns=columns)
+    _check_options(format, {"overview_only": overview_only, "images": images, "columns": columns})
     if format == "json":
         across = board.across_datasets() if overview_only else None
         content = (across and across.summary()) if overview_only else board.records()
         return json.dumps(content, indent=2) + "\n"
     if format == "csv":
-        return spreadsheet(board.records())
+        return _TABLE.csv(_flat_rows(board.records()))
     if format == "bibtex":
         return bibliography([row.run for row in board.rows], board.registry)
     if format == "html":
         from harness_leaderboard.page import page
 
-        return page(board, images=images, data=[Path(folder) for folder in data])
+        return page(board, images=images, data=[*map(Path, data), *board.folders])
     tables = leaderboard_tables(
         board,
         overview_only=overview_only,
@@ -85,41 +121,78 @@ def render(
     return text.getvalue()
 
 
-def check_options(
-    format: str, *, overview_only: bool, images: bool, columns: Sequence[str] = ()
-) -> None:
+def write_leaderboard(
+    board: Leaderboard,
+    output: Path | str | None = None,
+    format: str | None = None,
+    *,
+    open_page: bool = False,
+    console: Console | None = None,
+    **shape: Any,
+) -> Path | None:
+    """Write a leaderboard to a file or to standard output, as `harness leaderboard` does.
+
+    Args:
+        board: what `load_leaderboard` gave.
+        output: a file, which may be an .xlsx workbook. It replaces only an earlier leaderboard.
+            A page that is to be opened, or that would go to a terminal, goes to leaderboard.html.
+        format: as for `render`. The default is what the file's suffix says, or else a table.
+        open_page: open the page in a browser.
+        console: the Rich console for a table that goes to no file.
+        shape: the other options of `render`.
+
+    Returns:
+        The file, if it is a page.
+    """
+    path = Path(output) if output else None
+    usual = "html" if open_page or shape.get("images") else "table"
+    format = format or _SUFFIXES.get(path.suffix.lower() if path else "", usual)
+    _check_options(format, shape)
+    if open_page and format != "html":
+        raise HarnessError(f"--open shows the page, not {format}. Use --format html.")
+    if format == "html" and (open_page or sys.stdout.isatty()):
+        path = path or _PAGE
+    if path:
+        _save(board, path, format, shape)
+    elif format == "table":
+        layout = {name: shape[name] for name in shape.keys() - {"images", "data"}}
+        key = legend(board, overview_only=shape.get("overview_only", False))
+        print_tables(leaderboard_tables(board, **layout), key, console or Console(highlight=False))
+    else:
+        sys.stdout.write(render(board, format, **shape))
+    if path and open_page and not webbrowser.open(path.absolute().as_uri()):
+        Problem("no browser", "No browser was found.", "Open the file yourself.").report()
+    return path if format == "html" else None
+
+
+def _save(board: Leaderboard, path: Path, format: str, shape: Mapping[str, Any]) -> None:
+    if is_workbook(path) and format != "csv":
+        raise HarnessError(f"{path} would be a workbook, and not {format}. Leave out --format.")
+    refuse_other_spreadsheets(path)
+    kind = OutputKind("a leaderboard", _is_leaderboard)
+    check_output(path, kind)  # before the work is done
+    if is_workbook(path):
+        content = _TABLE.workbook(_flat_rows(board.records()))
+    else:
+        content = render(board, format, **shape).encode(errors="backslashreplace")
+    with output_file(path, kind) as file:
+        file.write(content)
+
+
+def _check_options(format: str, shape: Mapping[str, Any]) -> None:
     if format not in _OPTIONS:
         raise HarnessError(
             f"There is no format {format!r}. The formats are: {', '.join(_OPTIONS)}."
         )
-    asked = {"--overview": overview_only, "--images": images, "--column": columns}
-    for option, given in asked.items():
-        if given and option not in _OPTIONS[format]:
+    arguments = {"--overview": "overview_only", "--images": "images", "--column": "columns"}
+    for option, argument in arguments.items():
+        if shape.get(argument) and option not in _OPTIONS[format]:
             fitting = " or ".join(name for name, options in _OPTIONS.items() if option in options)
             raise HarnessError(f"{option} does not apply to {format}. Use --format {fitting}.")
 
 
-FIELDS = (
-    *("dataset", "copy", "protocol", "board", "rank", "method", "changed", "seed", "status"),
-    *("metric", "score", "deviation", "ci_low", "ci_high", "tied_with_best"),
-    *(name + suffix for name in METRIC_NAMES for suffix in ("", "_deviation")),
-    *("published_score", "published_deviation", "published_source"),
-    *("published_match", "published_caveats", "published_difference"),
-    *("settings_tried", "seconds", "peak_bytes"),
-    *("marks", "outdated", "overrides_descriptors", "reference"),
-    *("n_images", "n_specimens", "n_classes", "n_folds", "n_folds_done", "id", "params"),
-    *("label", "seeds", "seed_sd", "ids"),
-)
-TABLE = TableKind("leaderboard", FIELDS)
-
-
-def spreadsheet(records: Iterable[dict[str, Any]]) -> str:
-    """The CSV of `Leaderboard.records`."""
-    return TABLE.csv(flat_rows(records))
-
-
-def flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
-    """A value for each of `FIELDS`, from each of `Leaderboard.records`."""
+def _flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
+    """A value for each of `_FIELDS`, from each of `Leaderboard.records`."""
     for record in records:
         flat = {
             **record,
@@ -128,49 +201,11 @@ def flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
             "changed": pairs({name: record["params"][name] for name in record["changed"]}),
             "params": json.dumps(record["params"]),
         }
-        values = (flat.get(name) for name in FIELDS)
+        values = (flat.get(name) for name in _FIELDS)
         yield [", ".join(map(str, value)) if isinstance(value, list) else value for value in values]
-
-
-_FIRST_TABLE = (
-    r"(Overview\s(?s:.*)Scores are percent\. Each cell"
-    r"|Published figures only\s"
-    r"|.+ \((full|subset|synthetic)\): \d+ images, \d+ specimens, )"
-)
-_STARTS = {
-    "table or md": rf"(### )?{_FIRST_TABLE}|\s*\Z",
-    "latex": r"% Needs \\usepackage\{booktabs\}\.",
-    "json": r'\[\]\s*\Z|\[\s+\{\s+"id": ".+",(?s:.*)"tied_with_best":',
-    "overview as json": r'null\s*\Z|\{\s+"boards": (?s:.*)"mean_ranks":',
-    "bibtex": re.escape(BIBTEX_HEADING),
-    "html": r"<!doctype html>(?s:.*)default-src 'none'; img-src data:.*\s+<title>Leaderboard",
-}
 
 
 def _is_leaderboard(file: IO[bytes]) -> bool:
     start = file.read(1 << 16).decode(errors="replace")
     file.seek(0)
-    return any(re.match(pattern, start) for pattern in _STARTS.values()) or TABLE.recognises(file)
-
-
-_LEADERBOARD = OutputKind("a leaderboard", _is_leaderboard)
-
-
-def check_file(path: Path, format: str) -> None:
-    """Refuse, before the work is done, a file that could not be written."""
-    if is_workbook(path) and format != "csv":
-        raise HarnessError(f"{path} would be a workbook, and not {format}. Leave out --format.")
-    refuse_other_spreadsheets(path)
-    check_output(path, _LEADERBOARD)
-
-
-def save_text(text: str, path: Path) -> None:
-    """Write what `render` gave."""
-    with output_file(path, _LEADERBOARD) as file:
-        file.write(text.encode(errors="backslashreplace"))
-
-
-def save_workbook(board: Leaderboard, path: Path) -> None:
-    """Write the columns of the CSV format as an xlsx file."""
-    with output_file(path, _LEADERBOARD) as file:
-        file.write(TABLE.workbook(flat_rows(board.records())))
+    return any(re.match(pattern, start) for pattern in _STARTS.values()) or _TABLE.recognises(file)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness.methods.extraction import Extraction
-from harness.methods.parameters import parameters_of, tuned_values
+from harness.methods.parameters import tuned_values
 from harness.methods.registry import Registry
 from harness.store.records import Run
 from harness.text import printable
@@ -28,6 +28,8 @@ _ESCAPES = str.maketrans(
 _EMPHASIS = {"tied": r"\textbf", "faint": r"\textit"}
 _PARAGRAPHS = {"Figures": 0.36, "Source": 0.24, "Notes": 0.14}
 """The share of the line that a column of running text gets."""
+_DESCRIPTOR_SETTINGS = set(Extraction().params)
+BIBTEX_HEADING = "% The sources of the methods and datasets on a leaderboard."
 
 
 def latex(tables: Sequence[Table], legend: str) -> str:
@@ -87,9 +89,6 @@ def _escaped(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", printable(text).translate(_ESCAPES))
 
 
-BIBTEX_HEADING = "% The sources of the methods and datasets on a leaderboard."
-
-
 def bibliography(runs: Sequence[Run], registry: Registry) -> str:
     """What has a citation but no entry in the plugins' conventions gets a @misc with that text."""
     references, entries = registry.conventions.references, list[str]()
@@ -114,6 +113,6 @@ def _names_in(run: Run) -> Iterator[str]:
         return
     yield spec.method
     for name, value in spec.params.items():
-        if name in spec.changed or name.split(".")[-1] not in parameters_of(Extraction):
+        if name in spec.changed or name.split(".")[-1] not in _DESCRIPTOR_SETTINGS:
             values = tuned_values(value) or (value if isinstance(value, list) else [value])
             yield from (each for each in values if isinstance(each, str))

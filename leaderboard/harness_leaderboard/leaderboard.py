@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.data.finding import own_name
-from harness.errors import HarnessError, one_for_each
+from harness.errors import HarnessError
 from harness.methods.registry import Registry
 from harness.store.records import Run
 from harness.text import plain_name, some, suggestion
@@ -25,13 +26,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """`published_only` has the papers' figures that no run on a full copy stands beside."""
+    """The rankings that were asked for, and what is shown beside them.
+
+    Attributes:
+        published_only: the papers' figures that no run on a full copy stands beside.
+        dataset: its name, if just one was asked for.
+        scope: where runs were looked for, in words.
+        folders: the datasets that were given as paths. The page looks for pictures in them.
+    """
 
     rankings: list[Ranking]
     published_only: list[PaperTable]
     results: Results
     registry: Registry
     dataset: str | None = None
+    scope: str = ""
+    folders: Sequence[Path] = ()
 
     @property
     def rows(self) -> list[Row]:
@@ -103,11 +113,15 @@ def load_leaderboard(
     datasets: list[str | None] = [_dataset_name(name, results, registry, own=own) for name in given]
     datasets = datasets or [None]
     protocols = [protocol] if isinstance(protocol, str) else list(protocol or ())
-    protocols *= len(datasets) if len(protocols) == 1 else 1
+    if len(protocols) not in (0, 1, len(datasets)):
+        raise HarnessError(
+            f"There are {len(datasets)} of --dataset and {len(protocols)} of --protocol. Give "
+            "--protocol once for each dataset, in the same order, or once for all."
+        )
     runs, scopes = dict[str, Run](), []
-    for name, wanted in zip(datasets, one_for_each(datasets, protocols, "--protocol"), strict=True):
+    for name, asked in zip(datasets, cycle(protocols or [""]), strict=False):
         found = _runs_on(name, results, own=own, reference=reference)
-        wanted = wanted and _protocol_name(wanted, name, found, registry)
+        wanted = _protocol_name(asked, name, found, registry) if asked else None
         scopes.append((name, wanted))
         runs |= {
             run.id: run
@@ -123,15 +137,23 @@ def load_leaderboard(
     ranked.sort(
         key=lambda r: (place.get(r.board.dataset, 0), r.board.dataset, r.board.copy, r.protocols)
     )
-    only_dataset = datasets[0] if len(datasets) == 1 else None
-    if rows:
-        return Leaderboard(_only(ranked, rows), [], results, registry, only_dataset)
     published_only = [
         table
         for table in Papers(registry).unmeasured(row.run for r in ranked for row in r.rows)
         if any(d in (None, table.dataset) and p in (None, table.protocol) for d, p in scopes)
     ]
-    return Leaderboard(ranked, published_only, results, registry, only_dataset)
+    limits = {"on": list(filter(None, datasets)), "under": protocols}
+    scope = [f"{word} {', '.join(items)}" for word, items in limits.items() if items]
+    scope.append(f"in {results.store.path}" if own else "among the reference runs")
+    return Leaderboard(
+        _only(ranked, rows) if rows else ranked,
+        [] if rows else published_only,
+        results,
+        registry,
+        dataset=datasets[0] if len(datasets) == 1 else None,
+        scope=" ".join(scope),
+        folders=[Path(name) for name in given if Path(name).exists()],
+    )
 
 
 def _runs_on(dataset: str | None, results: Results, *, own: bool, reference: bool) -> list[Run]:

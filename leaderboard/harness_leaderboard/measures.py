@@ -2,27 +2,32 @@
 
 import warnings
 from statistics import fmean
-from typing import Any, NamedTuple
-
+from typing import Any
+from typing import NamedTuple
 import numpy as np
-
 from harness.arrays import Ints
 from harness.errors import HarnessWarning
-from harness.stats.metrics import (
-    METRICS,
-    are_probabilities,
-    calibration_error,
-    confidences,
-    confusion,
-    macro_f1,
-    reliability_bins,
-    top_k_accuracy,
-)
+from harness.stats.metrics import METRICS
+from harness.stats.metrics import are_probabilities
+from harness.stats.metrics import calibration_error
+from harness.stats.metrics import confidences
+from harness.stats.metrics import confusion
+from harness.stats.metrics import macro_f1
+from harness.stats.metrics import reliability_bins
+from harness.stats.metrics import top_k_accuracy
 from harness.stats.specimens import specimen_accuracy
-from harness.store.records import Board, ClassScores, Run
+from harness.store.records import Board
+from harness.store.records import ClassScores
+from harness.store.records import Run
 from harness.store.results import DamagedScoresError
-from harness_leaderboard.ranking import Row, mean
+from harness_leaderboard.ranking import Row
+from harness_leaderboard.ranking import mean
 from harness_leaderboard.results import Results
+from harness.errors import Problem
+from harness.stats.reliability import are_probabilities
+from harness.stats.reliability import calibration_error
+from harness.stats.reliability import confidences
+from harness.stats.reliability import reliability_bins
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -49,7 +54,7 @@ def fold_metrics(run: Run, results: Results) -> dict[str, list[float]]:
         values[name] = [measure(board.truth(fold.fold), fold.predicted) for fold in run.folds]
     for fold, scores in zip(run.folds, _intact_scores(run, results), strict=False):
         labels = board.truth(fold.fold), fold.predicted
-        specimens = board.specimens[board.folds[fold.fold]["test"]]
+        specimens = board.tested_specimens(fold.fold)
         values["top5_accuracy"].append(top_k_accuracy(*labels, scores.values, scores.classes, 5))
         values["specimen_accuracy"].append(
             specimen_accuracy(*labels, scores.values, scores.classes, specimens)
@@ -91,7 +96,7 @@ def calibration(run: Run, results: Results) -> dict[str, Any] | None:
         if is_fitted:
             columns = np.full(len(board.classes), -1)
             columns[scores.classes] = np.arange(len(scores.classes))
-            specimens = board.specimens[board.folds[fold.fold]["test"]]
+            specimens = board.tested_specimens(fold.fold)
             truth = columns[board.truth(fold.fold)]
             confidence.append(confidences(scores.values, truth, specimens))
         else:
@@ -148,7 +153,7 @@ def _intact_scores(run: Run, results: Results) -> list[ClassScores]:
         return results.scores(run)
     except DamagedScoresError as error:
         message = f"{error} Until then it has no top-5, specimen accuracy or calibration."
-        warnings.warn(message, HarnessWarning, stacklevel=2)
+        Problem("damaged results", message).report()
         return []
 
 

@@ -10,12 +10,18 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Floats
-from harness.stats import across_datasets as statistics
+from harness.stats.across_datasets import (
+    LEAST_DATASETS,
+    critical_difference,
+    friedman_p_value,
+    ranks,
+)
 from harness.stats.uncertainty import LEVEL
 from harness.store.records import BACKGROUND_ONLY
 from harness_leaderboard.labels import settings
 from harness_leaderboard.ranking import Ranking
 from harness_leaderboard.rows import Row
+from harness_leaderboard.ranking import Ranking, Row
 
 
 def overview(ranked: Sequence[Ranking]) -> dict[str, list[Row | None]]:
@@ -52,7 +58,7 @@ def is_variant(row: Row) -> bool:
 def overview_notes(row: Row, ranking: Ranking) -> list[str]:
     """What a reader of the score alone would miss."""
     marks = [mark for mark in row.run.spec.marks if mark != "tuned"]
-    own = [text for text in settings(row.runs) if text not in row.swapped]
+    own = [text for text in row.changes if text not in row.swapped]
     holding = {
         row.run.spec.protocol: len(ranking.protocols) > 1,
         " ".join(own): is_variant(row),
@@ -94,11 +100,11 @@ class AcrossDatasets:
 
     @property
     def has_enough_datasets(self) -> bool:
-        return len(self.boards) >= statistics.LEAST_DATASETS
+        return len(self.boards) >= LEAST_DATASETS
 
     @cached_property
     def p_value(self) -> float:
-        return statistics.friedman_p_value(self.ranks)
+        return friedman_p_value(self.ranks)
 
     @property
     def is_significant(self) -> bool:
@@ -106,7 +112,7 @@ class AcrossDatasets:
 
     @cached_property
     def critical_difference(self) -> float:
-        return statistics.critical_difference(len(self.boards), len(self.methods))
+        return critical_difference(len(self.boards), len(self.methods))
 
     @property
     def meaning(self) -> str:
@@ -118,7 +124,7 @@ class AcrossDatasets:
         if not self.has_enough_datasets:
             return (
                 f"{len(self.boards)} datasets are too few to conclude anything about datasets in "
-                f"general: that takes at least {statistics.LEAST_DATASETS}."
+                f"general: that takes at least {LEAST_DATASETS}."
             )
         if not self.is_significant:
             return f"Friedman's test cannot tell the methods apart (p = {self.p_value:.2g})."
@@ -144,10 +150,10 @@ def across_datasets(ranked: Sequence[Ranking]) -> AcrossDatasets | None:
     scores = {
         method: [row.score for row in rows if row]
         for method, rows in overview(boards).items()
-        if all(row and row.rank and BACKGROUND_ONLY not in row.run.spec.marks for row in rows)
+        if all(row and row.rank and not row.is_control for row in rows)
     }
     if len(boards) < 2 or len(scores) < 2:
         return None
     return AcrossDatasets(
-        overview_columns(boards), list(scores), statistics.ranks(np.array([*scores.values()]).T)
+        overview_columns(boards), list(scores), ranks(np.array([*scores.values()]).T)
     )

@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from harness.data.board_images import images_root
-from harness.data.decoding import read_image
-from harness.errors import FileError, HarnessError, HarnessWarning
+from harness.data.imaging.reading import read_image
+from harness.errors import HarnessError, Problem
 from harness.methods.parameters import format_value
 from harness.output import fill_page
 from harness.text import printable
@@ -28,7 +26,6 @@ from harness_leaderboard.details import (
     repeat_command,
     stage_columns,
 )
-from harness_leaderboard.labels import settings
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import (
     METRIC_NAMES,
@@ -44,21 +41,25 @@ from harness_leaderboard.ranking import Ranking, Row
 from harness_leaderboard.results import Results
 from harness_leaderboard.tables import REFERENCE_TIMES, Column
 
-_ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("drawings", "page")
-_STYLES = ("page",)
+_TEMPLATE = Path(__file__).with_name("assets") / "page.html"
+_THUMBNAIL_SIDE = 400
+_THUMBNAILS_PER_PAIR = 4
+_ROWS_WITH_THUMBNAILS = 25
+"""Only so many of a board's first rows get pictures, which bounds the page's size."""
+_Metrics = Mapping[str, float | None]
 
 
 def page(board: Leaderboard, *, images: bool = False, data: Sequence[Path] = ()) -> str:
-    thumbnails = mistake_thumbnails(board, data) if images else {}
+    thumbnails = _mistake_thumbnails(board, data) if images else {}
     measured = {row.run.id: row_metrics(row, board.results) for row in board.rows}
     pieces = fill_page(
-        *(_ASSETS / "page.html", _SCRIPTS, _STYLES),
+        _TEMPLATE,
+        scripts=("drawings", "page"),
+        styles=("page",),
         board=board,
         measured=measured,
-        payload=[board_payload(r, measured, thumbnails, board.results) for r in board.rankings],
+        payload=[_board_payload(r, measured, thumbnails, board.results) for r in board.rankings],
         anchor=_anchor,
-        settings=settings,
         cells=cells,
         overview=overview,
         tables=tables,
@@ -77,7 +78,7 @@ def _anchor(ranking: Ranking) -> str:
 
 @dataclass(frozen=True)
 class Axis:
-    """In percent."""
+    """The range of scores that a board's drawings span, in percent."""
 
     ticks: list[int]
 
@@ -106,81 +107,71 @@ def score_axis(ranking: Ranking) -> Axis:
     return Axis([step * n for n in range(first, max(math.ceil(high / step), first + 1) + 1)])
 
 
-_SIDE = 400
-_PER_PAIR = 4
-_ROWS = 25
-"""Only so many of a board's first rows get pictures, which bounds the page's size."""
-
-
 @dataclass(frozen=True)
-class Thumbnails:
+class _Thumbnails:
     """`examples` has image numbers, by run id and pair; `sources` has each image's data URI."""
 
     examples: dict[tuple[str, Confused], list[int]] = field(default_factory=dict)
     sources: dict[int, str] = field(default_factory=dict)
 
 
-def mistake_thumbnails(board: Leaderboard, data: Sequence[Path]) -> dict[str, Thumbnails]:
+def _mistake_thumbnails(board: Leaderboard, data: Sequence[Path]) -> dict[str, _Thumbnails]:
     """By board id. A board whose images are not at hand gets a warning instead."""
     for path in data:
         if not path.expanduser().exists():
             raise HarnessError(f"{path} does not exist. Give --data a dataset's folder.")
-    found: dict[str, Thumbnails] = {}
+    found: dict[str, _Thumbnails] = {}
     for ranking in board.rankings:
-        if root := images_root(ranking.board, data, board.registry):
-            _add(found.setdefault(ranking.board.id, Thumbnails()), ranking, root)
+        if root := ranking.board.images_root(data, board.registry):
+            _add_thumbnails(found.setdefault(ranking.board.id, _Thumbnails()), ranking, root)
         else:
-            _warn(
-                f"The images of {ranking.board.dataset} ({ranking.board.copy}) were not found, so "
-                "it has no thumbnails. Give --data the folder that has "
-                f"{ranking.board.paths[0]} and the others."
-            )
+            on = ranking.board
+            Problem(
+                "thumbnails",
+                f"The images of {on.dataset} ({on.copy}) were not found, so it has no thumbnails.",
+                f"Give --data the folder that has {on.paths[0]} and the others.",
+            ).report()
     return found
 
 
-def _add(thumbnails: Thumbnails, ranking: Ranking, root: Path) -> None:
+def _add_thumbnails(thumbnails: _Thumbnails, ranking: Ranking, root: Path) -> None:
     board, unreadable = ranking.board, {}
-    for row in ranking.rows[:_ROWS]:
+    for row in ranking.rows[:_ROWS_WITH_THUMBNAILS]:
         images, predicted = tests_of(row.run)
         for pair in most_confused(confusion_matrix(row.run)):
             wrong = np.unique(
                 images[(board.labels[images] == pair.truth) & (predicted == pair.predicted)]
             )
             one_view_each = wrong[np.unique(board.specimens[wrong], return_index=True)[1]]
-            chosen = one_view_each[:_PER_PAIR].tolist()
+            chosen = one_view_each[:_THUMBNAILS_PER_PAIR].tolist()
             for number in chosen:
                 if number not in thumbnails.sources and number not in unreadable:
                     try:
                         thumbnails.sources[number] = _data_uri(root / board.paths[number])
-                    except FileError as error:
+                    except HarnessError as error:
                         unreadable[number] = error
             thumbnails.examples[row.run.id, pair] = [n for n in chosen if n not in unreadable]
     if unreadable:
-        _warn(f"Thumbnails left out: {len(unreadable)}. {next(iter(unreadable.values()))}")
+        first = next(iter(unreadable.values()))
+        Problem("thumbnails", f"Thumbnails left out: {len(unreadable)}. {first}").report()
 
 
 def _data_uri(path: Path) -> str:
     file = io.BytesIO()
-    picture = Image.fromarray(read_image(path, max_side=_SIDE))
+    picture = Image.fromarray(read_image(path, max_side=_THUMBNAIL_SIDE))
     picture.save(file, "JPEG", quality=65, optimize=True)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, HarnessWarning, stacklevel=3)
-
-
-Metrics = Mapping[str, float | None]
-
-
-def board_payload(
+def _board_payload(
     ranking: Ranking,
-    measured: Mapping[str, Metrics],
-    thumbnails: Mapping[str, Thumbnails],
+    measured: Mapping[str, _Metrics],
+    thumbnails: Mapping[str, _Thumbnails],
     results: Results,
 ) -> dict[str, Any]:
+    """What the page's script draws from, as JSON: the plot's points and each run's details."""
     board = ranking.board
-    pictures = thumbnails.get(board.id, Thumbnails())
+    pictures = thumbnails.get(board.id, _Thumbnails())
     return {
         "title": cells.title(board),
         "metric": METRIC_NAMES[ranking.metric],
@@ -190,11 +181,15 @@ def board_payload(
             number: {"path": printable(board.paths[number]), "source": source}
             for number, source in pictures.sources.items()
         },
-        "runs": [_run(row, measured[row.run.id], pictures, results) for row in ranking.rows],
+        "runs": [
+            _run_payload(row, measured[row.run.id], pictures, results) for row in ranking.rows
+        ],
     }
 
 
-def _run(row: Row, measured: Metrics, pictures: Thumbnails, results: Results) -> dict[str, Any]:
+def _run_payload(
+    row: Row, measured: _Metrics, pictures: _Thumbnails, results: Results
+) -> dict[str, Any]:
     run, spec = row.run, row.run.spec
     matrix = confusion_matrix(run)
     interval = cells.interval(row.ci_low, row.ci_high)

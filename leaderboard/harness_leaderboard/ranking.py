@@ -35,7 +35,9 @@ from harness.store.records import RunSpec
 from harness_leaderboard.labels import settings
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.published import swapped_stages
+from harness.store.records import tally
 
+UNLISTED_MARKS = {"split by image", "study"}
 _LEAST_ID = 4
 
 
@@ -74,8 +76,12 @@ class Row:
         return [run.spec.seed for run in self.runs]
 
     @property
+    def changes(self) -> list[str]:
+        return self.run.changes(*self.repeats)
+
+    @property
     def what_ran(self) -> str:
-        return " ".join([self.run.spec.method, *settings(self.runs)])
+        return " ".join([self.run.spec.method, *self.changes])
 
     @property
     def label(self) -> str:
@@ -108,6 +114,11 @@ class Row:
     @property
     def peak_bytes(self) -> int | None:
         return self.run.peak_bytes and max(run.peak_bytes or 0 for run in self.runs)
+
+    @property
+    def is_control(self) -> bool:
+        """Whether it sees nothing of the subject, and so is no rival of the others."""
+        return "background only" in self.run.spec.marks
 
     def is_called(self, given: str) -> bool:
         """By its name, by its method with its settings, or by the start of an id."""
@@ -147,9 +158,6 @@ def by_setting(runs: Iterable[Run]) -> list[list[Run]]:
 def mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
-
-
-UNLISTED_MARKS = {"split by image", "study"}
 
 
 @dataclass(frozen=True)
@@ -224,7 +232,7 @@ def ranked_rows(rows: Sequence[Row]) -> list[Row]:
     complete = [row for row in rows if row.run.status == "complete"]
     if not complete:
         return rows
-    counted = tally_seeds([row.runs for row in complete])
+    counted = tally([row.runs for row in complete])
     ties = tied_with_best(counted.earned, counted.spreads)
     rank_of: dict[float, int] = {}
     ranked: list[Row] = []
@@ -273,7 +281,7 @@ def outdated_ids(
     return {
         run.id
         for run in own
-        if run.spec.method_version != current(run.spec) or MISREAD in run.spec.marks
+        if run.spec.method_version != current(run.spec) or "misread images" in run.spec.marks
     }
 
 

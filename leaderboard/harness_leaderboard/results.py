@@ -1,14 +1,13 @@
 """Where runs come from: the user's database, and the reference runs that ship with the package."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.store.packing import unpack_scores
 from harness.store.records import ClassScores, Run
 from harness.store.results import Store
-from harness.store.transfer import read_export
+from harness.store.transfer import ExportedRun, read_export
 from harness.text import plain_name
 
 
@@ -44,7 +43,7 @@ class Results:
         self.store = Store(db)
         self._files = None if reference is None else [Path(file) for file in reference]
         # These are told apart by object, because a user's rerun has the same run id.
-        self._blobs: dict[int, list[bytes]] = {}
+        self._exported: dict[int, ExportedRun] = {}
 
     def reference_runs(self, dataset: str | None = None) -> list[Run]:
         return [
@@ -62,7 +61,7 @@ class Results:
         return list(runs.values())
 
     def is_reference(self, run: Run) -> bool:
-        return id(run) in self._blobs
+        return id(run) in self._exported
 
     def find(self, id_start: str, *, reference: bool = False) -> Run:
         """The one run whose id starts so: the user's if there is one, unless `reference`."""
@@ -73,7 +72,7 @@ class Results:
     def scores(self, run: Run) -> list[ClassScores]:
         """For each of `run.folds`."""
         if self.is_reference(run):
-            return [unpack_scores(blob) for blob in self._blobs[id(run)]]
+            return self._exported[id(run)].scores()
         stored = self.store.fold_scores(run.id) if self.store.path.exists() else {}
         if any(fold.fold not in stored for fold in run.folds):
             raise HarnessError(
@@ -87,7 +86,16 @@ class Results:
 
     @cached_property
     def _reference(self) -> dict[str, Run]:
-        files = reference_files() if self._files is None else self._files
-        entries = {run.id: (run, blobs) for file in files for run, blobs in read_export(file)}
-        self._blobs = {id(run): blobs for run, blobs in entries.values()}
-        return {run_id: run for run_id, (run, _) in entries.items()}
+        entries = _shipped() if self._files is None else _read(self._files)
+        self._exported = {id(each.run): each for each in entries}
+        return {each.run.id: each.run for each in entries}
+
+
+@cache
+def _shipped() -> list[ExportedRun]:
+    """Read once in a process, since checking every score takes over a second."""
+    return _read(reference_files())
+
+
+def _read(files: list[Path]) -> list[ExportedRun]:
+    return [each for file in files for each in read_export(file)]

@@ -1,6 +1,6 @@
 """Tables on a terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.cells import cell_len
@@ -17,18 +17,10 @@ from harness_leaderboard.published import Papers
 from harness_leaderboard.ranking import Row, by_setting
 from harness_leaderboard.tables import Column, Table, filled, published_column, text_column
 
-_WRAPPED = (
-    *("Method", "Notes", "Chosen", "Description", "Takes", "Provides", "Protocols"),
-    *("Figures", "Source", "Class", "Taken for", "Run"),
-)
+_WRAPPED = ("Method", "Notes", "Chosen", "Figures", "Source", "Class", "Taken for", "Run")
 _KEYS = ("Method", "Dataset", "Stage", "Fold")
 _WRAP_AT = 24
 _STYLES = {"plain": "", "tied": "bold", "faint": "dim", "warning": "yellow", "failed": "bold red"}
-
-
-def plain_table(columns: Mapping[str, Sequence[str]]) -> RichTable:
-    """Cells are text, never markup. Long ones wrap; figures are never cut."""
-    return _rich_table([text_column(heading, texts) for heading, texts in columns.items()])
 
 
 def say(console: Console, text: str, style: str = "") -> None:
@@ -54,7 +46,13 @@ def print_tables(tables: Sequence[Table], legend: str, console: Console) -> None
 
 
 def print_runs(runs: Sequence[Run], console: Console, registry: Registry) -> None:
-    """The runs of one command, which share a board and a protocol."""
+    """Print the table with which `harness run` ends.
+
+    Args:
+        runs: runs that share a board and a protocol.
+        console: a Rich console.
+        registry: the plugins, which tell the published figures.
+    """
     papers, rows = Papers(registry), [Row(r, False, repeats=more) for r, *more in by_setting(runs)]
     against = [papers.counterpart(*row.runs) if row.run.spec.published else None for row in rows]
     stored = (["already stored"] if all(run.cached for run in row.runs) else [] for row in rows)

@@ -4,8 +4,7 @@ import io
 import openpyxl
 import pytest
 
-from harness_leaderboard import load_leaderboard, render
-from harness_leaderboard.formats import save_text
+from harness_leaderboard import load_leaderboard, render, write_leaderboard
 
 
 @pytest.mark.parametrize("boards", [0, 1, 2])
@@ -13,8 +12,8 @@ def test_a_leaderboard_replaces_one_in_any_format(make_run, make_board, add, tmp
     add(*[make_run("m", board=make_board(name, name)) for name in ("*bugs*", "more")[:boards]])
     board = load_leaderboard()
     for format in ("table", "md", "latex", "json", "csv", "html", "table"):
-        save_text(text := render(board, format), tmp_path / "board")
-        assert (tmp_path / "board").read_text("utf-8") == text
+        write_leaderboard(board, tmp_path / "board", format)
+        assert (tmp_path / "board").read_text("utf-8") == render(board, format)
 
 
 @pytest.mark.parametrize(

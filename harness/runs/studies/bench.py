@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.data.loading import Benchmark
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Row = dict[str, Any]
+Finding = dict[str, Any]
+"""A row of one of a study's tables."""
 DICTIONARY_SIZES = [100, 300, 1000, 3000, 10_000]
 
 
@@ -29,7 +31,7 @@ DICTIONARY_SIZES = [100, 300, 1000, 3000, 10_000]
 class Findings:
     """Named tables, what a reader must know of them, and how to draw them."""
 
-    tables: dict[str, list[Row]]
+    tables: dict[str, list[Finding]]
     draw: Callable[["Figure"], None]
     notes: list[str] = field(default_factory=list)
 
@@ -47,6 +49,7 @@ class Bench:
     observer: Observer
     seed: int = 0
     sizes: Sequence[int] = ()
+    taxonomy: Path | str | None = None
     runs: list[Run] = field(default_factory=list)
 
     def plan(self, on: Benchmark | None = None, **sweeps: list[Any]) -> Plan:
@@ -98,7 +101,7 @@ def scored(run: Run) -> Mapping[str, Any]:
     return {"score": score, "deviation": deviation, "run": run.id}
 
 
-def curves(axes: "Axes", rows: list[Row], x: str, by: str, label: str = "") -> None:
+def curves(axes: "Axes", rows: list[Finding], x: str, by: str, label: str = "") -> None:
     """The score against `x`, on a log scale, with the deviation over folds."""
     for place, name, own in _series(rows, by):
         style = series_style(place)
@@ -110,7 +113,7 @@ def curves(axes: "Axes", rows: list[Row], x: str, by: str, label: str = "") -> N
     _finish(axes, label or x)
 
 
-def dots(axes: "Axes", rows: list[Row], x: str, by: str) -> None:
+def dots(axes: "Axes", rows: list[Finding], x: str, by: str) -> None:
     """The score for each value of `x`, side by side."""
     names, series = list(dict.fromkeys(row[x] for row in rows)), list(_series(rows, by))
     for place, name, own in series:
@@ -128,12 +131,12 @@ def dots(axes: "Axes", rows: list[Row], x: str, by: str) -> None:
     _finish(axes, x)
 
 
-def _series(rows: list[Row], by: str) -> Iterator[tuple[int, str, list[Row]]]:
+def _series(rows: list[Finding], by: str) -> Iterator[tuple[int, str, list[Finding]]]:
     for place, name in enumerate(dict.fromkeys(row[by] for row in rows)):
         yield place, name, [row for row in rows if row[by] == name and row["score"] is not None]
 
 
-def _percent(rows: list[Row]) -> tuple[list[float], list[float]]:
+def _percent(rows: list[Finding]) -> tuple[list[float], list[float]]:
     return [100 * row["score"] for row in rows], [100 * (row["deviation"] or 0) for row in rows]
 
 

@@ -38,6 +38,7 @@ from harness.runs.studies.bench import dots
 from harness.runs.studies.bench import scored
 from harness.stats.paired import difference_interval
 from harness.store.records import tally
+from harness.runs.studies.bench import Finding
 
 
 class _Alteration(NamedTuple):
@@ -78,7 +79,7 @@ def robustness_study(bench: Bench) -> Findings:
     if not all(benchmark.samples.long_sides):
         raise HarnessError(f"{benchmark.dataset} has descriptors and no images to alter.")
     clean = bench.run()
-    rows: list[Row] = [_row(bench, "clean", run, {}) for run in clean]
+    rows: list[Finding] = [_row(bench, "clean", run, {}) for run in clean]
     for name in _ALTERATIONS:
         with tempfile.TemporaryDirectory(prefix=f"{name}-") as folder:
             altered, origins = _altered(benchmark, name, Path(folder), bench.resources.jobs)
@@ -95,7 +96,7 @@ def robustness_study(bench: Bench) -> Findings:
     return Findings(tables, lambda f: dots(f.subplots(), rows, "test images", "method"), notes)
 
 
-def _row(bench: Bench, name: str, run: Run, change: dict[str, float]) -> Row:
+def _row(bench: Bench, name: str, run: Run, change: dict[str, float]) -> Finding:
     unknown = dict.fromkeys(("difference", "ci_low", "ci_high"))
     return {"method": bench.label(run), "test images": name, **scored(run), **unknown, **change}
 

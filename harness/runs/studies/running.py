@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.loading import Benchmark, as_benchmark
-from harness.data.taxonomy import load_taxonomy
 from harness.errors import HarnessError
 from harness.methods.live import Methods, with_classes
 from harness.methods.registry import Plugins, as_registry
-from harness.output import save_figure
+from harness.output import check_figure_path, save_figure
 from harness.runs.evaluation import Observer
 from harness.runs.resources import Resources
 from harness.runs.settings import Settings, parse_settings
@@ -30,6 +29,7 @@ _STUDIES = {
     "leakage": leakage_study,
     "learning-curve": learning_curve_study,
     "robustness": robustness_study,
+    "taxonomy": taxonomy_study,
 }
 
 
@@ -67,7 +67,7 @@ class Study:
 
 
 def check_name(name: str) -> None:
-    if name not in (names := [*_STUDIES, "taxonomy"]):
+    if name not in (names := list(_STUDIES)):
         raise HarnessError(
             f"There is no study {name!r}.{suggestion(name, names)} They are: {', '.join(names)}."
         )
@@ -81,6 +81,7 @@ def study(
     settings: Settings = (),
     taxonomy: Path | str | None = None,
     sizes: Sequence[int] = (),
+    figure: Path | str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     timeout: float | None = None,
@@ -101,6 +102,7 @@ def study(
             values.
         taxonomy: a table of each class's higher taxa, for the study "taxonomy".
         sizes: the numbers of specimens in a learning curve.
+        figure: a PNG, PDF or SVG file to draw. Its name is checked before anything runs.
         loading: the options of `load_benchmark`.
 
     Returns:
@@ -111,6 +113,8 @@ def study(
         raise HarnessError("--sizes is for the study learning-curve, and takes numbers from 1.")
     if taxonomy and name != "taxonomy":
         raise HarnessError(f"The study {name} uses no taxonomy. Leave out --taxonomy.")
+    if figure:
+        check_figure_path(Path(figure))
     named, registry = with_classes(method, as_registry(plugins))
     resources = Resources(jobs, timeout, scheduler, device)
     dataset = as_benchmark(dataset, registry, jobs, **loading)
@@ -118,11 +122,10 @@ def study(
         dataset = replace(dataset, derived_options={"study": name})
     methods = named or registry.conventions.study_methods.get(name, ())
     parsed, observer = parse_settings(settings), observer or Observer()
-    bench = Bench(dataset, methods, parsed, registry, Store(db), resources, observer, seed, sizes)
-    if name == "taxonomy":
-        findings = taxonomy_study(
-            bench, load_taxonomy(dataset, Path(taxonomy) if taxonomy else None)
-        )
-    else:
-        findings = _STUDIES[name](bench)
-    return Study(name, dataset, findings, bench.runs)
+    bench = Bench(
+        dataset, methods, parsed, registry, Store(db), resources, observer, seed, sizes, taxonomy
+    )
+    done = Study(name, dataset, _STUDIES[name](bench), bench.runs)
+    if figure:
+        done.save_figure(figure)
+    return done

@@ -10,7 +10,7 @@ from harness.data.folds import held_out_in_turn
 from harness.data.loading import Benchmark
 from harness.errors import HarnessError
 from harness.methods.samples import Fold, Samples
-from harness.runs.studies.bench import Bench, Findings, Row, curves, dots, scored
+from harness.runs.studies.bench import Bench, Finding, Findings, curves, dots, scored
 from harness.stats.dealing import deal_specimens, shuffled
 from harness.stats.uncertainty import RESAMPLES
 from harness.store.records import Run, tally
@@ -40,7 +40,7 @@ def leakage_study(bench: Bench) -> Findings:
     everything = range(len(samples))
     fair = bench.run(benchmark.derived(everything, lambda _: held_out_in_turn(fold_of)))
     leaky = bench.run(benchmark.derived(everything, by_image, "split by image"))
-    rows, gains = list[Row](), list[Row]()
+    rows, gains = list[Finding](), list[Finding]()
     for pair in zip(fair, leaky, strict=True):
         method = bench.label(pair[0])
         for split, run in zip(("by specimen", "by image"), pair, strict=True):
@@ -82,7 +82,7 @@ def learning_curve_study(bench: Bench) -> Findings:
             f"The largest class has {largest} training specimens in a fold, which leaves nothing "
             "to vary. Give --sizes smaller numbers, or add specimens."
         )
-    rows: list[Row] = []
+    rows: list[Finding] = []
     for size in [*sizes, largest]:
         part = whole if size == largest else _limited(whole, places, size)
         images = round(fmean(len(fold.train) for fold in part.folds))

@@ -38,9 +38,7 @@ class PlannedStudy:
     def carry_out(self, **options: Any) -> Study:
         """`options` are those of `study` that say where it runs and where it is stored."""
         options |= {"settings": self.settings, "seed": self.seed, "plugins": self.registry}
-        done = study(self.name, self.methods, self.benchmark, **options)
-        done.save_figure(self.figure)
-        return done
+        return study(self.name, self.methods, self.benchmark, figure=self.figure, **options)
 
 
 def study_file(path: Path | str, *, plugins: Plugins = (), **options: Any) -> list[Study]:

@@ -14,7 +14,15 @@ from harness.methods.building import make_recipe
 from harness.methods.extraction import GRID, Extraction
 from harness.output import COLOURS
 from harness.parallel import core_count, thread_map
-from harness.runs.studies.bench import DICTIONARY_SIZES, Bench, Findings, Row, curves, dots, scored
+from harness.runs.studies.bench import (
+    DICTIONARY_SIZES,
+    Bench,
+    Finding,
+    Findings,
+    curves,
+    dots,
+    scored,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,7 +75,7 @@ def resolution_study(bench: Bench) -> Findings:
         }
         for run in bench.run(halvings=list(range(len(levels))))
     ]
-    distances: list[Row] = [
+    distances: list[Finding] = [
         {"resolution": side >> halvings, "median distance": distance}
         for halvings, distance in enumerate(_median_distances(bench, levels))
     ]

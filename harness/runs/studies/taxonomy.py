@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -12,10 +13,10 @@ from scipy.spatial.distance import squareform
 
 from harness.arrays import Floats, Ints
 from harness.data.folds import SpecimenFolds
-from harness.data.taxonomy import Taxonomy
+from harness.data.taxonomy import Taxonomy, load_taxonomy
 from harness.methods.samples import Samples
 from harness.output import COLOURS
-from harness.runs.studies.bench import DICTIONARY_SIZES, Bench, Findings, Row, curves, scored
+from harness.runs.studies.bench import DICTIONARY_SIZES, Bench, Finding, Findings, curves, scored
 from harness.stats.metrics import confusion
 from harness.store.records import Run
 from harness.text import some
@@ -27,7 +28,8 @@ _PAIRS = 2
 _FOLDS = 3
 
 
-def taxonomy_study(bench: Bench, taxonomy: Taxonomy) -> Findings:
+def taxonomy_study(bench: Bench) -> Findings:
+    taxonomy = load_taxonomy(bench.benchmark, Path(bench.taxonomy) if bench.taxonomy else None)
     samples, size = bench.benchmark.samples, bench.size_parameter()
     members = {
         name: np.unique(samples.specimens[samples.labels == label])
@@ -35,7 +37,7 @@ def taxonomy_study(bench: Bench, taxonomy: Taxonomy) -> Findings:
     }
     pairs = choose_pairs(taxonomy, {name: len(own) for name, own in members.items()})
     each = min((len(members[name]) for _, pair in pairs for name in pair), default=0)
-    rows: list[Row] = []
+    rows: list[Finding] = []
     for distance, pair in pairs:
         chosen = _images(samples, np.concatenate([members[name][:each] for name in pair]))
         on = bench.benchmark.derived(chosen, SpecimenFolds(_FOLDS))
@@ -84,7 +86,7 @@ def choose_pairs(
     return chosen
 
 
-def by_rank(run: Run, taxonomy: Taxonomy) -> list[Row]:
+def by_rank(run: Run, taxonomy: Taxonomy) -> list[Finding]:
     """How often the predicted class lies in the true class's taxon."""
     classes = run.board.classes
     groupings: dict[str, list[object]] = {"class": list(classes)}
@@ -116,7 +118,7 @@ def _images(samples: Samples, specimens: Ints) -> list[int]:
     return list(np.flatnonzero(np.isin(samples.specimens, specimens)).tolist())
 
 
-def _joins(merges: Floats | None, samples: Samples) -> list[Row]:
+def _joins(merges: Floats | None, samples: Samples) -> list[Finding]:
     groups, rows = [[name] for name in samples.classes], []
     for left, right, distance, _ in [] if merges is None else merges.tolist():
         sides = groups[int(left)], groups[int(right)]
@@ -126,7 +128,7 @@ def _joins(merges: Floats | None, samples: Samples) -> list[Row]:
 
 
 def _draw(
-    rows: list[Row],
+    rows: list[Finding],
     merges: Floats | None,
     classes: tuple[str, ...],
     taxonomy: Taxonomy,

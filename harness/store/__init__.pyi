@@ -1,0 +1,7 @@
+from .records import MARKS as MARKS
+from .records import Board as Board
+from .records import ClassScores as ClassScores
+from .records import tally as tally
+from .results import DamagedScoresError as DamagedScoresError
+from .transfer import ExportedRun as ExportedRun
+from .transfer import read_export as read_export
