@@ -41,6 +41,8 @@ from .methods.memory import Workload as Workload
 from .methods.memory import memory_budget as memory_budget
 from .methods.method import Method as Method
 from .methods.method import ScalingMethod as ScalingMethod
+from .methods.parameters import format_value as format_value
+from .methods.parameters import tuned_values as tuned_values
 from .methods.recipe import Members as Members
 from .methods.recipe import Recipe as Recipe
 from .methods.registry import Registry as Registry

@@ -162,7 +162,15 @@ def own_location(dataset: str | Path, registry: Registry) -> Path | None:
 
 
 def own_name(location: Path, registry: Registry) -> str:
-    """What the board calls a user's own photos. They never pass for a published dataset."""
+    """Name a user's own photos, so that they never pass for a published dataset.
+
+    Args:
+        location: their folder or manifest.
+        registry: the plugins, whose datasets' names are taken.
+
+    Returns:
+        What their board is called.
+    """
     named = location.parent if plain_name(location.stem) == "manifest" else location
     name = readable_name(named.name if named.is_dir() else named.stem)
     taken = any(plain_name(name) == plain_name(each.name) for each in registry.datasets)

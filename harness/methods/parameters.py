@@ -133,12 +133,26 @@ def _declared_parameters(cls: type) -> Mapping[str, Parameter]:
 
 
 def tuned_values(value: object) -> list[Any] | None:
-    """The candidates, if a run's parameter is `{"tune": [...]}`: chosen inside each fold."""
+    """Tell whether a run's parameter was chosen inside each fold.
+
+    Args:
+        value: the parameter as it is stored, which for a tuned one is `{"tune": [...]}`.
+
+    Returns:
+        The candidates, or None if it was not tuned.
+    """
     return list(value["tune"]) if isinstance(value, dict) and list(value) == ["tune"] else None
 
 
 def format_value(value: object) -> str:
-    """A JSON value as `--set` spells it."""
+    """Spell a parameter as `--set` does.
+
+    Args:
+        value: a JSON value.
+
+    Returns:
+        Text such as `[16,24]`, `none` or `0.5`.
+    """
     if options := tuned_values(value):
         return f"tuned({','.join(map(format_value, options))})"
     if isinstance(value, list | tuple):

@@ -14,8 +14,7 @@ from harness.arrays import Array, Floats, Ints
 from harness.locations import data_folder
 from harness.methods.parameters import format_value, tuned_values
 from harness.stats.metrics import METRICS, image_weights
-from harness.stats.seeds import SeedSpread
-from harness.stats.tally import Tally
+from harness.stats.uncertainty import SeedSpread, Tally
 
 if TYPE_CHECKING:
     from harness.methods.registry import Registry

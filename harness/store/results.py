@@ -1,54 +1,21 @@
 """Reading and writing runs: the `Store`, and the rows that hold its records."""
 
-import warnings
-from collections.abc import Iterable
-from collections.abc import Iterator
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, fields
 from pathlib import Path
-from sqlalchemy import ColumnElement
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-from harness import locations
-from harness.errors import HarnessError
-from harness.errors import HarnessWarning
-from harness.state.saving import StateError
-from harness.store.connection import Database
-from harness.store.packing import pack_scores
-from harness.store.packing import unpack_scores
-from harness.store.records import Board
-from harness.store.records import ClassScores
-from harness.store.records import FoldResult
-from harness.store.records import Run
-from harness.store.records import RunSpec
-from harness.store.rows import ensure_run
-from harness.store.rows import fold_row
-from harness.store.rows import intact_fold
-from harness.store.rows import read_board
-from harness.store.rows import read_run
-from harness.store.rows import replace_fold
-from harness.store.tables import BoardRow
-from harness.store.tables import FailureRow
-from harness.store.tables import FoldRow
-from harness.store.tables import RunRow
-from harness.text import plain_name
-from harness.text import some
-from dataclasses import asdict
-from dataclasses import fields
 from typing import Any
-from sqlalchemy import delete
-from harness.state.container import StateError
-from harness.store.database import BoardRow
-from harness.store.database import Database
-from harness.store.database import FailureRow
-from harness.store.database import FoldRow
-from harness.store.database import RunRow
-from harness.store.database import StageRow
-from harness.store.packing import is_intact
-from harness.store.packing import pack
-from harness.store.packing import unpack
-from harness.store.records import Phase
-from harness.errors import Problem
+
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.orm import Session
+
+from harness import locations
+from harness.errors import HarnessError, Problem
+from harness.state.saving import StateError
+from harness.store.database import BoardRow, Database, FailureRow, FoldRow, RunRow, StageRow
+from harness.store.packing import is_intact, pack, pack_scores, unpack, unpack_scores
+from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
+from harness.text import plain_name, some
 
 _BOARD_COLUMNS = ("id", "dataset", "copy")
 _PLAIN_FOLD_FIELDS = ("fold", "seconds", "peak_bytes", "choices", "provenance", "finished")

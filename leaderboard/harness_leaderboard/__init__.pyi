@@ -13,10 +13,10 @@ from .measures import confusion_matrix as confusion_matrix
 from .measures import metrics as metrics
 from .overview import AcrossDatasets as AcrossDatasets
 from .ranking import Ranking as Ranking
+from .ranking import Row as Row
 from .ranking import rankings as rankings
 from .results import Results as Results
 from .results import reference_runs as reference_runs
-from .rows import Row as Row
 from .tables import Table as Table
 from .tables import leaderboard_tables as leaderboard_tables
 from .terminal import print_runs as print_runs

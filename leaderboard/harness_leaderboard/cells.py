@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from harness.methods.dataset import Published
-from harness.methods.parameters import format_value
-from harness.store.records import Board, Run
+from harness import Published, Run, format_value
+from harness.store import Board
 from harness.text import format_bytes, format_seconds
 from harness_leaderboard.published import Counterpart
-from harness_leaderboard.ranking import Ranking
-from harness_leaderboard.rows import Row
+from harness_leaderboard.ranking import Ranking, Row
 
 
 def title(board: Board) -> str:

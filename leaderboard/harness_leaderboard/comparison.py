@@ -1,25 +1,18 @@
 """Two runs, set against each other specimen by specimen."""
 
-from dataclasses import asdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
+
 import numpy as np
-from harness.errors import HarnessError
-from harness.stats.uncertainty import LEVEL
-from harness.stats.uncertainty import difference_interval
-from harness.stats.uncertainty import p_value
-from harness.store.records import Run
-from harness.store.tallying import tally
-from harness_leaderboard import cells
-from harness.stats.paired import difference_interval
-from harness.stats.paired import p_value
-from harness.store.records import tally
 from rich.console import Console
+
+from harness import HarnessError, Run
+from harness.stats import LEVEL, difference_interval, p_value
+from harness.store import tally
+from harness_leaderboard import cells
 from harness_leaderboard.measures import METRIC_NAMES
-from harness_leaderboard.tables import filled
-from harness_leaderboard.tables import text_column
-from harness_leaderboard.terminal import print_columns
-from harness_leaderboard.terminal import say
+from harness_leaderboard.tables import filled, text_column
+from harness_leaderboard.terminal import print_columns, say
 
 _CLASSES_SHOWN = 10
 

@@ -7,10 +7,9 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from harness.methods.parameters import format_value, tuned_values
-from harness.methods.registry import Registry
-from harness.stats.uncertainty import intervals
-from harness.store.records import MARKS, Run, tally
+from harness import Registry, Run, format_value, tuned_values
+from harness.stats import intervals
+from harness.store import MARKS, tally
 from harness.text import format_seconds, printable
 from harness_leaderboard import cells
 from harness_leaderboard.measures import (

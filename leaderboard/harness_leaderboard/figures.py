@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from harness.errors import HarnessError
-from harness.methods.parameters import format_value, tuned_values
+from harness import HarnessError, Run, format_value, tuned_values
 from harness.output import COLOURS, save_figure, series_style
-from harness.store.records import Run
 from harness.text import printable, suggestion
 from harness_leaderboard import cells
 from harness_leaderboard.leaderboard import Leaderboard

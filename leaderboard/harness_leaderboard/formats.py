@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from rich.console import Console
 
-from harness.errors import HarnessError, Problem
+from harness import HarnessError, Problem
 from harness.output import OutputKind, check_output, output_file
 from harness.spreadsheets import TableKind, is_workbook, refuse_other_spreadsheets
 from harness_leaderboard.cells import pairs

@@ -3,10 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from harness.methods.extraction import Extraction
-from harness.methods.parameters import tuned_values
-from harness.methods.registry import Registry
-from harness.store.records import Run
+from harness import Extraction, Registry, Run, tuned_values
 from harness.text import printable
 from harness_leaderboard.tables import Cell, Column, Table
 

@@ -7,18 +7,14 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.data.finding import own_name
-from harness.errors import HarnessError
-from harness.methods.registry import Registry
-from harness.store.records import Run
+from harness import HarnessError, Registry, Run
+from harness.data import own_name
 from harness.text import plain_name, some, suggestion
 from harness_leaderboard.measures import row_metrics
 from harness_leaderboard.overview import AcrossDatasets, across_datasets
 from harness_leaderboard.published import Papers, PaperTable
-from harness_leaderboard.ranking import Ranking, rankings
 from harness_leaderboard.ranking import Ranking, Row, ranked_rows, rankings
 from harness_leaderboard.results import Results
-from harness_leaderboard.rows import Row
 
 if TYPE_CHECKING:
     from pandas import DataFrame

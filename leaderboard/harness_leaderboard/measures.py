@@ -1,33 +1,26 @@
 """One run's metrics and mistakes, derived from what is stored."""
 
-import warnings
 from statistics import fmean
-from typing import Any
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
 import numpy as np
+
+from harness import Problem, Run
 from harness.arrays import Ints
-from harness.errors import HarnessWarning
-from harness.stats.metrics import METRICS
-from harness.stats.metrics import are_probabilities
-from harness.stats.metrics import calibration_error
-from harness.stats.metrics import confidences
-from harness.stats.metrics import confusion
-from harness.stats.metrics import macro_f1
-from harness.stats.metrics import reliability_bins
-from harness.stats.metrics import top_k_accuracy
-from harness.stats.specimens import specimen_accuracy
-from harness.store.records import Board
-from harness.store.records import ClassScores
-from harness.store.records import Run
-from harness.store.results import DamagedScoresError
-from harness_leaderboard.ranking import Row
-from harness_leaderboard.ranking import mean
+from harness.stats import (
+    METRICS,
+    are_probabilities,
+    calibration_error,
+    confidences,
+    confusion,
+    macro_f1,
+    reliability_bins,
+    specimen_accuracy,
+    top_k_accuracy,
+)
+from harness.store import Board, ClassScores, DamagedScoresError
+from harness_leaderboard.ranking import Row, mean
 from harness_leaderboard.results import Results
-from harness.errors import Problem
-from harness.stats.reliability import are_probabilities
-from harness.stats.reliability import calibration_error
-from harness.stats.reliability import confidences
-from harness.stats.reliability import reliability_bins
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",

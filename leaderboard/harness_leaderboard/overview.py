@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Floats
-from harness.stats.across_datasets import (
+from harness.stats import (
     LEAST_DATASETS,
+    LEVEL,
     critical_difference,
     friedman_p_value,
     ranks,
@@ -19,8 +20,6 @@ from harness.stats.across_datasets import (
 from harness.stats.uncertainty import LEVEL
 from harness.store.records import BACKGROUND_ONLY
 from harness_leaderboard.labels import settings
-from harness_leaderboard.ranking import Ranking
-from harness_leaderboard.rows import Row
 from harness_leaderboard.ranking import Ranking, Row
 
 

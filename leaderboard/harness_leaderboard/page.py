@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from harness.data.imaging.reading import read_image
-from harness.errors import HarnessError, Problem
-from harness.methods.parameters import format_value
+from harness import HarnessError, Problem, format_value
+from harness.data import read_image
 from harness.output import fill_page
 from harness.text import printable
 from harness_leaderboard import cells, overview, tables

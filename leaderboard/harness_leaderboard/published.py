@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from harness.methods.dataset import Protocol, Published
-from harness.methods.parameters import format_value
-from harness.methods.registry import Registry
-from harness.store.records import Run
+from harness import Protocol, Published, Registry, Run, format_value
 
 Match = Literal["same", "indicative", "not comparable"]
 

@@ -1,41 +1,17 @@
 """Ranking runs, like with like. A row holds the runs of one setting, over their seeds."""
 
-from collections import Counter
-from collections import defaultdict
-from collections.abc import Iterable
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
-from dataclasses import replace
-from harness.digests import digest
-from harness.methods.dataset import Published
-from harness.methods.registry import Registry
-from harness.stats.uncertainty import intervals
-from harness.stats.uncertainty import tied_with_best
-from harness.store.records import Board
-from harness.store.records import Run
-from harness.store.tallying import tally_seeds
-from harness_leaderboard.labels import swapped_stages
-from harness_leaderboard.published import Papers
-from harness_leaderboard.rows import Row as Row
-from harness_leaderboard.rows import by_setting
-from harness_leaderboard.versions import outdated_ids
-from harness.stats.paired import tied_with_best
-from harness.store.records import tally_seeds
 import json
-from functools import cache
-from functools import cached_property
-from statistics import fmean
-from statistics import stdev
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from statistics import fmean, stdev
 from typing import Any
-from harness.stats.metrics import METRICS
-from harness.store.records import MISREAD
-from harness.store.records import RunSpec
-from harness_leaderboard.labels import settings
-from harness_leaderboard.published import Counterpart
-from harness_leaderboard.published import swapped_stages
-from harness.store.records import tally
+
+from harness import Published, Registry, Run, digest
+from harness.stats import METRICS, intervals, tied_with_best
+from harness.store import Board, tally
+from harness_leaderboard.published import Counterpart, Papers, swapped_stages
 
 UNLISTED_MARKS = {"split by image", "study"}
 _LEAST_ID = 4
@@ -269,23 +245,25 @@ def outdated_ids(
 
     own = [run for run in runs if "external" not in run.spec.marks]
     own.sort(key=lambda run: max((fold.finished for fold in run.folds), default=""))
-    latest = {_code(run.spec): run.spec.method_version for run in own}
+    latest = {_code(run): run.spec.method_version for run in own}
 
-    def current(spec: RunSpec) -> str:
+    def current(run: Run) -> str:
+        spec = run.spec
         return (
             versions.get(spec.method)
             or installed(spec.method, json.dumps(spec.params, sort_keys=True))
-            or latest[_code(spec)]
+            or latest[_code(run)]
         )
 
     return {
         run.id
         for run in own
-        if run.spec.method_version != current(run.spec) or "misread images" in run.spec.marks
+        if run.spec.method_version != current(run) or "misread images" in run.spec.marks
     }
 
 
-def _code(spec: RunSpec) -> tuple[str, ...]:
+def _code(run: Run) -> tuple[str, ...]:
     """A parameter that is a name may choose a stage plugin, which has a version of its own."""
+    spec = run.spec
     names = [name for name in sorted(spec.changed) if isinstance(spec.params[name], str)]
     return (spec.method, *(f"{name}={spec.params[name]}" for name in names))

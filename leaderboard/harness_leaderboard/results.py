@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
 
-from harness.errors import HarnessError
-from harness.store.records import ClassScores, Run
-from harness.store.results import Store
-from harness.store.transfer import ExportedRun, read_export
+from harness import HarnessError, Run, Store
+from harness.store import ClassScores, ExportedRun, read_export
 from harness.text import plain_name
 
 

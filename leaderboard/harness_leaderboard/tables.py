@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from harness.errors import HarnessError
+from harness import HarnessError
 from harness.text import plain_name, suggestion
 from harness_leaderboard import cells
 from harness_leaderboard.leaderboard import Leaderboard
@@ -18,8 +18,7 @@ from harness_leaderboard.overview import (
     overview_notes,
 )
 from harness_leaderboard.published import PaperTable
-from harness_leaderboard.ranking import Ranking
-from harness_leaderboard.rows import Row
+from harness_leaderboard.ranking import Ranking, Row
 
 LEGEND = (
     "Scores are percent, mean ± deviation over folds. The interval is 95%, over specimens. "

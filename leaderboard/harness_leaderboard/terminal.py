@@ -8,8 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from harness.methods.registry import Registry
-from harness.store.records import Run
+from harness import Registry, Run
 from harness.text import printable
 from harness_leaderboard import cells
 from harness_leaderboard.measures import METRIC_NAMES

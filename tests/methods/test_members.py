@@ -2,15 +2,12 @@
 
 import numpy as np
 import pytest
+
 import harness
 from harness.features.files import scoring_order
 from harness.runs.plan import make_plan
-from harness.store.repeating import repeat_command
-from harness_methods.bag_of_words import Bow
-from harness_methods.bag_of_words import Llc
 from harness_leaderboard.details import repeat_command
-from harness_methods.bow import Bow
-from harness_methods.llc import Llc
+from harness_methods.bag_of_words import Bow, Llc
 
 VOTE = """
 import harness

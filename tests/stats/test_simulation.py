@@ -2,22 +2,13 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
+
 import numpy as np
 import pytest
+
 from harness.stats.metrics import image_weights
-from harness.stats.uncertainty import difference_interval
-from harness.stats.uncertainty import intervals
-from harness.stats.uncertainty import p_value
-from harness.stats.uncertainty import tied_with_best
-from harness.store.records import Board
-from harness.store.records import FoldResult
-from harness.store.records import Run
-from harness.store.records import RunSpec
-from harness.store.tallying import tally
-from harness.stats.paired import difference_interval
-from harness.stats.paired import p_value
-from harness.stats.paired import tied_with_best
-from harness.store.records import tally
+from harness.stats.uncertainty import difference_interval, intervals, p_value, tied_with_best
+from harness.store.records import Board, FoldResult, Run, RunSpec, tally
 
 TRIALS = 1000
 

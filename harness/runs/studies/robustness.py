@@ -1,44 +1,27 @@
 """The score on altered test images, with the training images left as they are."""
 
+import io
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
+
 from harness.arrays import Ints
 from harness.data.fingerprints import fingerprints
 from harness.data.imaging.masks import read_mask
 from harness.data.imaging.reading import read_image
 from harness.data.loading import Benchmark
-from harness.errors import FileError
-from harness.errors import HarnessError
-from harness.methods.samples import Fold
-from harness.methods.samples import Sample
-from harness.methods.samples import Samples
-from harness.parallel import core_count
-from harness.parallel import thread_map
-from harness.runs.studies.alterations import ALTERATIONS
-from harness.runs.studies.common import Bench
-from harness.runs.studies.common import Findings
-from harness.runs.studies.common import Row
-from harness.runs.studies.common import scored
-from harness.runs.studies.figures import dots
+from harness.errors import FileError, HarnessError
+from harness.methods.samples import Fold, Sample, Samples
+from harness.parallel import core_count, thread_map
+from harness.runs.studies.bench import Bench, Finding, Findings, dots, scored
 from harness.state.cache import Cache
 from harness.stats.uncertainty import difference_interval
-from harness.store.records import Run
-from harness.store.tallying import tally
-import io
-from collections.abc import Callable
-from typing import NamedTuple
-from PIL import ImageFilter
-from harness.runs.studies.bench import Bench
-from harness.runs.studies.bench import Findings
-from harness.runs.studies.bench import Row
-from harness.runs.studies.bench import dots
-from harness.runs.studies.bench import scored
-from harness.stats.paired import difference_interval
-from harness.store.records import tally
-from harness.runs.studies.bench import Finding
+from harness.store.records import Run, tally
 
 
 class _Alteration(NamedTuple):
