@@ -18,9 +18,12 @@ _ROUNDS = 3
 _PREPARE = """
 import hashlib, json, pathlib, sys, time
 import cv2
-from harness.data.decoding import read_image
 from harness.vision import segment
 from harness.vision.specimens import cut_out
+try:
+    from harness.data.imaging.reading import read_image
+except ImportError:  # 0.2 and earlier
+    from harness.data.decoding import read_image
 
 cv2.setNumThreads(1)
 seconds, digests = [], []

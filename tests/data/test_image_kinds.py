@@ -1,6 +1,7 @@
 """Each way of saving a picture gives the picture, or a message that names the file."""
 
 import struct
+import sys
 import zipfile
 import zlib
 
@@ -11,7 +12,6 @@ from PIL import Image
 
 from harness import HarnessError
 from harness.data import archives
-from harness.data.imaging import reading
 from harness.data.imaging.reading import read_image
 
 Y, X = np.mgrid[:40, :64]
@@ -81,7 +81,7 @@ def test_heic_is_read_through_its_extra_or_refused_by_name(tmp_path, monkeypatch
         tmp_path / "a.HEIC", quality=95
     )
     assert np.abs(read_image(tmp_path / "a.HEIC") - PICTURE.astype(int)).mean() < 4
-    monkeypatch.setattr(reading, "find_spec", lambda _: None)
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(HarnessError, match=r"a\.HEIC.*pip install pillow-heif"):
         read_image(tmp_path / "a.HEIC")
 

@@ -9,9 +9,9 @@ from PIL import Image
 
 from harness.arrays import Array, Bools
 from harness.data.imaging.pixels import ON_ITS_SIDE, Picture, Raster, upright
-from harness.data.imaging.reading import fingerprint_of, opened, refuse_if_outside
+from harness.data.imaging.reading import opened
 from harness.errors import UnreadableError
-from harness.methods.samples import Fingerprint
+from harness.methods.samples import Fingerprint, Region
 
 _SMALL_LABEL = 64
 """Values below this are numbers of parts or of animals, and never shades of white."""
@@ -22,7 +22,125 @@ _VOID, _VOID_COLOUR = 255, 0xE0E0C0
 _ASPECT_SLACK = 0.01
 
 
-def marked_specimen(picture: Picture) -> Bools:
+class MisfitError(UnreadableError):
+    """A mask has another aspect ratio than its photograph."""
+
+
+def read_mask(
+    path: Path,
+    shape: tuple[int, int],
+    *,
+    photograph: Path | None = None,
+    region: Region | None = None,
+) -> Bools:
+    """Read a mask of any resolution: two values, labels, a palette or transparency.
+
+    Args:
+        path: the mask's file.
+        shape: the (height, width) to scale it to.
+        photograph: the image that it belongs to. A mask that fits the photograph's stored
+            pixels is turned as the photograph's EXIF tag turns those.
+        region: read only what lies on this (x, y, width, height) of the upright `photograph`.
+
+    Returns:
+        True on the specimen.
+
+    Raises:
+        MisfitError: if it would have to be stretched.
+    """
+    size, orientation, box = (shape[1], shape[0]), 1, None
+    if photograph:
+        with opened(photograph) as picture:
+            size, orientation = picture.upright_size, picture.orientation
+            box = picture.box_of(region) if region else None
+    elif region:
+        raise TypeError("A region is in a photograph's pixels, so `photograph` must be given.")
+    with opened(path) as picture:
+        specimen = _marked_specimen(picture)
+    binary = upright(Image.fromarray(specimen * np.uint8(255)), picture.orientation)
+    turn = _turn_to_fit(binary.size, size, orientation)
+    if turn is None:
+        cause = f"it is {binary.width}x{binary.height}, which does not fit {size[0]}x{size[1]}"
+        remedy = "Export it for the whole photograph, at any scale."
+        raise MisfitError(f"Cannot use the mask {path}", cause, remedy)
+    binary, within = upright(binary, turn), None
+    if box:
+        binary, within = _around(box, binary, size)
+    return np.asarray(binary.resize(shape[::-1], Image.Resampling.BILINEAR, within)) > 127
+
+
+def inspect_mask(path: Path, content: str, *, decode: bool) -> Fingerprint:
+    """Read the pixels too, unless `decode` is not set and they have one bit each."""
+    with opened(path) as picture:
+        is_decoded = decode or not picture.is_binary
+        if is_decoded:
+            _marked_specimen(picture)
+        return picture.fingerprint(content, is_decoded)
+
+
+def with_fits(
+    contents: Mapping[Path, Fingerprint], pairs: Iterable[tuple[Path, Path]]
+) -> dict[Path, Fingerprint]:
+    """The fingerprints, with the doubts about how the mask of each (photograph, mask) lies."""
+    fitted = dict(contents)
+    for photo_path, path in pairs:
+        photo, mask = contents.get(photo_path), contents.get(path)
+        if not (photo and mask and photo.width):
+            continue
+        size, photo_size = (mask.width, mask.height), (photo.width, photo.height)
+        turn = _turn_to_fit(size, photo_size, photo.orientation)
+        if turn is None:
+            sizes = f"{mask.width}x{mask.height} for {photo.width}x{photo.height}"
+            fitted[path] = mask._replace(doubts=(("mask does not fit", sizes),))
+        elif turn == 1 and _fits_either_way(mask, photo):
+            fitted[path] = mask._replace(doubts=(*mask.doubts, ("mask either way", "")))
+    return fitted
+
+
+def _turn_to_fit(
+    mask: tuple[int, int], photograph: tuple[int, int], orientation: int
+) -> int | None:
+    """The EXIF turn that lays a mask on its photograph, or None if their shapes differ.
+
+    Args:
+        mask, photograph: (width, height) of each, upright by its own tag.
+        orientation: the photograph's tag, which some annotation tools ignore.
+    """
+    if _same_shape(mask, photograph):
+        return 1
+    if orientation in ON_ITS_SIDE and _same_shape((mask[1], mask[0]), photograph):
+        return orientation
+    return None
+
+
+def _fits_either_way(mask: Fingerprint, photo: Fingerprint) -> bool:
+    """Whether the photograph's tag turns it without changing its shape, and the mask has none."""
+    if photo.orientation == 1 or mask.orientation != 1:
+        return False
+    is_square = _same_shape((photo.width, photo.height), (photo.height, photo.width))
+    return is_square or photo.orientation not in ON_ITS_SIDE
+
+
+def _same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Whether one (width, height) is the other scaled, but for rounding to whole pixels."""
+    small, large = sorted((one, other), key=max)
+    scale = max(small) / max(large)
+    slack = 1 + _ASPECT_SLACK * min(small)
+    return all(abs(side - scale * full) <= slack for side, full in zip(small, large, strict=True))
+
+
+def _around(
+    box: tuple[int, int, int, int], mask: Image.Image, photograph: tuple[int, int]
+) -> tuple[Image.Image, tuple[float, float, float, float]]:
+    """The mask's pixels that touch a box on its photograph, and that box within those pixels."""
+    left, right = (edge * mask.width / photograph[0] for edge in box[::2])
+    top, bottom = (edge * mask.height / photograph[1] for edge in box[1::2])
+    x, y = int(left), int(top)
+    touched = mask.crop((x, y, math.ceil(right), math.ceil(bottom)))
+    return touched, (left - x, top - y, right - x, bottom - y)
+
+
+def _marked_specimen(picture: Picture) -> Bools:
     """Read a mask of two values, of labels, of shades or of transparency, and add to its doubts."""
     doubts = picture.doubts
     values, alpha = _channels(picture.decode(1))
@@ -37,28 +155,6 @@ def marked_specimen(picture: Picture) -> Bools:
     if not specimen.any():
         doubts["blank mask"] = ""
     return specimen
-
-
-def turn_to_fit(mask: tuple[int, int], photograph: tuple[int, int], orientation: int) -> int | None:
-    """The EXIF turn that lays a mask on its photograph, or None if their shapes differ.
-
-    Args:
-        mask, photograph: (width, height) of each, upright by its own tag.
-        orientation: the photograph's tag, which some annotation tools ignore.
-    """
-    if same_shape(mask, photograph):
-        return 1
-    if orientation in ON_ITS_SIDE and same_shape((mask[1], mask[0]), photograph):
-        return orientation
-    return None
-
-
-def same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
-    """Whether one (width, height) is the other scaled, but for rounding to whole pixels."""
-    small, large = sorted((one, other), key=max)
-    scale = max(small) / max(large)
-    slack = 1 + _ASPECT_SLACK * min(small)
-    return all(abs(side - scale * full) <= slack for side, full in zip(small, large, strict=True))
 
 
 def _channels(pixels: Image.Image | Raster) -> tuple[Array, Array | None]:
@@ -170,99 +266,3 @@ def _grey(values: Array) -> Array:
     if values.shape[2] == 1:
         return values[..., 0]
     return np.asarray(values @ np.array([0.299, 0.587, 0.114], np.float32))
-
-
-def with_fits(
-    contents: Mapping[Path, Fingerprint], pairs: Iterable[tuple[Path, Path]]
-) -> dict[Path, Fingerprint]:
-    """The fingerprints, with the doubts about how the mask of each (photograph, mask) lies."""
-    fitted = dict(contents)
-    for photo_path, path in pairs:
-        photo, mask = contents.get(photo_path), contents.get(path)
-        if not (photo and mask and photo.width):
-            continue
-        size, photo_size = (mask.width, mask.height), (photo.width, photo.height)
-        turn = turn_to_fit(size, photo_size, photo.orientation)
-        if turn is None:
-            sizes = f"{mask.width}x{mask.height} for {photo.width}x{photo.height}"
-            fitted[path] = mask._replace(doubts=(("mask does not fit", sizes),))
-        elif turn == 1 and _fits_either_way(mask, photo):
-            fitted[path] = mask._replace(doubts=(*mask.doubts, ("mask either way", "")))
-    return fitted
-
-
-def _fits_either_way(mask: Fingerprint, photo: Fingerprint) -> bool:
-    """Whether the photograph's tag turns it without changing its shape, and the mask has none."""
-    if photo.orientation == 1 or mask.orientation != 1:
-        return False
-    is_square = same_shape((photo.width, photo.height), (photo.height, photo.width))
-    return is_square or photo.orientation not in ON_ITS_SIDE
-
-
-class MisfitError(UnreadableError):
-    """A mask has another aspect ratio than its photograph."""
-
-
-def read_mask(
-    path: Path,
-    shape: tuple[int, int],
-    *,
-    photograph: Path | None = None,
-    region: tuple[int, int, int, int] | None = None,
-) -> Bools:
-    """Read a mask of any resolution: two values, labels, a palette or transparency.
-
-    Args:
-        path: the mask's file.
-        shape: the (height, width) to scale it to.
-        photograph: the image that it belongs to. A mask that fits the photograph's stored
-            pixels is turned as the photograph's EXIF tag turns those.
-        region: read only what lies on this (x, y, width, height) of the upright `photograph`.
-
-    Returns:
-        True on the specimen.
-
-    Raises:
-        MisfitError: if it would have to be stretched.
-    """
-    size, orientation = (shape[1], shape[0]), 1
-    if photograph:
-        with opened(photograph) as picture:
-            size, orientation = picture.upright_size, picture.orientation
-            if region:
-                refuse_if_outside(region, size)
-    elif region:
-        raise TypeError("A region is in a photograph's pixels, so `photograph` must be given.")
-    with opened(path) as picture:
-        specimen = marked_specimen(picture)
-    binary = upright(Image.fromarray(specimen * np.uint8(255)), picture.orientation)
-    turn = turn_to_fit(binary.size, size, orientation)
-    if turn is None:
-        cause = f"it is {binary.width}x{binary.height}, which does not fit {size[0]}x{size[1]}"
-        remedy = "Export it for the whole photograph, at any scale."
-        raise MisfitError(f"Cannot use the mask {path}", cause, remedy)
-    binary, box = upright(binary, turn), None
-    if region:
-        binary, box = _around(region, binary, size)
-    return np.asarray(binary.resize(shape[::-1], Image.Resampling.BILINEAR, box)) > 127
-
-
-def _around(
-    region: tuple[int, int, int, int], mask: Image.Image, photograph: tuple[int, int]
-) -> tuple[Image.Image, tuple[float, float, float, float]]:
-    """The mask's pixels that touch a region of its photograph, and the region's box in those."""
-    x, y, width, height = region
-    left, right = (edge * mask.width / photograph[0] for edge in (x, x + width))
-    top, bottom = (edge * mask.height / photograph[1] for edge in (y, y + height))
-    x, y = int(left), int(top)
-    touched = mask.crop((x, y, math.ceil(right), math.ceil(bottom)))
-    return touched, (left - x, top - y, right - x, bottom - y)
-
-
-def inspect_mask(path: Path, content: str, *, decode: bool) -> Fingerprint:
-    """Read the pixels too, unless `decode` is not set and they have one bit each."""
-    with opened(path) as picture:
-        is_decoded = decode or not picture.is_binary
-        if is_decoded:
-            marked_specimen(picture)
-        return fingerprint_of(picture, content, is_decoded)

@@ -11,8 +11,10 @@ import numpy as np
 from PIL import Image
 
 from harness.arrays import Array, Bytes
-from harness.data.imaging.scales import opacity, scaled
-from harness.methods.samples import Levels
+from harness.data.imaging.scales import opacity, own_levels, scaled
+from harness.methods.samples import Fingerprint, Levels, Region
+
+ColourSpace = Literal["grey", "inverted grey", "RGB", "CMYK"]
 
 MAX_PIXELS = 170_000_000
 TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} million pixels", "Shrink it."
@@ -29,6 +31,11 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 ON_ITS_SIDE = (5, 6, 7, 8)
+# By the colour space that a profile's header names: littleCMS's name, and the channels.
+_SPACES = {b"GRAY": ("gray", 1), b"RGB ": ("rgb", 3), b"CMYK": ("cmyk", 4)}
+_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
+_SAME_AS_SRGB = 2
+"""The many editions of the sRGB profile differ by this many levels."""
 
 
 class RefusalError(Exception):
@@ -49,7 +56,7 @@ class Raster:
 
     values: Array
     alpha: Array | None = None
-    space: Literal["grey", "inverted grey", "RGB", "CMYK"] = "RGB"
+    space: ColourSpace = "RGB"
     white: float | None = None
     premultiplied: bool = False
 
@@ -66,7 +73,7 @@ class Picture:
         colours: its number of colour channels: 1, 3 or 4.
         is_binary, is_deep: whether a value takes one bit, or more than 8.
         is_lossy: whether its format blurs values.
-        doubts: the details of what is doubtful about it, by the kinds of `reporting.py`.
+        doubts: the details of what is doubtful about it, by the kinds of `reading_doubts`.
     """
 
     size: tuple[int, int]
@@ -83,6 +90,21 @@ class Picture:
     def upright_size(self) -> tuple[int, int]:
         return (self.size[1], self.size[0]) if self.orientation in ON_ITS_SIDE else self.size
 
+    def box_of(self, region: Region) -> tuple[int, int, int, int]:
+        """The (left, top, right, bottom) of a region, which must lie within the upright picture."""
+        x, y, width, height = region
+        across, down = self.upright_size
+        if not (0 <= x < x + width <= across and 0 <= y < y + height <= down):
+            cause = (
+                f"the region of {width}x{height} at ({x}, {y}) is not within its {across}x{down}"
+            )
+            raise RefusalError(cause, "Give the region in the upright photograph's pixels.")
+        return x, y, x + width, y + height
+
+    def fingerprint(self, content: str, is_decoded: bool) -> Fingerprint:
+        doubts = tuple(self.doubts.items())
+        return Fingerprint(content, *self.upright_size, is_decoded, self.orientation, doubts)
+
 
 def refuse_if_too_large(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
@@ -94,24 +116,57 @@ def as_orientation(tag: object) -> int:
     return next((number for number in _TURNS if number == tag), 1)
 
 
-def without_alpha(image: Image.Image, mode: str) -> Image.Image:
-    """Pillow warns if a palette with transparency is converted to such a mode in one step."""
-    return (image.convert("RGBA") if image.has_transparency_data else image).convert(mode)
-
-
 def upright(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
-# By the colour space that a profile's header names: littleCMS's name, and the channels.
-_SPACES = {b"GRAY": ("gray", 1), b"RGB ": ("rgb", 3), b"CMYK": ("cmyk", 4)}
-_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
-_SAME_AS_SRGB = 2
-"""The many editions of the sRGB profile differ by this many levels."""
+def as_srgb(picture: Picture, scale: float, levels: Levels | None) -> Image.Image:
+    """Decode it to an upright RGB image, with white in place of transparency.
+
+    Args:
+        picture: the open file.
+        scale: the share of its size that is needed. The image may be larger than that.
+        levels: the values that stand for black and for white, unless the file states them.
+    """
+    pixels, profile = picture.decode(scale), _profile_to_apply(picture)
+    if isinstance(pixels, Raster):
+        levels = stated_levels(picture, pixels) or levels or own_levels(pixels.values)
+        image = _from_raster(pixels, profile, Levels(*levels))  # a worker gets them as a list
+    else:
+        image = _with_profile(pixels, profile) if profile else pixels
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return upright(image if image.mode == "RGB" else image.convert("RGB"), picture.orientation)
+
+
+def stated_levels(picture: Picture, raster: Raster) -> Levels | None:
+    """The values of black and white, if the file's tags or its profile state them."""
+    if raster.white is not None:
+        return Levels(0, raster.white)
+    if raster.values.dtype == np.uint16 and _profile_to_apply(picture):
+        return Levels(0, 65535)
+    return None
+
+
+def has_unusable_profile(picture: Picture) -> bool:
+    """Whether it has a profile other than sRGB, which cannot be applied to it."""
+    if not picture.profile or _profile_to_apply(picture):
+        return False
+    return _changes_colours(picture.profile) is not False
+
+
+def _profile_to_apply(picture: Picture) -> bytes | None:
+    """Its profile, unless that is sRGB, cannot be used, or is for other channels than it has."""
+    if not (picture.profile and _changes_colours(picture.profile)):
+        return None
+    channels = _SPACES[picture.profile[16:20]][1]
+    # A grey image often keeps the RGB profile of its original.
+    fits = channels == picture.colours or (channels, picture.colours) == (3, 1)
+    return picture.profile if fits else None
 
 
 @lru_cache(maxsize=32)
-def changes_colours(profile: bytes) -> bool | None:
+def _changes_colours(profile: bytes) -> bool | None:
     """Whether an ICC profile describes anything but sRGB. None if it cannot be used."""
     if profile[16:20] not in _SPACES:
         return False if profile[16:20] == b"Lab " else None  # Lab is converted as it is read
@@ -124,62 +179,14 @@ def changes_colours(profile: bytes) -> bool | None:
     return channels == 4 or bool(np.abs(converted - probe.astype(int)).max() > _SAME_AS_SRGB)
 
 
-def profile_to_apply(picture: Picture) -> bytes | None:
-    """Its profile, unless that is sRGB, cannot be used, or is for other channels than it has."""
-    if not (picture.profile and changes_colours(picture.profile)):
-        return None
-    channels = _SPACES[picture.profile[16:20]][1]
-    # A grey image often keeps the RGB profile of its original.
-    fits = channels == picture.colours or (channels, picture.colours) == (3, 1)
-    return picture.profile if fits else None
-
-
-def stated_levels(picture: Picture, raster: Raster) -> Levels | None:
-    """The values of black and white, if the file's tags or its profile state them."""
-    if raster.white is not None:
-        return Levels(0, raster.white)
-    if raster.values.dtype == np.uint16 and profile_to_apply(picture):
-        return Levels(0, 65535)
-    return None
-
-
-def as_srgb(
-    pixels: Image.Image | Raster, profile: bytes | None, levels: Levels | None
-) -> Image.Image:
-    """An RGB image, with white in place of transparency.
-
-    Args:
-        pixels: as they are stored.
-        profile: an ICC profile that fits them, or None for sRGB.
-        levels: the values of a `Raster` that stand for black and for white.
-    """
-    if isinstance(pixels, Raster):
-        assert levels is not None
-        image = _from_raster(pixels, profile, levels)
-    elif profile:
-        values = np.atleast_3d(
-            np.asarray(without_alpha(pixels, _MODES[_SPACES[profile[16:20]][1]]))
-        )
-        image = Image.fromarray(_in_srgb(values, profile))
-        if pixels.has_transparency_data:
-            image.putalpha(pixels.convert("RGBA").getchannel("A"))
-    else:
-        image = pixels
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def lab_to_srgb(lab: Array) -> Array:
-    """CIELAB under D50, as TIFF and ICC define it, to sRGB from 0 to 1."""
-    rgb = imagecodecs.cms_transform(
-        np.ascontiguousarray(lab, np.float32),
-        imagecodecs.cms_profile("lab4"),
-        imagecodecs.cms_profile("srgb"),
-        colorspace="lab",
-        outcolorspace="rgb",
-    )
-    return np.asarray(np.clip(rgb, 0, 1))
+def _with_profile(image: Image.Image, profile: bytes) -> Image.Image:
+    # Pillow warns if a palette with transparency is converted to a mode without in one step.
+    rgba = image.convert("RGBA") if image.has_transparency_data else None
+    colours = (rgba or image).convert(_MODES[_SPACES[profile[16:20]][1]])
+    converted = Image.fromarray(_in_srgb(np.atleast_3d(np.asarray(colours)), profile))
+    if rgba:
+        converted.putalpha(rgba.getchannel("A"))
+    return converted
 
 
 def _from_raster(raster: Raster, profile: bytes | None, levels: Levels) -> Image.Image:

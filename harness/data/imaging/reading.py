@@ -7,14 +7,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, PngImagePlugin
+from PIL.AvifImagePlugin import AvifImageFile
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.GifImagePlugin import GifImageFile
+from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PpmImagePlugin import PpmImageFile
+from PIL.WebPImagePlugin import WebPImageFile
 
 from harness import vision
 from harness.arrays import Array, Bytes
@@ -27,28 +32,23 @@ from harness.data.imaging.pixels import (
     RefusalError,
     as_orientation,
     as_srgb,
-    changes_colours,
-    profile_to_apply,
+    has_unusable_profile,
     refuse_if_too_large,
     stated_levels,
-    upright,
 )
 from harness.data.imaging.scales import (
-    fitting_levels,
-    lacks_numbers,
-    outer_values,
     spread_of,
-    storage_of,
 )
 from harness.data.imaging.tiff import open_tiff
 from harness.errors import Problem, UnreadableError
-from harness.methods.samples import Fingerprint, Levels
+from harness.methods.samples import Fingerprint, Levels, Region
 
 
 def _suffixes(names: str) -> frozenset[str]:
     return frozenset(f".{name}" for name in names.split())
 
 
+# A suffix says that a file is meant as an image. Its content says of what kind.
 IMAGE_SUFFIXES = _suffixes(
     "jpg jpeg jpe jfif mpo png apng tif tiff btf bmp gif webp avif "
     "jp2 j2k j2c jpc jpf jpx pnm pbm pgm ppm pfm"
@@ -56,12 +56,13 @@ IMAGE_SUFFIXES = _suffixes(
 HEIC_SUFFIXES = _suffixes("heic heif hif")
 RAW_SUFFIXES = _suffixes("3fr arw cr2 cr3 crw dng nef nrw orf pef raf raw rw2 srw x3f")
 
-RAW = "camera RAW"
-# How each format's files begin. The first match counts.
+_RAW = "camera RAW"
+# How each format's files begin. The first match counts. The libraries that tell formats apart miss
+# BigTIFF and microscopes' files, and take a table that starts with "BM" for an image.
 _SIGNATURES = {
     "JPEG": rb"\xff\xd8\xff",
     "PNG": rb"\x89PNG\r\n\x1a\n",
-    RAW: rb"II\*\0.{4}CR\x02|IIR[OS]|IIU\0|FUJIFILMCCD-RAW|FOVb|.{4}ftypcrx |.{6}HEAPCCDR",
+    _RAW: rb"II\*\0.{4}CR\x02|IIR[OS]|IIU\0|FUJIFILMCCD-RAW|FOVb|.{4}ftypcrx |.{6}HEAPCCDR",
     "TIFF": rb"II[*+]\0|MM\0[*+]|II\0\*|MM\*\0",
     "BMP": rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0",
     "GIF": rb"GIF8[79]a",
@@ -81,17 +82,34 @@ _SIGNATURES = {
     "DICOM": rb".{128}DICM",
 }
 _SIGNATURE_BYTES = 132
-_PATTERNS = {name: re.compile(start, re.DOTALL) for name, start in _SIGNATURES.items()}
-
-READABLE_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WebP", "AVIF", "JPEG 2000", "PNM")
+# `Image.open` would hide why a reader refuses a file, so the format's own reader is called.
+_PILLOW_READERS: dict[str, type[ImageFile.ImageFile]] = {
+    "JPEG": JpegImageFile,
+    "PNG": PngImagePlugin.PngImageFile,
+    "BMP": BmpImageFile,
+    "GIF": GifImageFile,
+    "WebP": WebPImageFile,
+    "AVIF": AvifImageFile,
+    "JPEG 2000": Jpeg2KImageFile,
+    "PNM": PpmImageFile,
+}
+READABLE_FORMATS = (*_PILLOW_READERS, "TIFF")
 """HEIC is read as well where its extra is installed."""
 
+_THUMBNAIL_SIDE = 16
+_REPLACE = "Replace it with a good copy, or move it out of the dataset."
+_SAVE_AGAIN = "If another program opens it, save it from there as PNG. If not, replace it."
+_GREY_MODES = ("1", "L", "LA", "I", "I;16", "F")
+_PNG_DEPTH_AT, _PNG_COLOUR_TYPE_AT, _PNG_GREY_WITH_ALPHA = 24, 25, 4
+_JPEG_2000_HEADER = 4096
+_JPEG_2000_PROFILE = re.compile(rb"(.{4})colr[\x02\x03]..(?=.{36}acsp)", re.DOTALL)
+_JPEG_2000_DEPTH = re.compile(rb"\xff\x4f\xff\x51.{38}(.)", re.DOTALL)
 
-def format_of(file: BinaryIO) -> str | None:
-    """The image format of an open file, which is left at its start, or None if it has none."""
-    start = file.read(_SIGNATURE_BYTES)
-    file.seek(0)
-    return next((name for name, pattern in _PATTERNS.items() if pattern.match(start)), None)
+# An editor's history outgrows Pillow's 1 MB. A limit remains, against text that never ends.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = 256 * 2**20
+logging.getLogger(imagecodecs.__name__).setLevel(logging.ERROR)  # libpng remarks on metadata
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we have a limit
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of tags, which name no file
 
 
 def image_format(path: Path) -> str | None:
@@ -105,7 +123,7 @@ def image_format(path: Path) -> str | None:
         return None
     try:
         with path.open("rb") as file:
-            return format_of(file)
+            return _format_of(file)
     except OSError:
         return None
 
@@ -122,7 +140,7 @@ def read_image(
     max_side: int | None = None,
     frame: int | None = None,
     levels: Levels | None = None,
-    region: tuple[int, int, int, int] | None = None,
+    region: Region | None = None,
 ) -> Bytes:
     """Read an image as upright sRGB, with white in place of transparency.
 
@@ -142,40 +160,15 @@ def read_image(
         UnreadableError: with the cause and a remedy.
     """
     with opened(path) as picture:
+        box = picture.box_of(region) if region else None
         size = region[2:] if region else picture.upright_size
-        if region:
-            refuse_if_outside(region, picture.upright_size)
         side = min(frame or max(size), max_side or frame or max(size))
         scale = side / max(size)
-        pixels = picture.decode(1 if region else scale)
-        if isinstance(pixels, Raster):
-            levels = stated_levels(picture, pixels) or _levels_of(pixels, levels)
-        rgb = upright(as_srgb(pixels, profile_to_apply(picture), levels), picture.orientation)
-    if region:
-        x, y, width, height = region
-        rgb = rgb.crop((x, y, x + width, y + height))
+        rgb = as_srgb(picture, 1, levels).crop(box) if box else as_srgb(picture, scale, levels)
     target = (max(1, round(size[0] * scale)), max(1, round(size[1] * scale)))
     if scale > 1:
         return vision.enlarged(np.asarray(rgb), target)
     return np.array(rgb.resize(target, Image.Resampling.BICUBIC))
-
-
-def refuse_if_outside(region: tuple[int, int, int, int], size: tuple[int, int]) -> None:
-    x, y, width, height = region
-    if not (0 <= x < x + width <= size[0] and 0 <= y < y + height <= size[1]):
-        cause = (
-            f"the region of {width}x{height} at ({x}, {y}) is not within its {size[0]}x{size[1]}"
-        )
-        raise RefusalError(cause, "Give the region in the upright photograph's pixels.")
-
-
-def _levels_of(raster: Raster, given: Levels | None) -> Levels:
-    if given is not None:
-        return Levels(*given)  # a worker gets them as a list
-    return fitting_levels(storage_of(raster.values), *outer_values(raster.values))
-
-
-_THUMBNAIL_SIDE = 16
 
 
 def inspect_image(path: Path, content: str, *, decode: bool) -> Fingerprint:
@@ -183,25 +176,14 @@ def inspect_image(path: Path, content: str, *, decode: bool) -> Fingerprint:
     with opened(path) as picture:
         is_decoded = decode or picture.is_deep
         pixels = picture.decode(_THUMBNAIL_SIDE / max(picture.size)) if is_decoded else None
-        unused = None if profile_to_apply(picture) else picture.profile
-        if unused and changes_colours(unused) is not False:
+        if has_unusable_profile(picture):
             picture.doubts["unusable profile"] = ""
         if not (picture.is_deep and isinstance(pixels, Raster)):
-            return fingerprint_of(picture, content, is_decoded)
-        if lacks_numbers(pixels.values):
+            return picture.fingerprint(content, is_decoded)
+        if not np.isfinite(pixels.values).all():
             picture.doubts["not a number"] = ""
-        levels = stated_levels(picture, pixels)
-        found = fingerprint_of(picture, content, is_decoded)
-        return found._replace(spread=spread_of(pixels.values), levels=levels)
-
-
-def fingerprint_of(picture: Picture, content: str, is_decoded: bool) -> Fingerprint:
-    doubts = tuple(picture.doubts.items())
-    return Fingerprint(content, *picture.upright_size, is_decoded, picture.orientation, doubts)
-
-
-_REPLACE = "Replace it with a good copy, or move it out of the dataset."
-_SAVE_AGAIN = "If another program opens it, save it from there as PNG. If not, replace it."
+        spread, levels = spread_of(pixels.values), stated_levels(picture, pixels)
+        return picture.fingerprint(content, is_decoded)._replace(spread=spread, levels=levels)
 
 
 @contextmanager
@@ -210,7 +192,7 @@ def opened(path: Path) -> Iterator[Picture]:
     failure, kind = f"Cannot decode the image {path}", None
     try:
         with path.open("rb") as file:
-            kind = format_of(file)
+            kind = _format_of(file)
             yield _picture(file, kind, path)
     except RefusalError as error:
         raise UnreadableError(failure, *error.args) from error
@@ -226,9 +208,15 @@ def opened(path: Path) -> Iterator[Picture]:
         raise UnreadableError(failure, cause, _SAVE_AGAIN) from error
 
 
+def _format_of(file: BinaryIO) -> str | None:
+    start = file.read(_SIGNATURE_BYTES)
+    file.seek(0)
+    return next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, start, re.S)), None)
+
+
 def _picture(file: BinaryIO, kind: str | None, path: Path) -> Picture:
     # Many RAW files are TIFFs whose first page is a small preview, so they are told by suffix.
-    if kind == RAW or (kind in ("TIFF", None) and path.suffix.lower() in RAW_SUFFIXES):
+    if kind == _RAW or (kind in ("TIFF", None) and path.suffix.lower() in RAW_SUFFIXES):
         raise RefusalError(*IS_RAW)
     if kind is None and not file.read(1):
         raise RefusalError("the file is empty", _REPLACE)
@@ -236,36 +224,12 @@ def _picture(file: BinaryIO, kind: str | None, path: Path) -> Picture:
         raise RefusalError(f"its content is not {', '.join(READABLE_FORMATS)}", _SAVE_AGAIN)
     if kind not in (*READABLE_FORMATS, "HEIC"):
         raise RefusalError(f"its format is {kind}, which harness does not read", CONVERT)
-    return open_tiff(file) if kind == "TIFF" else open_common(file, kind)
+    return open_tiff(file) if kind == "TIFF" else _open_with_pillow(file, kind)
 
 
-# `Image.open` would hide why a reader refuses a file, so each reader is called by itself.
-_READERS = {
-    "JPEG": "Jpeg",
-    "PNG": "Png",
-    "BMP": "Bmp",
-    "GIF": "Gif",
-    "WebP": "WebP",
-    "AVIF": "Avif",
-    "JPEG 2000": "Jpeg2K",
-    "PNM": "Ppm",
-}
-_GREY_MODES = ("1", "L", "LA", "I", "I;16", "F")
-_PNG_DEPTH_AT, _PNG_COLOUR_TYPE_AT, _PNG_GREY_WITH_ALPHA = 24, 25, 4
-_JPEG_2000_HEADER = 4096
-_JPEG_2000_PROFILE = re.compile(rb"(.{4})colr[\x02\x03]..(?=.{36}acsp)", re.DOTALL)
-_JPEG_2000_DEPTH = re.compile(rb"\xff\x4f\xff\x51.{38}(.)", re.DOTALL)
-
-# An editor's history outgrows Pillow's 1 MB. A limit remains, against text that never ends.
-PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = 256 * 2**20
-logging.getLogger(imagecodecs.__name__).setLevel(logging.ERROR)  # libpng remarks on metadata
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we have a limit
-warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of tags, which name no file
-
-
-def open_common(file: BinaryIO, kind: str) -> Picture:
+def _open_with_pillow(file: BinaryIO, kind: str) -> Picture:
     """The header of a file in the format `kind`. It must stay open until it is decoded."""
-    image = _reader(kind)(file)
+    image = _open_heic(file) if kind == "HEIC" else _PILLOW_READERS[kind](file)
     refuse_if_too_large(*image.size)
     picture = Picture(
         image.size,
@@ -275,7 +239,6 @@ def open_common(file: BinaryIO, kind: str) -> Picture:
         is_binary=image.mode == "1" and not image.has_transparency_data,
         is_lossy=kind in ("JPEG", "AVIF", "HEIC"),
     )
-    _find_orientation(picture, image)
     # A JPEG's further images (MPO) are previews, depth maps or a second lens, and are not counted.
     if getattr(image, "is_animated", False):
         picture.doubts["several pages"] = ""
@@ -285,20 +248,24 @@ def open_common(file: BinaryIO, kind: str) -> Picture:
         _complete_jpeg_2000(picture, _content(file))
     elif kind == "PNM":
         _complete_pnm(picture, image, file)
+    try:
+        # The base method reads the header alone; a PNG's own would decode the whole image.
+        tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    except Exception:  # whatever is wrong with the tags, the pixels are still good
+        picture.doubts["unreadable EXIF"] = ""
+    else:
+        picture.orientation = as_orientation(tag)
     return picture
 
 
-def _reader(kind: str) -> type[ImageFile.ImageFile]:
-    if kind != "HEIC":
-        module, name = f"PIL.{_READERS[kind]}ImagePlugin", f"{_READERS[kind]}ImageFile"
-    elif find_spec("pillow_heif"):
-        import_module("pillow_heif").options.DECODE_THREADS = 1
-        module, name = "pillow_heif", "HeifImageFile"
-    else:
+def _open_heic(file: BinaryIO) -> ImageFile.ImageFile:
+    try:
+        import pillow_heif
+    except ModuleNotFoundError:
         remedy = "Run `pip install pillow-heif`, or export it as JPEG."
-        raise RefusalError("it is a HEIC file", remedy)
-    reader: type[ImageFile.ImageFile] = getattr(import_module(module), name)
-    return reader
+        raise RefusalError("it is a HEIC file", remedy) from None
+    pillow_heif.options.DECODE_THREADS = 1
+    return pillow_heif.HeifImageFile(file)
 
 
 def _decoded(image: Image.Image, scale: float) -> Image.Image:
@@ -308,32 +275,16 @@ def _decoded(image: Image.Image, scale: float) -> Image.Image:
     return image
 
 
-def _find_orientation(picture: Picture, image: Image.Image) -> None:
-    try:
-        # The base method reads the header alone; a PNG's own would decode the whole image.
-        tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-    except Exception:  # whatever is wrong with the tags, the pixels are still good
-        picture.doubts["unreadable EXIF"] = ""
-    else:
-        picture.orientation = as_orientation(tag)
-
-
 def _content(file: BinaryIO) -> bytes:
-    position = file.tell()
-    file.seek(0)
-    content = file.read()
-    file.seek(position)
-    return content
+    file.seek(0)  # Pillow seeks to the pixels when it decodes them
+    return file.read()
 
 
 def _complete_png(picture: Picture, image: ImageFile.ImageFile, content: bytes) -> None:
+    """Pillow cuts 16-bit colours down to 8 bits, so libpng decodes those files."""
     after_header = image.tile[0][2] if image.tile else 0
     if any(content.find(name, after_header) >= 0 for name in (b"eXIf", b"profile type exif")):
-        # ImageMagick writes the tags after the pixels, where only decoding finds them.
-        late = Image.new("1", (1, 1))
-        image.load()
-        late.info = image.info
-        _find_orientation(picture, late)
+        image.load()  # ImageMagick writes the tags after the pixels, where only decoding finds them
     if content[_PNG_DEPTH_AT] == 16:
         picture.is_deep = True
         if content[_PNG_COLOUR_TYPE_AT] == _PNG_GREY_WITH_ALPHA:  # which Pillow calls RGBA
@@ -342,6 +293,7 @@ def _complete_png(picture: Picture, image: ImageFile.ImageFile, content: bytes) 
 
 
 def _complete_jpeg_2000(picture: Picture, content: bytes) -> None:
+    """Pillow gives neither its profile nor its depth, and cuts colours down to 8 bits."""
     if profile := _JPEG_2000_PROFILE.search(content, endpos=_JPEG_2000_HEADER):
         picture.profile = content[profile.end() : profile.start() + int.from_bytes(profile[1])]
     found = _JPEG_2000_DEPTH.search(content)

@@ -3,8 +3,9 @@
 import logging
 import re
 from itertools import islice
-from typing import Any, BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+import imagecodecs
 import numpy as np
 import tifffile
 from PIL import Image, TiffImagePlugin
@@ -15,11 +16,11 @@ from harness.data.imaging.pixels import (
     CONVERT,
     IS_RAW,
     MAX_PIXELS,
+    ColourSpace,
     Picture,
     Raster,
     RefusalError,
     as_orientation,
-    lab_to_srgb,
     refuse_if_too_large,
     upright,
 )
@@ -29,9 +30,41 @@ _PAGES_LOOKED_AT = 32
 _MAX_BYTES = 16 * MAX_PIXELS  # four channels of 32 bits
 _SENSOR_DATA = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_SPACES: dict[int, ColourSpace] = {
+    PHOTOMETRIC.MINISWHITE: "inverted grey",
+    PHOTOMETRIC.MINISBLACK: "grey",
+    PHOTOMETRIC.MASK: "grey",
+    PHOTOMETRIC.PALETTE: "grey",
+    PHOTOMETRIC.RGB: "RGB",
+    PHOTOMETRIC.YCBCR: "RGB",
+    PHOTOMETRIC.CIELAB: "RGB",
+    PHOTOMETRIC.ICCLAB: "RGB",
+    PHOTOMETRIC.SEPARATED: "CMYK",
+}
+_COLOURS = {"inverted grey": 1, "grey": 1, "RGB": 3, "CMYK": 4}
+_LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
+_ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA, 999)  # the last is Corel's
+_OLD_COMPRESSIONS = (2, 3, 4, 6, 32771, 32809)  # those of faxes, the first JPEG and ThunderScan
+# As OME and Micro-Manager write it.
+_STATED_BITS = re.compile(r"""(?:SignificantBits=["']|"BitDepth": ?"?)(\d\d?)\b""")
 
 # It logs every odd tag without the file's name, and raises an error for what matters.
 logging.getLogger(tifffile.__name__).setLevel(logging.CRITICAL)
+
+
+class _Channels(NamedTuple):
+    """How a page's channels are used: the first `colours`, and the one numbered `alpha`.
+
+    `are_bands` says that the file calls the colours grey and extras. `left_out` counts the rest.
+    """
+
+    space: ColourSpace
+    colours: int
+    alpha: int | None
+    is_premultiplied: bool
+    are_bands: bool
+    left_out: int
+    is_deep: bool
 
 
 def open_tiff(file: BinaryIO) -> Picture:
@@ -52,10 +85,10 @@ def open_tiff(file: BinaryIO) -> Picture:
     if main.nbytes > _MAX_BYTES:
         cause = f"its {main.samplesperpixel} channels take more than {_MAX_BYTES / 1e9:.1f} GB"
         raise RefusalError(cause, "Shrink it, or export the channels that matter.")
-    channels, profile = channels_of(main), main.tags.valueof("InterColorProfile")
+    channels, profile = _channels_of(main), main.tags.valueof("InterColorProfile")
     picture = Picture(
         (main.imagewidth, main.imagelength),
-        lambda _: decode_page(main, file),
+        lambda _: _decode_page(main, file),
         orientation=as_orientation(main.tags.valueof("Orientation")),
         profile=profile if isinstance(profile, bytes) else None,
         colours=3 if main.photometric == PHOTOMETRIC.PALETTE else channels.colours,
@@ -90,41 +123,7 @@ def _imagej_planes(tiff: TiffFile) -> int:
     return planes if isinstance(planes, int) else 1
 
 
-_SPACES: dict[int, Literal["grey", "inverted grey", "RGB", "CMYK"]] = {
-    PHOTOMETRIC.MINISWHITE: "inverted grey",
-    PHOTOMETRIC.MINISBLACK: "grey",
-    PHOTOMETRIC.MASK: "grey",
-    PHOTOMETRIC.PALETTE: "grey",
-    PHOTOMETRIC.RGB: "RGB",
-    PHOTOMETRIC.YCBCR: "RGB",
-    PHOTOMETRIC.CIELAB: "RGB",
-    PHOTOMETRIC.ICCLAB: "RGB",
-    PHOTOMETRIC.SEPARATED: "CMYK",
-}
-_COLOURS = {"inverted grey": 1, "grey": 1, "RGB": 3, "CMYK": 4}
-_LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
-_ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA, 999)  # the last is Corel's
-_OLD_COMPRESSIONS = (2, 3, 4, 6, 32771, 32809)  # those of faxes, the first JPEG and ThunderScan
-# As OME and Micro-Manager write it.
-_STATED_BITS = re.compile(r"""(?:SignificantBits=["']|"BitDepth": ?"?)(\d\d?)\b""")
-
-
-class Channels(NamedTuple):
-    """How a page's channels are used: the first `colours`, and the one numbered `alpha`.
-
-    `are_bands` says that the file calls the colours grey and extras. `left_out` counts the rest.
-    """
-
-    space: Literal["grey", "inverted grey", "RGB", "CMYK"]
-    colours: int
-    alpha: int | None
-    is_premultiplied: bool
-    are_bands: bool
-    left_out: int
-    is_deep: bool
-
-
-def channels_of(page: TiffPage) -> Channels:
+def _channels_of(page: TiffPage) -> _Channels:
     """From the tags alone. A layout that we cannot read is refused by name."""
     space, total = _SPACES.get(_photometric(page)), page.samplesperpixel
     if space is None or page.dtype is None or page.dtype.kind == "c":
@@ -150,10 +149,10 @@ def channels_of(page: TiffPage) -> Channels:
         space, colours = "RGB", 3
     is_deep = page.dtype not in (np.bool_, np.uint8) and page.photometric != PHOTOMETRIC.PALETTE
     left_out = total - colours - (alpha is not None)
-    return Channels(space, colours, alpha, is_premultiplied, are_bands, left_out, is_deep)
+    return _Channels(space, colours, alpha, is_premultiplied, are_bands, left_out, is_deep)
 
 
-def decode_page(page: TiffPage, file: BinaryIO) -> Image.Image | Raster:
+def _decode_page(page: TiffPage, file: BinaryIO) -> Image.Image | Raster:
     """The page's pixels as stored. `file` is the one that it was found in."""
     if _needs_libtiff(page):
         return _through_pillow(page, file)
@@ -162,7 +161,7 @@ def decode_page(page: TiffPage, file: BinaryIO) -> Image.Image | Raster:
         cause = f"it is a TIFF with the compression {name}, which harness does not read"
         raise RefusalError(cause, "Save it with LZW or without compression.")
     _refuse_if_cut_short(page)
-    channels = channels_of(page)
+    channels = _channels_of(page)
     # The axes are planes, depth, height, width and interleaved channels.
     stored = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     values = stored[0] if len(stored) == 1 else np.moveaxis(stored[..., 0], 0, -1)
@@ -242,8 +241,8 @@ def _with_palette(indices: Array, alpha: Array | None, page: TiffPage) -> Image.
 
 
 def _from_lab(values: Array, page: TiffPage) -> Array:
-    """sRGB from 0 to 1."""
-    lab = values.astype(np.float32)
+    """CIELAB under D50, as TIFF and ICC define it, to sRGB from 0 to 1."""
+    lab = values.astype(np.float32, order="C")
     if values.dtype.kind != "f":
         bits = 8 * values.itemsize
         unsigned = values.view(f"u{values.itemsize}")
@@ -252,4 +251,6 @@ def _from_lab(values: Array, page: TiffPage) -> Array:
             lab[..., 1:] = values.view(f"i{values.itemsize}")[..., 1:] / 2 ** (bits - 8)
         else:
             lab[..., 1:] = unsigned[..., 1:] / 2 ** (bits - 8) - 128
-    return lab_to_srgb(lab)
+    profiles = imagecodecs.cms_profile("lab4"), imagecodecs.cms_profile("srgb")
+    rgb = imagecodecs.cms_transform(lab, *profiles, colorspace="lab", outcolorspace="rgb")
+    return np.asarray(np.clip(rgb, 0, 1))
