@@ -80,6 +80,8 @@ nav:
       - Runs, models and data: api/jobs.md
       - For plugins: api/plugins.md
       - harness.vision: api/vision.md
+      - harness.networks: api/networks.md
+      - harness.stats: api/stats.md
       - harness_leaderboard: api/leaderboard.md
   - Project:
       - Architecture: architecture.md

@@ -5,7 +5,14 @@ import json
 
 
 def digest(*parts: object) -> str:
-    """32 hex digits that depend on the JSON value of `parts` alone."""
+    """Make a short key that stands for some values, such as a cache key.
+
+    Args:
+        parts: anything that JSON can hold.
+
+    Returns:
+        32 hex digits that depend on the JSON value of `parts` alone.
+    """
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
@@ -35,4 +42,12 @@ ROUTINE_VERSIONS = {
 
 
 def routine_versions(*routines: str) -> dict[str, int]:
+    """Look up the versions of shared routines, for a cache key that rests on their output.
+
+    Args:
+        routines: names as in `Method.routines`, such as "kmeans" or "svm".
+
+    Returns:
+        Each routine's version, which rises whenever its output changes.
+    """
     return {name: ROUTINE_VERSIONS[name] for name in routines}

@@ -139,7 +139,14 @@ def with_traceback(error: BaseException) -> str:
 
 
 def defined_at(definition: Any) -> str:
-    """(file, line N) of a function or a class, for a mistake that raises nothing there."""
+    """Say where something is written, for a message about a mistake that raises nothing there.
+
+    Args:
+        definition: a function or a class.
+
+    Returns:
+        "(file, line N)", or an empty string if it has no source file.
+    """
     definition = inspect.unwrap(definition)
     try:
         return (

@@ -1,5 +1,6 @@
 from .backbones import Backbone as Backbone
 from .loading import Design as Design
+from .loading import Layers as Layers
 from .loading import backbone_identity as backbone_identity
 from .loading import build_backbone as build_backbone
 from .loading import design_of as design_of

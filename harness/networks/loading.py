@@ -48,7 +48,14 @@ def backbone_identity(name: str) -> str:
 
 @cache
 def weights_of(name: str) -> tuple[Path, str]:
-    """Its folder and its digest. It is downloaded once, and never updated after that."""
+    """Find a backbone's files. They are downloaded once, and never updated after that.
+
+    Args:
+        name: as for `load_backbone`.
+
+    Returns:
+        Their folder, and a digest of their content.
+    """
     folder = Path(name).expanduser()
     if not folder.is_dir():
         folder = _downloaded(name)
@@ -61,6 +68,14 @@ def weights_of(name: str) -> tuple[Path, str]:
 
 
 def design_of(name: str) -> Design:
+    """Read a backbone's settings, which a fitted method can save in place of its name.
+
+    Args:
+        name: as for `load_backbone`.
+
+    Returns:
+        What `build_backbone` needs.
+    """
     def read(file: Path) -> dict[str, Any]:
         try:
             return dict(json.loads(file.read_bytes())) if file.is_file() else {}
@@ -74,7 +89,14 @@ def design_of(name: str) -> Design:
 
 
 def lacking_modules(modules: Iterable[str]) -> str | None:
-    """The sentence that says what to install, if anything."""
+    """Say what has to be installed, without importing it.
+
+    Args:
+        modules: those of the extra `networks` that are needed.
+
+    Returns:
+        A sentence that names the missing ones and the command, or None.
+    """
     missing = ", ".join(module for module in modules if not find_spec(module))
     return f"It needs {missing}: run `pip install '{_INSTALL}'`." if missing else None
 
@@ -131,7 +153,16 @@ def load_backbone(name: str) -> "Backbone":
 
 
 def build_backbone(name: str, design: Design, folder: Path | None = None) -> "Backbone":
-    """Without a `folder`, its weights are random, for a caller that brings its own."""
+    """Build a backbone from its settings.
+
+    Args:
+        name: what messages call it.
+        design: from `design_of`.
+        folder: holds its weights. Without one they are random, for a caller that brings its own.
+
+    Returns:
+        A module as from `load_backbone`.
+    """
     is_timm = "architecture" in design["config"]
     if lacking := lacking_modules(["torch", "timm" if is_timm else "transformers"]):
         raise MethodError(f"Cannot use the backbone {name}. {lacking}")
@@ -152,7 +183,15 @@ def build_backbone(name: str, design: Design, folder: Path | None = None) -> "Ba
 
 
 def frozen_backbone(name: str, device: str) -> "Backbone":
-    """One copy for all threads, loaded when the first needs it."""
+    """Get the one copy of a backbone that all threads share. It is loaded when the first needs it.
+
+    Args:
+        name: as for `load_backbone`.
+        device: the PyTorch device that holds it.
+
+    Returns:
+        The module, which must not be changed.
+    """
     with _loading:
         return _frozen_backbone(name, weights_of(name)[1], device)
 
@@ -165,16 +204,28 @@ def _frozen_backbone(name: str, weights_digest: str, device: str) -> "Backbone":
 
 
 class Layers(NamedTuple):
-    """One image's `Features`, with each map as (rows, columns, channels)."""
+    """What a backbone makes of one image.
+
+    Attributes:
+        maps: (rows, columns, channels) for each layer, from the first to the last.
+        whole: the class token, or without one the mean of the last map.
+    """
 
     maps: list[Floats]
     whole: Floats
 
 
 def read_layers(name: str, images: Sequence[Bytes], device: str) -> list[Layers]:
-    """Each image has a size that the backbone takes. Those of one size go through together.
+    """Pass images through a frozen backbone. Those of one size go through together.
 
     Nothing is padded, so an image's layers do not depend on the others beyond rounding.
+
+    Args:
+        name, device: as for `frozen_backbone`.
+        images: RGB, each of a size that the backbone's `size_for` gives.
+
+    Returns:
+        The layers of each image.
     """
     backbone = frozen_backbone(name, device)  # first, for its message if PyTorch is missing
     import torch

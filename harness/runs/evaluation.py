@@ -32,7 +32,7 @@ from harness.store.results import Store
 
 
 class Observer:
-    """Ignores everything. Override what you want to hear of."""
+    """Is told how `evaluate` or `train` is getting on. Override what you want to hear of."""
 
     def planned(self, benchmark: Benchmark, n_tasks: int) -> None:
         """The data is checked, and `n_tasks` folds have to be run."""

@@ -23,16 +23,32 @@ def balanced_accuracy(truth: Ints, predicted: Ints) -> float:
 
 
 def macro_f1(truth: Ints, predicted: Ints) -> float:
-    """The mean F1 of the classes that occur in `truth` or in `predicted`."""
+    """Measure the F1 of each class, and average them.
+
+    Args:
+        truth, predicted: a class number for each image.
+
+    Returns:
+        The mean over the classes that occur in either.
+    """
     mentions = np.bincount(np.concatenate([truth, predicted]))
     correct = np.bincount(truth[truth == predicted], minlength=len(mentions))
     return float(np.mean(2 * correct[mentions > 0] / mentions[mentions > 0]))
 
 
 def top_k_accuracy(truth: Ints, predicted: Ints, scores: Floats, classes: Ints, k: int) -> float:
-    """The share of images whose class is among the `k` best. `classes` names the score columns.
+    """Measure how often an image's class is among the `k` best.
 
     Ties go to the first column. `predicted` always comes first, whatever rounding did to `scores`.
+
+    Args:
+        truth, predicted: a class number for each image.
+        scores: (images, columns).
+        classes: the class of each column.
+        k: how many answers count.
+
+    Returns:
+        The share of images.
     """
     is_true = classes == truth[:, None]
     column = is_true.argmax(axis=1)[:, None]
@@ -44,7 +60,15 @@ def top_k_accuracy(truth: Ints, predicted: Ints, scores: Floats, classes: Ints, 
 
 
 def confusion(truth: Ints, predicted: Ints, n_classes: int) -> Ints:
-    """Counts, with a row per true class and a column per predicted one."""
+    """Count which classes are taken for which.
+
+    Args:
+        truth, predicted: a class number for each image.
+        n_classes: the number of classes.
+
+    Returns:
+        A row for each true class, and a column for each predicted one.
+    """
     pairs = truth.astype(np.int64) * n_classes + predicted
     return np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
 
@@ -71,14 +95,30 @@ class Bin(NamedTuple):
 
 
 def are_probabilities(scores: Floats) -> bool:
+    """Tell probabilities from other scores.
+
+    Args:
+        scores: (images, classes).
+
+    Returns:
+        Whether all lie from 0 to 1 and each row sums to 1, up to rounding.
+    """
     is_in_range = bool(scores.min() >= -0.01 and scores.max() <= 1.01)
     return is_in_range and np.allclose(scores.sum(axis=1), 1, atol=0.02)
 
 
 def confidences(scores: Floats, columns: Ints, specimens: Ints) -> Floats:
-    """The best class's share of a softmax, whose temperature the other half of the specimens set.
+    """Turn scores into confidences, by a softmax whose temperature the other specimens set.
 
-    `columns` has each image's true column, or -1 if its class has none.
+    The specimens are dealt into two halves, and each half takes the temperature of the other.
+
+    Args:
+        scores: (images, columns).
+        columns: each image's true column, or -1 if its class has none.
+        specimens: each image's specimen.
+
+    Returns:
+        The best class's share, for each image.
     """
     below = scores / 2 - scores.max(axis=1, keepdims=True) / 2  # so that no range overflows
     margins = -np.sort(below, axis=1)[:, -min(2, below.shape[1])]
@@ -94,7 +134,14 @@ def confidences(scores: Floats, columns: Ints, specimens: Ints) -> Floats:
 
 
 def reliability_bins(confidence: Floats, is_right: Bools) -> list[Bin]:
-    """Those of ten equally wide bins that hold a test."""
+    """Sort answers into ten equally wide bins of confidence.
+
+    Args:
+        confidence, is_right: for each answer.
+
+    Returns:
+        For each bin that holds any: its mean `confidence`, its `accuracy` and its `tests`.
+    """
     number = np.clip(confidence * _BINS, 0, _BINS - 1).astype(np.int64)
     members = (number == each for each in np.unique(number))
     return [
@@ -104,7 +151,14 @@ def reliability_bins(confidence: Floats, is_right: Bools) -> list[Bin]:
 
 
 def calibration_error(bins: list[Bin]) -> float:
-    """The expected calibration error: the mean gap between confidence and accuracy."""
+    """Measure the expected calibration error.
+
+    Args:
+        bins: from `reliability_bins`.
+
+    Returns:
+        The mean gap between confidence and accuracy.
+    """
     gaps = [abs(each.confidence - each.accuracy) for each in bins]
     return float(np.average(gaps, weights=[each.tests for each in bins]))
 

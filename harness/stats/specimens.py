@@ -6,11 +6,17 @@ from harness.arrays import Floats, Ints
 
 
 def specimen_scores(scores: Floats, specimens: Ints) -> Floats:
-    """(specimens, classes) from (images, classes): the mean of the views' standardised scores.
+    """Combine the views of each specimen, by the mean of their standardised scores.
 
     Each view is brought to mean 0 and deviation 1 over the classes, so that no view outvotes the
-    others by its scale. One that scores all classes alike abstains. Rows are in ascending order of
-    specimen number.
+    others by its scale. One that scores all classes alike abstains.
+
+    Args:
+        scores: (images, classes).
+        specimens: each image's specimen number.
+
+    Returns:
+        (specimens, classes), in ascending order of specimen number.
     """
     values: Floats = np.asarray(scores, np.float64)
     if values.ndim != 2 or np.shape(specimens) != values.shape[:1]:
@@ -28,7 +34,15 @@ def specimen_scores(scores: Floats, specimens: Ints) -> Floats:
 def specimen_accuracy(
     truth: Ints, predicted: Ints, scores: Floats, classes: Ints, specimens: Ints
 ) -> float:
-    """The share of specimens whose combined views are right. `classes` names the score columns."""
+    """Measure how often a specimen's combined views are right.
+
+    Args:
+        truth, predicted, scores, classes: as for `top_k_accuracy`.
+        specimens: each image's specimen number.
+
+    Returns:
+        The share of specimens.
+    """
     _, first, owner = np.unique(specimens, return_index=True, return_inverse=True)
     # Views that agree decide the answer. Stored labels are exact, but stored scores are not.
     answers = predicted[first]

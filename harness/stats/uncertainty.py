@@ -62,9 +62,15 @@ class Tally:
 
 
 def intervals(tally: Tally) -> list[tuple[float, float]]:
-    """For each run, Wilson's interval at the sample size that its bootstrap variance implies.
+    """Find Wilson's interval for each run, at the sample size that its bootstrap variance implies.
 
     The bootstrap's own percentiles are too narrow for few specimens, and have no width at 100%.
+
+    Args:
+        tally: from `harness.store.tally`.
+
+    Returns:
+        The low and the high end for each run.
     """
     scores = tally.earned.sum(axis=1).clip(0, 1)
     one_trial = scores * (1 - scores)
@@ -114,11 +120,17 @@ def _draw(size: int, random: np.random.Generator) -> Floats:
 
 
 def p_value(differences: Floats, *spreads: SeedSpread) -> float:
-    """Two-sided, that the specimens' differences are as likely to have either sign.
+    """Test whether the specimens' differences are as likely to have either sign.
 
     It is exact where few specimens differ. Otherwise it is the normal approximation, which unlike
-    a count of resamples resolves the small values that many rows call for. `spreads` are those of
-    the two sides, if they are means over seeds.
+    a count of resamples resolves the small values that many rows call for.
+
+    Args:
+        differences: one row of a tally's `earned` minus another.
+        spreads: the tally's for those two rows, if they are means over seeds.
+
+    Returns:
+        The two-sided p-value.
     """
     differing = differences[np.abs(differences) > _ROUNDING]
     lead, squares = abs(float(differing.sum())), float(differing @ differing)
@@ -149,7 +161,15 @@ def _signed_sums(values: Floats) -> Floats:
 
 
 def difference_interval(differences: Floats, possible: Floats) -> tuple[float, float]:
-    """The differences in score that the approximate test accepts. It holds 0 if p is 5% or more."""
+    """Find the differences in score that the approximate test accepts.
+
+    Args:
+        differences: as for `p_value`.
+        possible: the tally's.
+
+    Returns:
+        The low and the high end. They enclose 0 if p is 5% or more.
+    """
     total = float(differences.sum())
     # The roots in x of (total - x)^2 = _Z^2 * sum((differences - x * possible)^2).
     a = 1 - _Z**2 * float(possible @ possible)
@@ -163,10 +183,16 @@ def difference_interval(differences: Floats, possible: Floats) -> tuple[float, f
 
 
 def tied_with_best(earned: Floats, spreads: Sequence[SeedSpread] = ()) -> list[bool]:
-    """For each row of `Tally.earned`, whether Holm's step-down fails to tell it from the best.
+    """Find the runs that Holm's step-down fails to tell from the best.
 
     The same specimens chose the best, so any pair could have been the one that is tested: each
     step divides the level by the number of pairs among the rows still standing, not of rows.
+
+    Args:
+        earned, spreads: a tally's.
+
+    Returns:
+        For each row, whether it is tied.
     """
     best = int(np.argmax(earned.sum(axis=1).round(12)))
     spreads = spreads or [SeedSpread()] * len(earned)
@@ -183,13 +209,27 @@ def tied_with_best(earned: Floats, spreads: Sequence[SeedSpread] = ()) -> list[b
 
 
 def ranks(scores: Floats) -> Floats:
-    """(datasets, methods), where 1 is the best. Ties share their mean rank (Demšar 2006)."""
+    """Rank the methods on each dataset. Ties share their mean rank (Demšar 2006).
+
+    Args:
+        scores: (datasets, methods).
+
+    Returns:
+        (datasets, methods), where 1 is the best.
+    """
     own, others = scores.round(12)[:, :, None], scores.round(12)[:, None, :]
     return np.asarray(np.sum(others > own, axis=2) + (np.sum(others == own, axis=2) + 1) / 2)
 
 
 def friedman_p_value(ranked: Floats) -> float:
-    """That all the methods are alike, by Iman and Davenport's form of Friedman's test."""
+    """Test whether all the methods are alike, by Iman and Davenport's form of Friedman's test.
+
+    Args:
+        ranked: from `ranks`.
+
+    Returns:
+        The p-value.
+    """
     from scipy.special import fdtrc  # slow to import
 
     (datasets, methods), means = ranked.shape, ranked.mean(axis=0)
@@ -203,7 +243,14 @@ def friedman_p_value(ranked: Floats) -> float:
 
 
 def critical_difference(datasets: int, methods: int) -> float:
-    """The gap in mean rank at which Nemenyi's test tells two methods apart."""
+    """Find the gap at which Nemenyi's test tells two methods apart.
+
+    Args:
+        datasets, methods: how many there are.
+
+    Returns:
+        The gap in mean rank.
+    """
     from scipy.stats import studentized_range  # slow to import
 
     quantile = float(studentized_range.ppf(1 - LEVEL, methods, np.inf))
