@@ -27,6 +27,7 @@ from .methods.dataset import Counts as Counts
 from .methods.dataset import Dataset as Dataset
 from .methods.dataset import Download as Download
 from .methods.dataset import Listing as Listing
+from .methods.dataset import PassedOver as PassedOver
 from .methods.dataset import Protocol as Protocol
 from .methods.dataset import Published as Published
 from .methods.dataset import Reading as Reading
@@ -46,7 +47,9 @@ from .methods.parameters import tuned_values as tuned_values
 from .methods.recipe import Members as Members
 from .methods.recipe import Recipe as Recipe
 from .methods.registry import Registry as Registry
+from .methods.samples import Role as Role
 from .methods.samples import Sample as Sample
+from .methods.samples import Samples as Samples
 from .methods.scaffolding import new_plugin as new_plugin
 from .methods.stages import Stage as Stage
 from .methods.stages import stage as stage

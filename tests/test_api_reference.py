@@ -8,12 +8,12 @@ import pytest
 
 import harness
 import harness_leaderboard
-from harness import vision
+from harness import data, vision
 
 PAGES = "".join(p.read_text("utf-8") for p in (Path(__file__).parents[1] / "docs/api").iterdir())
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (harness, vision, harness_leaderboard)
+    for module in (harness, data, vision, harness_leaderboard)
     for name in module.__all__
     if not inspect.ismodule(getattr(module, name))
 }

@@ -4,9 +4,8 @@ import csv
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness.data.listing import walk
-from harness.errors import HarnessError, Problem
-from harness.methods.samples import Role
+from harness import HarnessError, Problem, Role
+from harness.data import paths_named
 from harness.text import some
 
 RAITOHARJU = "Raitoharju et al. (2018), doi:10.1016/j.imavis.2018.06.005"
@@ -16,7 +15,7 @@ _ROLES: dict[str, Role] = {"train": "train", "val": "validation", "test": "test"
 
 def find_file(root: Path, name: str, *, beside: str) -> Path:
     """The one file called `name` under `root`. The folder `beside` must lie next to it."""
-    found = [folder / name for folder, names in walk(root) if name in names]
+    found = paths_named(root, name)
     if len(found) > 1:
         raise HarnessError(
             f"There are several copies of the dataset in {root}: see {found[0]} and {found[1]}. "

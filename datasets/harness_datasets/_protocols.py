@@ -5,10 +5,8 @@ from functools import partial
 from statistics import median_low
 from typing import Literal
 
+from harness import Extraction, Protocol, Published, Samples
 from harness.data.folds import PublisherFolds, SpecimenFolds
-from harness.methods.dataset import Protocol, Published
-from harness.methods.extraction import Extraction
-from harness.methods.samples import Samples
 
 LIN = (
     "Lin (2013), A Study of Methods for Fine-grained Object Classification of Arthropod "

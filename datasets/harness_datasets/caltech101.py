@@ -1,10 +1,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from harness import Counts, Dataset, Download, Extraction, Listing, Protocol, hookimpl
+from harness import Counts, Dataset, Download, Extraction, Listing, PassedOver, Protocol, hookimpl
+from harness.data import class_folder_samples
 from harness.data.folds import PerClassDraws
-from harness.data.listing import class_folder_samples, find_folder
-from harness.methods.dataset import PassedOver
 from harness_datasets._protocols import figures, yang_table_1
 
 _BACKGROUND = "BACKGROUND_Google"
@@ -68,7 +67,7 @@ class Caltech101(Dataset):
     protocols = (_YANG, _LIN, _first_draw(_YANG), _first_draw(_LIN))
 
     def list_samples(self, root: Path) -> Listing:
-        samples = class_folder_samples(find_folder(root, "101_ObjectCategories") or root)
+        samples = class_folder_samples(root, inside="101_ObjectCategories")
         background = [sample.path for sample in samples if sample.label == _BACKGROUND]
         return Listing(
             [sample for sample in samples if sample.label != _BACKGROUND],

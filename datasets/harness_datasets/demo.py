@@ -3,10 +3,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+import harness
 from harness import Dataset, Listing, hookimpl, locations
-from harness.data.listing import stonefly_listing
-from harness.data.synthetic import GENERATOR_VERSION, write_synthetic
+from harness.data import list_specimens
 from harness_datasets._protocols import specimen_protocols
+
+_FOLDER = "demo-2"  # named after the generator's version, so that older drawings are not reused
 
 
 class Demo(Dataset):
@@ -19,12 +21,12 @@ class Demo(Dataset):
     protocols = specimen_protocols(words=256, small_patch=16, aligned_descriptor="sift")
 
     def generate(self) -> Path:
-        folder = locations.make_folder(locations.home() / "generated") / f"demo-{GENERATOR_VERSION}"
+        folder = locations.make_folder(locations.home() / "generated") / _FOLDER
         with FileLock(folder.with_suffix(".lock")):
-            return folder if folder.is_dir() else write_synthetic(folder)
+            return folder if folder.is_dir() else harness.write_synthetic(folder)
 
     def list_samples(self, root: Path) -> Listing:
-        return replace(stonefly_listing(root, self.reading), synthetic=True)
+        return replace(list_specimens(root, self, named_only=True), synthetic=True)
 
 
 @hookimpl

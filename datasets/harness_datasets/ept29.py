@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from harness import Counts, Dataset, Listing, hookimpl
-from harness.data.listing import any_listing
+from harness.data import list_specimens
 from harness_datasets._protocols import LIN_TAXONOMY, specimen_protocols
 
 
@@ -19,7 +19,7 @@ class Ept29(Dataset):
     protocols = specimen_protocols()
 
     def list_samples(self, root: Path) -> Listing:
-        return any_listing(root, self)
+        return list_specimens(root, self)
 
 
 @hookimpl

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from harness import Counts, Dataset, Listing, hookimpl
-from harness.data.listing import any_listing
+from harness.data import list_specimens
 from harness_datasets._protocols import LIN, LIN_TAXONOMY, figures, specimen_protocols
 
 
@@ -16,6 +16,11 @@ class Ept54(Dataset):
         "University. STONEFLY9's layout, <class>/<specimen>/ folders or a manifest.csv "
         "(path, label, specimen) are all read."
     )
+    alternative = (
+        "The nearest dataset that anyone can download has stream invertebrates of 29 taxa:\n"
+        "  harness data fetch finbenthic29\n"
+        "  harness run --method ldc --dataset finbenthic29"
+    )
     taxonomy = LIN_TAXONOMY
     takes_specimen_rule = True
     takes_manifest = True
@@ -28,7 +33,7 @@ class Ept54(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        return any_listing(root, self)
+        return list_specimens(root, self)
 
 
 @hookimpl

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from harness import Counts, Dataset, Download, Listing, Protocol, hookimpl
+from harness.data import class_folder_samples
 from harness.data.folds import PerClassDraws
-from harness.data.listing import class_folder_samples, find_folder
 from harness_datasets._protocols import SINGLE_SCALE, yang_table_1
 
 
@@ -41,7 +41,7 @@ class Event8(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        return Listing(class_folder_samples(find_folder(root, "event_img") or root))
+        return Listing(class_folder_samples(root, inside="event_img"))
 
 
 @hookimpl

@@ -10,10 +10,8 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from harness import Counts, Dataset, HarnessError, Listing, Sample, hookimpl
-from harness.data.listing import image_files
-from harness.methods.dataset import PassedOver
-from harness.methods.samples import Role
+from harness import Counts, Dataset, HarnessError, Listing, PassedOver, Role, Sample, hookimpl
+from harness.data import image_files
 from harness_datasets._finbenthic import (
     RAITOHARJU,
     SPLITS,

@@ -7,9 +7,8 @@ Machine_learning_splits.txt     a row for each image, with its taxa and its role
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Counts, Dataset, HarnessError, Listing, Sample, hookimpl
-from harness.data.listing import image_files
-from harness.methods.dataset import PassedOver
+from harness import Counts, Dataset, HarnessError, Listing, PassedOver, Sample, hookimpl
+from harness.data import image_files
 from harness_datasets._finbenthic import SPLITS, absent_images, find_file, read_roles, read_rows
 from harness_datasets._protocols import specimen_protocols
 

@@ -11,10 +11,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import Counts, Dataset, HarnessError, Listing, Sample, hookimpl
-from harness.data.listing import image_files
-from harness.methods.dataset import PassedOver
-from harness.methods.samples import Role
+from harness import (
+    Counts,
+    Dataset,
+    Download,
+    HarnessError,
+    Listing,
+    PassedOver,
+    Role,
+    Sample,
+    hookimpl,
+)
+from harness.data import image_files
 from harness_datasets._finbenthic import RAITOHARJU, find_file, read_rows
 from harness_datasets._protocols import specimen_protocols
 
@@ -28,6 +36,7 @@ class _Part(NamedTuple):
 _TRAIN = _Part("train", "trainLbls.csv", "TrainImages")
 _VALIDATION = _Part("validation", "valLbls.csv", "ValidationImages")
 _CLASSES = 29
+_COMMIT = "f5ee21c79beca838206202eccdc76067cd862549"
 _PROTOCOLS = specimen_protocols(words=1024)
 _COURSE = replace(
     _PROTOCOLS[0],
@@ -43,8 +52,17 @@ class FinBenthic29(Dataset):
     citation = f"Inferred to be part of FIN-Benthic 1: {RAITOHARJU}"
     expected = Counts(images=5830, classes=_CLASSES, specimens=2915)
     source = (
-        "It is the Train folder of a course at Aarhus University, of which the GitHub repository "
-        "AlexKarlsen/cnn has a copy."
+        "It is the Train folder of a course at Aarhus University. The download is a third party's "
+        "copy, in the GitHub repository AlexKarlsen/cnn, and its licence is unknown."
+    )
+    downloads = (
+        # GitHub packs a commit on request, so only the files inside are always the same.
+        Download(
+            f"https://github.com/AlexKarlsen/cnn/archive/{_COMMIT}.tar.gz",
+            f"{_COMMIT}.tar.gz",
+            keep=(f"Train/{_TRAIN.images}/Image*.jpg", f"Train/{_TRAIN.labels}"),
+            content="sha256:0ac7bb52a1214b28743efd3e4db435cd5c41677e936ad934ba7bf4e9cca780de",
+        ),
     )
     protocols = (*_PROTOCOLS, _COURSE)
 

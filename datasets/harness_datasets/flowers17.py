@@ -1,10 +1,19 @@
 import re
 from pathlib import Path
 
-from harness import Counts, Dataset, Download, HarnessError, Listing, Protocol, Sample, hookimpl
+from harness import (
+    Counts,
+    Dataset,
+    Download,
+    HarnessError,
+    Listing,
+    Protocol,
+    Role,
+    Sample,
+    hookimpl,
+)
+from harness.data import image_files, paths_named
 from harness.data.folds import PublisherFolds
-from harness.data.listing import image_files, walk
-from harness.methods.samples import Role
 from harness_datasets._protocols import SINGLE_SCALE, yang_table_1
 
 _PAGE = "https://www.robots.ox.ac.uk/~vgg/data/flowers/17/"
@@ -82,7 +91,7 @@ def _read_splits(root: Path) -> list[dict[int, Role]]:
     from scipy.io import loadmat  # slow to import
 
     remedy = f"It is a separate download: {_PAGE}{_SPLITS}"
-    path = next((folder / _SPLITS for folder, names in walk(root) if _SPLITS in names), None)
+    path = next(iter(paths_named(root, _SPLITS)), None)
     if path is None:
         raise HarnessError(f"There is no {_SPLITS} in {root}. Put it beside jpg/. {remedy}")
     try:

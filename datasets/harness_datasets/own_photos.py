@@ -1,10 +1,8 @@
 from pathlib import Path
 
-from harness import Dataset, Listing, Protocol, hookimpl, vision
+from harness import Dataset, Listing, Protocol, Samples, hookimpl, vision
+from harness.data import list_specimens, read_image
 from harness.data.folds import PublisherFolds, SpecimenFolds
-from harness.data.imaging.reading import read_image
-from harness.data.listing import any_listing
-from harness.methods.samples import Samples
 from harness_datasets._protocols import SINGLE_SCALE, specimen_protocols
 
 _LOOKED_AT = 11
@@ -26,7 +24,7 @@ class OwnPhotos(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        return any_listing(root, self)
+        return list_specimens(root, self)
 
     def suited_protocol(self, samples: Samples) -> tuple[str, str]:
         turned = "so each specimen is cut out and turned (--protocol whole-image does neither)"

@@ -1,9 +1,8 @@
 from pathlib import Path
 
-from harness import Counts, Dataset, Download, Listing, Protocol, Sample, hookimpl
+from harness import Counts, Dataset, Download, Listing, Protocol, Role, Sample, hookimpl
+from harness.data import image_files, paths_named
 from harness.data.folds import PublisherFolds
-from harness.data.listing import find_folder, image_files
-from harness.methods.samples import Role
 from harness_datasets._protocols import SINGLE_SCALE, yang_table_1
 
 _INSTRUMENTS = ("bassoon", "erhu", "flute", "frenchhorn", "guitar", "saxophone", "violin")
@@ -44,9 +43,10 @@ class Ppmi(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        normalised = find_folder(root, "norm_image") or root
+        for name in ("norm_image", "play_instrument"):
+            root = next(filter(Path.is_dir, paths_named(root, name)), root)
         samples = []
-        for path in image_files(find_folder(normalised, "play_instrument") or normalised):
+        for path in image_files(root):
             group, instrument, role = (path.parents[up].name.lower() for up in (2, 1, 0))
             if group != "with_instrument" and instrument in _INSTRUMENTS and role in _ROLES:
                 samples.append(Sample(path, instrument, roles=(_ROLES[role],)))

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from harness import Counts, Dataset, Download, Listing, Protocol, hookimpl
+from harness.data import class_folder_samples
 from harness.data.folds import PerClassDraws
-from harness.data.listing import class_folder_samples
 from harness_datasets._protocols import SINGLE_SCALE
 
 

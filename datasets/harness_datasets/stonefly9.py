@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from harness import Counts, Dataset, Listing, hookimpl
-from harness.data.listing import stonefly_listing
+from harness.data import list_specimens
 from harness_datasets._protocols import LIN, figures, specimen_protocols
 
 
@@ -28,7 +28,7 @@ class Stonefly9(Dataset):
     )
 
     def list_samples(self, root: Path) -> Listing:
-        return stonefly_listing(root, self.reading)
+        return list_specimens(root, self, named_only=True)
 
 
 @hookimpl

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -27,6 +29,7 @@ from harness.text import some
 
 if TYPE_CHECKING:
     from harness.data.installing import Installed
+    from harness.methods.workspace import Progress
 
 _MOST_NAMED = 50
 
@@ -44,25 +47,10 @@ def fetch(
     plugins: Plugins = None,
 ) -> None:
     """Download a dataset, check it and unpack it."""
-    from rich import progress
-
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(*columns, console=messages) as bars:
-        files: dict[str, progress.TaskID] = {}
-
-        def show(filename: str, done: int, total: int | None) -> None:
-            if filename not in files:
-                files[filename] = bars.add_task(filename, total=total)
-            bars.update(files[filename], completed=done)
-
-        registry = harness.Registry(plugins or ())
-        installed = harness.fetch_dataset(name, mirror=mirror, progress=show, registry=registry)
-    _report(installed)
+    registry = harness.Registry(plugins or ())
+    with _download_bars() as progress:
+        installed = harness.fetch_dataset(name, mirror=mirror, progress=progress, registry=registry)
+    _print_installed(installed)
 
 
 @app.command("import")
@@ -78,7 +66,7 @@ def import_(
     registry = harness.Registry(plugins or ())
     with messages.status("Importing"):
         installed = harness.import_dataset(name, *paths, registry=registry, **loading)
-    _report(installed)
+    _print_installed(installed)
     if given := [f"--{option.replace('_', '-')}" for option, value in loading.items() if value]:
         notify(f"Give the same {' and '.join(given)} whenever you use it.")
 
@@ -99,28 +87,8 @@ def check(
         audit = harness.check_dataset(name, registry=registry, jobs=jobs, **loading)
     if as_json:
         print_json(asdict(audit))
-        return
-    print(
-        f"{audit.dataset}: {audit.n_images} images, {audit.n_specimens} specimens, "
-        f"{audit.n_classes} classes." + (f" Found {audit.layout}." if audit.layout else "")
-    )
-    print_table(
-        list(audit.classes.items()),
-        Class=lambda row: row[0],
-        Specimens=lambda row: str(row[1]["specimens"]),
-        Images=lambda row: str(row[1]["images"]),
-    )
-    for reason, files in audit.passed_over.items():
-        others = ", which --json names" if len(files) > _MOST_NAMED else ""
-        print(f"\nPassed over: {len(files)} {reason}.\n    {some(files, _MOST_NAMED)}{others}")
-    for (kind, remedy), alike in groupby(
-        audit.problems, lambda problem: (problem.kind, problem.remedy)
-    ):
-        print(f"\n{kind.capitalize()}.")
-        for problem in alike:
-            print(f"  {problem.message}\n    {some(problem.files, 6)}".rstrip())
-        print(indent(remedy, "  "))
-    print(f"\nProblems: {len(audit.problems) or 'none'}.")
+    else:
+        _print_audit(audit)
 
 
 @app.command()
@@ -197,8 +165,53 @@ def synth(
     notify(f"Try: harness run --method ldc --dataset {shlex.quote(str(folder))}")
 
 
-def _report(installed: "Installed") -> None:
+def _print_installed(installed: "Installed") -> None:
     print(
         f"{installed.dataset}: {installed.n_images} images of {installed.n_classes} classes "
         f"are in {installed.folder}"
     )
+
+
+def _print_audit(audit: "harness.Audit") -> None:
+    print(
+        f"{audit.dataset}: {audit.n_images} images, {audit.n_specimens} specimens, "
+        f"{audit.n_classes} classes." + (f" Found {audit.layout}." if audit.layout else "")
+    )
+    print_table(
+        list(audit.classes.items()),
+        Class=lambda row: row[0],
+        Specimens=lambda row: str(row[1]["specimens"]),
+        Images=lambda row: str(row[1]["images"]),
+    )
+    for reason, files in audit.passed_over.items():
+        others = ", which --json names" if len(files) > _MOST_NAMED else ""
+        print(f"\nPassed over: {len(files)} {reason}.\n    {some(files, _MOST_NAMED)}{others}")
+    for (kind, remedy), alike in groupby(
+        audit.problems, lambda problem: (problem.kind, problem.remedy)
+    ):
+        print(f"\n{kind.capitalize()}.")
+        for problem in alike:
+            print(f"  {problem.message}\n    {some(problem.files, 6)}".rstrip())
+        print(indent(remedy, "  "))
+    print(f"\nProblems: {len(audit.problems) or 'none'}.")
+
+
+@contextmanager
+def _download_bars() -> Iterator["Progress"]:
+    from rich import progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=messages) as bars:
+        files: dict[str, progress.TaskID] = {}
+
+        def show(filename: str, done: int, total: int | None) -> None:
+            if filename not in files:
+                files[filename] = bars.add_task(filename, total=total)
+            bars.update(files[filename], completed=done)
+
+        yield show

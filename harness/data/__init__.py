@@ -1,4 +1,4 @@
-"""From files to samples and folds: listing, decoding, downloading and generating."""
+"""From files to samples and folds. The names here are what a dataset's adapter builds on."""
 
 import lazy_loader
 

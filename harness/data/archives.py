@@ -1,4 +1,8 @@
-"""Unpacking archives, with nothing written outside the target folder."""
+"""Unpacking archives, with nothing written outside the target folder.
+
+The standard library reads them, but does not extract them. Its filter for tar files came with
+Python 3.11.4, and for a zip it silently drops or renames a file whose path leads outside.
+"""
 
 import lzma
 import shutil
@@ -6,12 +10,11 @@ import subprocess
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
-from harness.data.folders import is_clutter
-from harness.data.listing import walk
+from harness.data.folders import is_clutter, scan_folder
 from harness.errors import HarnessError
 
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".rar")
@@ -19,27 +22,36 @@ _MAX_NESTING = 4
 MAX_BYTES, MAX_FILES = 500 * 10**9, 2_000_000
 """Of one archive, unpacked."""
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
-Members = Iterator[tuple[str, int, IO[bytes]]]
-"""Each file's name, size and content."""
+_Members = Iterator[tuple[str, int, IO[bytes] | None]]
+"""Each file's name, size and content. A link or a device has no content."""
 
 
 def is_archive(path: Path) -> bool:
     return path.name.lower().endswith(_SUFFIXES)
 
 
-def unpack(archive: Path, folder: Path) -> None:
-    """Write the archive's files into `folder`. Links and paths that lead outside are refused."""
-    total = 0
+def unpack(archive: Path, folder: Path, keep: Sequence[str] = ()) -> list[str]:
+    """Write the archive's files, or those that `Download.keep` names, and return their paths.
+
+    Only new, plain files are ever made, so no link can lead a later file out of `folder`.
+    """
+    written, total = list[str](), 0
     try:
-        for count, (name, size, content) in enumerate(_members(archive, folder), 1):
+        for name, size, content in _members(archive, folder, keep):
+            if not (parts := _kept_parts(_safe_parts(archive, name), keep)):
+                continue
+            if content is None:
+                raise HarnessError(
+                    f"{archive.name} holds {name}, which is a link or a device and is not "
+                    "unpacked. If you trust the archive, unpack it yourself and import the folder."
+                )
             total += size
-            _check_size(archive, folder, count, total, size)
-            parts = _safe_parts(archive, name)
-            if parts and not any(map(is_clutter, parts)):
-                target = folder.joinpath(*parts)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with target.open("xb") as file:
-                    shutil.copyfileobj(content, file)
+            _check_size(archive, folder, len(written) + 1, total, size)
+            target = folder.joinpath(*parts)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("xb") as file:
+                shutil.copyfileobj(content, file)
+            written.append("/".join(parts))
     except FileExistsError as error:
         raise HarnessError(
             f"{archive.name} would overwrite {Path(error.filename).relative_to(folder)}. "
@@ -50,14 +62,13 @@ def unpack(archive: Path, folder: Path) -> None:
             f"Cannot unpack {archive.name}: {error}. "
             "Check that the file is complete and that the disk has room."
         ) from error
+    return written
 
 
 def unpack_nested(folder: Path) -> None:
     """Replace each archive under `folder` by its contents, and so on for those inside them."""
     for depth in range(_MAX_NESTING + 1):
-        archives = [
-            parent / n for parent, names in walk(folder) for n in names if is_archive(Path(n))
-        ]
+        archives = list(filter(is_archive, scan_folder(folder).files))
         if archives and depth == _MAX_NESTING:
             raise HarnessError(
                 f"{archives[0].name} lies inside more than {_MAX_NESTING} other archives. "
@@ -95,7 +106,7 @@ def _check_size(archive: Path, folder: Path, files: int, total: int, unwritten: 
         )
 
 
-def _members(archive: Path, folder: Path) -> Members:
+def _members(archive: Path, folder: Path, keep: Sequence[str]) -> _Members:
     refuse_web_page(archive, archive.name)
     with archive.open("rb") as file:
         magic = file.read(4)
@@ -103,15 +114,16 @@ def _members(archive: Path, folder: Path) -> Members:
         yield from _rar_members(archive)
     elif magic.startswith((b"PK\x03", b"PK\x05")):
         with zipfile.ZipFile(archive) as zipped:
-            total = sum(entry.file_size for entry in zipped.infolist())
-            _check_size(archive, folder, len(zipped.infolist()), total, total)
+            if not keep:  # a zip gives its size first, so nothing need be written to refuse it
+                total = sum(entry.file_size for entry in zipped.infolist())
+                _check_size(archive, folder, len(zipped.infolist()), total, total)
             for entry in zipped.infolist():
                 if not entry.is_dir():
                     with zipped.open(entry) as content:
                         yield entry.filename, entry.file_size, content
     elif tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tar:
-            yield from _tar_members(archive, tar)
+            yield from _tar_members(tar)
             tar.fileobj.read()  # type: ignore[call-arg]  # the checksum is at the very end
     else:
         raise HarnessError(
@@ -119,20 +131,13 @@ def _members(archive: Path, folder: Path) -> Members:
         )
 
 
-def _tar_members(archive: Path, tar: tarfile.TarFile) -> Members:
+def _tar_members(tar: tarfile.TarFile) -> _Members:
     for member in tar:
-        if member.isdir():
-            continue
-        content = tar.extractfile(member) if member.isfile() else None
-        if content is None:
-            raise HarnessError(
-                f"{archive.name} holds {member.name}, which is a link or a device and is not "
-                "unpacked. If you trust the archive, unpack it yourself and import the folder."
-            )
-        yield member.name, member.size, content
+        if not member.isdir():
+            yield member.name, member.size, tar.extractfile(member) if member.isfile() else None
 
 
-def _rar_members(archive: Path) -> Members:
+def _rar_members(archive: Path) -> _Members:
     """bsdtar turns it into a tar stream, so that the same checks apply."""
     program = shutil.which("bsdtar")
     if program is None:
@@ -143,7 +148,7 @@ def _rar_members(archive: Path) -> Members:
     command = [program, "-cPf", "-", f"@{archive.absolute()}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         with tarfile.open(fileobj=process.stdout, mode="r|") as tar:
-            yield from _tar_members(archive, tar)
+            yield from _tar_members(tar)
         process.communicate()
     if process.returncode:
         raise RuntimeError("bsdtar could not read it")
@@ -161,3 +166,13 @@ def _safe_parts(archive: Path, name: str) -> tuple[str, ...]:
             "Get the archive from its publisher."
         )
     return path.parts
+
+
+def _kept_parts(parts: tuple[str, ...], keep: Sequence[str]) -> tuple[str, ...]:
+    """The path under which a file is written, which is empty if it is not."""
+    if any(map(is_clutter, parts)):
+        return ()
+    for pattern in keep:
+        if PurePosixPath(*parts).match(pattern):
+            return parts[-len(PurePosixPath(pattern).parts) :]
+    return () if keep else parts

@@ -23,7 +23,7 @@ _NUMBERED_SPLIT = re.compile(r"split[-_ ]?\d*", re.IGNORECASE)
 _MANY_IMAGES = 5
 
 
-class Placed(NamedTuple):
+class _Placed(NamedTuple):
     """A photograph. `folders` lead to it from the root, less those of its fold or its split."""
 
     path: Path
@@ -37,7 +37,7 @@ class FolderTree:
     """`splits` has the role of each folder that holds one side of a given split."""
 
     root: Path
-    photos: list[Placed]
+    photos: list[_Placed]
     splits: dict[str, Role]
 
     def first_fork(self) -> int:
@@ -51,10 +51,10 @@ class FolderTree:
     def usual_depth(self) -> int:
         return mode(len(photo.folders) for photo in self.photos)
 
-    def name(self, photo: Placed) -> str:
+    def name(self, photo: _Placed) -> str:
         return relative_path(photo.path, self.root)
 
-    def leaving_out(self, unwanted: Sequence[Placed]) -> str:
+    def leaving_out(self, unwanted: Sequence[_Placed]) -> str:
         """The `--exclude` options that leave out these photographs and no others."""
         paths = {photo.path for photo in unwanted}
         others = [photo.path for photo in self.photos if photo.path not in paths]
@@ -71,7 +71,7 @@ def read_tree(root: Path, paths: Sequence[Path]) -> FolderTree:
         roles = [splits[name] for name in folders if name in splits]
         rest = tuple(name for name in folders if name not in splits and fold_number(name) is None)
         photos.append(
-            Placed(path, rest, folds[-1] if folds else None, roles[-1] if roles else None)
+            _Placed(path, rest, folds[-1] if folds else None, roles[-1] if roles else None)
         )
     tree = FolderTree(root, photos, splits)
     if splits:
@@ -79,7 +79,7 @@ def read_tree(root: Path, paths: Sequence[Path]) -> FolderTree:
     return tree
 
 
-def are_specimen_folders(photos: Sequence[Placed]) -> bool:
+def _are_specimen_folders(photos: Sequence[_Placed]) -> bool:
     """Whether the last folders are specimens. Folders of views or dates have the same shape."""
     folders = {photo.folders for photo in photos}
     if min(map(len, folders)) < 2:
@@ -95,7 +95,7 @@ def are_specimen_folders(photos: Sequence[Placed]) -> bool:
     return all(map(_SERIAL.fullmatch, names)) and not named_by_file
 
 
-def are_taxon_folders(photos: Sequence[Placed]) -> bool:
+def are_taxon_folders(photos: Sequence[_Placed]) -> bool:
     """Whether the last folders look like taxa: names without numbers, with many images in each."""
     sizes = Counter(photo.folders for photo in photos)
     if len(set(map(len, sizes))) > 1 or len(photos[0].folders) < 2:
@@ -144,16 +144,16 @@ def _check_split(tree: FolderTree) -> None:
         )
 
 
-def evident_rule(tree: FolderTree, level: int | None) -> str | None:
+def _evident_rule(tree: FolderTree, level: int | None) -> str | None:
     """The `--specimen` rule that the layout leaves no doubt about, if there is one."""
     if any(re.search(NAMED, photo.path.name) for photo in tree.photos):
         return NAMED
-    if misplaced(tree, level or tree.usual_depth() - 1, "folder"):
+    if _misplaced(tree, level or tree.usual_depth() - 1, "folder"):
         return None
-    return "folder" if are_specimen_folders(tree.photos) else None
+    return "folder" if _are_specimen_folders(tree.photos) else None
 
 
-def evident_level(tree: FolderTree, rule: str) -> int | None:
+def _evident_level(tree: FolderTree, rule: str) -> int | None:
     """The level of the class folders, from 1, if the layout leaves no doubt under this rule."""
     photos, fork = tree.photos, tree.first_fork()
     depths = {len(photo.folders) for photo in photos}
@@ -169,19 +169,19 @@ def evident_level(tree: FolderTree, rule: str) -> int | None:
         return None
     if _are_named_after_specimens([photo for photo in photos if len(photo.folders) > fork], rule):
         return fork
-    if is_even and are_specimen_folders(photos) and _hold_one_each(photos, rule):
+    if is_even and _are_specimen_folders(photos) and _hold_one_each(photos, rule):
         return fork
     return None
 
 
-def misplaced(tree: FolderTree, level: int, rule: str) -> list[Placed]:
+def _misplaced(tree: FolderTree, level: int, rule: str) -> list[_Placed]:
     """The photographs that have no class at this level, or no specimen's folder right below it."""
     if rule == "folder":
         return [photo for photo in tree.photos if len(photo.folders) != level + 1]
     return [photo for photo in tree.photos if len(photo.folders) < level]
 
 
-def choices(
+def offered_readings(
     tree: FolderTree, rule: str | None, level: int | None, *, only_level: int | None = None
 ) -> str:
     """Lines with the options for each way of reading the tree, and what each would find.
@@ -211,15 +211,15 @@ def _ways(tree: FolderTree, level: int, rule: str | None, given_level: int | Non
         rules.setdefault("folder", "only if each image's folder is its specimen")
         rules["image"] = "only if no specimen has two images"
     for each, finds in rules.items():
-        if misplaced(tree, level, each):
+        if _misplaced(tree, level, each):
             continue
         options = [] if rule else ["--specimen", each]
-        if level != given_level and (rule or evident_level(tree, each) != level):
+        if level != given_level and (rule or _evident_level(tree, each) != level):
             options = ["--label-level", str(level), *options]
         yield f"  {shlex.join(options)}: {finds}" if finds else f"  {shlex.join(options)}"
 
 
-def _specimens_by_folder(photos: list[Placed], rule: str) -> dict[tuple[str, ...], set[str]]:
+def _specimens_by_folder(photos: list[_Placed], rule: str) -> dict[tuple[str, ...], set[str]]:
     names = defaultdict(set)
     for photo in photos:
         specimen = None
@@ -229,7 +229,7 @@ def _specimens_by_folder(photos: list[Placed], rule: str) -> dict[tuple[str, ...
     return names
 
 
-def _are_named_after_specimens(photos: list[Placed], rule: str) -> bool:
+def _are_named_after_specimens(photos: list[_Placed], rule: str) -> bool:
     """Whether the folders are named after specimens, as in Cal_22/Cal_22-specimen-i002.jpg."""
     return rule != "image" and all(
         any(is_called(folders[-1], name) for name in names)
@@ -237,16 +237,16 @@ def _are_named_after_specimens(photos: list[Placed], rule: str) -> bool:
     )
 
 
-def _hold_one_each(photos: list[Placed], rule: str) -> bool:
+def _hold_one_each(photos: list[_Placed], rule: str) -> bool:
     return all(len(names) == 1 for names in _specimens_by_folder(photos, rule).values())
 
 
-def specimen_rule(tree: FolderTree, given: str | None, level: int | None) -> str:
+def settled_rule(tree: FolderTree, given: str | None, level: int | None) -> str:
     """The `--specimen` rule that was given, or else the one that the layout shows."""
-    rule = given or evident_rule(tree, level)
+    rule = given or _evident_rule(tree, level)
     if rule is None:
         _refuse_images_without_a_class(tree, level or 1)
-        ways = choices(tree, None, level)
+        ways = offered_readings(tree, None, level)
         raise HarnessError(
             f"Nothing in {tree.root} says for certain which images show the same specimen (for "
             f"example {tree.name(tree.photos[0])}), and a guess could put one on both sides of a "
@@ -264,21 +264,21 @@ def specimen_rule(tree: FolderTree, given: str | None, level: int | None) -> str
     return rule
 
 
-def class_level(tree: FolderTree, rule: str, given: int | None) -> int:
+def settled_level(tree: FolderTree, rule: str, given: int | None) -> int:
     """The `--label-level` that was given, or else the one that the layout shows."""
     _refuse_images_without_a_class(tree, given or 1)
-    level = given or evident_level(tree, rule)
-    if level and not misplaced(tree, level, rule):
+    level = given or _evident_level(tree, rule)
+    if level and not _misplaced(tree, level, rule):
         return level
-    if rule == "folder" and not (given is None and choices(tree, rule, None)):
-        odd = misplaced(tree, level or max(2, tree.usual_depth()) - 1, rule) or tree.photos
-        ways = choices(tree, None, given)
+    if rule == "folder" and not (given is None and offered_readings(tree, rule, None)):
+        odd = _misplaced(tree, level or max(2, tree.usual_depth()) - 1, rule) or tree.photos
+        ways = offered_readings(tree, None, given)
         raise HarnessError(
             f"{odd[0].path} is not in a <class>/<specimen>/ folder, as --specimen folder needs."
             f"{_split(tree)}{_uneven(tree)}{_offered(ways)}"
         )
-    ways, unruled = choices(tree, rule, None), evident_rule(tree, None)
-    if unruled and unruled != rule and evident_level(tree, unruled):
+    ways, unruled = offered_readings(tree, rule, None), _evident_rule(tree, None)
+    if unruled and unruled != rule and _evident_level(tree, unruled):
         ways += "\nOr leave out --specimen, and the layout will tell the classes and the specimens."
     first = tree.photos[0]
     other = next((p for p in tree.photos if p.folders[:-1] != first.folders[:-1]), first)

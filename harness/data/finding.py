@@ -198,10 +198,10 @@ def locate(adapter: Dataset, data: Path | str | None) -> Path:
     lines = [
         f"The {name} images are not in {folder}.",
         f"Put them there, name their folder with --data, or run `harness data import {name} PATH`.",
-        f"To download them, run `harness data fetch {name}`."
-        if adapter.downloads
-        else adapter.source,
+        f"To download them, run `harness data fetch {name}`." if adapter.downloads else "",
+        adapter.source,
     ]
     if similar := sorted(str(path) for path in folder.parent.glob(f"{name}*") if path.is_dir()):
         lines.append(f"Similar folders, for --data: {', '.join(similar)}")
+    lines.append(adapter.alternative)
     raise MissingDataError("\n".join(filter(None, lines)))

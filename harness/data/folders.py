@@ -15,11 +15,24 @@ from harness.methods.samples import Role
 from harness.text import readable_name, relative_path, some
 
 _CLUTTER = ("__MACOSX", "Thumbs.db", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
+_MOST_SUGGESTED = 3
+_FOLD = re.compile(r"(?:set|fold[-_ ]?)(\d+)", re.IGNORECASE)
+_SPLIT = re.compile(
+    r"(?:(?P<train>train(?:ing)?)|(?P<validation>val(?:id(?:ation)?)?)|(?P<test>test(?:ing)?))"
+    r"[-_ ]?(?:set|data|images|\d*)",
+    re.IGNORECASE,
+)
+_ROLES: tuple[Role, ...] = ("train", "validation", "test")
+_MASK_WORD = re.compile(
+    r"(?<![a-z])(seg|segs|labels?|gt|annotations?|trimaps?|matte|alpha|binary)(?![a-z])"
+    r"|mask|segment(ed|ation)|silhouette|ground.?truth",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
-class Tree:
-    """What `scan` found.
+class Contents:
+    """What `scan_folder` found.
 
     Attributes:
         folders: the names of the files in each folder. Both are in the order of their names.
@@ -46,13 +59,13 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name in _CLUTTER
 
 
-def scan(root: Path, is_excluded: Callable[[Path], bool] | None = None) -> Tree:
+def scan_folder(root: Path, is_excluded: Callable[[Path], bool] | None = None) -> Contents:
     """Everything under `root`.
 
     A folder is read under the path with the fewest links, and of those the shortest. So a link
     to a class can neither give it another name nor move it into another class.
     """
-    tree, read_as, real_root = Tree(), dict[Path, Path](), root.resolve()
+    tree, read_as, real_root = Contents(), dict[Path, Path](), root.resolve()
     waiting = [(0, 0, root)]
     while waiting:
         links, depth, folder = heapq.heappop(waiting)
@@ -74,7 +87,7 @@ def _holds(real: Path, link: Path) -> bool:
 
 
 def _read_folder(
-    folder: Path, tree: Tree, is_excluded: Callable[[Path], bool] | None
+    folder: Path, tree: Contents, is_excluded: Callable[[Path], bool] | None
 ) -> list[Path]:
     """Add the folder's files to the tree, and return its subfolders."""
     try:
@@ -102,34 +115,27 @@ def _read_folder(
     return subfolders
 
 
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-_TOKEN = re.compile(r"\*\*/|\*\*|\[!?[^\]/]+\]|.", re.DOTALL)
-_MOST_SUGGESTED = 3
+def glob_regex(pattern: str) -> str:
+    """The regular expression for a glob of a whole path, in which `**` is any folders."""
+    from wcmatch import glob as wildcards  # slow to import
+
+    flags = wildcards.GLOBSTAR | wildcards.DOTGLOB | wildcards.FORCEUNIX
+    # A backslash may be part of a name, so it escapes nothing.
+    regexes, _ = wildcards.translate(pattern.replace("\\", "\\\\"), flags=flags)
+    return regexes[0]
 
 
-def as_regex(pattern: str) -> str:
-    """The regular expression for a glob in which only `**` crosses folders."""
-    parts = []
-    for token in _TOKEN.findall(pattern):
-        if token.startswith("[") and len(token) > 1:
-            letters = re.escape(token[1:-1].removeprefix("!")).replace(r"\-", "-")
-            parts.append(f"[^/{letters}]" if token[1] == "!" else f"[{letters}]")
-        else:
-            parts.append(_WILDCARDS.get(token) or re.escape(token))
-    return "".join(parts)
+def check_glob(option: str, pattern: str) -> None:
+    """Refuse a range such as [z-a], which would silently match nothing."""
+    for letters in re.findall(r"\[([^\]/]+)\]", pattern):
+        if any(first > last for first, last in re.findall(r"(.)-(.)", letters)):
+            raise HarnessError(
+                f"{option} {shlex.quote(pattern)} is not a valid pattern: a range in [{letters}] "
+                "runs backwards. Write [[] for a bracket that is part of a name."
+            )
 
 
-def compiled(regex: str, option: str, pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(regex, re.DOTALL)
-    except re.error as error:
-        raise HarnessError(
-            f"{option} {shlex.quote(pattern)} is not a valid pattern: {error.msg}. "
-            "Write [[] for a bracket that is part of a name."
-        ) from error
-
-
-def within(root: Path, typed: str | Path) -> str | None:
+def place_in(root: Path, typed: str | Path) -> str | None:
     """Where a path that was typed in the current folder lies in `root`, if it does."""
     path, real_root = Path(os.path.realpath(os.path.expanduser(typed))), root.resolve()  # noqa: PTH111
     return relative_path(path, real_root) if path.is_relative_to(real_root) else None
@@ -149,21 +155,25 @@ class Exclusion:
         if not self._patterns:
             return False
         name = relative_path(path, self.root)
-        return any(pattern.search(name) for pattern in self._patterns.values())
+        return any(pattern.match(name) for pattern in self._patterns.values())
 
     def idle(self, paths: Iterable[Path]) -> list[str]:
         """The globs that match none of these paths."""
         names = [relative_path(path, self.root) for path in paths]
-        return [text for text, own in self._patterns.items() if not any(map(own.search, names))]
+        return [text for text, own in self._patterns.items() if not any(map(own.match, names))]
 
     def _compile(self, text: str) -> re.Pattern[str]:
+        check_glob("--exclude", text)
         typed = readable_name(text).replace(os.sep, "/").rstrip("/")
-        start = "^" if typed.startswith("./") else "(?:^|/)"
-        typed = typed.removeprefix("./")
-        readings = [start + as_regex(typed), start + re.escape(typed)]
-        if "/" in typed and (inside := within(self.root, typed)):  # as a shell completes it
-            readings.append("^" + as_regex(inside))
-        return compiled(f"(?:{'|'.join(readings)})(?:/|$)", "--exclude", text)
+        start = "" if typed.startswith(("./", "/")) else "**/"
+        typed = typed.removeprefix("./") or "."
+        # A name may hold brackets of its own, and ** crosses folders even inside a name.
+        readings = {typed, glob.escape(typed), typed.replace("**", "*/**/*")}
+        globs = [start + reading for reading in readings]
+        if "/" in typed and (inside := place_in(self.root, typed)):  # as a shell completes it
+            globs.append(inside)
+        globs += [f"{each}/**" for each in globs]  # all that is in a folder
+        return re.compile("|".join(map(glob_regex, globs)))
 
 
 def exclude_option(unwanted: Collection[Path], wanted: Iterable[Path], root: Path) -> str:
@@ -185,20 +195,6 @@ def exclude_option(unwanted: Collection[Path], wanted: Iterable[Path], root: Pat
         if len(globs) <= _MOST_SUGGESTED and not any(map(Exclusion(root, globs), wanted)):
             return " ".join(f"--exclude {shlex.quote(text)}" for text in sorted(globs))
     return "--exclude GLOB"
-
-
-_FOLD = re.compile(r"(?:set|fold[-_ ]?)(\d+)", re.IGNORECASE)
-_SPLIT = re.compile(
-    r"(?:(?P<train>train(?:ing)?)|(?P<validation>val(?:id(?:ation)?)?)|(?P<test>test(?:ing)?))"
-    r"[-_ ]?(?:set|data|images|\d*)",
-    re.IGNORECASE,
-)
-_ROLES: tuple[Role, ...] = ("train", "validation", "test")
-_MASK_WORD = re.compile(
-    r"(?<![a-z])(seg|segs|labels?|gt|annotations?|trimaps?|matte|alpha|binary)(?![a-z])"
-    r"|mask|segment(ed|ation)|silhouette|ground.?truth",
-    re.IGNORECASE,
-)
 
 
 def folder_names(path: Path, root: Path) -> tuple[str, ...]:

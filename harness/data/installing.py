@@ -1,29 +1,26 @@
-"""Putting a dataset into the data folder: whole, or not at all."""
+"""Downloading or copying a dataset into the data folder: whole, or not at all."""
 
+import hashlib
+import os
 import shutil
-import time
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import pooch
+from typing import Any
 
 from harness import locations
 from harness.data.archives import is_archive, refuse_web_page, unpack, unpack_nested
 from harness.data.finding import list_checked, make_adapter
-from harness.data.folders import scan
-from harness.errors import HarnessError, HarnessWarning
+from harness.data.folders import scan_folder
+from harness.errors import HarnessError, Problem
 from harness.methods.dataset import Dataset, Download, Reading
 from harness.methods.registry import Registry
 from harness.methods.workspace import Progress
 from harness.output import atomic_folder, is_occupied
 
-if TYPE_CHECKING:
-    from harness.methods.workspace import Progress
-
+_RETRIES = 3
 _REMEDY = "Set HARNESS_DATA to a writable folder."
+_OTHER_WAYS = "Try again, give --mirror, or download it yourself and run `harness data import`."
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ def fetch_dataset(
     name: str,
     *,
     mirror: str | None = None,
-    progress: "Progress | None" = None,
+    progress: Progress | None = None,
     registry: Registry | None = None,
 ) -> Installed:
     """Download a dataset into the data folder, whole or not at all.
@@ -61,13 +58,15 @@ def fetch_dataset(
     if not cls.downloads:
         raise HarnessError(
             f"No download address is known for {cls.name}. {cls.source} "
-            f"Then run `harness data import {cls.name} PATH`."
+            f"Then run `harness data import {cls.name} PATH`.\n{cls.alternative}".rstrip()
         )
     downloads = locations.make_folder(target.parent / ".downloads" / cls.name, _REMEDY)
-    files = [download(item, downloads, mirror, progress) for item in cls.downloads]
+    files = {_download(item, downloads, mirror, progress): item for item in cls.downloads}
     try:
         installed = _install(cls(), files, target)
     except HarnessError as error:
+        if not any(map(Path.exists, files)):
+            raise
         raise HarnessError(f"{error}\nThe download is kept in {downloads}.") from error
     shutil.rmtree(downloads)
     return installed
@@ -110,16 +109,19 @@ def import_dataset(
         beside = (path.with_name(filename) for path in paths if path.is_file())
         if companion := next(filter(Path.is_file, beside), None):
             paths.append(companion)
-    return _install(adapter, paths, target)
+    return _install(adapter, dict.fromkeys(paths), target)
 
 
-def _install(adapter: Dataset, sources: Sequence[Path], target: Path) -> Installed:
+def _install(adapter: Dataset, sources: Mapping[Path, Download | None], target: Path) -> Installed:
+    """`sources` has each file or folder, with its `Download` if it was fetched."""
     locations.make_folder(target.parent, _REMEDY)
     try:
         with atomic_folder(target) as staged:
-            for source in sources:
+            for source, item in sources.items():
                 if source.is_dir():
                     _copy_folder(source, staged)
+                elif item and (item.keep or item.content):
+                    _unpack_verified(source, item, staged)
                 elif is_archive(source) or len(sources) == 1:
                     unpack(source, staged)
                 else:
@@ -128,18 +130,41 @@ def _install(adapter: Dataset, sources: Sequence[Path], target: Path) -> Install
             try:
                 installed = _counted(adapter, staged, target)
             except HarnessError as error:
-                message = str(error).replace(str(staged), str(sources[0]))
+                message = str(error).replace(str(staged), str(next(iter(sources))))
                 raise HarnessError(f"Nothing was imported. {message}") from error
     except OSError as error:
         raise HarnessError(f"Cannot import into {target}: {error}. {_REMEDY}") from error
     return installed
 
 
+def _unpack_verified(archive: Path, item: Download, folder: Path) -> None:
+    """Take the files to keep. An archive that fails is deleted, or the next fetch would use it."""
+    try:
+        names = sorted(unpack(archive, folder, item.keep))
+        listed = "".join(f"{_sha256(folder / name)}  {name}\n" for name in names)
+        found = f"sha256:{hashlib.sha256(os.fsencode(listed)).hexdigest()}"
+        if item.content and found != item.content.lower():
+            raise HarnessError(
+                f"{archive.name} has wrong or incomplete content: the {len(names)} files to keep "
+                f"have the checksum {found}, and should have {item.content}."
+            )
+    except HarnessError as error:
+        archive.unlink()
+        raise HarnessError(
+            f"{error} Nothing was installed, and the download was discarded. {_OTHER_WAYS}"
+        ) from error
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _copy_folder(source: Path, target: Path) -> None:
-    tree = scan(source)
+    tree = scan_folder(source)
     for alias, kept in tree.aliases.items():
         message = f"{alias} is the same folder as {kept}, so it is copied under that name only."
-        warnings.warn(message, HarnessWarning, stacklevel=4)
+        Problem("linked folder", message).report()
     for folder, names in tree.folders.items():
         destination = target / folder.relative_to(source)
         destination.mkdir(exist_ok=True)
@@ -152,81 +177,55 @@ def _counted(adapter: Dataset, folder: Path, target: Path) -> Installed:
     return Installed(adapter.name, target, len(samples), len({sample.label for sample in samples}))
 
 
-_PAUSES = (2, 10, 30)  # seconds before each further try
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+def _download(item: Download, folder: Path, mirror: str | None, progress: Progress | None) -> Path:
+    """The file in `folder`. One that is already there is used, unless its checksum is wrong."""
+    import pooch  # slow to import
 
-
-class _ProgressBar:
-    """The part of tqdm's interface that pooch calls."""
-
-    def __init__(self, name: str, progress: Progress) -> None:
-        self.total, self._done, self._name, self._progress = 0, 0, name, progress
-        self.has_begun = False
-
-    def update(self, count: int) -> None:
-        self._done += count
-        self.has_begun = True
-        self._progress(self._name, min(self._done, self.total or self._done), self.total or None)
-
-    def reset(self) -> None:
-        self._done = 0
-
-    def close(self) -> None:
-        pass
-
-
-def download(item: Download, folder: Path, mirror: str | None, progress: Progress | None) -> Path:
-    """The file in `folder`. A good copy that is already there is kept; a bad one never is."""
     url = f"{mirror.rstrip('/')}/{item.filename}" if mirror else item.url
-    remedy = "Try again, give --mirror, or download it yourself and run `harness data import`."
-    bar = _ProgressBar(item.filename, progress or (lambda *_: None))
-    http = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=60)
 
-    def fetch(address: str, partial: str, owner: object) -> None:
-        for pause in (*_PAUSES, None):
-            bar.reset()
-            try:
-                http(address, partial, owner)
-                break
-            except OSError as error:
-                if pause is None or not _may_pass(error, bar.has_begun):
-                    raise
-                message = f"{address} broke off ({_cause(error)}). Trying again in {pause} s."
-                warnings.warn(message, HarnessWarning, stacklevel=2)
-                time.sleep(pause)
+    def attempt(address: str, partial: str, owner: object) -> None:
+        bar = _ProgressBar(item.filename, progress) if progress else False
+        pooch.HTTPDownloader(bar, chunk_size=1 << 16, timeout=60)(address, partial, owner)
         refuse_web_page(Path(partial), address)
-        if item.checksum:
-            algorithm, expected = item.checksum.split(":")
-            if (actual := pooch.file_hash(partial, algorithm)) != expected.lower():
-                raise HarnessError(
-                    f"{address} has the wrong checksum ({algorithm} {actual}, expected "
-                    f"{expected}), so it was discarded. {remedy}"
-                )
 
     pooch.get_logger().setLevel("WARNING")
+    name = item.filename
+    files = pooch.Pooch(folder, "", {name: item.checksum}, {name: url}, retry_if_failed=_RETRIES)
     try:
-        path = Path(pooch.retrieve(url, item.checksum, item.filename, folder, downloader=fetch))
+        path = Path(files.fetch(name, downloader=attempt))
     except OSError as error:  # the errors of `requests` are OSErrors too
-        raise HarnessError(f"Cannot download {url}: {_cause(error)}. {remedy}") from error
-    if item.checksum is None:
-        warnings.warn(
-            f"No checksum is known for {item.filename}, so it is unverified. "
-            f"This copy's sha256 is {pooch.file_hash(path)}.",
-            HarnessWarning,
-            stacklevel=2,
+        raise HarnessError(f"Cannot download {url}: {_cause(error)}. {_OTHER_WAYS}") from error
+    except ValueError as error:
+        raise HarnessError(f"{url} has the wrong checksum. {error} {_OTHER_WAYS}") from error
+    if not (item.checksum or item.content):
+        message = (
+            f"No checksum is known for {name}, so it is unverified. "
+            f"This copy's sha256 is {_sha256(path)}."
         )
+        Problem("unverified", message).report()
     return path
-
-
-def _may_pass(error: OSError, has_begun: bool) -> bool:
-    """Whether to try again: after a busy server or a broken connection, but not if offline."""
-    if (response := getattr(error, "response", None)) is not None:
-        return response.status_code in _PASSING_STATUSES
-    is_of_the_network = hasattr(error, "request")  # and not of a full disk
-    return is_of_the_network and has_begun
 
 
 def _cause(error: OSError) -> str:
     if (response := getattr(error, "response", None)) is not None:
         return f"HTTP {response.status_code}"
     return error.strerror if isinstance(error.strerror, str) else type(error).__name__
+
+
+@dataclass
+class _ProgressBar:
+    """The part of tqdm's interface that pooch calls. `total` is 0 if the server gives none."""
+
+    name: str
+    progress: Progress
+    total: int = 0
+    done: int = 0
+
+    def update(self, count: int) -> None:
+        self.done += count
+        self.progress(self.name, min(self.done, self.total or self.done), self.total or None)
+
+    def reset(self) -> None:
+        pass
+
+    close = reset

@@ -1,6 +1,5 @@
 """What an adapter lists its samples with."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,42 +8,65 @@ from pathlib import Path
 from harness.data.class_folders import (
     FolderTree,
     are_taxon_folders,
-    choices,
-    class_level,
     named_like_splits,
+    offered_readings,
     read_tree,
     samples_at,
-    specimen_rule,
+    settled_level,
+    settled_rule,
 )
-from harness.data.folders import Exclusion, scan, split_role
+from harness.data.folders import Exclusion, scan_folder, split_role
 from harness.data.imaging.reading import IMAGE_SUFFIXES
 from harness.data.manifest import find_manifest, load_manifest
 from harness.data.specimen_rules import NAMED, specimen_doubts
 from harness.data.survey import narrowed, survey_folder, unusable_doubts, with_other_files
-from harness.errors import HarnessError, HarnessWarning, Problem
+from harness.errors import HarnessError, Problem
 from harness.methods.dataset import Dataset, Listing, Reading
 from harness.methods.samples import Role, Sample
 from harness.text import some
 
 
-def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder under `root` with its file names, in name order, without the clutter."""
-    return iter(scan(root).folders.items())
-
-
 def image_files(root: Path) -> list[Path]:
-    """Every file under `root`, at any depth, that has an image's suffix."""
-    return [path for path in scan(root).files if path.suffix.lower() in IMAGE_SUFFIXES]
+    """List the files that have an image's suffix, but for hidden ones and the system's.
+
+    Args:
+        root: the folder. It is searched at any depth, and through links.
+
+    Returns:
+        The files, in the order of their folders and names.
+    """
+    return [path for path in scan_folder(root).files if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
-def find_folder(root: Path, name: str) -> Path | None:
-    """`root` or the shallowest folder under it with that name: archives unpack at any depth."""
-    matches = [folder for folder, _ in walk(root) if folder.name == name]
-    return min(matches, key=lambda folder: len(folder.parts), default=None)
+def paths_named(root: Path, name: str) -> list[Path]:
+    """Find a publisher's file or folder, since archives unpack at any depth.
+
+    Args:
+        root: the folder to search, which may itself be a match.
+        name: the whole name.
+
+    Returns:
+        The files and folders of that name, with the shallowest first.
+    """
+    folders = scan_folder(root).folders
+    found = [folder for folder in folders if folder.name == name]
+    found += [folder / name for folder, names in folders.items() if name in names]
+    return sorted(found, key=lambda path: len(path.parts))
 
 
-def class_folder_samples(root: Path) -> list[Sample]:
-    """Images in `<class>/` folders that are side by side, at any one depth under `root`."""
+def class_folder_samples(root: Path, inside: str | None = None) -> list[Sample]:
+    """List images in `<class>/` folders that are side by side, at any one depth.
+
+    Args:
+        root: the dataset's folder.
+        inside: the publisher's name for the folder that holds the class folders. If there is one
+            of that name, only it is searched.
+
+    Returns:
+        A sample for each image, labelled with its folder's name.
+    """
+    if inside:
+        root = next(filter(Path.is_dir, paths_named(root, inside)), root)
     files = [path for path in image_files(root) if path.parent != root]
     parents = sorted({path.parent.parent for path in files})
     if len(parents) > 1:
@@ -55,14 +77,31 @@ def class_folder_samples(root: Path) -> list[Sample]:
     return [Sample(path, path.parent.name) for path in files]
 
 
-def any_listing(root: Path, adapter: Dataset) -> Listing:
-    """List the samples by a manifest if there is one, and otherwise by the folders."""
+def list_specimens(root: Path, adapter: Dataset, *, named_only: bool = False) -> Listing:
+    """List photographs of specimens by their manifest if there is one, or else by their folders.
+
+    A folder of a fold (set0) or of a split (train, val, test) may stand anywhere in these paths:
+
+        <class>/<specimen>-specimen-<view>.jpg
+        <class>/<specimen>/<view>.jpg
+        <class>/<image>.jpg                      (with a --specimen rule)
+
+    Args:
+        root: a folder or a manifest.
+        adapter: holds the user's options. It should set `takes_folder_options`.
+        named_only: accept only the first of those layouts, and no manifest.
+
+    Returns:
+        The samples with their masks, and an account of every other file.
+    """
     rule, reading = adapter.specimen_rule, adapter.reading
+    if named_only:
+        return _folder_listing(root, NAMED, reading)
     manifest = find_manifest(root)
     if not manifest or (root.is_dir() and Exclusion(root, reading.exclude)(manifest)):
         if reading.label_column:  # it may still be meant for a taxonomy
             message = f"{root} has no manifest, so its folders give the labels, not --label-column."
-            warnings.warn(message, HarnessWarning, stacklevel=2)
+            Problem("no manifest", message).report()
         listing = _folder_listing(root, rule, reading)
         doubts = specimen_doubts(listing.samples, listing.specimen_rule)
         return replace(listing, doubts=[*listing.doubts, *doubts])
@@ -81,11 +120,6 @@ def any_listing(root: Path, adapter: Dataset) -> Listing:
     )
 
 
-def stonefly_listing(root: Path, reading: Reading) -> Listing:
-    """Photographs that are named as STONEFLY9's are, and no others."""
-    return _folder_listing(root, NAMED, reading)
-
-
 def _folder_listing(root: Path, given_rule: str | None, reading: Reading) -> Listing:
     survey = survey_folder(root, reading)
     doubts = [*survey.doubts, *unusable_doubts(survey.unusable, survey.photos, root)]
@@ -93,8 +127,8 @@ def _folder_listing(root: Path, given_rule: str | None, reading: Reading) -> Lis
     if not survey.photos:
         return listing
     tree = read_tree(root, survey.photos)
-    rule = specimen_rule(tree, given_rule, reading.label_level)
-    level = class_level(tree, rule, reading.label_level)
+    rule = settled_rule(tree, given_rule, reading.label_level)
+    level = settled_level(tree, rule, reading.label_level)
     samples = [replace(s, mask=survey.masks.get(s.path)) for s in samples_at(tree, level, rule)]
     doubts = [*doubts, *_classes_named_like_splits(tree, level)]
     if rule == "folder" and not (given_rule or reading.label_level):
@@ -172,6 +206,6 @@ def _specimens_named_like_taxa(tree: FolderTree, level: int) -> Iterator[Problem
             "taxa or specimens",
             f"The folders {names} are taken for specimens, but they look like taxa.",
             "If they are specimens, give --specimen folder. To take them for the classes, give "
-            f"one of these.{choices(tree, None, None, only_level=level + 1)}",
+            f"one of these.{offered_readings(tree, None, None, only_level=level + 1)}",
             list(first_of.values()),
         )

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.data.folders import (
-    as_regex,
-    compiled,
+    check_glob,
     exclude_option,
     fold_number,
     folder_names,
-    scan,
+    glob_regex,
+    place_in,
+    scan_folder,
     speaks_of_masks,
-    within,
 )
 from harness.data.imaging.reading import IMAGE_SUFFIXES, read_image
 from harness.errors import HarnessError, Problem, UnreadableError
@@ -28,11 +28,14 @@ from harness.text import readable_name, relative_path, some
 
 DEFAULT_PATTERN = "*.[sS][eE][gG].[pP][nN][gG]"
 """`<stem>.seg.png`, which is a mask whatever else is."""
-PATTERN_HELP = (
+_PATTERN_HELP = (
     "Give a pattern such as '*_mask.png' or 'masks/*.png', in which * stands for the photograph's "
     "name without its suffix."
 )
 _STEM = "{stem}"
+_LOOKED_AT = 5
+_MOST_COLOURS = 8
+_LOSSY = (".jpg", ".jpeg")
 
 
 class MaskFile(NamedTuple):
@@ -45,21 +48,23 @@ class MaskFile(NamedTuple):
 
 def match_masks(pattern: str, images: Iterable[Path], root: Path) -> list[MaskFile]:
     """Those of the images under `root` that the pattern matches, at any depth."""
+    check_glob("--masks", pattern)
     folder, name = _split(pattern)
     place = "".join(f"{part}/" for part in folder.parts if part not in ("/", ".."))
-    first, *others = map(as_regex, f"{place}**/{name}".split(_STEM))
+    first, *others = glob_regex(f"**/{place}**/{name}").split(re.escape(_STEM))
     stem = "(?P<stem>[^/]+)" + "(?P=stem)".join(others)
-    regex = compiled(f"(?:^|/){first}{stem}$", "--masks", pattern)
+    # A * before the stem takes all that it can, so `*_{stem}` finds what follows the last _.
+    regex = re.compile(first.replace("[^/]*?", "[^/]*") + stem)
     masks = []
     for path in images:
-        if match := regex.search(relative_path(path, root)):
+        if match := regex.fullmatch(relative_path(path, root)):
             given = (*folder.parts, match["stem"]) if _STEM in place else folder.parts
             own = tuple(each for each in folder_names(path, root) if each not in given)
             masks.append(MaskFile(path, match["stem"], own))
     return masks
 
 
-def masks_elsewhere(pattern: str, root: Path) -> list[MaskFile]:
+def _masks_elsewhere(pattern: str, root: Path) -> list[MaskFile]:
     """The masks in a folder that the pattern names from `root`, or else from the current folder."""
     folder, name = _split(pattern)
     fixed = next((n for n, part in enumerate(folder.parts) if re.search(r"[*?{]", part)), None)
@@ -68,8 +73,8 @@ def masks_elsewhere(pattern: str, root: Path) -> list[MaskFile]:
     for base in (root / start, start):
         if start.name in ("", "..") or not base.is_dir():
             continue
-        base = root / inside if (inside := within(root, base)) else base.resolve()
-        images = [path for path in scan(base).files if path.suffix.lower() in IMAGE_SUFFIXES]
+        base = root / inside if (inside := place_in(root, base)) else base.resolve()
+        images = [path for path in scan_folder(base).files if path.suffix.lower() in IMAGE_SUFFIXES]
         if masks := match_masks(str(rest), images, base):
             return masks
     return []
@@ -114,9 +119,44 @@ def pair_masks(masks: Sequence[MaskFile], photos: Iterable[Path], root: Path) ->
     return elsewhere | beside
 
 
-def _in_order(some: Iterable[str], among: Iterable[str]) -> bool:
+def given_masks(pattern: str, images: Sequence[Path], root: Path) -> list[MaskFile]:
+    """The files that `--masks` names, among the images under `root` or else outside it."""
+    if masks := match_masks(pattern, images, root) or _masks_elsewhere(pattern, root):
+        return masks
+    raise HarnessError(
+        f"--masks {shlex.quote(pattern)} matches no image in {root}. {_PATTERN_HELP} "
+        "If there are no masks, leave the option out."
+    )
+
+
+def unpaired_doubts(
+    pattern: str | None,
+    masks: Sequence[MaskFile],
+    mask_of: dict[Path, Path],
+    photos: Collection[Path],
+    root: Path,
+) -> list[Problem]:
+    """A doubt about the masks that no photograph has. It is an error if that is all of them."""
+    paired = set(mask_of.values())
+    unpaired = [mask.path for mask in masks if mask.path not in paired]
+    if not pattern or not unpaired:
+        return []
+    names = some([relative_path(path, root) for path in unpaired], 3)
+    message = (
+        f"Files that --masks {shlex.quote(pattern)} matches, but that are not the one mask of one "
+        f"photograph: {len(unpaired)} ({names})."
+    )
+    place = "Put each beside its photograph, or in folders that are named like the photograph's"
+    if not paired:
+        raise HarnessError(f"{message} {_PATTERN_HELP} {place}.")
+    inside = all(path.is_relative_to(root) for path in unpaired)
+    other_way = f", or give {exclude_option(unpaired, [*photos, *paired], root)}" if inside else ""
+    return [Problem("unpaired masks", message, f"{place}{other_way}.", unpaired)]
+
+
+def _in_order(names: Iterable[str], among: Iterable[str]) -> bool:
     remaining = iter(among)
-    return all(name in remaining for name in some)
+    return all(name in remaining for name in names)
 
 
 def _split(pattern: str) -> tuple[PurePosixPath, str]:
@@ -132,17 +172,12 @@ def _split(pattern: str) -> tuple[PurePosixPath, str]:
             name = f"*{name}"
         else:
             raise HarnessError(
-                f"--masks {shlex.quote(pattern)} names one file. {PATTERN_HELP} If every mask has "
+                f"--masks {shlex.quote(pattern)} names one file. {_PATTERN_HELP} If every mask has "
                 "this name, list the images in a table with the columns path and mask."
             )
     if _STEM not in text:
         name = name.replace("*", _STEM, 1)
     return folder, name if "." in name else f"{name}.*"
-
-
-_LOOKED_AT = 5
-_MOST_COLOURS = 8
-_LOSSY = (".jpg", ".jpeg")
 
 
 def find_lookalikes(images: Sequence[Path], root: Path) -> dict[str, list[Path]]:

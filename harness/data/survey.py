@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.data.folders import Exclusion, Tree, exclude_option, scan
+from harness.data.folders import Contents, Exclusion, exclude_option, scan_folder
 from harness.data.imaging.reading import (
     HEIC_SUFFIXES,
     IMAGE_SUFFIXES,
@@ -16,28 +16,163 @@ from harness.data.imaging.reading import (
 )
 from harness.data.mask_files import (
     DEFAULT_PATTERN,
-    PATTERN_HELP,
     MaskFile,
     drawn_doubts,
     find_lookalikes,
+    given_masks,
     lookalike_doubts,
-    masks_elsewhere,
     match_masks,
     pair_masks,
+    unpaired_doubts,
 )
 from harness.errors import HarnessError, Problem
 from harness.methods.dataset import Listing, PassedOver, Reading
 from harness.text import relative_path, some
 
-EXCLUDED = "left out by --exclude"
-NOT_IMAGES = "in no image format"
+_EXCLUDED = "left out by --exclude"
+_NOT_IMAGES = "in no image format"
 _OUR_FILES = ("taxonomy.csv", "SYNTHETIC.json")
 # Pictures whose first bytes `image_format` does not know.
 _OTHER_PICTURES = {".ico", ".lif", ".oib", ".oir", ".pcx", ".svg", ".tga", ".xcf", ".zvi"}
 
 
 @dataclass(frozen=True)
-class Inventory:
+class Survey:
+    """`masks` has each photograph's, if any. A specimen may be lost with an `unusable` file."""
+
+    photos: list[Path]
+    masks: dict[Path, Path]
+    passed_over: list[PassedOver]
+    doubts: list[Problem]
+    unusable: dict[Path, Problem]
+
+
+def survey_folder(root: Path, reading: Reading, usual_masks: str | None = None) -> Survey:
+    """Sort the files under `root`, as `reading.exclude` and `reading.masks` say.
+
+    Args:
+        root: the folder.
+        reading: what the user has said about it.
+        usual_masks: a pattern that held for other photographs, and may not hold for these. It
+            counts only inside `root`, and only for the files that it pairs with a photograph.
+    """
+    exclusion = Exclusion(root, reading.exclude)
+    inventory = _take_inventory(root, exclusion)
+    images, given = inventory.images, list[MaskFile]()
+    if reading.masks:
+        given = [m for m in given_masks(reading.masks, images, root) if not exclusion(m.path)]
+    elif usual_masks:
+        usual = match_masks(usual_masks, images, root)
+        paired = set(pair_masks(usual, _without(images, usual), root).values())
+        given = [mask for mask in usual if mask.path in paired]
+    default = match_masks(DEFAULT_PATTERN, _without(images, given), root)
+    photos = _without(images, given + default)
+    lookalikes = find_lookalikes(photos, root)
+    flat = {path for paths in lookalikes.values() for path in paths}
+    photos = [path for path in photos if path not in flat]
+
+    # An excluded photograph keeps its mask, which must not go to another of the same name.
+    gone = [path for path in inventory.excluded if path.suffix.lower() in IMAGE_SUFFIXES]
+    by_default, by_pattern = (pair_masks(own, photos + gone, root) for own in (default, given))
+    mask_of = by_default | by_pattern
+    masks = {photo: mask_of[photo] for photo in photos if photo in mask_of}
+    doubts = [
+        *_idle_glob_doubts(exclusion, inventory.excluded),
+        *lookalike_doubts(lookalikes, photos, root),
+        *drawn_doubts(photos, root),
+        *unpaired_doubts(reading.masks, given, by_pattern, photos, root),
+    ]
+    used = {*masks.values(), *(path for doubt in doubts for path in doubt.files)}
+    spare = [mask.path for mask in given + default if mask.path not in used]
+    passed_over = [*inventory.passed_over, PassedOver("masks of no photograph in use", spare)]
+    return Survey(photos, masks, passed_over, doubts, inventory.unusable)
+
+
+def narrowed(listing: Listing, root: Path, reading: Reading) -> Listing:
+    """The listing without its excluded samples, and with the masks that the pattern gives."""
+    exclusion, samples, doubts = Exclusion(root, reading.exclude), listing.samples, []
+    if reading.masks:
+        files = scan_folder(root, exclusion).files
+        images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+        masks = given_masks(reading.masks, images, root)
+        taken = {mask.path for mask in masks}
+        samples = [sample for sample in samples if sample.path not in taken]
+        photos = [sample.path for sample in samples]
+        mask_of = pair_masks(masks, photos, root)
+        samples = [replace(s, mask=mask_of.get(s.path, s.mask)) for s in samples]
+        doubts += unpaired_doubts(reading.masks, masks, mask_of, photos, root)
+    excluded = [sample.path for sample in samples if exclusion(sample.path)]
+    excluded += [sample.mask for sample in samples if sample.mask and exclusion(sample.mask)]
+    if gone := set(excluded):
+        samples = [
+            replace(sample, mask=None) if sample.mask in gone else sample
+            for sample in samples
+            if sample.path not in gone
+        ]
+    if exclusion.idle(excluded):  # it may match files that were never listed
+        doubts += _idle_glob_doubts(exclusion, excluded + scan_folder(root, exclusion).excluded)
+    return replace(
+        listing,
+        samples=samples,
+        doubts=[*listing.doubts, *doubts],
+        passed_over=[PassedOver(_EXCLUDED, excluded), *listing.passed_over],
+    )
+
+
+def with_other_files(
+    listing: Listing, root: Path, reading: Reading, manifest: Path | None = None
+) -> Listing:
+    """The listing with an account of the files under `root` that it does not mention.
+
+    Without a `manifest` the layout is a publisher's, and its adapter may have read any file that
+    is not an image, so those are not said to be passed over.
+    """
+    known = {path for s in listing.samples for path in (s.path, s.mask) if path}
+    known.update(path for sample in listing.samples for path in sample.descriptor_files.values())
+    known.update(path for group in listing.passed_over for path in group.files)
+    known.update(Path(path) for doubt in listing.doubts for path in doubt.files)
+    known.add(manifest or root)
+    try:
+        inventory = _take_inventory(root, Exclusion(root, reading.exclude), known)
+    except HarnessError as error:  # the samples are listed, so this need not stop a run
+        doubt = Problem("not looked through", f"Some files may be left out. {error}", "", [])
+        return replace(listing, doubts=[*listing.doubts, doubt])
+    doubts = list(unusable_doubts(inventory.unusable, known, root))
+    others, groups = inventory.images, inventory.passed_over
+    if others:  # a listing may spell a path in another way
+        names = {path.name for path in others}
+        real = {path.resolve() for path in known if manifest or path.name in names}
+        others = [path for path in others if path.resolve() not in real]
+    if manifest is None:
+        groups = [group for group in groups if group.reason != _NOT_IMAGES]
+        groups = [PassedOver("outside the dataset's layout", others), *groups]
+    else:
+        masks = [mask.path for mask in match_masks(DEFAULT_PATTERN, others, root)]
+        groups = [PassedOver("masks that the manifest does not name", masks), *groups]
+        doubts += _unlisted(sorted(set(others) - set(masks)), known, manifest, root)
+    return replace(
+        listing, doubts=[*listing.doubts, *doubts], passed_over=[*listing.passed_over, *groups]
+    )
+
+
+def _without(images: Sequence[Path], masks: Sequence[MaskFile]) -> list[Path]:
+    taken = {mask.path for mask in masks}
+    return [path for path in images if path not in taken]
+
+
+def _unlisted(others: list[Path], known: set[Path], manifest: Path, root: Path) -> list[Problem]:
+    if not others:
+        return []
+    message = f"{manifest} is used, and it leaves out {len(others)} of the images in {root}."
+    remedy = (
+        f"Add them to it, or give {exclude_option(others, known, root)}. To go by the folders, "
+        f"give {exclude_option([manifest], [*others, *known - {manifest}], root)}."
+    )
+    return [Problem("not in the manifest", message, remedy, others)]
+
+
+@dataclass(frozen=True)
+class _Inventory:
     """The files under a folder, sorted by what becomes of them.
 
     Attributes:
@@ -54,9 +189,9 @@ class Inventory:
     unusable: dict[Path, Problem]
 
 
-def take_inventory(root: Path, exclusion: Exclusion, known: Collection[Path] = ()) -> Inventory:
+def _take_inventory(root: Path, exclusion: Exclusion, known: Collection[Path] = ()) -> _Inventory:
     """Sort the files under `root`, but for the `known` ones, which are in use already."""
-    tree = scan(root, exclusion)
+    tree = scan_folder(root, exclusion)
     _refuse_rival_links(tree, root)
     images, twins, others, unusable = [], [], [], {}
     for folder, names in tree.folders.items():
@@ -87,8 +222,8 @@ def take_inventory(root: Path, exclusion: Exclusion, known: Collection[Path] = (
             else:
                 images.append(path)
     groups = {
-        EXCLUDED: tree.excluded,
-        NOT_IMAGES: others,
+        _EXCLUDED: tree.excluded,
+        _NOT_IMAGES: others,
         "beside an image of the same name": twins,
         "linked to a folder that is read under its own name": [*tree.aliases, *tree.loops],
         "hidden or the system's": tree.hidden,
@@ -97,7 +232,7 @@ def take_inventory(root: Path, exclusion: Exclusion, known: Collection[Path] = (
         PassedOver(reason, [path for path in paths if path not in known])
         for reason, paths in groups.items()
     ]
-    return Inventory([p for p in images if p not in known], tree.excluded, passed_over, unusable)
+    return _Inventory([p for p in images if p not in known], tree.excluded, passed_over, unusable)
 
 
 def unusable_doubts(
@@ -118,7 +253,7 @@ def unusable_doubts(
         )
 
 
-def idle_glob_doubts(exclusion: Exclusion, excluded: Iterable[Path]) -> Iterator[Problem]:
+def _idle_glob_doubts(exclusion: Exclusion, excluded: Iterable[Path]) -> Iterator[Problem]:
     for text in exclusion.idle(excluded):
         yield Problem(
             "nothing excluded",
@@ -137,7 +272,7 @@ def _picture_kind(path: Path) -> str | None:
     return image_format(path) or (suffix[1:].upper() if suffix in _OTHER_PICTURES else None)
 
 
-def _refuse_rival_links(tree: Tree, root: Path) -> None:
+def _refuse_rival_links(tree: Contents, root: Path) -> None:
     """Refuse a folder that only links lead to, if there are several: its name is unclear."""
     for alias, kept in tree.aliases.items():
         if kept.is_symlink() and alias.is_symlink() and alias.readlink().name != kept.name:
@@ -146,173 +281,3 @@ def _refuse_rival_links(tree: Tree, root: Path) -> None:
                 f"{kept} and {alias} are links to one folder, so its images have two names. "
                 f"Give {one} or {other}."
             )
-
-
-@dataclass(frozen=True)
-class Survey:
-    """`masks` has each photograph's, if it has one. `unusable` is as in `Inventory`."""
-
-    photos: list[Path]
-    masks: dict[Path, Path]
-    passed_over: list[PassedOver]
-    doubts: list[Problem]
-    unusable: dict[Path, Problem]
-
-
-def survey_folder(root: Path, reading: Reading, usual_masks: str | None = None) -> Survey:
-    """Sort the files under `root`, as `reading.exclude` and `reading.masks` say.
-
-    Args:
-        root: the folder.
-        reading: what the user has said about it.
-        usual_masks: a pattern that held for other photographs, and may not hold for these. It
-            counts only inside `root`, and only for the files that it pairs with a photograph.
-    """
-    exclusion = Exclusion(root, reading.exclude)
-    inventory = take_inventory(root, exclusion)
-    images, given = inventory.images, list[MaskFile]()
-    if reading.masks:
-        given = [m for m in given_masks(reading.masks, images, root) if not exclusion(m.path)]
-    elif usual_masks:
-        usual = match_masks(usual_masks, images, root)
-        paired = set(pair_masks(usual, _without(images, usual), root).values())
-        given = [mask for mask in usual if mask.path in paired]
-    default = match_masks(DEFAULT_PATTERN, _without(images, given), root)
-    photos = _without(images, given + default)
-    lookalikes = find_lookalikes(photos, root)
-    flat = {path for paths in lookalikes.values() for path in paths}
-    photos = [path for path in photos if path not in flat]
-
-    # An excluded photograph keeps its mask, which must not go to another of the same name.
-    gone = [path for path in inventory.excluded if path.suffix.lower() in IMAGE_SUFFIXES]
-    by_default, by_pattern = (pair_masks(own, photos + gone, root) for own in (default, given))
-    mask_of = by_default | by_pattern
-    masks = {photo: mask_of[photo] for photo in photos if photo in mask_of}
-    doubts = [
-        *idle_glob_doubts(exclusion, inventory.excluded),
-        *lookalike_doubts(lookalikes, photos, root),
-        *drawn_doubts(photos, root),
-        *unpaired_doubts(reading.masks, given, by_pattern, photos, root),
-    ]
-    used = {*masks.values(), *(path for doubt in doubts for path in doubt.files)}
-    spare = [mask.path for mask in given + default if mask.path not in used]
-    passed_over = [*inventory.passed_over, PassedOver("masks of no photograph in use", spare)]
-    return Survey(photos, masks, passed_over, doubts, inventory.unusable)
-
-
-def given_masks(pattern: str, images: Sequence[Path], root: Path) -> list[MaskFile]:
-    """The files that `--masks` names, among the images under `root` or else outside it."""
-    if masks := match_masks(pattern, images, root) or masks_elsewhere(pattern, root):
-        return masks
-    raise HarnessError(
-        f"--masks {shlex.quote(pattern)} matches no image in {root}. {PATTERN_HELP} "
-        "If there are no masks, leave the option out."
-    )
-
-
-def unpaired_doubts(
-    pattern: str | None,
-    masks: Sequence[MaskFile],
-    mask_of: dict[Path, Path],
-    photos: Collection[Path],
-    root: Path,
-) -> list[Problem]:
-    """A doubt about the masks that no photograph has. It is an error if that is all of them."""
-    paired = set(mask_of.values())
-    unpaired = [mask.path for mask in masks if mask.path not in paired]
-    if not pattern or not unpaired:
-        return []
-    names = some([relative_path(path, root) for path in unpaired], 3)
-    message = (
-        f"Files that --masks {shlex.quote(pattern)} matches, but that are not the one mask of one "
-        f"photograph: {len(unpaired)} ({names})."
-    )
-    place = "Put each beside its photograph, or in folders that are named like the photograph's"
-    if not paired:
-        raise HarnessError(f"{message} {PATTERN_HELP} {place}.")
-    inside = all(path.is_relative_to(root) for path in unpaired)
-    other_way = f", or give {exclude_option(unpaired, [*photos, *paired], root)}" if inside else ""
-    return [Problem("unpaired masks", message, f"{place}{other_way}.", unpaired)]
-
-
-def _without(images: Sequence[Path], masks: Sequence[MaskFile]) -> list[Path]:
-    taken = {mask.path for mask in masks}
-    return [path for path in images if path not in taken]
-
-
-def narrowed(listing: Listing, root: Path, reading: Reading) -> Listing:
-    """The listing without its excluded samples, and with the masks that the pattern gives."""
-    exclusion, samples, doubts = Exclusion(root, reading.exclude), listing.samples, []
-    if reading.masks:
-        files = scan(root, exclusion).files
-        images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
-        masks = given_masks(reading.masks, images, root)
-        taken = {mask.path for mask in masks}
-        samples = [sample for sample in samples if sample.path not in taken]
-        photos = [sample.path for sample in samples]
-        mask_of = pair_masks(masks, photos, root)
-        samples = [replace(s, mask=mask_of.get(s.path, s.mask)) for s in samples]
-        doubts += unpaired_doubts(reading.masks, masks, mask_of, photos, root)
-    excluded = [sample.path for sample in samples if exclusion(sample.path)]
-    excluded += [sample.mask for sample in samples if sample.mask and exclusion(sample.mask)]
-    if gone := set(excluded):
-        samples = [
-            replace(sample, mask=None) if sample.mask in gone else sample
-            for sample in samples
-            if sample.path not in gone
-        ]
-    if exclusion.idle(excluded):  # it may match files that were never listed
-        doubts += idle_glob_doubts(exclusion, excluded + scan(root, exclusion).excluded)
-    return replace(
-        listing,
-        samples=samples,
-        doubts=[*listing.doubts, *doubts],
-        passed_over=[PassedOver(EXCLUDED, excluded), *listing.passed_over],
-    )
-
-
-def with_other_files(
-    listing: Listing, root: Path, reading: Reading, manifest: Path | None = None
-) -> Listing:
-    """The listing with an account of the files under `root` that it does not mention.
-
-    Without a `manifest` the layout is a publisher's, and its adapter may have read any file that
-    is not an image, so those are not said to be passed over.
-    """
-    known = {path for s in listing.samples for path in (s.path, s.mask) if path}
-    known.update(path for sample in listing.samples for path in sample.descriptor_files.values())
-    known.update(path for group in listing.passed_over for path in group.files)
-    known.update(path for doubt in listing.doubts for path in doubt.files)
-    known.add(manifest or root)
-    try:
-        inventory = take_inventory(root, Exclusion(root, reading.exclude), known)
-    except HarnessError as error:  # the samples are listed, so this need not stop a run
-        doubt = Problem("not looked through", f"Some files may be left out. {error}", "", [])
-        return replace(listing, doubts=[*listing.doubts, doubt])
-    doubts = list(unusable_doubts(inventory.unusable, known, root))
-    others, groups = inventory.images, inventory.passed_over
-    if others:  # a listing may spell a path in another way
-        names = {path.name for path in others}
-        real = {path.resolve() for path in known if manifest or path.name in names}
-        others = [path for path in others if path.resolve() not in real]
-    if manifest is None:
-        groups = [group for group in groups if group.reason != NOT_IMAGES]
-        groups = [PassedOver("outside the dataset's layout", others), *groups]
-    else:
-        masks = [mask.path for mask in match_masks(DEFAULT_PATTERN, others, root)]
-        groups = [PassedOver("masks that the manifest does not name", masks), *groups]
-        doubts += _unlisted(sorted(set(others) - set(masks)), known, manifest, root)
-    return replace(
-        listing, doubts=[*listing.doubts, *doubts], passed_over=[*listing.passed_over, *groups]
-    )
-
-
-def _unlisted(others: list[Path], known: set[Path], manifest: Path, root: Path) -> list[Problem]:
-    if not others:
-        return []
-    message = f"{manifest} is used, and it leaves out {len(others)} of the images in {root}."
-    remedy = (
-        f"Add them to it, or give {exclude_option(others, known, root)}. To go by the folders, "
-        f"give {exclude_option([manifest], [*others, *known - {manifest}], root)}."
-    )
-    return [Problem("not in the manifest", message, remedy, others)]

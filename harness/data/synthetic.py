@@ -20,7 +20,7 @@ from harness.output import atomic_folder, is_occupied
 from harness.parallel import thread_map
 
 _RECIPE = "SYNTHETIC.json"
-GENERATOR_VERSION = 2
+_GENERATOR_VERSION = 2
 _JPEG_COMMENT = b"harness synthetic image"
 _FOLDS = 3
 _SKIN = (384, 192)  # a specimen's pixels along and across its body
@@ -71,7 +71,7 @@ def write_synthetic(
 
     taxonomy = ["label,family,order", *(f"{t.name},{t.family},{t.order}" for t in kinds)]
     totals = {"taxa": taxa, "specimens": specimens, "images": images}
-    recipe = {"generator": GENERATOR_VERSION, "seed": seed, **totals, "size": size}
+    recipe = {"generator": _GENERATOR_VERSION, "seed": seed, **totals, "size": size}
     remedy = "Choose a folder that you can write to."
     locations.make_folder(target.parent, remedy)
     try:

@@ -79,11 +79,23 @@ class Counts:
 
 @dataclass(frozen=True)
 class Download:
-    """A publisher's file. `checksum` is `sha256:...` or `md5:...`, or None if none is known."""
+    """A file that `harness data fetch` downloads.
+
+    Attributes:
+        url: its address.
+        filename: its name, here and on a mirror.
+        checksum: `sha256:...` or `md5:...` of its bytes, or None if none is known.
+        keep: globs for the only files to take from an archive, such as `Train/*.jpg`. Each matches
+            the end of a path, and the folders above that end are dropped.
+        content: `sha256:...` of the files that are taken, for an archive whose own bytes may
+            change. It is the hash of what `sha256sum` prints for them, in the order of their paths.
+    """
 
     url: str
     filename: str
     checksum: str | None = None
+    keep: Sequence[str] = ()
+    content: str | None = None
 
 
 @dataclass(frozen=True)
@@ -138,7 +150,9 @@ class Dataset(ABC):
     expected: ClassVar[Counts | None] = None
     downloads: ClassVar[Sequence[Download]] = ()
     source: ClassVar[str] = ""
-    """A sentence on where to get it, for when there are no `downloads`."""
+    """A sentence on where it comes from, for a user who does not have it."""
+    alternative: ClassVar[str] = ""
+    """What that user can run in the meantime, if it is hard to get."""
     taxonomy: ClassVar[Mapping[str, Mapping[str, str]]] = {}
     """For each class, its name at each higher rank, from the lowest rank up."""
     takes_specimen_rule: ClassVar[bool] = False

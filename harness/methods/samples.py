@@ -13,6 +13,7 @@ from harness.digests import digest
 from harness.errors import HarnessError
 
 Role = Literal["train", "validation", "test"]
+"""What a sample is used for in one split."""
 Region = tuple[int, int, int, int]
 
 

@@ -64,6 +64,8 @@ def masks_of(benchmark):
         ("../drawn/{t}/{s}/dorsal.png", "../drawn/*.png"),
         ("../drawn/{t}/{s}/dorsal.png", "drawn/*.png"),
         ("{t}/{s}/dorsal.SEG.png", None),
+        ("{t}/{s}/dorsal/dorsal_m.png", "{stem}/{stem}_m.png"),
+        ("{t}/{s}/by_hand_dorsal.png", "*_{stem}.png"),
     ],
 )
 def test_masks_are_paired_with_their_photographs(photos, monkeypatch, place, pattern):
@@ -145,6 +147,12 @@ def test_a_name_or_a_look_alone_leaves_no_image_out(photos, write_image):
         ("**/b/**", ["a/b/1.png", "b/[2].png"]),
         ("a/**/[0-9].*", ["a/b/1.png", "a/3.jpg"]),
         ("[2].png", ["b/[2].png"]),
+        ("[[]2].png", ["b/[2].png"]),
+        ("a/**.png", ["a/b/1.png"]),
+        ("!a", []),
+        ("/a", []),
+        ("a[!x]*", ["ab.jpg"]),
+        ("", []),
         ("photos/a/b", ["a/b/1.png"]),
     ],
 )

@@ -2,6 +2,7 @@ import functools
 import hashlib
 import http.server
 import io
+import json
 import shutil
 import struct
 import tarfile
@@ -9,12 +10,15 @@ import threading
 import zipfile
 import zlib
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
+import pooch
 import pytest
 
-from harness.data import installing
+import harness
 from harness_datasets.caltech101 import Caltech101
+from harness_datasets.finbenthic29 import FinBenthic29
 
 
 def zip_of(files):
@@ -27,7 +31,7 @@ def zip_of(files):
 
 def tar_of(files, link=None):
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
         if link:
             member = tarfile.TarInfo("link")
             member.type, member.linkname = tarfile.SYMTYPE, link
@@ -72,20 +76,23 @@ def nested(photos):
 def mishaps(monkeypatch):
     """What the server does to the next requests: a status, or "cut". Pauses are only noted."""
     planned = SimpleNamespace(answers=[], pauses=[])
-    monkeypatch.setattr(installing, "time", SimpleNamespace(sleep=planned.pauses.append))
+    monkeypatch.setattr(pooch.core, "time", SimpleNamespace(sleep=planned.pauses.append))
     return planned
 
 
 @pytest.fixture
-def publisher(tmp_path, monkeypatch, nested, mishaps):
-    """The folder of a loopback server, which Caltech-101's download is pointed at."""
+def site(tmp_path, monkeypatch, mishaps):
+    """A loopback server's folder and address. Like GitHub, it gives no length for a .tar.gz."""
     folder = tmp_path / "site"
     folder.mkdir()
-    (folder / "caltech-101.zip").write_bytes(nested)
 
     class Quiet(http.server.SimpleHTTPRequestHandler):
         def log_message(self, *_):
             pass
+
+        def send_header(self, name, value):
+            if name != "Content-Length" or not self.path.endswith(".tar.gz"):
+                super().send_header(name, value)
 
         def do_GET(self):
             if not mishaps.answers:
@@ -102,14 +109,54 @@ def publisher(tmp_path, monkeypatch, nested, mishaps):
         ("127.0.0.1", 0), functools.partial(Quiet, directory=folder)
     ) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/caltech-101.zip"
-        checksum = f"sha256:{hashlib.sha256(nested).hexdigest()}"
-        monkeypatch.setattr(
-            Caltech101, "downloads", [replace(Caltech101.downloads[0], url=url, checksum=checksum)]
-        )
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        yield folder
+        yield SimpleNamespace(folder=folder, url=f"http://127.0.0.1:{server.server_port}")
         server.shutdown()
+
+
+@pytest.fixture
+def publisher(site, monkeypatch, nested):
+    """The folder of the server, which Caltech-101's download is pointed at."""
+    (site.folder / "caltech-101.zip").write_bytes(nested)
+    url, checksum = f"{site.url}/caltech-101.zip", f"sha256:{hashlib.sha256(nested).hexdigest()}"
+    monkeypatch.setattr(
+        Caltech101, "downloads", [replace(Caltech101.downloads[0], url=url, checksum=checksum)]
+    )
+    return site.folder
+
+
+@pytest.fixture
+def repository(site, monkeypatch):
+    """Serves a Train folder among other files, as GitHub packs a commit, for finbenthic29."""
+    item = FinBenthic29.downloads[0]
+    monkeypatch.setattr(FinBenthic29, "downloads", [replace(item, url=f"{site.url}/moved")])
+    top = f"cnn-{item.filename.removesuffix('.tar.gz')}"
+    others = {
+        "Train/trainVectors.txt": b"0.1 0.2",
+        "Validation/valLbls.csv": b"1\n1\n",
+        "Validation/ValidationImages/Image1.jpg": b"x",
+        "Test/TestImages/Image1.jpg": b"x",
+        "vectors.zip": b"not even a zip",
+    }
+
+    def serve(train, spoil=lambda packed: packed):
+        files = {f"{top}/data/{name}": content for name, content in (train | others).items()}
+        (site.folder / item.filename).write_bytes(spoil(tar_of(files, link="README.md")))
+
+    return serve
+
+
+@pytest.fixture
+def train(repository, tmp_path, write_image, monkeypatch):
+    """A small Train folder, whose content finbenthic29 is told to expect."""
+    names = [f"Train/TrainImages/Image{n}.jpg" for n in range(1, 13)]
+    files = {name: write_image(tmp_path / name).read_bytes() for name in names}
+    files["Train/trainLbls.csv"] = b"1\n" * 6 + b"2\n" * 6
+    listed = "".join(f"{hashlib.sha256(files[n]).hexdigest()}  {n}\n" for n in sorted(files))
+    content = f"sha256:{hashlib.sha256(listed.encode()).hexdigest()}"
+    item = replace(FinBenthic29.downloads[0], content=content)
+    monkeypatch.setattr(FinBenthic29, "downloads", [item])
+    return files
 
 
 def installed(home):
@@ -148,20 +195,75 @@ def test_a_bad_download_leaves_nothing(cli, publisher, home, content, phrase):
 def test_a_download_that_breaks_off_is_tried_again_after_a_pause(cli, publisher, mishaps, home):
     mishaps.answers += ["cut", 503]
     fetched = cli("data fetch caltech101")
-    assert (fetched.status, mishaps.pauses, len(installed(home))) == (0, [2, 10], 4)
-    assert "broke off" in fetched.err
+    assert (fetched.status, mishaps.pauses, len(installed(home))) == (0, [1, 2], 4)
 
 
-@pytest.mark.parametrize(("answers", "pauses"), [(["cut"] * 4, [2, 10, 30]), ([403], [])])
-def test_a_download_is_not_tried_for_ever(cli, publisher, mishaps, home, answers, pauses):
-    mishaps.answers += answers
+@pytest.mark.parametrize("answer", ["cut", 403])
+def test_a_download_is_not_tried_for_ever(cli, publisher, mishaps, home, answer):
+    mishaps.answers += [answer] * 4
     failed = cli("data fetch caltech101")
-    assert (failed.status, mishaps.pauses, installed(home)) == (2, pauses, [])
+    assert (failed.status, mishaps.pauses, installed(home)) == (2, [1, 2, 3], [])
     assert "Cannot download" in failed.err
 
 
 def test_a_dataset_without_an_address_says_how_to_get_it(cli):
     assert cli("data fetch ept54").refused("Oregon State", "harness data import ept54")
+
+
+@pytest.mark.parametrize("command", ["run --method ldc --dataset ept54", "data fetch ept54"])
+def test_without_ept54_the_commands_for_the_nearest_dataset_are_given(cli, command):
+    assert cli(command).refused(
+        "Oregon State",
+        "harness data fetch finbenthic29\n",
+        "harness run --method ldc --dataset finbenthic29\n",
+    )
+
+
+def test_only_the_files_to_keep_are_installed(cli, site, repository, train, home):
+    repository(dict(reversed(train.items())))
+    fetched = cli("data fetch finbenthic29 --mirror", site.url)
+    assert "12 images of 2 classes" in fetched.out
+    assert "unverified" not in fetched.err
+    found = {path: path.read_bytes() for path in (home / "data").rglob("*") if path.is_file()}
+    assert found == {home / "data/finbenthic29" / name: train[name] for name in train}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"Train/TrainImages/Image12.jpg": None},
+        {"Train/TrainImages/Image12.jpg": b"another picture"},
+        {"Train/TrainImages/Image13.jpg": b"one too many"},
+        {"Train/trainLbls.csv": b"2\n" * 6 + b"1\n" * 6},
+        {"Train/trainLbls.csv": None},
+    ],
+)
+def test_wrong_or_incomplete_content_leaves_nothing(cli, site, repository, train, home, change):
+    repository({name: content for name, content in (train | change).items() if content})
+    refusal = cli("data fetch finbenthic29 --mirror", site.url)
+    assert refusal.refused("wrong or incomplete content", "discarded")
+    assert installed(home) == []
+    assert not (home / "data/finbenthic29").exists()
+
+
+def test_an_archive_that_was_cut_short_does_not_spoil_the_next_fetch(
+    cli, site, repository, train, home
+):
+    repository(train, spoil=lambda packed: packed[: len(packed) // 2])
+    assert cli("data fetch finbenthic29 --mirror", site.url).refused("Cannot unpack", "discarded")
+    assert installed(home) == []
+    repository(train)
+    assert cli("data fetch finbenthic29 --mirror", site.url).status == 0
+
+
+def test_the_real_images_are_fetched_onto_the_shipped_board(site, repository, real_data):
+    folder = real_data("finbenthic29")
+    files = filter(Path.is_file, (folder / "Train").rglob("*"))
+    repository({path.relative_to(folder).as_posix(): path.read_bytes() for path in files})
+    assert harness.fetch_dataset("finbenthic29", mirror=site.url).n_images == 5830
+    results = Path(__file__).parents[2] / "leaderboard/results/finbenthic29.json"
+    shipped = {run["board"] for run in json.loads(results.read_bytes())["runs"]}
+    assert shipped == {harness.load_benchmark("finbenthic29").board_id}
 
 
 @pytest.mark.parametrize("pack", [zip_of, tar_of, rar_of, None])

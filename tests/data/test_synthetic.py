@@ -1,7 +1,10 @@
+import json
+
 import pytest
 from PIL import Image
 
 from harness import write_synthetic
+from harness_datasets import demo
 
 
 def contents(folder):
@@ -45,3 +48,8 @@ def test_a_folder_with_files_is_left_alone(cli, own_larvae):
     before = contents(own_larvae)
     assert cli("data synth", own_larvae).refused("already holds files")
     assert contents(own_larvae) == before
+
+
+def test_the_demo_is_drawn_again_when_the_generator_changes(larvae):
+    version = json.loads((larvae / "SYNTHETIC.json").read_text())["generator"]
+    assert f"demo-{version}" == demo._FOLDER
