@@ -125,7 +125,7 @@ def predict(
     """Identify the specimens in a folder."""
     from harness.cli.progress import RunProgress
     from harness.models.identification import ERROR, OK, REVIEW, UNKNOWN
-    from harness.models.outputs import Outputs, write_predictions
+    from harness.models.prediction_files import Outputs, write_predictions
 
     with RunProgress() as progress:
         rows = harness.predict(

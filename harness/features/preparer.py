@@ -16,7 +16,8 @@ from harness.features.preparing import FoundMask, framed, prepare, refuse_if_cha
 from harness.methods.extraction import Extraction
 from harness.methods.workspace import Workspace
 from harness.state.cache import size_cap
-from harness.vision.specimens import Flaw, Prepared
+from harness.vision.prepared import Prepared
+from harness.vision.specimens import Flaw
 
 _PREPARED, _MASKS = "prepared", "masks"
 _RESERVED_BYTES = 1e9

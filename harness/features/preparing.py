@@ -14,7 +14,8 @@ from harness.data.imaging.reading import read_image
 from harness.errors import FileError
 from harness.features.files import ImageFile
 from harness.methods.extraction import Extraction
-from harness.vision.specimens import SMALLEST_MASK, Flaw, Prepared, cut_out, without_specks
+from harness.vision.prepared import Prepared
+from harness.vision.specimens import SMALLEST_MASK, Flaw, cut_out, without_specks
 
 _BLANK = 128
 FoundMask = tuple[Bools | None, Flaw | None]

@@ -19,8 +19,8 @@ from harness.data.tables import (
     read_table,
 )
 from harness.errors import HarnessError, HarnessWarning
-from harness.lab.predictions import Predictions, Specimen, text_in
-from harness.models.identification import OK, UNKNOWN, UNNAMED, Key
+from harness.models.identification import OK, UNKNOWN, UNNAMED, Identification, Key
+from harness.models.prediction_files import Predictions, text_in
 from harness.text import some, suggestion
 
 DEBRIS = "debris"
@@ -44,7 +44,7 @@ class Determination:
         is_random_check: whether the review page drew it for quality control.
     """
 
-    specimen: Specimen
+    specimen: Identification
     taxon: str
     is_by_person: bool = False
     determined_by: str = ""
@@ -53,7 +53,7 @@ class Determination:
 
     @property
     def sample(self) -> str:
-        return self.specimen.row.sample
+        return self.specimen.sample
 
     @property
     def is_named(self) -> bool:
@@ -70,11 +70,11 @@ def determine(
         return spellings.setdefault(loose(name), name)
 
     found, edited = {}, []
-    for each in predictions.specimens:
+    for each in predictions.rows:
         if each.is_edited:
-            edited.append(each.row.specimen)
-        taxon = spelled(each.row.label) if each.is_edited or each.row.status == OK else None
-        found[each.row.key] = Determination(each, taxon or each.row.status, each.is_edited)
+            edited.append(each.specimen)
+        taxon = spelled(each.label) if each.is_edited or each.status == OK else None
+        found[each.key] = Determination(each, taxon or each.status, each.is_edited)
     if edited:
         _warn(
             f"The labels or statuses of {some(edited, 3)} were changed in "
@@ -83,7 +83,7 @@ def determine(
     said: dict[Key, str] = {}
     for file in files:
         for where, given in _corrections(file, predictions, encoding):
-            row, own = given.specimen.row, replace(given, taxon=spelled(given.taxon))
+            row, own = given.specimen, replace(given, taxon=spelled(given.taxon))
             if row.key in said and found[row.key].taxon != own.taxon:
                 raise HarnessError(
                     f"{where} calls the specimen {row.specimen} {own.taxon}, but {said[row.key]} "
@@ -132,9 +132,9 @@ def _corrections(
             "--corrections only the rows that were checked, with the columns sample, specimen and "
             "label."
         )
-    by_id: dict[str, list[Specimen]] = defaultdict(list)
-    for each in predictions.specimens:
-        by_id[each.row.specimen].append(each)
+    by_id: dict[str, list[Identification]] = defaultdict(list)
+    for each in predictions.rows:
+        by_id[each.specimen].append(each)
     place = table.places.get("determined_on")
     cells = ["" if place is None else row.exact(place) for row in table.rows]
     days, blank = read_dates(cells), []
@@ -143,7 +143,7 @@ def _corrections(
     for row, cell in zip(table.rows, cells, strict=True):
         specimen = _specimen(table, row, by_id, predictions.path)
         if not (taxon := text_in(table, row, "taxon")):
-            blank.append(specimen.row.specimen)
+            blank.append(specimen.specimen)
             continue
         signed = text_in(table, row, "determined_by"), str(days.get(cell, ""))
         is_check = text_in(table, row, "queue").casefold() == QUALITY_CONTROL
@@ -152,7 +152,9 @@ def _corrections(
         _warn(f"{file} has no label for {some(blank, 3)}. Those keep what the model said.")
 
 
-def _specimen(table: Table, row: Row, by_id: Mapping[str, list[Specimen]], other: Path) -> Specimen:
+def _specimen(
+    table: Table, row: Row, by_id: Mapping[str, list[Identification]], other: Path
+) -> Identification:
     table.filled(row, "specimen")
     name, sample = text_in(table, row, "specimen"), text_in(table, row, "sample")
     if name not in by_id:
@@ -162,13 +164,13 @@ def _specimen(table: Table, row: Row, by_id: Mapping[str, list[Specimen]], other
             f"{table.where(row)} names the specimen {name}, which is not in {other.name}.{hint} "
             "Correct or delete the row."
         )
-    matches = [each for each in by_id[name] if sample in ("", each.row.sample)]
+    matches = [each for each in by_id[name] if sample in ("", each.sample)]
     if len(matches) == 1:
         return matches[0]
     given = f" in the sample {sample}" if sample else ""
     raise HarnessError(
         f"{table.where(row)} names the specimen {name}{given}, and {other.name} has it in "
-        f"{some([each.row.sample for each in by_id[name]])}. Say which in a column called sample."
+        f"{some([each.sample for each in by_id[name]])}. Say which in a column called sample."
     )
 
 

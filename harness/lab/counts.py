@@ -9,9 +9,8 @@ import numpy as np
 from harness.arrays import Floats
 from harness.data.lineages import Lineages
 from harness.lab.corrections import DEBRIS, Determination
-from harness.lab.predictions import Predictions
-from harness.models.companion import Companion
 from harness.models.identification import UNKNOWN, UNNAMED
+from harness.models.prediction_files import Companion, Predictions
 from harness.stats.abundance import Correction, estimate_counts, fit_correction
 
 _WORTH_A_ROW = 0.05
@@ -44,7 +43,7 @@ def count(
     if companion:
         estimates = _estimates(animals, predictions, companion)
     cells = {*plain, *(cell for cell, own in estimates.items() if own[0] >= _WORTH_A_ROW)}
-    ranks = {each.row.label: each.row.rank for each in predictions.specimens if not each.is_edited}
+    ranks = {each.label: each.rank for each in predictions.rows if not each.is_edited}
     rows, unsure = [], {row.sample for row in predictions.strangers}
     for cell in sorted(cells, key=lambda cell: (cell[0], cell[1] in UNNAMED, cell[1])):
         has_estimate = companion and cell[0] not in unsure
@@ -94,8 +93,8 @@ def _chances_of_belonging(
     open_ones: Sequence[Determination], predictions: Predictions, share: float
 ) -> Floats:
     """About `share` of the trained taxa's specimens are called unknown, and they count too."""
-    answered = [each for each in predictions.specimens if each.shares is not None]
-    flagged = [each for each in answered if each.row.status == UNKNOWN]
+    answered = [each for each in predictions.rows if each.shares is not None]
+    flagged = [each for each in answered if each.status == UNKNOWN]
     expected = (len(answered) - len(flagged)) * share / (1 - share)
     chance = min(1.0, expected / max(1, sum(not each.is_foreign for each in flagged)))
     is_unknown = np.array([each.taxon == UNKNOWN for each in open_ones])

@@ -14,7 +14,7 @@ from harness.data.tables import (
     read_table,
 )
 from harness.errors import HarnessError, HarnessWarning
-from harness.lab.predictions import Predictions, text_in
+from harness.models.prediction_files import Predictions, text_in
 from harness.text import some, suggestion
 
 Event = dict[str, str]
@@ -38,7 +38,7 @@ def sample_events(
     """For each sample that has a date, from the predictions' own columns or else from `file`."""
     said = _gathered(_in_predictions(predictions))
     if file:
-        samples = {each.row.sample for each in predictions.specimens}
+        samples = {each.sample for each in predictions.rows}
         for sample, own in _gathered(_in_table(file, samples, encoding)).items():
             said[sample] = said.get(sample, {}) | own
     cells = {cell for own in said.values() for cell in own.get("eventDate", ())}
@@ -58,9 +58,9 @@ def sample_events(
 
 
 def _in_predictions(predictions: Predictions) -> Iterator[tuple[str, str, str]]:
-    names = list(predictions.specimens[0].row.columns)
+    names = list(predictions.rows[0].columns)
     places = {term: find_column(names, own) for term, own in HEADINGS.items()}
-    for row in (each.row for each in predictions.specimens):
+    for row in predictions.rows:
         for term, place in places.items():
             cells = [] if place is None else row.columns[names[place]].split("; ")
             yield from ((row.sample, term, cell) for cell in cells)

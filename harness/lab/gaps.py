@@ -7,9 +7,8 @@ from harness.lab.corrections import Determination
 from harness.lab.darwin_core import Publisher
 from harness.lab.events import Event
 from harness.lab.indices import knows_orders, misspelled_orders, order_of
-from harness.lab.predictions import Predictions
-from harness.models.companion import companion_of
 from harness.models.identification import UNNAMED
+from harness.models.prediction_files import Predictions, companion_of
 from harness.text import some
 
 

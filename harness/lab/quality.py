@@ -26,7 +26,7 @@ class ErrorRate(NamedTuple):
 
 def error_rate(determined: Sequence[Determination], lineages: Lineages) -> ErrorRate | None:
     """Of the review page's random sample, or without one of all the `ok` rows that were checked."""
-    checked = [e for e in determined if e.is_by_person and e.specimen.model_status == OK]
+    checked = [e for e in determined if e.is_by_person and e.specimen.by_model.status == OK]
     drawn = [each for each in checked if each.is_random_check]
     if not (checked := drawn or checked):
         return None
@@ -39,6 +39,6 @@ def error_rate(determined: Sequence[Determination], lineages: Lineages) -> Error
 
 def _agrees(each: Determination, lineages: Lineages) -> bool:
     """Whether the model was right. A family is right if the expert names a genus in it."""
-    said = each.specimen.model_label
+    said = each.specimen.by_model.label
     is_above = name_key(lineages.scientific_name(said)) in lineages.above(each.taxon)
     return loose(said) == loose(each.taxon) or is_above

@@ -20,9 +20,9 @@ from harness.lab.indices import (
     read_tolerances,
     sample_indices,
 )
-from harness.lab.predictions import Predictions, read_predictions
 from harness.lab.quality import error_rate
 from harness.models.identification import UNNAMED
+from harness.models.prediction_files import Predictions, read_predictions
 from harness.output import fill_page
 
 _PAGE = Path(__file__).with_name("assets") / "report.html"

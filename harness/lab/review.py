@@ -8,12 +8,17 @@ from pathlib import Path
 from harness.digests import digest
 from harness.errors import HarnessError, HarnessWarning
 from harness.lab.corrections import QUALITY_CONTROL
-from harness.lab.predictions import Predictions, Specimen, as_read, read_predictions
 from harness.lab.review_page import REVIEW_PAGE, Case, ReviewPage
 from harness.methods.workspace import Progress
-from harness.models.companion import companion_of
-from harness.models.identification import ERROR, OK, REVIEW, UNKNOWN
-from harness.models.ranks import USUAL_CONFIDENCE
+from harness.models.identification import (
+    ERROR,
+    OK,
+    REVIEW,
+    UNKNOWN,
+    USUAL_CONFIDENCE,
+    Identification,
+)
+from harness.models.prediction_files import Predictions, as_read, companion_of, read_predictions
 from harness.output import check_output
 from harness.parallel import core_count
 
@@ -68,24 +73,24 @@ def review(
 def _cases(read: Predictions, check: int) -> list[Case]:
     """The specimens to review. They are drawn by hash, so a larger `check` only adds some."""
     by_status = {
-        status: [each for each in read.specimens if each.row.status == status]
+        status: [each for each in read.rows if each.status == status]
         for status in (UNKNOWN, REVIEW, OK, ERROR)
     }
-    drawn = sorted(by_status[OK], key=lambda each: digest(each.row.key))
+    drawn = sorted(by_status[OK], key=lambda each: digest(each.key))
     # Without a target precision, even the least likely answer is `ok`.
-    unsure = [e for e in drawn[check:] if (e.row.confidence or 1) < USUAL_CONFIDENCE]
+    unsure = [e for e in drawn[check:] if (e.confidence or 1) < USUAL_CONFIDENCE]
     queues = {
-        UNKNOWN: sorted(by_status[UNKNOWN], key=lambda each: -(each.row.novelty or 0)),
-        REVIEW: sorted(by_status[REVIEW], key=lambda each: each.row.confidence or 0),
-        _UNSURE: sorted(unsure, key=lambda each: each.row.confidence or 0),
+        UNKNOWN: sorted(by_status[UNKNOWN], key=lambda each: -(each.novelty or 0)),
+        REVIEW: sorted(by_status[REVIEW], key=lambda each: each.confidence or 0),
+        _UNSURE: sorted(unsure, key=lambda each: each.confidence or 0),
         ERROR: by_status[ERROR],
         QUALITY_CONTROL: drawn[:check],
     }
     return [_case(each, queue) for queue, own in queues.items() for each in own]
 
 
-def _case(specimen: Specimen, queue: str) -> Case:
-    row = specimen.row
+def _case(specimen: Identification, queue: str) -> Case:
+    row = specimen
     named = [
         (row.label, None if specimen.is_edited else row.confidence),
         (row.second, row.second_confidence),

@@ -15,7 +15,7 @@ from harness.arrays import Bytes
 from harness.data.fingerprints import content_digest
 from harness.digests import digest
 from harness.errors import FileError, HarnessWarning
-from harness.lab.predictions import View
+from harness.methods.samples import Sample
 from harness.methods.workspace import Progress
 from harness.models.pictures import jpeg
 from harness.output import OutputKind, fill_page, output_file
@@ -45,10 +45,10 @@ class Case:
     queue: str
     note: str
     candidates: Sequence[tuple[str, float | None]]
-    views: Sequence[View]
+    views: Sequence[Sample]
 
     @property
-    def shown(self) -> list[View]:
+    def shown(self) -> list[Sample]:
         places = np.linspace(0, len(self.views) - 1, min(len(self.views), _MOST_VIEWS))
         return [self.views[place] for place in places.round().astype(int)]
 
@@ -69,7 +69,7 @@ class ReviewPage:
         shrink = math.sqrt(_PICTURES_AT_FULL_SIZE / max(len(views), _PICTURES_AT_FULL_SIZE))
         side = max(_SMALLEST_SIDE, round(_LARGEST_SIDE * shrink))
 
-        def picture(view: View) -> str:
+        def picture(view: Sample) -> str:
             try:
                 return _text(jpeg(view.path, side, view.levels))
             except FileError as error:

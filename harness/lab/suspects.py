@@ -9,8 +9,8 @@ import numpy as np
 
 from harness.arrays import Bytes
 from harness.errors import FileError, HarnessError
-from harness.lab.predictions import View
 from harness.lab.review_page import Case, ReviewPage
+from harness.methods.samples import Sample
 from harness.models.held_out import HeldOut
 from harness.models.pictures import EXAMPLE_SIDE, jpeg
 from harness.parallel import core_count
@@ -86,7 +86,7 @@ def write_suspects_page(run: Run, ranked: Sequence[Suspect], root: Path, path: P
         Case(
             *("", each.specimen, "suspect label", f"It is labelled {each.label}."),
             [(each.label, each.label_confidence), (each.suggested, each.confidence)],
-            [View(root / name) for name in each.paths],
+            [Sample(root / name) for name in each.paths],
         )
         for each in ranked
         if each.is_doubted

@@ -34,9 +34,9 @@ def matrix_table(counts: Sequence[Count], samples: Sequence[str]) -> bytes:
 
 def specimens_table(determined: Sequence[Determination]) -> bytes:
     def cells(each: Determination) -> Sequence[object]:
-        row, source = each.specimen.row, "person" if each.is_by_person else "model"
+        row, source = each.specimen, "person" if each.is_by_person else "model"
         named = *row.key, each.taxon, source, each.determined_by, each.determined_on
-        return *named, each.specimen.model_label, row.confidence, each.specimen.model_status
+        return *named, each.specimen.by_model.label, row.confidence, each.specimen.by_model.status
 
     return _csv(_SPECIMENS, map(cells, determined), 4)
 
@@ -57,14 +57,12 @@ def reviewed_table(
     ]
     if not chosen:
         return None
-    others = [
-        n for n in chosen[0].specimen.row.columns if heading_key(n) not in (*_MANIFEST, "fold")
-    ]
+    others = [n for n in chosen[0].specimen.columns if heading_key(n) not in (*_MANIFEST, "fold")]
     rows = [
         [
-            *(view.path.as_posix(), each.taxon, each.specimen.row.specimen, each.sample),
+            *(view.path.as_posix(), each.taxon, each.specimen.specimen, each.sample),
             view.mask and view.mask.as_posix(),
-            *(each.specimen.row.columns[name] for name in others),
+            *(each.specimen.columns[name] for name in others),
         ]
         for each in chosen
         for view in each.specimen.views

@@ -1,12 +1,25 @@
-"""A row of predictions."""
+"""What a model says of one specimen: how its answer is decided, and what its note says."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
+
+import numpy as np
+
+from harness.arrays import Floats
+from harness.data.lineages import Lineages
+from harness.data.spellings import loose
+from harness.data.tables import RANKS
+from harness.errors import Problem
+from harness.methods.samples import Sample
+from harness.text import relative_path, some
 
 OK, REVIEW, UNKNOWN, ERROR = "ok", "needs review", "unknown", "error"
 UNNAMED = (REVIEW, UNKNOWN, ERROR)
+USUAL_CONFIDENCE = 0.8
+"""Without a target precision, an answer below this is unsure."""
 Key = tuple[str, str]
 """A specimen is known by its sample and its id."""
 
@@ -14,6 +27,8 @@ Key = tuple[str, str]
 @dataclass(frozen=True)
 class Identification:
     """One specimen, or one file that could not be used.
+
+    Two are equal if their rows in a table are: the attributes after `columns` are not compared.
 
     Attributes:
         path: its first image, from the folder.
@@ -24,6 +39,11 @@ class Identification:
         novelty: 0 is a typical specimen of a trained taxon, and above 1 is usually unknown.
         rank: that of `label`, where a taxonomy tells it.
         columns: a table's other cells, by their headings.
+        views: its pictures.
+        shares: its probability for each of the model's classes.
+        is_split: whether most of its views point to another class.
+        is_foreign: whether it is stranger than every held-out specimen.
+        original: what the model wrote, if its label or status has been changed in the table.
     """
 
     path: str
@@ -41,16 +61,29 @@ class Identification:
     novelty: float | None = None
     rank: str = ""
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+    views: tuple[Sample, ...] = field(default=(), compare=False, repr=False)
+    shares: Floats | None = field(default=None, compare=False, repr=False)
+    is_split: bool = field(default=False, compare=False, repr=False)
+    is_foreign: bool = field(default=False, compare=False, repr=False)
+    original: "Identification | None" = field(default=None, compare=False, repr=False)
 
     @property
     def key(self) -> Key:
         return self.sample, self.specimen
 
+    @property
+    def by_model(self) -> "Identification":
+        """As the model wrote it."""
+        return self.original or self
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether a person has given it another name in the table, or passed it as "ok"."""
+        is_passed = self.status == OK and self.by_model.status != OK
+        return is_passed or (bool(self.label) and loose(self.label) != loose(self.by_model.label))
+
     def noting(self, sentence: str) -> Self:
         return replace(self, note=f"{self.note} {sentence}".strip())
-
-
-COLUMNS = [each.name for each in fields(Identification) if each.name != "columns"]
 
 
 def count_taxa(rows: Iterable[Identification]) -> list[tuple[str, str, int]]:
@@ -71,5 +104,180 @@ def count_taxa(rows: Iterable[Identification]) -> list[tuple[str, str, int]]:
         if row.status != ERROR or row.key not in answered
     }
     counts = Counter((sample, taxon) for (sample, _), taxon in taxa.items())
-    order = sorted(counts, key=lambda pair: (pair[0], pair[1] in UNNAMED, pair[1]))
-    return [(*pair, counts[pair]) for pair in order]
+    return [(*cell, counts[cell]) for cell in sorted(counts, key=unnamed_last)]
+
+
+def unnamed_last(cell: tuple[str, str]) -> tuple[str, bool, str]:
+    """Orders pairs of a sample and a taxon, with each sample's statuses after its taxa."""
+    sample, taxon = cell
+    return sample, taxon in UNNAMED, taxon
+
+
+class Identifier:
+    """Turns a specimen's probabilities into its answer.
+
+    Args:
+        classes, taxonomy, precision: a model's, where `precision` is its target.
+    """
+
+    def __init__(
+        self,
+        classes: Sequence[str],
+        taxonomy: Mapping[str, Mapping[str, str]],
+        precision: float | None,
+    ) -> None:
+        lineages = Lineages(taxonomy)
+        self._classes, self._precision = classes, precision
+        self._ranks = [lineages.rank(name) for name in classes]
+        self._lineages = [lineages.of(name) for name in classes]
+        self._names = {
+            rank: np.array([each.get(rank, "") for each in self._lineages]) for rank in RANKS
+        }
+
+    def identify(
+        self,
+        views: Iterable[Sample],
+        root: Path,
+        scores: Floats,
+        shares: Floats,
+        best: int,
+        needed: float,
+        *,
+        novelty: float | None = None,
+        is_unknown: bool = False,
+        is_foreign: bool = False,
+    ) -> Identification:
+        """One specimen's answer.
+
+        Args:
+            views: its pictures, which have its `specimen` and its `lot`.
+            root: the folder that its `path` starts from.
+            scores: the method's, with a row for each view.
+            shares: its probability for each class.
+            best: the class that its views' scores point to together.
+            needed: the probability that an answer needs to be "ok".
+            novelty, is_unknown, is_foreign: how strange it is, if the model can tell.
+        """
+        likeliest = sorted(range(len(shares)), key=lambda c: (c != best, -shares[c]))[:3]
+        named = [(self._classes[c], float(shares[c])) for c in likeliest]
+        rank, is_sure = self._ranks[best], shares[best] >= needed
+        safe = max(needed, self._precision or USUAL_CONFIDENCE)
+        is_unsure = not is_sure or (self._precision is None and shares[best] < safe)
+        if is_unsure and not is_unknown and (higher := self._safe_taxon(shares, best, safe)):
+            name, rank, confidence = higher
+            named, is_sure = [(name, confidence), *named], True
+        first, second, third = [*named[:3], ("", None)][:3]
+        shown = tuple(sorted(views, key=lambda view: relative_path(view.path, root)))
+        return Identification(
+            path=relative_path(shown[0].path, root),
+            specimen=str(shown[0].specimen),
+            label=first[0],
+            confidence=first[1],
+            status=UNKNOWN if is_unknown else OK if is_sure else REVIEW,
+            sample=shown[0].lot,
+            images=len(shown),
+            second=second[0],
+            second_confidence=second[1],
+            third=third[0],
+            third_confidence=third[1],
+            novelty=novelty,
+            rank=rank,
+            columns=_shared_columns(shown),
+            views=shown,
+            shares=shares,
+            is_split=bool(2 * np.count_nonzero(scores.argmax(axis=1) == best) < len(scores)),
+            is_foreign=is_foreign,
+        )
+
+    def _safe_taxon(
+        self, shares: Floats, best: int, needed: float
+    ) -> tuple[str, str, float] | None:
+        """The lowest taxon above the class `best` whose classes together reach `needed`."""
+        for rank, name in self._lineages[best].items():
+            members = self._names[rank] == name
+            # An order that holds every class is certain, and tells the lab nothing.
+            is_empty = members.all() and RANKS.index(rank) > RANKS.index("family")
+            if not is_empty and (confidence := float(shares[members].sum())) >= needed:
+                return name, rank, min(confidence, 1.0)
+        return None
+
+
+def _shared_columns(views: Sequence[Sample]) -> Mapping[str, str]:
+    """Where a specimen's rows differ in a column, all their values."""
+    return {
+        name: "; ".join(dict.fromkeys(filter(None, (view.columns[name] for view in views))))
+        for name in views[0].columns
+    }
+
+
+# A warning names only the first few specimens, so each of these puts it in the rows' notes too.
+
+Rows = Sequence[Identification]
+
+
+def note_disagreement(rows: Rows, is_table: bool) -> Rows:
+    """Views that point to different taxa. Where that is common, they may be different animals."""
+    split = [row.specimen for row in rows if row.is_split]
+    if 3 * len(split) > sum(row.images > 1 for row in rows):
+        remedy = "give --specimen image, or a REGEX that tells the animals"
+        if is_table:
+            remedy = "give each animal its own name in the table"
+        Problem(
+            "views disagree",
+            f"The images of many specimens disagree: {some(split, 3)}.",
+            f"If those are samples of several animals, {remedy}.",
+        ).report()
+    return _noted(rows, "Most of its images point to other taxa.", lambda row: row.is_split)
+
+
+def note_extra_views(rows: Rows, crowded: Collection[Key]) -> Rows:
+    """The `crowded` specimens have more images than any in training."""
+    if names := [row.specimen for row in rows if row.key in crowded]:
+        Problem(
+            "extra views",
+            f"{some(names, 3)}: more images than any training specimen had. Each counts as one "
+            "animal.",
+            "If one holds several, give each its own name.",
+        ).report()
+    sentence = "It has more images than any training specimen."
+    return _noted(rows, sentence, lambda row: row.key in crowded)
+
+
+def note_training_images(rows: Rows, digests: Iterable[str], root: Path) -> Rows:
+    """`digests` are those of the model's training images."""
+    trained = set(digests)
+    seen = {view.path for row in rows for view in row.views if view.digest in trained}
+    if seen:
+        names = sorted(relative_path(path, root) for path in seen)
+        Problem(
+            "trained on",
+            f"The model was trained on {some(names, 3)}. Its answers for them only repeat their "
+            "labels, and say nothing of its accuracy.",
+        ).report()
+    sentence = "The model was trained on it."
+    return _noted(rows, sentence, lambda row: any(view.path in seen for view in row.views))
+
+
+def note_doubts(rows: Rows, heading: str, kinds: Mapping[Path, Iterable[str]]) -> Rows:
+    """`kinds` says in a word or two what is doubtful about each image."""
+
+    def noted(row: Identification) -> Identification:
+        own = sorted({kind for view in row.views for kind in kinds.get(view.path, ())})
+        return row.noting(f"{heading}: {', '.join(own)}.") if own else row
+
+    return list(map(noted, rows))
+
+
+def note_other_labels(rows: Rows) -> Rows:
+    """Where a table of the photographs has labels, those that differ from the answer."""
+
+    def noted(row: Identification) -> Identification:
+        given = sorted({view.label for view in row.views} - {""})
+        others = [name for name in given if loose(name) != loose(row.label)]
+        return row.noting(f"The table calls it {some(others)}.") if others else row
+
+    return list(map(noted, rows))
+
+
+def _noted(rows: Rows, sentence: str, applies: Callable[[Identification], bool]) -> Rows:
+    return [row.noting(sentence) if applies(row) else row for row in rows]

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from harness.errors import HarnessError, HarnessWarning
 from harness.features.files import FoldData, ImageFile
 from harness.methods.building import make_recipe, read_model_file, saved_params
 from harness.methods.registry import Registry
+from harness.methods.samples import Sample
 from harness.methods.workspace import Progress
 from harness.models.calibration import Calibration, specimens_needed
-from harness.models.novelty import USUAL_SHARE, Novelty
+from harness.models.identification import Identification, Identifier
+from harness.models.novelty import USUAL_SHARE, Novelty, warn_if_unlike_training
 from harness.runs.resources import Resources
 from harness.runs.task import Task
 from harness.state.cache import Cache
@@ -92,6 +95,38 @@ class Model:
         answer = resources.answer(task, report)
         Cache().prune()
         return np.asarray(answer["scores"]), answer["vectors"]
+
+    def identifications(
+        self, views: Sequence[Sample], root: Path, scores: Floats, vectors: Sequence[Floats]
+    ) -> list[Identification]:
+        """An answer for each specimen, from the scores and the vectors of its views."""
+        by_specimen = defaultdict(list)
+        for position, view in enumerate(views):
+            by_specimen[view.lot, view.specimen].append(position)
+        specimens = np.empty(len(views), np.int64)
+        for number, own in enumerate(by_specimen.values()):
+            specimens[own] = number
+        best, shares, _ = self.answers(scores, specimens, self.target_precision)
+        needed = self.needed(np.bincount(specimens) > 1, self.target_precision)
+        strange = None
+        if self.novelty:
+            strange = self.novelty.judge(scores, vectors, specimens, self.unknown_share)
+            warn_if_unlike_training(strange)
+        identifier = Identifier(self.classes, self.taxonomy, self.target_precision)
+        return [
+            identifier.identify(
+                [views[position] for position in own],
+                root,
+                scores[own],
+                shares[n],
+                best[n],
+                needed[n],
+                novelty=float(strange.novelty[n]) if strange else None,
+                is_unknown=bool(strange and strange.is_unknown[n]),
+                is_foreign=bool(strange and strange.is_beyond_all[n]),
+            )
+            for n, own in enumerate(by_specimen.values())
+        ]
 
     def answers(
         self, scores: Floats, specimens: Ints, precision: float | None

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Array, Bools, Floats, Ints
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Problem
 from harness.models.gallery import Gallery
 from harness.stats.dealing import OutOfFold, inner_splits
 
@@ -97,9 +97,16 @@ def check_share(share: float | None) -> None:
         raise HarnessError("--unknown-share must be from 0 to 0.5, such as 0.1.")
 
 
-def is_unlike_training(strangeness: Strangeness) -> bool:
-    """Whether most of a batch looks odd, which a few new taxa or some debris would not cause."""
-    return len(strangeness.looks_odd) >= _LEAST_BATCH and strangeness.looks_odd.mean() > 0.5
+def warn_if_unlike_training(strangeness: Strangeness) -> None:
+    """Where most of a batch looks odd, which a few new taxa or some debris would not cause."""
+    if len(strangeness.looks_odd) >= _LEAST_BATCH and strangeness.looks_odd.mean() > 0.5:
+        Problem(
+            "unlike training",
+            f"This batch looks unlike the training images: {strangeness.looks_odd.mean():.0%} of "
+            "its specimens stand out in colour, grain or size, where a tenth would. With another "
+            "camera, light or zoom, the confidences do not hold.",
+            "Review more of it, and add the reviewed specimens to training.",
+        ).report()
 
 
 def limit(held_out: Floats, share: float) -> float:

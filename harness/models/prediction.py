@@ -6,23 +6,31 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from harness.data.cut_outs import WORDING, cut_out_doubts
 from harness.data.taxonomy import lineages_in, taxonomy_table
 from harness.errors import HarnessError, HarnessWarning
 from harness.features.files import ImageFile
+from harness.features.flaws import find_flaws
+from harness.methods.building import make_recipe
 from harness.methods.dataset import Reading
-from harness.methods.registry import Plugins, as_registry
+from harness.methods.registry import Plugins, Registry, as_registry
+from harness.methods.samples import Fingerprint, Sample
 from harness.methods.workspace import Progress
-from harness.models import notes
-from harness.models.answers import answer_specimens
 from harness.models.batch import read_batch
 from harness.models.grouping import Photo
-from harness.models.identification import ERROR
-from harness.models.identification import Identification as Identification
-from harness.models.identification import count_taxa as count_taxa
+from harness.models.identification import (
+    ERROR,
+    Identification,
+    note_disagreement,
+    note_doubts,
+    note_extra_views,
+    note_other_labels,
+    note_training_images,
+)
 from harness.models.model import Model, check_precision, load_model
 from harness.models.novelty import check_share
 from harness.models.opening import open_photos
-from harness.models.outputs import Outputs
+from harness.models.prediction_files import Outputs
 from harness.parallel import core_count
 from harness.runs.resources import Resources
 
@@ -80,28 +88,24 @@ def predict(
     _warn_if_older(loaded)
     root = place if place.is_dir() else place.parent
     opened, doubts = open_photos(photos, loaded, root, bit_depth, threads)
-    rows, files, answers = [], {}, []
+    failed, files = [], {}
     for photo, file in zip(photos, opened, strict=True):
         if isinstance(file, ImageFile):
-            files[replace(photo, levels=file.levels)] = file
+            files[_view(photo, file)] = file
         else:
-            rows.append(_error_row(photo, file))
-    if files:
-        order = sorted(files, key=lambda photo: files[photo].digest)
-        found = loaded.scores_and_vectors([files[p] for p in order], registry, resources, report)
-        answers = answer_specimens(loaded, order, *found)
-    remarks = [
-        notes.disagreement(answers, place),
-        notes.extra_views(answers),
-        notes.trained_on(files, loaded),
-        notes.doubts("Doubtful reading", doubts),
-        notes.cut_outs(files, loaded, registry, root, threads),
-        notes.other_labels(answers),
-    ]
-    for row in (answer.row for answer in answers):
-        rows.append(row.noting(" ".join(own[row.key] for own in remarks if row.key in own)))
-    rows.sort(key=lambda row: row.path)
-    outputs.write(rows, answers, loaded, root)
+            failed.append(_error_row(photo, file))
+    answers: Sequence[Identification] = []
+    if views := sorted(files, key=lambda view: view.digest):
+        found = loaded.scores_and_vectors([files[v] for v in views], registry, resources, report)
+        answers = loaded.identifications(views, root, *found)
+    answers = note_disagreement(answers, is_table=not place.is_dir())
+    answers = note_extra_views(answers, {photo.key for photo in photos if photo.has_extra_views})
+    answers = note_training_images(answers, loaded.training.get("digests", ()), root)
+    answers = note_doubts(answers, "Doubtful reading", {p.path: own for p, own in doubts.items()})
+    flaws = _flaws(list(files.values()), loaded, registry, root, threads)
+    answers = note_other_labels(note_doubts(answers, "Doubtful cut-out", flaws))
+    rows = sorted([*failed, *answers], key=lambda row: row.path)
+    outputs.write(rows, loaded, root)
     return rows
 
 
@@ -120,6 +124,24 @@ def _as_asked(
         target_precision=precision or model.target_precision,
         unknown_share=model.unknown_share if share is None else share,
     )
+
+
+def _view(photo: Photo, file: ImageFile) -> Sample:
+    known = {photo.path: Fingerprint(file.digest, 0, 0, levels=file.levels)}
+    view = Sample(photo.path, photo.label, photo.specimen, photo.mask, lot=photo.sample)
+    return replace(view, columns=photo.columns, fingerprints=known)
+
+
+def _flaws(
+    files: list[ImageFile], model: Model, registry: Registry, root: Path, threads: int
+) -> dict[Path, list[str]]:
+    """What is doubtful about each image's cut-out, which is warned of too."""
+    flaws: dict[Path, str] = {}
+    for recipe in make_recipe(registry, model.method, model.params).family():
+        flaws |= find_flaws(files, recipe.extraction, threads)
+    for doubt in cut_out_doubts(flaws, can_preview=False):
+        doubt.report(root)
+    return {path: [WORDING[flaw].brief] for path, flaw in flaws.items()}
 
 
 def _error_row(photo: Photo, cause: str) -> Identification:

@@ -3,17 +3,14 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import harness
-from harness.models import notes
-from harness.models.answers import answer_specimens
 from harness.models.calibration import Calibration
-from harness.models.grouping import Photo
+from harness.models.identification import note_disagreement
 from harness.models.novelty import Novelty, limit
 from harness.stats.dealing import OutOfFold
 
@@ -29,8 +26,8 @@ def answer(shares, **settings):
     model = harness.Model(
         Path(), "", "", {}, list(TAXONOMY), {}, {}, calibration, calibration, None
     )
-    model, photo = replace(model, **{"taxonomy": TAXONOMY} | settings), Photo(Path(), "a", "1", "s")
-    row = answer_specimens(model, [photo], np.log([shares]), [])[0].row
+    model = replace(model, **{"taxonomy": TAXONOMY} | settings)
+    [row] = model.identifications([harness.Sample("a")], Path(), np.log([shares]), [])
     return row.label, row.rank, row.status, round(row.confidence, 2), row.second
 
 
@@ -109,6 +106,6 @@ def test_another_camera_is_warned_of_and_its_rows_keep_their_labels(write_colour
 @pytest.mark.parametrize(("split", "warns"), [(1, False), (4, True)])
 def test_disagreement_is_weighed_against_all_specimens_with_several_views(split, warns, recwarn):
     rows = [harness.Identification("", f"{n}", "a", 1, "ok", "s", images=2) for n in range(9)]
-    answers = [SimpleNamespace(row=row, is_split=n < split) for n, row in enumerate(rows)]
-    assert len(notes.disagreement(answers, Path())) == split
+    rows = [replace(row, is_split=n < split) for n, row in enumerate(rows)]
+    assert sum(bool(row.note) for row in note_disagreement(rows, is_table=False)) == split
     assert bool(recwarn) == warns

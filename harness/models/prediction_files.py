@@ -1,0 +1,362 @@
+"""The files that `predict` writes, and reading them back as `Identification`s.
+
+They are a table of predictions, its counts, and a companion with all else that `review` and
+`report` need to know. None replaces a table that someone has edited.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import IO, Any, Self
+
+import numpy as np
+
+from harness.arrays import Bytes, Floats
+from harness.data.cells import Numbers
+from harness.data.rows import Row
+from harness.data.tables import LABEL_HEADINGS, Table, find_column, heading_key, read_table
+from harness.errors import HarnessError, Problem
+from harness.methods.samples import Fingerprint, Levels, Sample
+from harness.models.identification import ERROR, OK, UNNAMED, Identification, Key, count_taxa
+from harness.models.model import Model
+from harness.output import OutputKind, check_output, output_file, seal
+from harness.spreadsheets import TableKind, as_typed, is_workbook
+from harness.state.saving import StateError, read_state, write_state
+from harness.text import printable, visible
+
+COMPANION_FORMAT = 1
+COLUMNS = [own.name for own in fields(Identification) if own.compare and own.name != "columns"]
+_NUMBERS = ("confidence", "second_confidence", "third_confidence", "novelty")
+_ROLES = {name: [name] for name in COLUMNS if name not in ("label", "note")}
+_ROLES |= {"taxon": list(LABEL_HEADINGS)}
+_PREDICTIONS = TableKind("table of predictions", COLUMNS, decimals=4)
+_COUNTS = TableKind("table of counts", ("sample", "taxon", "count"))
+
+
+@dataclass(frozen=True)
+class Companion:
+    """`specimens` and `shares` have a row for each specimen that the model saw.
+
+    Attributes:
+        root: the folder that the views' paths start from, and then the way there from this file.
+        specimens: each one's `sample`, `specimen`, `label`, `status`, `is_foreign` and `views`,
+            where a view has a `path`, a `mask` and `levels`.
+        shares: the probability of every class.
+        model: `Model.summary()`.
+        held_out: the `labels` and `shares` of its held-out specimens, if the model has them.
+        seals: by file name, the digest of each table that was written with it.
+    """
+
+    root: tuple[str, str]
+    specimens: list[dict[str, Any]]
+    shares: Floats
+    model: dict[str, Any]
+    held_out: dict[str, Any] | None
+    taxonomy: Mapping[str, Mapping[str, str]]
+    examples: Mapping[str, list[Bytes]]
+    seals: dict[str, str]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            with path.open("rb") as file:
+                document = read_state(file)
+            if document["companion_format"] > COMPANION_FORMAT:
+                raise HarnessError(f"A newer harness wrote {path}. Upgrade to open it.")
+            return cls(**{each.name: document[each.name] for each in fields(cls)})
+        except (OSError, StateError, KeyError, TypeError) as error:
+            cause = error if isinstance(error, OSError | StateError) else "it is of another kind"
+            raise HarnessError(
+                f"Cannot open {path}: {cause}. Run predict again with another --output, or remove "
+                "this file to go on without it."
+            ) from error
+
+    def write(self, path: Path) -> None:
+        with output_file(path, _COMPANION) as file:
+            write_state({"companion_format": COMPANION_FORMAT, **vars(self)}, file)
+
+
+def companion_of(table: Path) -> Path:
+    """The same for names.csv and names.xlsx, so that it outlasts a "Save as"."""
+    return table.with_name(f"{table.stem}.details")
+
+
+def _is_companion(file: IO[bytes]) -> bool:
+    try:
+        return "companion_format" in read_state(file)
+    except (StateError, TypeError):
+        return False
+
+
+_COMPANION = OutputKind("the companion of a table of predictions", _is_companion)
+
+
+# Writing
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where the predictions, their counts and their companion go, if anywhere."""
+
+    table: Path | None
+    counts: Path | None
+    companion: Path | None
+
+    @staticmethod
+    def named(table: Path | str | None, counts: Path | str | None) -> "Outputs":
+        """The other files go beside the table, unless that is a device or a pipe."""
+        table, counts = (Path(each).expanduser() if each else None for each in (table, counts))
+        if table is None or (table.exists() and not table.is_file()):
+            return Outputs(table, counts, None)
+        suffix = ".xlsx" if is_workbook(table) else ".csv"
+        counts = counts or table.with_name(f"{table.stem}-counts{suffix}")
+        if len({path.resolve() for path in (table, counts, companion_of(table))}) < 3:
+            raise HarnessError(
+                f"--output, --counts and {companion_of(table).name} must differ. Rename one."
+            )
+        return Outputs(table, counts, companion_of(table))
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.table, self.counts, self.companion) if path]
+
+    def check(self) -> None:
+        """Refuse, before any work is done, what `write` would refuse."""
+        seals = self._seals()
+        for kind, path in ((_PREDICTIONS, self.table), (_COUNTS, self.counts)):
+            if path:
+                self._sealed(kind, seals).check(path)
+        if self.companion:
+            check_output(self.companion, _COMPANION)
+
+    def write(self, rows: Sequence[Identification], model: Model, root: Path) -> None:
+        """`root` is the folder that the rows' paths start from."""
+        self.check()  # again, since an expert may have saved the table meanwhile
+        seals = self._seals()
+        if self.table:
+            write_predictions(rows, self.table, self._sealed(_PREDICTIONS, seals))
+        if self.counts:
+            self._sealed(_COUNTS, seals).write(count_taxa(rows), self.counts)
+        if self.companion:
+            tables = [path for path in (self.table, self.counts) if path and path.is_file()]
+            seals |= {path.name: seal(path.read_bytes()) for path in tables}
+            seen = [row for row in rows if row.shares is not None]
+            Companion(
+                (str(root), _way(self.companion.absolute().parent, root)),
+                [_stored(row, root) for row in seen],
+                np.array([row.shares for row in seen], np.float32).reshape(-1, len(model.classes)),
+                model.summary(),
+                model.held_out,
+                model.taxonomy,
+                model.examples,
+                seals,
+            ).write(self.companion)
+
+    def _seals(self) -> dict[str, str]:
+        if self.companion and self.companion.is_file() and self.companion.stat().st_size:
+            check_output(self.companion, _COMPANION)
+            return Companion.read(self.companion).seals
+        return {}
+
+    def _sealed(self, kind: TableKind, seals: dict[str, str]) -> TableKind:
+        return replace(kind, seals=set(seals.values())) if self.companion else kind
+
+
+def write_predictions(
+    rows: Sequence[Identification], path: Path | None, kind: TableKind = _PREDICTIONS
+) -> None:
+    """None is standard output. A table's column that is named like one of ours is renamed."""
+    others = list(dict.fromkeys(name for row in rows for name in row.columns))
+    ours = set(map(heading_key, COLUMNS))
+    headings = [f"{name} (given)" if heading_key(name) in ours else name for name in others]
+    cells = (
+        [*(getattr(row, name) for name in COLUMNS), *(row.columns.get(name, "") for name in others)]
+        for row in rows
+    )
+    replace(kind, columns=[*COLUMNS, *headings]).write(cells, path)
+
+
+def _stored(row: Identification, root: Path) -> dict[str, Any]:
+    """A specimen of the companion. `_restored` reads it."""
+
+    def name(path: Path) -> str:
+        """As the file system spells it, which a row's path may not be."""
+        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+    views = [
+        {
+            "path": name(view.path),
+            "mask": view.mask and name(view.mask),
+            "levels": view.levels and tuple(view.levels),
+        }
+        for view in row.views
+    ]
+    kept = ("sample", "specimen", "label", "status", "is_foreign")
+    return {key: getattr(row, key) for key in kept} | {"views": views}
+
+
+def _way(start: Path, end: Path) -> str:
+    try:
+        return Path(os.path.relpath(end, start)).as_posix()
+    except ValueError:  # it is on another drive
+        return end.as_posix()
+
+
+# Reading
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A table as it is now, with a row for each specimen.
+
+    A row that the companion does not know has only its first view, and no `shares`.
+    """
+
+    path: Path
+    rows: list[Identification]
+    companion: Companion | None
+
+    @property
+    def strangers(self) -> list[Identification]:
+        """The rows that the companion knows nothing of."""
+        return [r for r in self.rows if self.companion and r.shares is None and r.status != ERROR]
+
+    @property
+    def deleted(self) -> int:
+        """How many of the companion's specimens the table lacks."""
+        found = sum(row.shares is not None for row in self.rows)
+        return max(0, len(self.companion.specimens) - found) if self.companion else 0
+
+    @property
+    def classes(self) -> list[str]:
+        """The model's, or without a companion those that the table names."""
+        if self.companion:
+            return [as_read(name) for name in self.companion.model["classes"]]
+        return sorted({name for r in self.rows for name in (r.label, r.second, r.third)} - {""})
+
+
+def read_predictions(path: Path, images: Path | None) -> Predictions:
+    """`images` is the folder that the paths start from, if it is not where `predict` found it."""
+    if images and not images.is_dir():
+        raise HarnessError(
+            f"{images} is not a folder. Give --images the folder that was identified."
+        )
+    if path.suffix == companion_of(path).suffix:
+        raise HarnessError(f"{path} is the companion of a table. Give that table itself.")
+    rows = _read_rows(read_table(path, _ROLES, ["taxon"]))
+    companion = Companion.read(file) if (file := companion_of(path)).is_file() else None
+    places = _places(rows, companion.specimens if companion else [])
+    if companion and not places and any(row.status != ERROR for row in rows):
+        message = f"{file.name} knows none of these specimens, so it is not used."
+        Problem("another table's companion", message, "Is it another table's?").report()
+        companion = None
+    root = images or _root(path, companion)
+
+    def completed(row: Identification) -> Identification:
+        if companion and (place := places.get(row.key)) is not None:
+            return _restored(row, companion.specimens[place], companion.shares[place], root)
+        if row.path and row.status != ERROR:
+            return replace(row, views=(Sample(root / row.path, "", row.specimen, lot=row.sample),))
+        return row
+
+    return Predictions(path, list(map(completed, rows)), companion)
+
+
+def as_read(name: str) -> str:
+    """A name as it comes back from a table that we wrote."""
+    return visible(printable(name))
+
+
+def text_in(table: Table, row: Row, role: str) -> str:
+    return visible(as_typed(table.cell(row, role)))
+
+
+def _read_rows(table: Table) -> list[Identification]:
+    """One for each specimen. A file that could not be used counts only if it was its only one."""
+    is_corrections = find_column(table.headings, ["determined_by"]) is not None
+    if "specimen" not in table.places or not table.rows or is_corrections:
+        raise HarnessError(
+            f"{table.path} is no table of predictions, with a row for each specimen. Give the "
+            "file that `harness predict --output` wrote, and any corrections with --corrections."
+        )
+    numbers = Numbers(table, [table.places[name] for name in _NUMBERS if name in table.places])
+    found: dict[Key, Identification] = {}
+    for line in table.rows:
+        row = _read_row(table, line, numbers)
+        if row.key not in found or found[row.key].status == ERROR:
+            found[row.key] = row
+        elif row.status != ERROR:
+            raise HarnessError(
+                f"{table.where(line)} repeats the specimen {row.specimen} of the sample "
+                f"{row.sample}. Keep one row, or give the two animals different names."
+            )
+    return list(found.values())
+
+
+def _read_row(table: Table, row: Row, numbers: Numbers) -> Identification:
+    table.filled(row, "specimen")
+    status = text_in(table, row, "status").casefold() if "status" in table.places else OK
+    if status not in (OK, *UNNAMED):
+        raise HarnessError(
+            f"{table.where(row)} has the status {status!r}. It must be one of: "
+            f"{', '.join([OK, *UNNAMED])}. Put names that you have checked in a corrections file."
+        )
+    if status == OK:
+        table.filled(row, "taxon")
+    values: dict[str, Any] = {
+        name: numbers.read(row, table.places[name]) if table.cell(row, name) else None
+        for name in _NUMBERS
+    }
+    values |= {name: text_in(table, row, name) for name in ("specimen", "second", "third", "rank")}
+    others = {
+        heading: as_typed(row.cells[place])
+        for place, heading in enumerate(table.headings)
+        if heading and place not in table.places.values()
+    }
+    return Identification(
+        path=as_typed(table.cell(row, "path")),
+        label=text_in(table, row, "taxon"),
+        status=status,
+        sample=text_in(table, row, "sample") or table.path.stem,
+        note=others.pop("note", ""),
+        columns=others,
+        **values,
+    )
+
+
+def _places(rows: list[Identification], stored: list[dict[str, Any]]) -> dict[Key, int]:
+    """Each row's place in the companion. Its first image tells one whose ids have been edited."""
+    by_key = {(as_read(s["sample"]), as_read(s["specimen"])): n for n, s in enumerate(stored)}
+    by_path = {as_read(own["views"][0]["path"]): n for n, own in enumerate(stored)}
+    found = {row.key: by_path.get(visible(row.path), by_key.get(row.key)) for row in rows}
+    return {key: place for key, place in found.items() if place is not None}
+
+
+def _root(table: Path, companion: Companion | None) -> Path:
+    """The photographs' folder, also if it was moved together with the table."""
+    if companion is None:
+        return table.parent
+    first, way = companion.root
+    names = [each["views"][0]["path"] for each in companion.specimens[:20]]
+    places = (Path(first), (table.parent / way).resolve())
+    return max(places, key=lambda root: sum((root / name).is_file() for name in names))
+
+
+def _restored(
+    row: Identification, stored: dict[str, Any], shares: Floats, root: Path
+) -> Identification:
+    """A row of the table, with what its companion adds."""
+
+    def view(own: dict[str, Any]) -> Sample:
+        path, mask, levels = root / own["path"], own["mask"] and root / own["mask"], own["levels"]
+        # Of what was known of the file, the companion keeps only how it was scaled.
+        known = {path: Fingerprint("", 0, 0, levels=Levels(*levels))} if levels else {}
+        return Sample(path, "", row.specimen, mask, lot=row.sample, fingerprints=known)
+
+    views = tuple(map(view, stored["views"]))
+    row = replace(
+        row, images=len(views), views=views, shares=shares, is_foreign=stored["is_foreign"]
+    )
+    original = replace(row, label=as_read(stored["label"]), status=stored["status"])
+    return row if original == row else replace(row, original=original)
