@@ -23,7 +23,7 @@ from benchmarks import (
 )
 from benchmarks.common import Comparison, Inputs
 from harness import HarnessError
-from harness.runs.provenance import cpu_name
+from harness.runs.fitting import cpu_name
 from harness.text import suggestion
 
 BENCHMARKS = {

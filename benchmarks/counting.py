@@ -13,7 +13,7 @@ import typer
 
 import harness
 from harness.arrays import Bools, Ints
-from harness.features.files import image_files
+from harness.data.listing import image_files
 from harness.runs.resources import Resources
 from harness.stats.abundance import estimate_counts, fit_correction
 

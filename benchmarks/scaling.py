@@ -7,8 +7,8 @@ from benchmarks.common import Comparison, Inputs, all_points, timed
 from benchmarks.search import K, Truth
 from harness import vision
 from harness.features.describing import on_grid
-from harness.features.files import fold_data
 from harness.features.preparing import prepare
+from harness.features.sources import fold_data
 from harness.parallel import thread_map
 from harness_methods import coders, poolings
 from harness_methods.bag_of_words import Llc

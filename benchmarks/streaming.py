@@ -19,6 +19,11 @@ from harness.features.files import scoring_order
 from harness_methods._search import LocalSearch, index_training
 from harness_methods.bag_of_words import Llc
 from harness_methods.classifiers import fit_svm
+from harness.features.sources import scoring_order
+from harness_methods.classifiers import fit_svm
+from harness_methods._search import LocalSearch
+from harness_methods._search import index_training
+from harness_methods.bag_of_words import Llc
 
 
 def main(dataset: str, data: Path | None = None, threads: int = os.cpu_count() or 1) -> None:

@@ -1,7 +1,5 @@
 from . import locations as locations
 from . import vision as vision
-from .data.audit import Audit as Audit
-from .data.audit import check_dataset as check_dataset
 from .data.in_memory import dataset_from_arrays as dataset_from_arrays
 from .data.in_memory import dataset_from_frame as dataset_from_frame
 from .data.installing import fetch_dataset as fetch_dataset
@@ -16,7 +14,7 @@ from .errors import HarnessWarning as HarnessWarning
 from .errors import MethodError as MethodError
 from .errors import Problem as Problem
 from .errors import defined_at as defined_at
-from .features.views import fold_views as fold_views
+from .features.sources import fold_views as fold_views
 from .lab.report import report as report
 from .lab.review import review as review
 from .lab.suspects import Suspect as Suspect
@@ -71,6 +69,8 @@ from .models.training import training_side as training_side
 from .models.training import try_model as try_model
 from .networks.loading import load_backbone as load_backbone
 from .networks.method import NetworkMethod as NetworkMethod
+from .runs.audit import Audit as Audit
+from .runs.audit import check_dataset as check_dataset
 from .runs.checks import Check as Check
 from .runs.checks import check_method as check_method
 from .runs.evaluation import Observer as Observer

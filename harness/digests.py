@@ -1,7 +1,12 @@
 """What stands for values, files and shared code in run ids and cache keys."""
 
+from pathlib import Path
 import hashlib
 import json
+import time
+from functools import lru_cache
+
+_SETTLED_NS = 2_000_000_000
 
 
 def digest(*parts: object) -> str:
@@ -15,6 +20,34 @@ def digest(*parts: object) -> str:
     """
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    """32 hex digits that depend on the file's bytes alone."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def stamp(path: Path) -> str | None:
+    """Changes whenever the file does. None while it could still change within its clock's tick."""
+    status = path.stat()
+    # The change time gives away an edit even where the modification time was put back.
+    if time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < _SETTLED_NS:
+        return None
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {path.absolute()}"
+
+
+def tree_digest(path: Path) -> str:
+    """Of a file, or of the files in a folder with their names. An unchanged one is read once."""
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("*") if file.is_file())
+        return digest([(file.relative_to(path).as_posix(), tree_digest(file)) for file in files])
+    return _stamped_digest(path, own) if (own := stamp(path)) else file_digest(path)
+
+
+@lru_cache(maxsize=4096)
+def _stamped_digest(path: Path, stamp: str) -> str:
+    return file_digest(path)
 
 
 # The versions of the routines that methods share, such as the search and the SVM. Raise one

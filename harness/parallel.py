@@ -1,5 +1,7 @@
 """The one way that the harness uses threads."""
 
+import sys
+from contextlib import ExitStack, contextmanager
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -41,3 +43,22 @@ def core_count(jobs: int | None = None) -> int:
 def spans(length: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover `length` items."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+@contextmanager
+def libraries_on_one_thread() -> Iterator[None]:
+    """Hold BLAS, OpenCV and PyTorch to one thread each, as they are in a worker.
+
+    The harness runs its own threads, so that no result depends on how many there are.
+    """
+    import cv2  # these two are slow to import
+    from threadpoolctl import threadpool_limits
+
+    with ExitStack() as restore:
+        restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        if torch := sys.modules.get("torch"):
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        restore.enter_context(threadpool_limits(1, "blas"))
+        yield

@@ -20,6 +20,10 @@ from harness.arrays import Array, Bytes, Floats, Ints
 from harness.features.files import scoring_order
 from harness.networks.loading import read_layers
 from harness.networks.regime import Canvas, Variation
+from harness.features.sources import scoring_order
+from harness.networks.regime import Canvas
+from harness.networks.regime import Variation
+from harness.networks.loading import read_layers
 from harness.output import COLOURS
 from harness.vision.specimens import Prepared
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import locations
-from harness.data.fingerprints import fingerprints
+from harness.data.contents import Checked, check_samples
 from harness.data.folders import summary
 from harness.data.survey import narrowed, with_other_files
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
@@ -16,6 +16,9 @@ from harness.methods.registry import Registry
 from harness.methods.samples import Fingerprint, Sample
 from harness.state.cache import Cache
 from harness.text import plain_name, readable_name, suggestion
+from harness.methods.workspace import Workspace
+from harness.parallel import core_count
+from harness.methods.samples import Samples
 
 
 @dataclass(frozen=True)
@@ -31,23 +34,18 @@ class Found:
     def root(self) -> Path:
         return self.location if self.location.is_dir() else self.location.parent
 
-    def fingerprints(
-        self, cache: Cache, *, decode: bool = False, decode_masks: bool = False, threads: int = 1
-    ) -> tuple[dict[Path, Fingerprint], dict[Path, UnreadableError]]:
-        samples = self.listing.samples
-        given = {path for sample in samples for path in sample.descriptor_files.values()}
-        files = [path for sample in samples for path in files_of(sample)]
-        return fingerprints(
-            files,
-            self.location,
-            cache,
-            not_images=given,
-            masks=[(sample.path, sample.mask) for sample in samples if sample.mask],
-            bit_depth=self.adapter.reading.bit_depth,
-            decode=decode,
-            decode_masks=decode_masks,
-            threads=threads,
+    def checked(self, jobs: int | None, *, decode: bool = True) -> Checked:
+        workspace, bit_depth = Workspace(threads=core_count(jobs)), self.adapter.reading.bit_depth
+        return check_samples(
+            self.listing.samples, self.location, workspace, bit_depth=bit_depth, decode=decode
         )
+
+    def protocol_for(self, samples: Samples) -> tuple[Protocol, str]:
+        """The protocol that was asked for or that suits the images, and a sentence on why."""
+        name, why = self.adapter.protocol_name, ""
+        if name is None and (suited := self.adapter.suited_protocol(samples)):
+            name, why = suited
+        return find_protocol(type(self.adapter), name), why
 
 
 def find_samples(
@@ -129,8 +127,6 @@ def find_protocol(dataset: type[Dataset], name: str | None) -> Protocol:
     )
 
 
-def files_of(sample: Sample) -> list[Path]:
-    return [sample.path, *filter(None, [sample.mask]), *sample.descriptor_files.values()]
 
 
 class MissingDataError(HarnessError):

@@ -1,5 +1,6 @@
 """Ways of making folds, and the checks that every fold must pass."""
 
+from harness.errors import Problem
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -192,7 +193,7 @@ def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
             message = (
                 f"Fold {number} has no training images of {names}: their tests count as errors."
             )
-            warnings.warn(message, HarnessWarning, stacklevel=2)
+            Problem("untrained class", message).report()
     _warn_of_copies(samples, folds)
 
 
@@ -205,7 +206,7 @@ def _warn_of_copies(samples: Samples, folds: Sequence[Fold]) -> None:
                 pairs.add(" = ".join(sorted(str(samples.items[i].path) for i in (row, twin))))
     if pairs:
         message = f"Identical files are on both sides of a fold: {some(sorted(pairs), 2)}."
-        warnings.warn(message, HarnessWarning, stacklevel=3)
+        Problem("duplicate", message).report()
 
 
 def held_out_in_turn(fold_of: Ints) -> list[Fold]:

@@ -1,5 +1,9 @@
-"""From a dataset's name to its checked samples and folds."""
+"""From what the user calls a dataset to its listed files, its checked samples and its folds."""
 
+from harness.arrays import Ints
+from harness.data.contents import Checked, check_samples
+from harness.methods.workspace import Workspace
+from harness.errors import Problem
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,17 +18,28 @@ from harness.data.folders import summary
 from harness.data.folds import GroupFolds, check_folds
 from harness.data.imaging.reading import reading_doubts
 from harness.data.imaging.scales import with_scale_summary
+from harness.data.contents import fingerprints
+from harness.data.survey import narrowed
+from harness.data.survey import with_other_files
+from harness.data.folders import summary
+from harness.data.folds import GroupFolds, check_folds
+from harness.data.imaging.reading import reading_doubts
+from harness.data.imaging.scales import with_scale_summary
+from harness.data.finding import locate
+from harness.data.finding import own_location
+from harness.data.finding import own_name
 from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
 from harness.digests import digest
-from harness.errors import FileError, HarnessError, HarnessWarning, plugin_code
-from harness.methods.dataset import Counts, Dataset, Protocol, Reading
+from harness.errors import FileError, HarnessError, HarnessWarning, UnreadableError, plugin_code
+from harness.methods.dataset import Counts, Dataset, Listing, Protocol, Reading
 from harness.methods.extraction import Extraction
 from harness.methods.registry import Registry
-from harness.methods.samples import Fold, Samples
+from harness.methods.samples import Fingerprint, Fold, Sample, Samples
 from harness.parallel import core_count
 from harness.state.cache import Cache
-from harness.text import plain_name, relative_path, some
+from harness.text import plain_name, relative_path, some, suggestion
+from harness.data.finding import Found, find_protocol, find_samples
 
 Copy = Literal["full", "subset", "synthetic"]
 
@@ -79,7 +94,7 @@ class Benchmark:
         self, rows: Iterable[int], folds: Callable[[Samples], Sequence[Fold]], *marks: str
     ) -> "Benchmark":
         """Some of the samples under other folds. Its runs are stored, but on no leaderboard."""
-        samples = Samples([self.samples.items[row] for row in rows], self.samples.contents)
+        samples = Samples(self.samples.at(rows))
         made = list(folds(samples))
         if "split by image" not in marks:
             check_folds(samples, made)
@@ -98,7 +113,27 @@ class Benchmark:
     @cached_property
     def specimen_names(self) -> list[str]:
         """Each sample's specimen. An image that stands alone goes by its path."""
-        return [s.specimen or path for s, path in zip(self.samples.items, self.paths, strict=True)]
+        return [
+            sample.specimen or (f"{path} {sample.region}" if sample.region else path)
+            for sample, path in zip(self.samples.items, self.paths, strict=True)
+        ]
+
+    def unseen(self, rows: Ints) -> list[Sample]:
+        """These samples in `scoring_order`, with nothing but their pictures."""
+        return [
+            Sample(
+                s.path,
+                mask=s.mask,
+                descriptors=s.descriptors,
+                region=s.region,
+                fingerprints=s.fingerprints,
+            )
+            for s in self.samples.at(self.scoring_order(rows))
+        ]
+
+    def scoring_order(self, rows: Ints) -> Ints:
+        """The rows by their content's digest, which scatters classes and a specimen's views."""
+        return rows[np.argsort([self.samples.digests[row] for row in rows], kind="stable")]
 
     def assignments(self) -> Iterator[Assignment]:
         """Each image's role in each fold that uses it."""
@@ -107,6 +142,8 @@ class Benchmark:
                 for row in sorted(rows.tolist(), key=self.paths.__getitem__):
                     label = self.samples.items[row].label
                     yield Assignment(self.paths[row], label, self.specimen_names[row], number, role)
+
+
 
 
 def load_benchmark(
@@ -159,23 +196,22 @@ def load_benchmark(
     chosen = find_protocol(cls, protocol)
     for doubt in (*found.listing.doubts, *similar_labels(found.listing.samples)):
         doubt.report()
-    samples, skipped = _readable_samples(found, skip_unreadable, jobs)
-    for doubt in reading_doubts(samples.contents):
-        doubt.report(found.root)
-    layout = with_scale_summary(found.listing.layout, samples.contents)
+    checked = found.checked(jobs, decode=skip_unreadable or cls.takes_any_path)
+    skipped, samples = _skipped(checked, found.root, skip_unreadable), Samples(checked.samples)
+    for problem in checked.problems:
+        problem.report(found.root)
+    layout = with_scale_summary(found.listing.layout, checked.contents)
     if passed_over := summary(found.listing.passed_over, found.root):
         layout = f"{layout or 'the published layout'}. {passed_over}"
     with plugin_code(f"The protocol {chosen.name} of {found.name}"):
-        if protocol is None and (suited := found.adapter.suited_protocol(samples)):
-            chosen, layout = find_protocol(cls, suited[0]), f"{layout}. {suited[1]}"
+        chosen, why = found.protocol_for(samples)
+        layout = f"{layout}. {why}" if why else layout
         folds = [
             Fold(*(np.unique(rows).astype(np.int64) for rows in (f.train, f.test, f.validation)))
             for f in (GroupFolds(group_by) if group_by else chosen.folds)(samples)
         ]
         check_folds(samples, folds)
-        extraction = chosen.extraction
-        if not isinstance(extraction, Extraction):
-            extraction = extraction(samples)
+        extraction = chosen.extraction_for(samples)
     if group_by:
         chosen = replace(chosen, published=())
     some_images = samples.items[:: len(samples) // 50 + 1]
@@ -238,22 +274,17 @@ def _contradicted(
             yield option.replace("-", "_")
 
 
-def _readable_samples(
-    found: Found, skip: bool, jobs: int | None
-) -> tuple[Samples, tuple[str, ...]]:
-    decode = skip or found.adapter.takes_any_path
-    threads = core_count(jobs) if decode else 1
-    contents, errors = found.fingerprints(Cache(), decode=decode, threads=threads)
-    skipped = [relative_path(path, found.root) for path in errors]
-    kept = [s for s in found.listing.samples if not errors or errors.keys().isdisjoint(files_of(s))]
-    if errors and not (skip and kept):
-        others = f" These cannot be read either: {some(skipped[1:])}." if len(errors) > 1 else ""
-        remedy = " --skip-unreadable leaves such files out." if kept else ""
-        raise FileError(f"{next(iter(errors.values()))}{others}{remedy}")
-    if errors:
-        message = f"Left out as unreadable: {some(skipped)}. `harness data check` says why."
-        warnings.warn(message, HarnessWarning, stacklevel=3)
-    return Samples(kept, contents), tuple(skipped)
+def _skipped(checked: Checked, root: Path, may_skip: bool) -> tuple[str, ...]:
+    """The names of the unreadable files, which stop the command unless they may be skipped."""
+    skipped = [relative_path(path, root) for path in checked.unreadable]
+    if skipped and not (may_skip and checked.samples):
+        others = f" These cannot be read either: {some(skipped[1:])}." if skipped[1:] else ""
+        remedy = " --skip-unreadable leaves such files out." if checked.samples else ""
+        raise FileError(f"{next(iter(checked.unreadable.values()))}{others}{remedy}")
+    if skipped:
+        message = f"Left out as unreadable: {some(skipped)}."
+        Problem("unreadable", message, "`harness data check` says why.").report()
+    return tuple(skipped)
 
 
 def _copy(name: str, expected: Counts | None, samples: Samples) -> Copy:
@@ -271,10 +302,21 @@ def _copy(name: str, expected: Counts | None, samples: Samples) -> Copy:
     if not off:
         return "full"
     found = ", ".join(f"{n} {what} instead of {full}" for what, (n, full) in off.items())
-    warnings.warn(
+    message = (
         f"This copy of {name} has {found}. It is marked as a subset: its scores cannot be "
-        "compared with published ones.",
-        HarnessWarning,
-        stacklevel=3,
+        "compared with published ones."
     )
+    Problem("subset", message).report()
     return "subset"
+
+
+
+
+
+
+
+
+
+
+
+

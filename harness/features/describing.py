@@ -13,8 +13,9 @@ from harness.data.given_descriptors import Form, form_of, read_descriptors
 from harness.data.imaging.reading import image_size
 from harness.digests import routine_versions
 from harness.errors import HarnessError, MethodError, defined_at
-from harness.features.files import ImageFile
-from harness.features.preparing import refuse_if_changed
+from harness.data.contents import refuse_if_changed
+from harness.methods.samples import Sample
+from harness.features.sources import ImageFile
 from harness.methods.extraction import Describer, Detector, Extraction
 from harness.methods.workspace import Workspace
 from harness.vision.descriptors import Descriptors
@@ -123,26 +124,24 @@ def _grey(pixels: Bytes) -> Bytes:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
-def given_file(file: ImageFile, detector: Detector) -> tuple[str, str]:
-    """The path and the digest of an image's descriptors."""
-    if detector.name not in (held := file.descriptors or {}):
+def given_file(sample: Sample, detector: Detector) -> Path:
+    """The file of descriptors that the dataset supplies for a sample."""
+    if detector.name not in (held := sample.descriptor_files):
         raise HarnessError(
-            f"The dataset supplies no descriptors {detector.name!r} for {file.path}; it has: "
+            f"The dataset supplies no descriptors {detector.name!r} for {sample.path}; it has: "
             f"{', '.join(held) or 'none'}. Set detectors to those, or to [grid]."
         )
-    path, digest = held[detector.name]
-    return path, digest
+    return held[detector.name]
 
 
-def given_form(files: Sequence[ImageFile], detector: Detector, workspace: Workspace) -> Form:
-    paths = {digest: Path(path) for path, digest in (given_file(f, detector) for f in files)}
+def given_form(samples: Sequence[Sample], detector: Detector, workspace: Workspace) -> Form:
+    paths = {s.fingerprints[path].digest: path for s in samples for path in [given_file(s, detector)]}
     key = ["form", routine_versions("given"), sorted(paths)]
     return workspace.cached("given", key, lambda: form_of(paths.values()), shared=True)
 
 
-def as_given(file: ImageFile, detector: Detector, form: Form | None = None) -> Descriptors:
-    path, expected = given_file(file, detector)
-    has_image = all(file.path != other for other, _ in (file.descriptors or {}).values())
-    found = read_descriptors(Path(path), image_size(Path(file.path)) if has_image else None, form)
-    refuse_if_changed(path, expected)
+def as_given(sample: Sample, detector: Detector, form: Form | None = None) -> Descriptors:
+    path = given_file(sample, detector)
+    found = read_descriptors(path, sample.size if any(sample.size) else None, form)
+    refuse_if_changed(sample, path)
     return found

@@ -1,42 +1,88 @@
-"""From an image file to the pixels that a protocol asks for."""
+"""From a sample to the pixels that a protocol asks for: scaled, cut out and turned."""
 
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness import vision
+from harness import locations, vision
 from harness.arrays import Bools, Bytes
-from harness.data.fingerprints import content_digest
+from harness.data.contents import content_digest
 from harness.data.imaging.masks import MisfitError, read_mask
 from harness.data.imaging.reading import read_image
 from harness.errors import FileError
 from harness.features.files import ImageFile
+from harness.data.contents import content_digest
+from harness.data.imaging.masks import MisfitError
+from harness.data.imaging.reading import image_size
+from harness.data.imaging.reading import read_image
+from harness.data.imaging.masks import read_mask
+from harness.data.contents import read_sample, refuse_if_changed
+from harness.data.imaging.masks import MisfitError
+from harness.data.imaging.masks import read_mask
+from harness.digests import digest, routine_versions
+from harness.errors import Problem
 from harness.methods.extraction import Extraction
+from harness.methods.samples import Sample
+from harness.methods.workspace import Workspace
+from harness.state.cache import size_cap
 from harness.vision.prepared import Prepared
-from harness.vision.specimens import SMALLEST_MASK, Flaw, cut_out, without_specks
+from harness.vision.specimens import SMALLEST_MASK, cut_out, without_specks
+from collections.abc import Iterable
+from harness.methods.recipe import Recipe
 
-_BLANK = 128
-FoundMask = tuple[Bools | None, Flaw | None]
-"""A mask, or None where nothing stands out, and the reason to doubt it."""
-
-
-def framed(file: ImageFile, extraction: Extraction) -> Bytes:
-    """The whole image, at the protocol's size and on its dataset's scale."""
-    return read_image(
-        Path(file.path), max_side=extraction.max_side, frame=extraction.frame, levels=file.levels
-    )
+FoundMask = tuple[Bools | None, str | None]
+"""A mask, or None where nothing stands out, and the flaw that `vision.find_specimen` saw in it."""
+_PREPARED, _MASKS, _FLAWS = "prepared", "masks", "flaws"
+_GREY = 128
 
 
-def specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> FoundMask:
+class _Wording(NamedTuple):
+    """`brief` goes in a row's note and on the preview, and the rest in a `Problem`."""
+
+    brief: str
+    message: str
+    remedy: str
+
+
+FLAWS = {
+    "several": _Wording(
+        "several objects in the frame",
+        "Several objects in the frame could be the animal, and only one is cut out.",
+        "Crop each image to one animal, or give it a mask.",
+    ),
+    "furniture": _Wording(
+        "only a scale bar or a label was found",
+        "What is cut out looks like a scale bar or a label, and no animal stands out beside it.",
+        "Crop each image to the animal, or give it a mask.",
+    ),
+    "empty": _Wording(
+        "no specimen stands out",
+        "No specimen stands out from the background, so the whole image is used.",
+        "Give each image a mask, or leave it out.",
+    ),
+}
+
+
+def framed(sample: Sample, extraction: Extraction) -> Bytes:
+    """All of its picture, at the protocol's size."""
+    pixels = read_sample(sample, max_side=extraction.max_side, frame=extraction.frame)
+    refuse_if_changed(sample, sample.path)
+    return pixels
+
+
+def specimen_mask(sample: Sample, pixels: Bytes, extraction: Extraction) -> FoundMask:
     """The given mask. Where that is missing, blank or of another shape, our own and its flaw."""
-    if file.mask_path and extraction.masks == "given":
+    if sample.mask and extraction.masks == "given":
         shape = pixels.shape[0], pixels.shape[1]
-        # A mask that does not fit was reported when the files were fingerprinted.
+        photograph = sample.path if sample.pixels is None else None
+        # A mask that does not fit was reported when the files were checked.
         with suppress(MisfitError):
-            given = read_mask(Path(file.mask_path), shape, photograph=Path(file.path))
-            refuse_if_changed(file.mask_path, file.mask_digest)
+            given = read_mask(sample.mask, shape, photograph=photograph, region=sample.region)
+            refuse_if_changed(sample, sample.mask)
             if (mask := without_specks(given)).sum() >= SMALLEST_MASK:
                 return mask, None
     mask, flaw = vision.find_specimen(pixels)
@@ -44,27 +90,128 @@ def specimen_mask(file: ImageFile, pixels: Bytes, extraction: Extraction) -> Fou
 
 
 def prepare(
-    file: ImageFile,
+    sample: Sample,
     extraction: Extraction,
-    find_mask: Callable[[ImageFile, Bytes, Extraction], FoundMask] = specimen_mask,
+    find_mask: Callable[[Sample, Bytes, Extraction], FoundMask] = specimen_mask,
 ) -> Prepared:
-    pixels = framed(file, extraction)
-    refuse_if_changed(file.path, file.digest)
+    pixels = framed(sample, extraction)
     if extraction.subject == "image":
         return Prepared(pixels)
-    mask, _ = find_mask(file, pixels, extraction)
+    mask, _ = find_mask(sample, pixels, extraction)
     if mask is None:
         return Prepared(pixels, np.ones(pixels.shape[:2], np.bool_))
     margin = max(extraction.patches)
     if extraction.blank_background:  # first, so that turning mixes no background into the outline
-        pixels = np.where(mask[..., None], pixels, np.uint8(_BLANK))
+        pixels = np.where(mask[..., None], pixels, np.uint8(_GREY))
     image = cut_out(pixels, mask, turn=extraction.subject == "aligned", margin=margin)
     if extraction.blank_background:  # and again, since the frame's edge is drawn out beyond it
-        image.pixels[~np.asarray(image.mask)] = _BLANK
+        image.pixels[~np.asarray(image.mask)] = _GREY
     return image
 
 
-def refuse_if_changed(path: str, expected: str | None) -> None:
-    """Stop if a file has changed, or its new content would be cached under the old key."""
-    if not (expected or "").startswith(content_digest(Path(path))):
-        raise FileError(f"{path} changed while the run was going. Run the command again.")
+class Preparer:
+    """`prepare` through the cache, which keeps a sample's cut-out, and its mask with any flaw.
+
+    A cut-out's margin is the widest patch, so other patches need another cut-out but the same
+    mask. Cut-outs are large and can be made again, so they are kept only while there is room.
+    """
+
+    def __init__(self, extraction: Extraction, workspace: Workspace) -> None:
+        self._extraction, self._workspace = extraction, workspace
+        self._cut_outs, self._masks = workspace.entries(_PREPARED), workspace.entries(_MASKS)
+        self._written = 0
+        size = [extraction.max_side, extraction.frame]
+        self._mask_key: list[Any] = [*size, routine_versions("images")]
+        self._key: list[Any] = [*self._mask_key]
+        if extraction.subject != "image":
+            self._mask_key += [extraction.masks, routine_versions("segmentation")]
+            self._key = [*self._mask_key, extraction.subject, max(extraction.patches)]
+        if extraction.blank_background:
+            self._key.append("blank")
+
+    def __call__(self, sample: Sample) -> Prepared:
+        key = digest(self._key, sample.key)
+        if not (key in self._cut_outs or self._is_worth_keeping(sample)):
+            return prepare(sample, self._extraction, self._mask)
+
+        def packed() -> tuple[Bytes, Bytes | None]:
+            image = prepare(sample, self._extraction, self._mask)
+            self._written += image.pixels.nbytes
+            return image.pixels, _packed(image.mask)
+
+        pixels, mask = self._cut_outs.get(key, packed)
+        return Prepared(pixels, _unpacked(mask, pixels))
+
+    def flaws(self, samples: Sequence[Sample]) -> dict[Sample, str]:
+        """The flaw of each sample whose cut-out is in doubt. Masks that are not cached are made."""
+
+        def flaw(sample: Sample) -> str | None:
+            if entry := self._masks.peek(digest(self._mask_key, sample.key)):
+                return entry[1]  # type: ignore[no-any-return]
+            return self._mask(sample, framed(sample, self._extraction), self._extraction)[1]
+
+        if self._extraction.subject == "image":
+            return {}
+        found = zip(samples, self._workspace.stream(flaw, samples), strict=True)
+        return {sample: own for sample, own in found if own}
+
+    def known_flaws(self, samples: Sequence[Sample]) -> dict[Sample, str]:
+        """As `flaws`, but only of the samples whose masks have been made. No image is read."""
+        if self._extraction.subject == "image":
+            return {}
+        cache, keys = self._workspace.cache, [digest(self._mask_key, s.key) for s in samples]
+        # One entry for the whole set spares a repeated run from reading an entry for each image.
+        if whole := cache.peek(_FLAWS, digest(keys)):
+            return {samples[place]: flaw for place, flaw in whole.value}
+        made = [entry and entry[1:] for entry in map(self._masks.peek, keys)]
+        flaws = [(place, own[0]) for place, own in enumerate(made) if own and own[0]]
+        if all(made):
+            cache.put(_FLAWS, digest(keys), flaws)
+        return {samples[place]: flaw for place, flaw in flaws}
+
+    def _mask(self, sample: Sample, pixels: Bytes, extraction: Extraction) -> FoundMask:
+        def packed() -> tuple[Bytes | None, str | None]:
+            mask, flaw = specimen_mask(sample, pixels, extraction)
+            return _packed(mask), flaw
+
+        bits, flaw = self._masks.get(digest(self._mask_key, sample.key), packed)
+        return _unpacked(bits, pixels), flaw
+
+    def _is_worth_keeping(self, sample: Sample) -> bool:
+        return not self._is_only_decoded(sample) and self._written < self._room
+
+    def _is_only_decoded(self, sample: Sample) -> bool:
+        """Then the file itself is quick to read again, and smaller than an entry."""
+        settings = self._extraction
+        if settings.subject != "image" or settings.frame or sample.region:
+            return False
+        return not settings.max_side or max(sample.size) <= settings.max_side
+
+    @cached_property
+    def _room(self) -> float:
+        return self._workspace.cache.room_for(_PREPARED)
+
+
+def cutting_out(recipes: Iterable[Recipe]) -> list[Extraction]:
+    """The settings of these recipes that cut the specimen out, once for each set of masks."""
+    cutting = (each.extraction for each in recipes if each.extraction.subject != "image")
+    return list({(each.max_side, each.frame, each.masks): each for each in cutting}.values())
+
+
+def cut_out_problems(flaws: Mapping[Sample, str], *, can_preview: bool = True) -> list[Problem]:
+    """One for each kind of flaw. `can_preview` if `harness data preview` can draw the samples."""
+    problems = []
+    for flaw, (_, message, remedy) in FLAWS.items():
+        if files := sorted({sample.path for sample, own in flaws.items() if own == flaw}):
+            if can_preview:
+                remedy = f"`harness data preview` shows these first. {remedy}"
+            problems.append(Problem("doubtful cut-out", message, remedy, files))
+    return problems
+
+
+def _packed(mask: Bools | None) -> Bytes | None:
+    return None if mask is None else np.packbits(mask, axis=1)
+
+
+def _unpacked(bits: Bytes | None, pixels: Bytes) -> Bools | None:
+    return None if bits is None else np.unpackbits(bits, 1, pixels.shape[1]).view(np.bool_)

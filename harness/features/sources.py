@@ -1,34 +1,103 @@
-"""Reading a task's images by number: their prepared pixels and descriptors, through the cache."""
+"""From samples to the `Images` that a method sees, prepared and described through the cache."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from itertools import pairwise
+from harness.methods.samples import Sample
+from harness.methods.recipe import Recipe
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from harness.arrays import Ints
+from harness.data.loading import Benchmark
 from harness.digests import digest, routine_versions
 from harness.errors import MethodError
 from harness.features.describing import as_given, given_file, given_form, on_grid, on_regions
-from harness.features.files import ImageFile
-from harness.features.preparer import Preparer
+from harness.features.preparing import Preparer
+from harness.methods.building import describe_by
 from harness.methods.extraction import Describer, Detector, Extraction, descriptor_params
+from harness.methods.images import Images, TrainingImages
+from harness.methods.registry import Registry
+from harness.methods.samples import Fold, Levels, Samples
 from harness.methods.sources import Redescribe, Source, fused
 from harness.methods.workspace import Workspace
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
 
 
-class _Channel(NamedTuple):
-    """One kind of descriptor on one detector's patches. Given descriptors have no describer."""
 
-    detector: Detector
-    describer: Describer | None
+
+
+
+
+
+def fold_views(
+    benchmark: Benchmark,
+    fold: int,
+    *,
+    seed: int = 0,
+    threads: int = 1,
+    registry: Registry | None = None,
+) -> tuple[TrainingImages, Images]:
+    """A fold's training and test images in this process, for trying methods by hand.
+
+    Each method that is tried on them has its own cache entries. The code of a method that is made
+    by hand is not known, so only what all methods share is reused between calls.
+
+    Args:
+        benchmark: from `load_benchmark`.
+        fold: its number, from 0.
+        seed: becomes `train.seed`.
+        threads: the cores that a method may use.
+        registry: has the protocol's stages. The default is the installed plugins.
+
+    Returns:
+        The training images, and the test images, which have no labels.
+
+    Examples:
+        >>> train, test = harness.fold_views(harness.load_benchmark(larvae), 0)
+        >>> train.descriptors(0).values.shape[1], hasattr(test, "labels")
+        (128, False)
+    """
+    chosen, metric = benchmark.folds[fold], benchmark.protocol.metric
+    workspace = Workspace(threads=threads, code=secrets.token_hex(8), settings=[seed, metric])
+    described = describe_by(registry or Registry(), benchmark.extraction.params)
+    train, test = benchmark.samples.at(chosen.train), benchmark.unseen(chosen.test)
+    return views_of(train, make_source([*train, *test], *described, workspace), workspace, seed, metric)
+
+
+def views_of(
+    train: Sequence[Sample], source: Source, workspace: Workspace, seed: int, metric: str
+) -> tuple[TrainingImages, Images]:
+    """The training images, which come first in the source, and the others, which have no labels."""
+    classes, labels = np.unique(np.array([s.label for s in train], object), return_inverse=True)
+    # A specimen's views lie next to each other.
+    is_new = [b.specimen is None or b.specimen != a.specimen for a, b in pairwise(train)]
+    numbers = np.arange(source.length)
+    training = TrainingImages(
+        source,
+        numbers[: len(train)],
+        workspace,
+        classes=classes.tolist(),
+        labels=labels.astype(np.int32),
+        specimens=np.cumsum([0, *is_new], dtype=np.int32),
+        seed=seed,
+        metric=metric,
+    )
+    return training, Images(source, numbers[len(train) :], workspace)
+
+
+def images_of(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> Images:
+    """The samples as a recipe's method is given them to score."""
+    source = make_source(samples, recipe.extraction, recipe.detectors, workspace)
+    return Images(source, np.arange(len(samples)), workspace)
 
 
 def make_source(
-    files: Sequence[ImageFile],
+    samples: Sequence[Sample],
     extraction: Extraction,
     detectors: Sequence[Detector],
     workspace: Workspace,
@@ -38,7 +107,7 @@ def make_source(
     def described_by(extraction: Extraction, detectors: Sequence[Detector]) -> Source:
         key = digest(descriptor_params(extraction, detectors))
         if key not in sources:
-            sources[key] = _source(files, extraction, detectors, workspace, described_by)
+            sources[key] = _source(samples, extraction, detectors, workspace, described_by)
         return sources[key]
 
     return described_by(extraction, detectors)
@@ -49,8 +118,15 @@ def is_extracted(source: Source, number: int, workspace: Workspace) -> bool:
     return all(key in workspace.entries("descriptors") for key in keys)
 
 
+class _Channel(NamedTuple):
+    """One kind of descriptor on one detector's patches. Given descriptors have no describer."""
+
+    detector: Detector
+    describer: Describer | None
+
+
 def _source(
-    files: Sequence[ImageFile],
+    samples: Sequence[Sample],
     extraction: Extraction,
     detectors: Sequence[Detector],
     workspace: Workspace,
@@ -62,7 +138,7 @@ def _source(
     # A method asks for the pixels and then for their mask, and each channel for both.
     @lru_cache(maxsize=workspace.threads + 1)
     def prepared(number: int) -> Prepared:
-        return prepare(files[number])
+        return prepare(samples[number])
 
     @cache
     def counts() -> Ints:
@@ -72,25 +148,25 @@ def _source(
             found = (source.descriptors(number) for source in sources)
             return [(*each.values.shape, each.are_floats) for each in found]
 
-        found = np.array(workspace.map("descriptors", shapes, range(len(files))), np.int64).T
+        found = np.array(workspace.map("descriptors", shapes, range(len(samples))), np.int64).T
         for place, channel in enumerate(channels):
-            _refuse_if_uneven(channel, files, found[1:, place])
+            _refuse_if_uneven(channel, samples, found[1:, place])
         return np.asarray(found[0])
 
     def source_of(place: int, detector: Detector, describer: Describer | None) -> Source:
-        form = given_form(files, detector, workspace) if detector.is_given else None
-        recipe = _recipe(extraction, detector, describer)
+        form = given_form(samples, detector, workspace) if detector.is_given else None
+        settings = _channel_key(extraction, detector, describer)
         describer = describer and replace(describer, device=workspace.device)
 
         @cache
         def key(number: int) -> str:
-            file = files[number]
-            given = [given_file(file, detector)[1], form] if form else []
-            return digest(recipe, file.digest, file.mask_digest, *given)
+            sample = samples[number]
+            given = [sample.fingerprints[given_file(sample, detector)].digest, form] if form else []
+            return digest(settings, sample.key, *given)
 
         def extract(number: int) -> Descriptors:
             if form:
-                return as_given(files[number], detector, form)
+                return as_given(samples[number], detector, form)
             if detector.stage and describer:
                 return on_regions(prepared(number), detector, extraction, describer)
             return on_grid(prepared(number), extraction, describer)
@@ -101,7 +177,8 @@ def _source(
         def own_counts() -> Ints:
             return np.asarray(counts()[place])
 
-        return Source(key, prepared, descriptors, own_counts, (), described_by, detector.name)
+        reading = key, prepared, descriptors, own_counts
+        return Source(len(samples), *reading, (), described_by, detector.name)
 
     sources = [source_of(place, *channel) for place, channel in enumerate(channels)]
     return fused(sources, described_by)
@@ -111,7 +188,7 @@ def _channels_of(detector: Detector) -> list[_Channel]:
     return [_Channel(detector, each) for each in detector.describers] or [_Channel(detector, None)]
 
 
-def _recipe(extraction: Extraction, detector: Detector, describer: Describer | None) -> str:
+def _channel_key(extraction: Extraction, detector: Detector, describer: Describer | None) -> str:
     """What a channel's keys hold of the settings. It does not depend on the other channels."""
     settings = {n: v for n, v in extraction.key.items() if n not in ("detectors", "descriptor")}
     routines = ["images", "descriptors"]
@@ -119,19 +196,20 @@ def _recipe(extraction: Extraction, detector: Detector, describer: Describer | N
         routines.append("segmentation")
     if detector.is_given:
         routines.append("given")
-    recipe = digest(settings, routine_versions(*routines))
+    key = digest(settings, routine_versions(*routines))
     if detector.stage:
-        recipe = digest(recipe, routine_versions("regions"), detector.stage.code, detector.params)
+        own = detector.params | detector.digests
+        key = digest(key, routine_versions("regions"), detector.stage.code, own)
     if describer:
-        recipe = digest(recipe, describer.stage.code, describer.params | describer.digests)
-    return recipe
+        key = digest(key, describer.stage.code, describer.params | describer.digests)
+    return key
 
 
-def _refuse_if_uneven(channel: _Channel, files: Sequence[ImageFile], forms: Ints) -> None:
+def _refuse_if_uneven(channel: _Channel, samples: Sequence[Sample], forms: Ints) -> None:
     """`forms` is (2, images): the length of each image's descriptors, and if they are floats."""
     for odd in np.flatnonzero((forms != forms[:, :1]).any(axis=0))[:1]:
         first, other = (
-            f"{forms[0, n]} {'floats' if forms[1, n] else 'bytes'} for {files[n].path}"
+            f"{forms[0, n]} {'floats' if forms[1, n] else 'bytes'} for {samples[n].path}"
             for n in (0, odd)
         )
         name = channel.describer.stage.name if channel.describer else "descriptors"
@@ -139,3 +217,19 @@ def _refuse_if_uneven(channel: _Channel, files: Sequence[ImageFile], forms: Ints
             f"A descriptor ({name}, on {channel.detector.name}) has {first}, but {other}. "
             "All must have one length and type."
         )
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+

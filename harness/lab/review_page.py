@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Bytes
-from harness.data.fingerprints import content_digest
+from harness.data.contents import content_digest
 from harness.digests import digest
 from harness.errors import FileError, HarnessWarning
 from harness.methods.samples import Sample

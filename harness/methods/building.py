@@ -9,7 +9,7 @@ from harness.errors import HarnessError, plugin_code
 from harness.methods.extraction import (
     Detector,
     Extraction,
-    describer_params,
+    stage_params,
     descriptor_params,
     own_descriptor,
 )
@@ -109,7 +109,7 @@ def _defaults(
     defaults["detectors"] = [each.name for each in registry.detectors(defaults["detectors"])]
     chosen = {**usual, "descriptor": recipe.extraction.descriptor}
     for detector in registry.detectors(recipe.extraction.detectors, chosen):
-        defaults |= detector.params | describer_params([detector])
+        defaults |= stage_params([detector])
     for member in recipe.members:
         defaults |= {f"{member.name}.{key}": value for key, value in member.defaults.items()}
     return defaults

@@ -20,14 +20,17 @@ from harness.digests import digest
 from harness.errors import authors_files
 
 
-def source_hash(modules: Iterable[str], loose_file: Path | None) -> str:
-    """A digest of each module's package, and of what a loose file imports from its folder."""
+def source_texts(modules: Iterable[str], loose_file: Path | None) -> list[bytes]:
+    """Of each module's package, and of what a loose file imports from its folder."""
     files = {file for module in modules for file in _package_files(module)}
     if loose_file:
         files |= _with_siblings(loose_file)
     authors_files.update(map(str, files))
     # Line endings differ between checkouts of the same code.
-    texts = (file.read_bytes().replace(b"\r\n", b"\n") for file in files)
+    return [file.read_bytes().replace(b"\r\n", b"\n") for file in files]
+
+
+def source_hash(texts: Iterable[bytes]) -> str:
     return digest(sorted(hashlib.sha256(text).hexdigest() for text in texts))[:12]
 
 
@@ -76,7 +79,7 @@ def code_digest(cls: type) -> str:
     described = reader.describe(cls)
     files = {file for name in reader.modules if (file := _users_file(name))}
     files |= {own for f in files if f.stem == "__init__" for own in f.parent.rglob("*.py")}
-    return digest(described, sorted(source_hash([], file) for file in files))[:12]
+    return digest(described, sorted(source_hash(source_texts([], file)) for file in files))[:12]
 
 
 def has_no_module(thing: type | FunctionType) -> bool:

@@ -67,6 +67,9 @@ class Protocol:
         if self.metric not in get_args(Metric):
             raise ValueError(f"metric must be {' or '.join(get_args(Metric))}, not {self.metric!r}")
 
+    def extraction_for(self, samples: Samples) -> Extraction:
+        return self.extraction(samples) if callable(self.extraction) else self.extraction
+
 
 @dataclass(frozen=True)
 class Counts:

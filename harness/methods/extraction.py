@@ -101,8 +101,7 @@ class Describer:
     @property
     def digests(self) -> dict[str, Any]:
         """What stands for those of `params` that name files."""
-        found = self.stage.identity(self.values) if self.stage.identity else {}
-        return {detector_parameters(self.stage)[own].name: found[own] for own in found}
+        return _digests(self.stage, self.values)
 
 
 @dataclass(frozen=True)
@@ -126,6 +125,11 @@ class Detector:
         """Its values as JSON, under the names that `--set` takes."""
         return _as_json(self.stage, self.values) if self.stage else {}
 
+    @property
+    def digests(self) -> dict[str, Any]:
+        """What stands for those of `params` that name files."""
+        return _digests(self.stage, self.values) if self.stage else {}
+
 
 def detector_parameters(stage: Stage) -> dict[str, Parameter]:
     """Those of a detector or a descriptor, by their own names.
@@ -136,22 +140,36 @@ def detector_parameters(stage: Stage) -> dict[str, Parameter]:
     return {name: replace(p, name=f"{prefix}_{name}") for name, p in stage.parameters.items()}
 
 
-def describer_params(detectors: Sequence[Detector]) -> dict[str, Any]:
-    describers = (each for detector in detectors for each in detector.describers)
-    return {name: value for each in describers for name, value in each.params.items()}
 
 
-def describer_digests(detectors: Sequence[Detector]) -> dict[str, Any]:
-    describers = (each for detector in detectors for each in detector.describers)
-    return {name: value for each in describers for name, value in each.digests.items()}
+def stage_params(detectors: Sequence[Detector]) -> dict[str, Any]:
+    """The values of the detectors and their describers, as JSON."""
+    return {name: own for each in _parts(detectors) for name, own in each.params.items()}
+
+
+def stage_digests(detectors: Sequence[Detector]) -> dict[str, Any]:
+    """What stands for those of `stage_params` that name files."""
+    return {name: own for each in _parts(detectors) for name, own in each.digests.items()}
 
 
 def descriptor_params(extraction: Extraction, detectors: Sequence[Detector]) -> dict[str, Any]:
     """The descriptor settings, and the values of the detector and descriptor stages, as JSON."""
-    own = {name: value for each in detectors for name, value in each.params.items()}
-    own |= describer_params(detectors)
-    return {**extraction.params, "detectors": [each.name for each in detectors], **own}
+    names = [each.name for each in detectors]
+    return extraction.params | {"detectors": names} | stage_params(detectors)
+
+
+def _parts(detectors: Sequence[Detector]) -> list[Detector | Describer]:
+    return [*detectors, *(each for detector in detectors for each in detector.describers)]
 
 
 def _as_json(stage: Stage, values: dict[str, Any]) -> dict[str, Any]:
     return {p.name: p.as_json(values[own]) for own, p in detector_parameters(stage).items()}
+
+
+def _digests(stage: Stage, values: dict[str, Any]) -> dict[str, Any]:
+    stated = stage.identity(values) if stage.identity else {}
+    found = {
+        p.name: stated[own] if own in stated else p.content_digest(values[own])
+        for own, p in detector_parameters(stage).items()
+    }
+    return {name: own for name, own in found.items() if own}

@@ -13,12 +13,12 @@ from harness.arrays import Array, Bools, Bytes, Ints
 from harness.digests import digest
 from harness.methods.extraction import Detector, Extraction
 from harness.methods.sources import Change, mapped, thinned
-from harness.methods.sources import Source as Source
+from harness.methods.sources import Source
 from harness.methods.workspace import Workspace
 from harness.parallel import spans
 from harness.vision.descriptors import Descriptors
 
-View = TypeVar("View", bound="Images")
+AnyImages = TypeVar("AnyImages", bound="Images")
 
 
 class Batch(NamedTuple):
@@ -33,6 +33,7 @@ class Images:
     """Images to score: no labels, specimens or paths, in an order that tells nothing."""
 
     _keeps_shards = True
+    _groups: Ints | None = None
 
     def __init__(self, source: Source, numbers: Ints, workspace: Workspace) -> None:
         self._source = source
@@ -46,6 +47,33 @@ class Images:
 
     def __len__(self) -> int:
         return len(self._numbers)
+
+    @property
+    def groups(self) -> Ints:
+        """For each image, a number from 0 that it shares with the other views of its animal.
+
+        Each test image is a group of its own, unless the images have been `grouped`.
+        """
+        if self._groups is None:
+            return np.arange(len(self))
+        return np.unique(self._groups, return_inverse=True)[1]
+
+    def grouped(self, groups: ArrayLike) -> Self:
+        """Say which of the images show one animal. A subset keeps its images' groups.
+
+        Args:
+            groups: a value for each image, the same for all the views of an animal.
+
+        Returns:
+            A view of the same images. Its groups are numbered in the order of their first images,
+            so the numbers tell nothing else.
+        """
+        if np.shape(groups) != (len(self),):
+            raise ValueError(f"groups needs one value for each of the {len(self)} images")
+        _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+        view = self._reading(self._source)
+        view._groups = first[group]
+        return view
 
     def pixels(self, i: int) -> Bytes:
         """Read an image, resized and posed as the protocol says.
@@ -93,8 +121,9 @@ class Images:
         Returns:
             A view of those images.
         """
-        view = self._reading(self._source)
-        view._numbers = self._numbers[self._picked(rows)]
+        view, picked = self._reading(self._source), self._picked(rows)
+        view._numbers = self._numbers[picked]
+        view._groups = None if self._groups is None else self._groups[picked]
         return view
 
     def batches(self, size: int, rows: ArrayLike | slice = slice(None)) -> Iterator[Batch]:
@@ -293,7 +322,8 @@ class Images:
         return digest(own if shared else self.workspace.own_key(own))
 
     def _key(self) -> str:
-        return digest([self._source.key(int(number)) for number in self._numbers])
+        keys = [self._source.key(int(number)) for number in self._numbers]
+        return digest(keys, None if self._groups is None else self.groups.tolist())
 
     def _picked(self, rows: ArrayLike | slice) -> Ints:
         if isinstance(rows, slice):
@@ -334,6 +364,7 @@ class TrainingImages(Images):
         _check_order(specimens)
         self.classes, self.labels, self.specimens = tuple(classes), labels, specimens
         self.seed, self.metric = seed, metric
+        self._groups = specimens
 
     def subset(self, rows: ArrayLike | slice) -> Self:
         """Make a smaller training fold.

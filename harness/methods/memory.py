@@ -1,5 +1,7 @@
 """How much memory a task may use, and how much a method expects to need."""
 
+from contextlib import contextmanager
+from collections.abc import Iterator
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,22 +39,46 @@ class Footprint:
     remedy: str
 
 
+MEMORY_GB = "HARNESS_MEMORY_GB"
+"""The variable that sets the limit. A run that depends on it has it among its params."""
 _PLANNED_SHARE = 0.5
+_settled: list[float] = []
 
 
 def memory_budget() -> float:
     """Say how much memory a method should plan for, where it has a choice.
 
+    The figure is settled before a run starts. It enters the id of every run of a plugin that calls
+    this, since it may decide the result.
+
     Returns:
         Half of the limit, in bytes. The rest is left for the lists of images and for another fold.
     """
-    return memory_limit() * _PLANNED_SHARE
+    if _settled:
+        return _settled[-1]
+    # Rounded, since a machine's memory differs a little from one start to the next.
+    return float(f"{memory_limit():.2g}") * _PLANNED_SHARE
+
+
+def limit_for(budget: float) -> float:
+    """The memory under which `memory_budget` gives this."""
+    return budget / _PLANNED_SHARE
+
+
+@contextmanager
+def settled_budget(budget: float) -> Iterator[None]:
+    """Inside this, `memory_budget` gives `budget`."""
+    _settled.append(budget)
+    try:
+        yield
+    finally:
+        _settled.pop()
 
 
 def memory_limit() -> float:
     """The machine's memory, or less where a container or a batch job sets less."""
-    if os.environ.get("HARNESS_MEMORY_GB"):
-        return locations.gigabytes("HARNESS_MEMORY_GB", 0)
+    if os.environ.get(MEMORY_GB):
+        return locations.gigabytes(MEMORY_GB, 0)
     limits = [float(psutil.virtual_memory().total)]
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text("utf-8").splitlines():

@@ -12,7 +12,7 @@ import harness
 from harness.arrays import Floats
 from harness.digests import digest, routine_versions
 from harness.errors import MethodError
-from harness.methods.images import Images, TrainingImages, View
+from harness.methods.images import Images, TrainingImages, AnyImages
 from harness.methods.memory import Footprint, Workload
 from harness.methods.parameters import Parameter, Parameterised, parameters_of
 from harness.methods.stages import Slots, Stage, check_chain, slot_parameters
@@ -104,8 +104,8 @@ class Method(Parameterised, ABC):
         """
 
     def identity(self) -> dict[str, Any]:
-        """What a run's id holds of the parameters. Put a file's digest in place of its path."""
-        return self.params
+        """What a run's id holds of the parameters: a file's content stands in place of its path."""
+        return self.params | self.content_digests
 
     def fixed_features(self, images: Images) -> Floats | None:
         """Give the features that no training image affects, if the method has any.
@@ -175,7 +175,7 @@ def scope_of(method: Method, outer: Scope) -> Scope:
     versions = [method.version, routine_versions(*method.routines)]
     code = f"{outer.code}/{method._definition} {versions}"
     values = {name: repr(getattr(method, name)) for name in parameters_of(method)}
-    return Scope(code, [outer.params, values], outer.training_set, method)
+    return Scope(code, [outer.params, values | method.content_digests], outer.training_set, method)
 
 
 def note_fitted_on(method: Method, source: str | None) -> None:
@@ -192,7 +192,7 @@ def _in_own_scope(function: Callable[..., Any], *, fits: bool) -> Callable[..., 
             if not isinstance(given, Images):
                 return given
             if fits and isinstance(given, TrainingImages):
-                note_fitted_on(self, given.key)
+                note_fitted_on(self, digest(given.key, self.identity()))
             scope = scope_of(self, given.workspace.scope)._replace(training_set=self._fitted_on)
             return given.within(given.workspace.within(scope))
 
@@ -238,7 +238,7 @@ class ScalingMethod(Method):
             self.scalings_ = [_learned(channel) for channel in train.channels()]
         return self.scaled(train)
 
-    def scaled(self, images: View) -> View:
+    def scaled(self, images: AnyImages) -> AnyImages:
         """Apply the scales that `learn_scale` learned.
 
         Args:

@@ -12,6 +12,11 @@ from pydantic.fields import FieldInfo
 
 from harness.errors import HarnessError
 from harness.text import suggestion
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from harness.digests import digest, tree_digest
+from harness.errors import FileError
 
 _CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 _BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
@@ -66,6 +71,19 @@ class Parameter:
     def as_json(self, value: object) -> Any:
         return self._adapter.dump_python(value, mode="json")
 
+    def content_digest(self, value: object) -> str | None:
+        """What stands for a value that names files or folders. None if it names none."""
+        kinds = set() if self.name == self.slot else set(_plain_types(self.annotation))
+        if not kinds & {str, Path}:
+            return None
+        spelled = self.as_json(value)
+        try:
+            contents = _with_contents(spelled, are_paths=str not in kinds)
+        except OSError as error:
+            message = f"Cannot read {error.filename}, which {self.name} names: {error.strerror}."
+            raise FileError(message) from error
+        return None if contents == spelled else digest(contents)
+
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
         try:
@@ -105,6 +123,12 @@ class Parameterised:
     def params(self) -> dict[str, Any]:
         """Every parameter's value, as JSON."""
         return {name: p.as_json(getattr(self, name)) for name, p in parameters_of(self).items()}
+
+    @property
+    def content_digests(self) -> dict[str, str]:
+        """What stands for each parameter that names a file or a folder."""
+        declared = parameters_of(self).items()
+        return {n: own for n, p in declared if (own := p.content_digest(getattr(self, n)))}
 
     def _instance_parameters(self) -> Mapping[str, Parameter]:
         return parameters_of(type(self))
@@ -160,6 +184,32 @@ def format_value(value: object) -> str:
     if value is None or isinstance(value, bool):
         return str(value).lower()
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _plain_types(annotation: Any) -> Iterator[Any]:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is None:
+        yield str if annotation is Any else annotation
+    elif origin is not Literal:
+        for argument in arguments[:1] if origin is Annotated else arguments:
+            yield from _plain_types(argument)
+
+
+def _with_contents(value: Any, *, are_paths: bool) -> Any:
+    """A JSON value, with a digest in place of each text that is the path of a file or a folder."""
+    if isinstance(value, list):
+        return [_with_contents(each, are_paths=are_paths) for each in value]
+    if isinstance(value, dict):
+        return {key: _with_contents(each, are_paths=are_paths) for key, each in value.items()}
+    if not isinstance(value, str) or not any(map(str.isalnum, value)):
+        return value
+    # Unlike those of Path, these take any text: too long a name, say, is simply no file.
+    path = os.path.expanduser(value)  # noqa: PTH111
+    if not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
+        return value
+    # A plain word may match a file by chance, so it still counts as a word too.
+    is_word = not are_paths and not {"/", ".", os.sep} & set(value)
+    return [tree_digest(Path(path)), value * is_word]
 
 
 def _describe(annotation: Any) -> str:

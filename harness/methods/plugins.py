@@ -25,6 +25,7 @@ from harness.methods.method import Method
 from harness.methods.parameters import parameters_of
 from harness.methods.recipe import member_parameters
 from harness.methods.stages import Stage
+from harness.methods.code_digest import source_texts
 
 DISTRIBUTION = "specimen-harness"
 
@@ -40,6 +41,8 @@ class Plugin:
     error: str | None = None
     source_hash: str = ""
     """Of an outside plugin's code, taken as it loads."""
+    reads_memory_budget: bool = False
+    """Whether that code mentions `memory_budget`, whose value its results may then rest on."""
     stages: list[Stage] = field(default_factory=list)
     conventions: list[Conventions] = field(default_factory=list)
 
@@ -80,12 +83,13 @@ def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) 
                 _check_stage(stage)
             if not all(isinstance(each, Conventions) for each in conventions):
                 raise TypeError("provide_conventions must return a list of harness.Conventions")
-        if file and (own_digest := getattr(module, "CODE_DIGEST", None)):
-            plugin.source_hash = own_digest  # it stands for a class that has no file
-        elif not plugin.built_in:
+        if not plugin.built_in:
             bases = {base for cls in methods for base in cls.__mro__ if issubclass(base, Method)}
             parts: list[Any] = [*bases - {Method}, *(stage.function for stage in stages)]
-            plugin.source_hash = source_hash({part.__module__ for part in parts}, file)
+            texts = source_texts({part.__module__ for part in parts}, file)
+            # A class that has no file comes with a digest of its code.
+            plugin.source_hash = getattr(module, "CODE_DIGEST", None) or source_hash(texts)
+            plugin.reads_memory_budget = any(b"memory_budget" in text for text in texts)
     except (Exception, SystemExit) as error:
         plugin.error = one_line(error)
     else:

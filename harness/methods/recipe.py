@@ -14,16 +14,17 @@ from harness.methods.extraction import (
     GRID,
     Detector,
     Extraction,
-    describer_digests,
-    describer_params,
+    stage_digests,
+    stage_params,
     descriptor_params,
     own_descriptor,
 )
-from harness.methods.images import Images, TrainingImages, View
+from harness.methods.images import Images, TrainingImages, AnyImages
 from harness.methods.method import Method, note_fitted_on, scope_of
 from harness.methods.parameters import Parameter, parameters_of
 from harness.methods.workspace import Scope
 from harness.text import plain_name
+from functools import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,21 +90,18 @@ class Recipe:
             stages += filter(None, [detector.stage, *(each.stage for each in detector.describers)])
         return self.method.pretrained or any(stage.pretrained for stage in stages)
 
-    @property
+    @cached_property
     def identity(self) -> list[Any]:
-        """What a run's id holds of these values."""
-        descriptors = self.extraction.key | describer_params(self.detectors)
-        descriptors |= describer_digests(self.detectors)
-        if "detectors" in descriptors:
-            descriptors["detectors"] = [[each.name, each.params] for each in self.detectors]
+        """What a run's id holds of these values, and of the files that they name."""
+        described = self.extraction.key | stage_params(self.detectors)
         with plugin_code(f"Setting up {self.name}"):
-            own = self.method.identity()
-        return [own, descriptors, *(member.identity for member in self.members)]
+            own, files = self.method.identity(), stage_digests(self.detectors)
+        return [own, described | files, *(member.identity for member in self.members)]
 
     @property
     def file_digests(self) -> list[str]:
         """Of the files that its descriptors and its members' read, such as a network's weights."""
-        return [d for each in self.family() for d in describer_digests(each.detectors).values()]
+        return [d for each in self.family() for d in stage_digests(each.detectors).values()]
 
     def family(self) -> Iterator["Recipe"]:
         """Itself, its members, their members, and so on."""
@@ -137,7 +135,7 @@ class Recipe:
         """(images, classes), as `Method.scores`."""
         return self.method.scores(self.view(images))
 
-    def view(self, images: View, choices: dict[str, Any] | None = None) -> View:
+    def view(self, images: AnyImages, choices: dict[str, Any] | None = None) -> AnyImages:
         """The images as this method sees them: with its descriptors, in its cache scope.
 
         A member has the scope that it has in a run of its own, so each reuses the other's work.
@@ -145,7 +143,8 @@ class Recipe:
         if self.overrides:
             images = images.described_by(self.extraction, self.detectors)
         if self.code:
-            scope = Scope(self.code, [self.params, self.version], method=self.method)
+            files = [each.method.content_digests for each in self.family()]
+            scope = Scope(self.code, [self.params, self.version, files], method=self.method)
         else:
             scope = scope_of(self.method, images.workspace.scope)
         return images.within(images.workspace.within(scope, choices))

@@ -27,6 +27,8 @@ from harness.methods.stages import Slots, Stage
 from harness.text import plain_name, suggestion
 
 Provided = TypeVar("Provided", Method, Dataset)
+_IDENTITY_VERSION = 2
+"""Raised when run ids come to hold more, since a run under a former id may rest on anything."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class Registry:
     def current_version(self, method: str, params: Mapping[str, Any]) -> str | None:
         """The version that a run with these params would have now. None if it cannot run here."""
         try:
-            return run_version(self, self.method(method), params)
+            return stored_version(self, self.method(method), params)
         except HarnessError:
             return None
 
@@ -179,6 +181,11 @@ def method_version(method: Registered[Method]) -> str:
         own += f"+{method.plugin.source_hash}"
     shared = sorted(routine_versions(*method.cls.routines).items())
     return " ".join([own, *(f"{routine}.{number}" for routine, number in shared)])
+
+
+def stored_version(registry: Registry, method: Registered[Method], params: Mapping[str, Any]) -> str:
+    """What a stored run's version must be, for it not to be outdated."""
+    return f"{run_version(registry, method, params)} identity.{_IDENTITY_VERSION}"
 
 
 def run_version(registry: Registry, method: Registered[Method], params: Mapping[str, Any]) -> str:

@@ -1,5 +1,7 @@
 """A dataset's samples, in an order that depends on their content alone, and their folds."""
 
+from functools import cached_property
+from collections.abc import Iterable
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -66,6 +68,11 @@ class Sample:
     @property
     def mask_digest(self) -> str | None:
         return self.fingerprints[self.mask].digest if self.mask else None
+
+    @property
+    def key(self) -> str:
+        """Stands for its picture and its mask in a cache key."""
+        return f"{self.digest} with {self.mask_digest}"
 
     @property
     def size(self) -> tuple[int, int]:
@@ -163,24 +170,20 @@ class Fold:
 
 
 class Samples:
-    """Samples with each specimen's views together. No path or file name affects the order.
+    """Checked samples, with each specimen's views together. No file's name affects the order.
 
     Attributes:
         items: the `Sample`s.
         classes: sorted class names. `labels` holds positions in it.
         specimens: each sample's specimen, numbered from 0 in ascending order.
-        digests, mask_digests, descriptor_digests: each sample's file contents.
+        digests: what stands for each sample's picture.
         long_sides: in pixels.
     """
 
-    def __init__(self, items: Sequence[Sample], contents: Mapping[Path, Fingerprint]) -> None:
+    def __init__(self, items: Sequence[Sample]) -> None:
         def content(sample: Sample) -> tuple[str, str, str]:
-            mask = contents[sample.mask].digest if sample.mask else ""
-            return (
-                contents[sample.path].digest,
-                mask,
-                repr((sample.label, sample.fold, sample.roles)),
-            )
+            facts = repr((sample.label, sample.fold, sample.roles))
+            return sample.digest, sample.mask_digest or "", facts
 
         groups = [sorted(group, key=content) for group in _by_specimen(items)]
         groups.sort(key=lambda group: [content(sample) for sample in group])
@@ -191,34 +194,46 @@ class Samples:
         sizes = [len(group) for group in groups]
         self.specimens: Ints = np.repeat(np.arange(len(groups), dtype=np.int32), sizes)
         self.n_specimens = len(groups)
-        self.digests = [contents[s.path].digest for s in self.items]
-        self.mask_digests = [contents[s.mask].digest if s.mask else None for s in self.items]
-        self.descriptor_digests = [
-            {name: contents[path].digest for name, path in s.descriptor_files.items()}
-            for s in self.items
-        ]
-        self.contents = contents
-        self.long_sides = [max(contents[s.path][1:3]) for s in self.items]
-        self.key = digest(
-            self.digests,
-            self.mask_digests,
-            self.classes,
-            self.labels.tolist(),
-            self.specimens.tolist(),
-            *[self.descriptor_digests] * any(self.descriptor_digests),
-        )
+        self.digests = [sample.digest for sample in self.items]
+        self.long_sides = [max(sample.size) for sample in self.items]
 
     def __len__(self) -> int:
         return len(self.items)
 
+    def at(self, rows: Iterable[int]) -> list[Sample]:
+        return [self.items[row] for row in rows]
+
+    @cached_property
+    def contents(self) -> dict[Path, Fingerprint]:
+        """The fingerprints of all their files."""
+        return {path: own for sample in self.items for path, own in sample.fingerprints.items()}
+
+    @cached_property
+    def key(self) -> str:
+        """Stands for their content, labels and specimens in a board's id."""
+        given = [
+            {name: s.fingerprints[path].digest for name, path in s.descriptor_files.items()}
+            for s in self.items
+        ]
+        return digest(
+            self.digests,
+            [sample.mask_digest for sample in self.items],
+            self.classes,
+            self.labels.tolist(),
+            self.specimens.tolist(),
+            *[given] * any(given),
+        )
+
 
 def _by_specimen(items: Sequence[Sample]) -> list[list[Sample]]:
     groups: dict[str | int, list[Sample]] = defaultdict(list)
-    seen: set[Path] = set()
+    seen: set[tuple[Path, Region | None]] = set()
     for position, sample in enumerate(items):
-        if sample.path in seen:
+        if (sample.path, sample.region) in seen:
             raise HarnessError(f"The image {sample.path} is listed twice. Keep one of the two.")
-        seen.add(sample.path)
+        if not sample.label:
+            raise HarnessError(f"The image {sample.path} has no class. Give its Sample a label.")
+        seen.add((sample.path, sample.region))
         group = groups[position if sample.specimen is None else sample.specimen]
         if group and group[0].label != sample.label:
             raise HarnessError(

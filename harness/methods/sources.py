@@ -25,6 +25,7 @@ Change = tuple[str, Callable[[Descriptors], Descriptors]]
 class Source:
     """Reads a task's images by number. Functions, so that no attribute leads to a file name."""
 
+    length: int
     key: Callable[[int], str]
     prepared: Callable[[int], "Prepared"]
     descriptors: Callable[[int], Descriptors]
@@ -53,6 +54,7 @@ def fused(channels: Sequence[Source], described_by: Redescribe | None) -> Source
         return Descriptors.join(parts)
 
     return Source(
+        channels[0].length,
         lambda number: digest([channel.key(number) for channel in channels]),
         channels[0].prepared,
         together,

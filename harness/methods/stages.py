@@ -99,8 +99,9 @@ def stage(
         uses: the shared routines that its output depends on, as in `Method.routines`.
         version: raised when a built-in stage's output changes.
         pretrained: whether it has learned from images outside the dataset. Its runs are marked.
-        identity: for a descriptor that reads files. Given its values, it returns the digests that
-            stand for those that are paths, by name, in run ids and cache keys.
+        identity: for a detector or a descriptor whose values name something other than a path,
+            such as a download. Given its values, it returns what stands for those, by name, in run
+            ids and cache keys.
 
     Returns:
         A decorator that turns the function into a `Stage`.

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from harness import locations
 from harness.arrays import Array, Floats
-from harness.data.fingerprints import fingerprints
+from harness.data.contents import fingerprints
 from harness.data.imaging.scales import scales_of
 from harness.data.in_memory import dataset_from_arrays, image_paths
 from harness.errors import FileError
-from harness.features.files import FoldData, ImageFile
+from harness.features.sources import FoldData, ImageFile
 from harness.methods.building import make_recipe
 from harness.methods.live import with_classes
 from harness.methods.method import Method

@@ -12,7 +12,7 @@ import numpy as np
 
 from harness.arrays import Bools, Bytes, Floats, Ints
 from harness.errors import HarnessError, HarnessWarning
-from harness.features.files import FoldData, ImageFile
+from harness.features.sources import FoldData, ImageFile
 from harness.methods.building import make_recipe, read_model_file, saved_params
 from harness.methods.registry import Registry
 from harness.methods.samples import Sample

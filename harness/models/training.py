@@ -14,7 +14,9 @@ from harness.data.folds import GroupFolds, SpecimenFolds
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.taxonomy import dataset_lineages
 from harness.errors import HarnessError, HarnessWarning, MethodError
-from harness.features.files import FoldData, fold_data, image_files
+from harness.features.sources import FoldData
+from harness.features.sources import fold_data
+from harness.data.listing import image_files
 from harness.methods.building import MODEL_FILE
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.methods.samples import Fold

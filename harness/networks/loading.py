@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 import numpy as np
 
 from harness.arrays import Bytes, Floats
-from harness.data.fingerprints import content_digest
+from harness.digests import tree_digest
 from harness.digests import digest
 from harness.errors import MethodError
 
@@ -38,12 +38,15 @@ def folder_digest(name: str) -> str | None:
     """What the network in this folder is, wherever it lies. None if it is no folder."""
     folder = Path(name).expanduser()
     files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
-    return digest([content_digest(file) for file in files]) if folder.is_dir() else None
+    return digest([tree_digest(file) for file in files]) if folder.is_dir() else None
 
 
 def backbone_identity(name: str) -> str:
-    """What a run's id holds of a backbone. It needs no download."""
-    return folder_digest(name) or name
+    """What a run's id holds of a backbone: its weights, which are downloaded if need be."""
+    try:
+        return folder_digest(name) or weights_of(name)[1]
+    except (MethodError, ImportError):  # the run then fails, and says why
+        return name
 
 
 @cache

@@ -40,6 +40,7 @@ class NetworkMethod(Regime):
     n_classes_: int
     weights_: dict[str, Array]
     validation_: tuple[Ints, Floats]
+    _built: tuple[dict[str, Array], Module] | None = None
 
     @abstractmethod
     def network(self, n_classes: int) -> Module:
@@ -74,16 +75,14 @@ class NetworkMethod(Regime):
         self.n_classes_ = len(train.classes)
         # A whole photograph is never turned upside down.
         self.flips_ = 2 if train.mask(0) is None else 4
-        key = [self.identity(), train.seed]
+        key = [train.seed]
         trained = train.workspace.cached("training", key, partial(self._train, train, key))
         self.canvas_, self.weights_ = trained["canvas"], trained["weights"]
         self.validation_ = trained["validation"]
         train.workspace.choices["epoch"] = trained["epoch"]
 
     def scores(self, images: Images) -> Floats:
-        return images.workspace.cached(
-            "scoring", [self.identity(), images.key], partial(self._score, images)
-        )
+        return images.workspace.cached("scoring", images.key, partial(self._score, images))
 
     def _train(self, train: TrainingImages, key: object) -> dict[str, Any]:
         import torch
@@ -109,8 +108,18 @@ class NetworkMethod(Regime):
 
     def _score(self, images: Images) -> Floats:
         from harness.networks.backbones import exact_kernels
-        from harness.networks.training import as_tensors, log_shares
+        from harness.networks.training import log_shares
 
+        with memory_errors("Close other programs"), exact_kernels():
+            network = self._trained_network().to(images.workspace.device)
+            return log_shares(network, images, Canvas(*self.canvas_), self.flips_, "scoring")
+
+    def _trained_network(self) -> Module:
+        """Built once for each set of weights, since a loaded model scores again and again."""
+        from harness.networks.training import as_tensors
+
+        if self._built and self._built[0] is self.weights_:
+            return self._built[1]
         network = self.network(self.n_classes_)
         try:
             network.load_state_dict(as_tensors(self.weights_))
@@ -119,9 +128,8 @@ class NetworkMethod(Regime):
                 f"The saved weights no longer fit the network of {self.name}. Install the versions "
                 "that trained it, or train it again."
             ) from error
-        with memory_errors("Close other programs"), exact_kernels():
-            network = network.to(images.workspace.device)
-            return log_shares(network, images, Canvas(*self.canvas_), self.flips_, "scoring")
+        self._built = self.weights_, network
+        return network
 
 
 def _boxes(train: TrainingImages) -> Floats:

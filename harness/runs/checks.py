@@ -1,5 +1,7 @@
 """`harness check`: a method on a few generated images, to tell its author what is wrong."""
 
+from harness.runs.task import Task
+from harness.features.sources import make_source
 import io
 import random
 import secrets
@@ -15,15 +17,13 @@ from harness.arrays import Floats
 from harness.data.loading import load_benchmark
 from harness.data.synthetic import write_synthetic
 from harness.errors import HarnessError, MethodError, defined_at, one_line
-from harness.features.files import fold_data
-from harness.features.views import views_of
+from harness.features.sources import fold_data, views_of
 from harness.methods.extraction import FEATURE_KINDS
 from harness.methods.images import Images
 from harness.methods.recipe import Recipe, checked_scores, refuse_non_finite, shaped_scores
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.methods.sources import Source
 from harness.methods.workspace import Progress, Workspace
-from harness.runs.fitting import OpenTask
 from harness.runs.plan import make_plan
 from harness.runs.resources import Resources
 from harness.runs.settings import Setting, Settings, parse_settings
@@ -74,9 +74,9 @@ def check_method(
             plugins=registry,
             resources=Resources(1, timeout),
         )
-        task = plan.task("check", plan.only_run("check"), fold_data(benchmark, 0))
+        task = replace(plan.task(plan.only_run("check"), 0), kind="check", cache_folder=scratch)
         try:
-            answer = plan.resources.answer(replace(task, cache_folder=scratch), report)
+            answer = plan.resources.answer(task, report)
         except MethodError as error:
             return [Check("runs", "failed", str(error))]
     return [Check(*outcome) for outcome in answer["checks"]]
@@ -94,9 +94,9 @@ def _with_host(name: str, settings: list[Setting], registry: Registry) -> tuple[
     return host.name, [*settings, Setting(None, key, [stage.name])]
 
 
-def run_checks(opened: OpenTask) -> dict[str, Any]:
-    """Each check's name, and "passed", "failed" with the reason, or "skipped"."""
-    trial = _Trial(opened)
+def run_checks(task: Task, recipe: Recipe, workspace: Workspace) -> list[tuple[str, str, str]]:
+    """In the worker: each check's name, and "passed", "failed" with the reason, or "skipped"."""
+    trial = _Trial(task, recipe, workspace)
     basic = {"fit": trial.fits, "shape": trial.has_shape, "finite": trial.is_finite}
     further = {
         "seed": trial.repeats,
@@ -109,9 +109,9 @@ def run_checks(opened: OpenTask) -> dict[str, Any]:
         if any(status == "failed" and earlier in basic for earlier, status, _ in outcomes):
             outcomes.append((name, "skipped", ""))
         else:
-            opened.report(name, len(outcomes), len(basic) + len(further))
+            workspace.report(name, len(outcomes), len(basic) + len(further))
             outcomes.append((name, *_outcome(check)))
-    return {"checks": outcomes}
+    return outcomes
 
 
 def _outcome(check: Callable[[], None]) -> tuple[str, str]:
@@ -127,11 +127,12 @@ def _outcome(check: Callable[[], None]) -> tuple[str, str]:
 class _Trial:
     """Every fit and every scoring gets an empty cache, which could otherwise hide a difference."""
 
-    def __init__(self, opened: OpenTask) -> None:
-        self._opened, self._data = opened, opened.task.data
-        [self._recipe] = opened.recipes
-        self._source = opened.source(self._recipe, self._data)
-        self._tested = len(self._data.train) + np.arange(len(self._data.test))
+    def __init__(self, task: Task, recipe: Recipe, workspace: Workspace) -> None:
+        self._task, self._recipe, self._device = task, recipe, workspace.device
+        samples = [*task.train, *task.test]
+        self._source = make_source(samples, recipe.extraction, recipe.detectors, workspace)
+        self._tested = np.arange(len(task.train), len(samples))
+        self._n_classes = len({sample.label for sample in task.train})
         self._cls = type(self._recipe.method)
 
     def fits(self) -> None:
@@ -139,7 +140,7 @@ class _Trial:
 
     def has_shape(self) -> None:
         images = Images(self._source, self._tested, self._workspace())
-        self._scores = shaped_scores(self._method, images, len(self._data.classes))
+        self._scores = shaped_scores(self._method, images, self._n_classes)
 
     def is_finite(self) -> None:
         refuse_non_finite(self._method, self._scores)
@@ -189,13 +190,13 @@ class _Trial:
             self._agree(scores, f"Once loaded, it gave other scores. {advice}", "fit")
 
     def _workspace(self, threads: int = 1) -> Workspace:
-        shared = self._opened.workspace
-        cache = Cache(Path(self._opened.task.cache_folder) / secrets.token_hex(4))
-        return Workspace(cache, threads=threads, device=shared.device)
+        cache = Cache(Path(self._task.cache_folder) / secrets.token_hex(4))
+        return Workspace(cache, threads=threads, device=self._device)
 
     def _fitted(self, source: Source, *, threads: int = 1, global_seed: int = 0) -> Recipe:
         recipe = self._recipe.unfitted()
-        train = views_of(source, self._data, self._opened.task.seed, self._workspace(threads))[0]
+        task = self._task
+        train = views_of(task.train, source, self._workspace(threads), task.seed, task.metric)[0]
         random.seed(global_seed)
         np.random.seed(global_seed)  # noqa: NPY002
         recipe.method.fit(recipe.view(train))  # `recipe.fit` would seed the global generators
@@ -206,7 +207,7 @@ class _Trial:
     ) -> Floats:
         numbers = self._tested[rows or slice(None)]
         images = Images(source or self._source, numbers, self._workspace())
-        return checked_scores(method, images, len(self._data.classes))
+        return checked_scores(method, images, self._n_classes)
 
     def _agree(
         self, scores: Floats, message: str, where: str, rows: list[int] | None = None

@@ -57,10 +57,10 @@ def execute_on_cluster(
 
 def _parts(task: Task, workers: int) -> list[Task]:
     """One for each worker, and more of a large set, for the workers that are still to come."""
-    files = task.data.test
-    count = min(workers, len(files) // _FEWEST_IMAGES_IN_A_PART)
-    count = max(count, math.ceil(len(files) / _MOST_IMAGES_IN_A_PART))
-    return [replace(task, data=replace(task.data, test=files[n::count])) for n in range(count)]
+    samples = task.test
+    count = min(workers, len(samples) // _FEWEST_IMAGES_IN_A_PART)
+    count = max(count, math.ceil(len(samples) / _MOST_IMAGES_IN_A_PART))
+    return [replace(task, test=samples[n::count]) for n in range(count)]
 
 
 class _Sharer:

@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from harness.data.cut_outs import cut_out_doubts
 from harness.data.loading import Benchmark
 from harness.digests import digest
 from harness.errors import HarnessWarning
-from harness.features.files import FoldData, fold_data, image_files, scoring_order
-from harness.features.flaws import known_flaws
-from harness.features.sources import is_extracted, make_source
-from harness.features.views import views_of
+from harness.features.preparing import cut_out_doubts, known_flaws
+from harness.features.sources import FoldData
+from harness.features.sources import fold_data
+from harness.data.listing import image_files
+from harness.features.sources import is_extracted
+from harness.features.sources import make_source
+from harness.features.sources import scoring_order
+from harness.features.sources import views_of
 from harness.methods.live import Methods
 from harness.methods.registry import Plugins
 from harness.methods.workspace import Workspace
@@ -29,6 +32,11 @@ from harness.runs.task import Task
 from harness.state.cache import Cache
 from harness.store.records import ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.store.results import Store
+from collections.abc import Sequence
+from harness.errors import Problem, one_for_each
+from harness.features.preparing import Preparer, cut_out_problems, cutting_out
+from harness.methods.registry import as_registry
+from harness.methods.samples import Sample
 
 
 class Observer:
@@ -63,10 +71,10 @@ class Observer:
 
 def evaluate(
     method: Methods,
-    dataset: str | Path | Benchmark,
+    dataset: str | Path | Benchmark | Sequence[str | Path | Benchmark],
     *,
-    data: Path | str | None = None,
-    protocol: str | None = None,
+    data: Path | str | Sequence[Path | str] | None = None,
+    protocol: str | Sequence[str] | None = None,
     specimen: str | None = None,
     group_by: str | None = None,
     skip_unreadable: bool = False,
@@ -79,6 +87,7 @@ def evaluate(
     scheduler: str | None = None,
     device: str = "cpu",
     force: bool = False,
+    dry_run: bool = False,
     plugins: Plugins = (),
     db: Path | str | None = None,
     observer: Observer | None = None,
@@ -89,6 +98,7 @@ def evaluate(
     Args:
         method: a method's name or class, several, or "all". A class needs no source file.
         dataset: a dataset's name, a folder, a manifest, or a `Benchmark` that is loaded already.
+            For a list of them, `data` and `protocol` are lists too.
         data, protocol, specimen, group_by, skip_unreadable, reading: as for `load_benchmark`.
             Beside a `Benchmark`, they must say what it was loaded with.
         folds: the folds to run, from 0. The default is all of them.
@@ -100,13 +110,14 @@ def evaluate(
         scheduler: the address of a Dask scheduler whose workers run the folds.
         device: "cpu", or "cuda" for the searches and networks.
         force: run stored folds again.
+        dry_run: run nothing, and return each run as it stands, with its `outlook`.
         plugins: loose plugin files, or a `Registry`.
         db: the database. The default is the user's.
         observer: is told of progress.
 
     Returns:
-        A run for each method, combination of swept values and seed. A method that fails raises
-        nothing: its run has the status "failed".
+        A run for each dataset, method, combination of swept values and seed. A method that fails
+        raises nothing: its run has the status "failed".
 
     Raises:
         HarnessError: if the input is bad.
@@ -116,23 +127,40 @@ def evaluate(
         >>> run.status, len(run.fold_scores())
         ('complete', 3)
     """
-    plan = make_plan(
-        method,
-        dataset,
-        data=data,
-        protocol=protocol,
-        specimen=specimen,
-        group_by=group_by,
-        skip_unreadable=skip_unreadable,
-        folds=folds,
-        settings=settings,
-        tune=tune,
-        seed=seed,
-        plugins=plugins,
-        resources=Resources(jobs, timeout, scheduler, device),
+    datasets = _listed(dataset)
+    folders = one_for_each(datasets, _listed(data), "--data")
+    protocols = one_for_each(datasets, _listed(protocol), "--protocol")
+    resources, store = Resources(jobs, timeout, scheduler, device), Store(db)
+    asked = {
+        "folds": folds and list(folds),
+        "settings": settings,
+        "tune": tune,
+        "seed": list(seed) if isinstance(seed, Iterable) else seed,
+        "plugins": as_registry(plugins),
+        "resources": resources,
+        "specimen": specimen,
+        "group_by": group_by,
+        "skip_unreadable": skip_unreadable,
         **reading,
-    )
-    return carry_out(plan, Store(db), force=force, observer=observer)
+    }
+    # All are planned first, so that bad input stops the command before any long work.
+    plans = [
+        make_plan(method, each, data=folder, protocol=own, **asked)
+        for each, folder, own in zip(datasets, folders, protocols, strict=True)
+    ]
+    return carry_out_all(plans, store, force=force, dry_run=dry_run, observer=observer)
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
+
+
+def carry_out_all(
+    plans: Sequence[Plan], store: Store, *, force: bool, dry_run: bool, observer: Observer | None
+) -> list[Run]:
+    if dry_run:
+        return [run for plan in plans for run in _outlook(plan, store, force)]
+    return [run for p in plans for run in carry_out(p, store, force=force, observer=observer)]
 
 
 def carry_out(
@@ -149,7 +177,7 @@ def carry_out(
     to_do = plan.to_do(store, force)
     observer.planned(plan.benchmark, len(to_do))
     errors = _work_through(to_do, plan, store, observer, goes_on) if to_do else {}
-    warn_of_cut_outs(plan)
+    _report_cut_outs(plan)
     runs = []
     for spec in plan.runs:
         run = store.find(spec.id)
@@ -159,7 +187,7 @@ def carry_out(
         message = (
             f"These are the images and folds of the board {name}, so the runs are on that one."
         )
-        warnings.warn(message, HarnessWarning, stacklevel=3)
+        Problem("same board", message).report()
     return runs
 
 
@@ -180,7 +208,7 @@ def _work_through(
             if spec.id in errors or (number and not goes_on()):
                 observer.skipped(spec, fold)
             else:
-                yield number, plan.task("evaluate", spec, fold_data(benchmark, fold))
+                yield number, plan.task(spec, fold)
 
     extractions = _extractions(to_do, plan) if plan.resources.scheduler else []
     with closing(plan.resources.events(tasks(), len(to_do), extractions)) as events:
@@ -208,11 +236,11 @@ def _extractions(to_do: list[tuple[RunSpec, int]], plan: Plan) -> list[Task]:
     benchmark, tasks = plan.benchmark, {}
     folds = [benchmark.folds[fold] for fold in {fold for _, fold in to_do}]
     rows = np.unique(np.concatenate([side for fold in folds for side in (fold.train, fold.test)]))
-    data = FoldData([], [], [], [], image_files(benchmark.samples, rows), benchmark.protocol.metric)
+    samples = benchmark.unseen(rows)
     for run_id in dict.fromkeys(spec.id for spec, _ in to_do):
         for recipe in (member for each in plan.recipes[run_id] for member in each.family()):
             if "descriptors" in recipe.method.routines:
-                task = Task.of("extract", [recipe], data, plan.registry)
+                task = Task.of([recipe], plan.registry, kind="extract", test=samples)
                 tasks[digest(recipe.descriptor_params)] = task
     return list(tasks.values())
 
@@ -221,7 +249,7 @@ def _fold_result(
     benchmark: Benchmark, fold: int, answer: dict[str, Any]
 ) -> tuple[FoldResult, ClassScores]:
     """From a worker's answer, whose scores are in `scoring_order`."""
-    values = answer["scores"][np.argsort(scoring_order(benchmark, fold))]
+    values = answer["scores"][np.argsort(benchmark.scoring_order(benchmark.folds[fold].test))]
     classes = np.unique(benchmark.samples.labels[benchmark.folds[fold].train])
     skipped = {"skipped": list(benchmark.skipped)} if benchmark.skipped else {}
     result = FoldResult(
@@ -237,24 +265,17 @@ def _fold_result(
     return result, ClassScores(classes, values)
 
 
-def warn_of_cut_outs(plan: Plan) -> None:
-    """Warn of doubtful cut-outs. Call it after the folds, whether they ran or were stored."""
-    samples = plan.benchmark.samples
+def _report_cut_outs(plan: Plan) -> None:
+    """After the folds, which have made the masks, whether they ran now or were stored."""
     recipes = (recipe for own in plan.recipes.values() for recipe in own)
-    extractions = {
-        digest(each.max_side, each.frame, each.masks): each
-        for each in (member.extraction for recipe in recipes for member in recipe.family())
-        if each.subject != "image"
-    }
-    flaws: dict[Path, str] = {}
-    for extraction in extractions.values():
-        flaws |= known_flaws(image_files(samples, range(len(samples))), extraction)
-    for doubt in cut_out_doubts(flaws):
-        doubt.report(plan.benchmark.root)
+    flaws: dict[Sample, str] = {}
+    for extraction in cutting_out(member for recipe in recipes for member in recipe.family()):
+        flaws |= Preparer(extraction, Workspace()).known_flaws(plan.benchmark.samples.items)
+    for problem in cut_out_problems(flaws):
+        problem.report(plan.benchmark.root)
 
 
-def dry_run(plan: Plan, store: Store, force: bool = False) -> list[tuple[Run, dict[str, Any]]]:
-    """Each run as it stands, with `folds_to_run` and `cached_stages`. Nothing is computed."""
+def _outlook(plan: Plan, store: Store, force: bool) -> list[Run]:
     to_do, board, rows = plan.to_do(store, force), board_of(plan.benchmark), []
     for spec in plan.runs:
         folds = [fold for run, fold in to_do if run is spec]
@@ -264,18 +285,17 @@ def dry_run(plan: Plan, store: Store, force: bool = False) -> list[tuple[Run, di
             stage: sum(each.get(stage, 0) for each in cached) / len(cached)
             for stage in dict.fromkeys(stage for each in cached for stage in each)
         }
-        outlook = {"cached": not folds, "folds_to_run": folds, "cached_stages": shares}
-        rows.append((run, outlook))
+        outlook = {"folds_to_run": folds, "cached_stages": shares}
+        rows.append(replace(run, cached=not folds, outlook=outlook))
     return rows
 
 
 def _cached(plan: Plan, spec: RunSpec, fold: int) -> dict[str, float]:
     """The share of each stage's work that the cache holds, for the stages that can tell."""
-    recipe, data = plan.recipes[spec.id][0], fold_data(plan.benchmark, fold)
-    workspace = Workspace(settings=[spec.seed, data.metric])
-    files = [*data.train, *data.test]
-    source = make_source(files, recipe.extraction, recipe.detectors, workspace)
-    held = sum(is_extracted(source, number, workspace) for number in range(len(files)))
-    shares = {"descriptors": held / len(files)} if "descriptors" in recipe.method.routines else {}
-    train = views_of(source, data, spec.seed, workspace)[0]
+    recipe, task = plan.recipes[spec.id][0], plan.task(spec, fold)
+    workspace, samples = task.workspace(), [*task.train, *task.test]
+    source = make_source(samples, recipe.extraction, recipe.detectors, workspace)
+    held = sum(is_extracted(source, number, workspace) for number in range(len(samples)))
+    shares = {"descriptors": held / len(samples)} if "descriptors" in recipe.method.routines else {}
+    train = views_of(task.train, source, workspace, task.seed, task.metric)[0]
     return shares | dict.fromkeys(recipe.method.cached_stages(recipe.view(train)), 1.0)

@@ -1,91 +1,171 @@
-"""A task in its worker: choosing among its recipes, and fitting one on the fold."""
+"""What a worker does with a task: choose among its recipes, fit one, and score or save it."""
 
+import platform
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from pydantic_core import to_jsonable_python
 
-from harness.errors import HarnessError
-from harness.features.files import FoldData
-from harness.features.sources import make_source
-from harness.features.views import views_of
-from harness.methods.building import make_recipe
+from harness.errors import FileError, MethodError, one_line
+from harness.features.sources import images_of, make_source, views_of
+from harness.methods.building import fitted_document
 from harness.methods.images import Images, TrainingImages
-from harness.methods.recipe import Recipe
+from harness.methods.memory import settled_budget
+from harness.methods.plugins import DISTRIBUTION, Plugin
+from harness.methods.recipe import Recipe, checked_scores
 from harness.methods.registry import Registry
-from harness.methods.sources import Source
+from harness.methods.samples import Sample
 from harness.methods.tuning import out_of_fold_scores, unseen_scores
 from harness.methods.workspace import Progress, Workspace
+from harness.runs.checks import run_checks
 from harness.runs.resources import open_device
 from harness.runs.room import check_room
 from harness.runs.task import Task
 from harness.state.cache import Cache
+from harness.state.saving import StateError
+from harness.state.saving import write_state
 from harness.stats.metrics import METRICS
+import math
 
 _TUNING_FOLDS = 3
+_PACKAGES = (
+    DISTRIBUTION,
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "numba",
+    "opencv-python-headless",
+    "pillow",
+)
 
 
-class OpenTask:
-    """A task with its plugins loaded and its recipes built."""
+def do_task(task: Task, threads: int, report: Progress) -> dict[str, Any]:
+    registry = Registry(task.plugin_files)
+    recipes = task.recipes(registry)
+    workspace = task.workspace(threads=threads, report=report, device=open_device(task.device))
+    with settled_budget(task.memory_budget):
+        match task.kind:
+            case "evaluate":
+                return _evaluate(task, recipes, workspace, registry.method(task.method).plugin)
+            case "fit":
+                _fit_and_save(task, recipes, workspace)
+            case "extract":
+                images_of(task.test, recipes[0], workspace).descriptor_counts()
+            case "check":
+                return {"checks": run_checks(task, recipes[0], workspace)}
+    return {}
 
-    def __init__(self, task: Task, threads: int, report: Progress) -> None:
-        self.task, self.report = task, report
-        self.registry = Registry(task.plugin_files)
-        self.recipes = [make_recipe(self.registry, task.method, p) for p in task.candidates]
-        for recipe, version in zip(self.recipes, task.versions, strict=True):
-            if recipe.version != version:
-                raise HarnessError(
-                    f"The code of {task.method} changed during the run, or differs in its worker: "
-                    f"there it is version {recipe.version}, not {version}. Run it again, with "
-                    "the same code everywhere."
-                )
-        self.workspace = Workspace(
-            Cache(Path(task.cache_folder)),
-            threads=threads,
-            settings=[task.seed, task.data.metric],
-            report=report,
-            device=open_device(task.device),
-        )
 
-    def source(self, recipe: Recipe, data: FoldData) -> Source:
-        files = [*data.train, *data.test]
-        return make_source(files, recipe.extraction, recipe.detectors, self.workspace)
 
-    def fit(self) -> tuple[Recipe, Images]:
-        """The chosen recipe, fitted on the training fold, and the test images."""
-        recipe = self._chosen()
-        train, test = self._views(recipe, self.task.data)
-        with self.workspace.phase("fit"):
-            return recipe.fit(train), test
 
-    def _views(self, recipe: Recipe, data: FoldData) -> tuple[TrainingImages, Images]:
-        source = self.source(recipe, data)
-        for each in recipe.family():
-            assert source.described_by is not None
-            own = source.described_by(each.extraction, each.detectors)
-            check_room(each.method, own, data, self.workspace)
-        return views_of(source, data, self.task.seed, self.workspace)
+def _evaluate(
+    task: Task, recipes: list[Recipe], workspace: Workspace, plugin: Plugin
+) -> dict[str, Any]:
+    """The test scores, and the record of how they were made."""
+    start = time.perf_counter()
+    recipe, train, test = _fitted(task, recipes, workspace)
+    scores = checked_scores(recipe, test, len(train.classes))
+    return {
+        "scores": scores,
+        "seconds": time.perf_counter() - start,
+        "phases": [
+            (name, max(spent.seconds, 0.0), spent.cached, spent.saved_seconds)
+            for name, spent in workspace.times.items()
+        ],
+        "choices": to_jsonable_python(workspace.choices, fallback=_plain),
+        "provenance": _provenance(plugin, workspace.threads) | {"device": task.device},
+    }
 
-    def _chosen(self) -> Recipe:
-        """The only recipe, or the one that does best inside the training fold."""
-        if len(self.recipes) == 1:
-            return self.recipes[0]
-        best = max(self.recipes, key=self._quality)
-        for name, value in best.params.items():
-            if any(other.get(name, value) != value for other in self.task.candidates):
-                self.workspace.choices[name] = value
-        return best
 
-    def _quality(self, recipe: Recipe) -> float:
-        """On the publisher's validation images if there are any, and else on inner folds."""
-        data = self.task.data
-        train, validation = self._views(recipe, replace(data, test=data.validation))
-        if len(validation):
-            truth, scores = (
-                np.array(data.validation_labels),
-                unseen_scores(recipe, train, validation),
-            )
-        else:
-            rows, scores = out_of_fold_scores(recipe, train, folds=_TUNING_FOLDS)
-            truth = train.labels[rows]
-        return METRICS[data.metric](truth + 1, scores.argmax(axis=1) + 1)  # a label may be -1
+def _fit_and_save(task: Task, recipes: list[Recipe], workspace: Workspace) -> None:
+    """The test images only show that what is saved is enough to score with."""
+    recipe, train, trial = _fitted(task, recipes, workspace)
+    document = fitted_document(recipe, recipe.version)
+    document |= {"descriptors": recipe.descriptor_params, "file_digests": recipe.file_digests}
+    try:
+        checked_scores(recipe.unfitted().restore(recipe.state()), trial, len(train.classes))
+    except AttributeError as error:
+        raise MethodError(
+            f"{recipe.name} cannot be saved: {one_line(error)}. Keep all that fit learns in "
+            "attributes whose names end in _."
+        ) from error
+    try:
+        with Path(task.file).open("wb") as file:
+            write_state(document, file)
+    except StateError as error:
+        raise MethodError(f"{recipe.name} cannot be saved: {error}") from error
+    except OSError as error:
+        raise FileError(f"Cannot write {task.file}: {error.strerror}.") from error
+
+
+def _fitted(
+    task: Task, recipes: list[Recipe], workspace: Workspace
+) -> tuple[Recipe, TrainingImages, Images]:
+    """The only recipe, or the one that does best inside the training fold, fitted on that."""
+    recipe = recipes[0]
+    if recipes[1:]:
+        recipe = max(recipes, key=lambda each: _quality(task, each, workspace))
+        for name, value in recipe.params.items():
+            if any(other.get(name, value) != value for other in task.candidates):
+                workspace.choices[name] = value
+    train, test = _views(task, recipe, task.test, workspace)
+    with workspace.phase("fit"):
+        return recipe.fit(train), train, test
+
+
+def _quality(task: Task, recipe: Recipe, workspace: Workspace) -> float:
+    """On the publisher's validation images if there are any, and else on inner folds."""
+    train, validation = _views(task, recipe, task.validation, workspace)
+    if len(validation):
+        # 0 stands for a class that has no training images.
+        number = {name: label for label, name in enumerate(train.classes, 1)}
+        truth = np.array([number.get(sample.label, 0) for sample in task.validation])
+        scores = unseen_scores(recipe, train, validation)
+    else:
+        rows, scores = out_of_fold_scores(recipe, train, folds=_TUNING_FOLDS)
+        truth = train.labels[rows] + 1
+    return METRICS[task.metric](truth, scores.argmax(axis=1) + 1)
+
+
+def _views(
+    task: Task, recipe: Recipe, scored: Sequence[Sample], workspace: Workspace
+) -> tuple[TrainingImages, Images]:
+    source = make_source([*task.train, *scored], recipe.extraction, recipe.detectors, workspace)
+    for each in recipe.family():
+        assert source.described_by is not None
+        own = source.described_by(each.extraction, each.detectors)
+        check_room(each.method, own, task.train, workspace)
+    return views_of(task.train, source, workspace, task.seed, task.metric)
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
+
+
+def _provenance(plugin: Plugin, threads: int) -> dict[str, Any]:
+    """What a result was computed with. None of it is part of a run's identity."""
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return {
+        "versions": versions,
+        "plugin": f"{plugin.name} ({plugin.origin})",
+        "cpu": cpu_name(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "threads": threads,
+    }
+
+
+def cpu_name() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

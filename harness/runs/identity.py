@@ -1,5 +1,8 @@
 """How a run is described in the store: its identity, its marks and its board."""
 
+import math
+from collections.abc import Iterable
+from harness.methods.memory import MEMORY_GB, limit_for
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,19 +15,23 @@ from harness.digests import digest
 from harness.methods.building import describe_by
 from harness.methods.extraction import descriptor_params
 from harness.methods.recipe import Recipe
-from harness.methods.registry import Registry, run_version
+from harness.methods.registry import Registry, stored_version
 from harness.store.records import BACKGROUND_ONLY, Board, RunSpec
 
 
 def run_spec(
-    benchmark: Benchmark, registry: Registry, recipes: Sequence[Recipe], seed: int
-) -> tuple[RunSpec, list[Recipe]]:
-    """One run: of a recipe, or of the choice among several, which are returned in their order."""
-    recipes, protocol, tuned = sorted(recipes, key=_in_order), benchmark.protocol, len(recipes) > 1
+    benchmark: Benchmark, registry: Registry, recipes: Sequence[Recipe], seed: int, budget: float
+) -> RunSpec:
+    """One run: of a recipe, or of the choice among several, which must be `in_order`.
+
+    Its id holds all that decides its scores: the board, the protocol, the code, the values with the
+    content of any file that they name, the seed, and the memory `budget` unless that is infinite.
+    """
+    protocol, tuned, is_limited = benchmark.protocol, len(recipes) > 1, math.isfinite(budget)
     method = registry.method(recipes[0].name)
     params = _merged([recipe.params for recipe in recipes])
     defaults = {name: value for recipe in recipes for name, value in recipe.defaults.items()}
-    version = run_version(registry, method, params)
+    version = stored_version(registry, method, params)
     family = [member for recipe in recipes for member in recipe.family()]
     given = protocol_descriptors(benchmark, registry)
     overrides = any(member.descriptor_params != given for member in family)
@@ -35,22 +42,24 @@ def run_spec(
     comparable = benchmark.copy == "full" and not overrides and same_method
 
     identity = (benchmark.board_id, protocol.name, protocol.metric, method.name, version, seed)
-    values = [[recipe.identity for recipe in recipes]] if tuned else recipes[0].identity
+    values = [recipe.identity for recipe in recipes]
+    memory = {MEMORY_GB: limit_for(budget) / 1e9} if is_limited else {}
     marks = {
         "pretrained": any(member.is_pretrained for member in family),
         "tuned": tuned,
+        "depends on memory": is_limited,
         BACKGROUND_ONLY: method.cls.sees_background_only,
     }
     loose = [p for p in registry.plugins if p.origin.endswith(".py")]
     files = [p.origin for p in loose if p.source_hash in version or p.datasets]
     options = {"tune": tuned, "plugin": files}
-    spec = RunSpec(
-        id=digest(*identity, *values)[:16],
+    return RunSpec(
+        id=digest(*identity, values, memory)[:16],
         method=method.name,
         method_version=version,
         protocol=protocol.name,
         metric=protocol.metric,
-        params=params,
+        params=params | memory,
         changed=[name for name in params if name not in defaults or params[name] != defaults[name]],
         overrides_descriptors=overrides,
         seed=seed,
@@ -58,7 +67,6 @@ def run_spec(
         marks=[mark for mark, holds in marks.items() if holds] + list(benchmark.marks),
         options={**benchmark.options, **{name: value for name, value in options.items() if value}},
     )
-    return spec, recipes
 
 
 def protocol_descriptors(benchmark: Benchmark, registry: Registry) -> dict[str, Any]:
@@ -93,9 +101,13 @@ def _merged(candidates: list[dict[str, Any]]) -> dict[str, Any]:
     return merged
 
 
-def _in_order(recipe: Recipe) -> list[tuple[str, float, str]]:
+def in_order(recipes: Iterable[Recipe]) -> list[Recipe]:
     """Smaller values first: ties go to them, whatever the order in which they were given."""
-    return [
-        (name, value if isinstance(value, int | float) else 0, json.dumps(value))
-        for name, value in sorted(recipe.params.items())
-    ]
+
+    def values(recipe: Recipe) -> list[tuple[str, float, str]]:
+        return [
+            (name, value if isinstance(value, int | float) else 0, json.dumps(value))
+            for name, value in sorted(recipe.params.items())
+        ]
+
+    return sorted(recipes, key=values)

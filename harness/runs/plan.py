@@ -1,5 +1,9 @@
 """What a command asks for, checked and resolved into runs before any of them starts."""
 
+from harness.errors import Problem
+from harness.methods.samples import Fold
+from harness.runs.room import settle_budget
+from harness.runs.identity import in_order
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,8 +18,9 @@ from harness.data.loading import Benchmark, as_benchmark
 from harness.digests import digest
 from harness.errors import HarnessError, HarnessWarning, plugin_code
 from harness.features.describing import detect
-from harness.features.files import FoldData, image_files
 from harness.features.preparing import prepare
+from harness.features.sources import FoldData
+from harness.data.listing import image_files
 from harness.methods.building import make_recipe
 from harness.methods.extraction import FEATURE_KINDS, Detector, Extraction, detector_parameters
 from harness.methods.live import Methods, with_classes
@@ -26,7 +31,7 @@ from harness.methods.registry import Plugins, Registered, Registry, as_registry
 from harness.runs.identity import protocol_descriptors, run_spec
 from harness.runs.resources import Resources
 from harness.runs.settings import Settings, Sweeper, parse_settings
-from harness.runs.task import Job, Task
+from harness.runs.task import Task
 from harness.store.records import RunSpec
 from harness.store.results import Store
 from harness.text import plain_name
@@ -35,12 +40,18 @@ from harness.vision.descriptors import Descriptors
 
 @dataclass(frozen=True)
 class Plan:
-    """`recipes` has, by its id, each run's one recipe, or those that `--tune` chooses among."""
+    """The runs of one command on one benchmark.
+
+    Attributes:
+        recipes: by its id, each run's one recipe, or those that `--tune` chooses among.
+        budgets: by its id, the memory that each run plans for.
+    """
 
     benchmark: Benchmark
     registry: Registry
     runs: list[RunSpec]
     recipes: Mapping[str, list[Recipe]]
+    budgets: Mapping[str, float]
     folds: set[int]
     resources: Resources
 
@@ -60,9 +71,22 @@ class Plan:
             )
         return self.runs[0]
 
-    def task(self, job: Job, run: RunSpec, data: FoldData, **more: Any) -> Task:
-        more |= {"seed": run.seed, "device": self.resources.device}
-        return Task.of(job, self.recipes[run.id], data, self.registry, **more)
+    def task(self, run: RunSpec, fold: int | Fold) -> Task:
+        """The task that evaluates a run on one of the benchmark's folds, or on any other."""
+        benchmark, samples = self.benchmark, self.benchmark.samples
+        rows = benchmark.folds[fold] if isinstance(fold, int) else fold
+        return Task.of(
+            self.recipes[run.id],
+            self.registry,
+            kind="evaluate",
+            train=samples.at(rows.train),
+            test=benchmark.unseen(rows.test),
+            validation=samples.at(benchmark.scoring_order(rows.validation)),
+            metric=run.metric,
+            seed=run.seed,
+            device=self.resources.device,
+            memory_budget=self.budgets[run.id],
+        )
 
 
 def make_plan(
@@ -100,9 +124,14 @@ def make_plan(
     refuse_unused_descriptors(benchmark, family)
     if tune and all(len(group) == 1 for group in groups):
         raise HarnessError("--tune chooses among values. Give several, as in --set KEY=1,2.")
-    planned = [run_spec(benchmark, registry, group, each) for group in groups for each in seeds]
-    by_id = {spec.id: recipes for spec, recipes in planned}
-    return Plan(benchmark, registry, [spec for spec, _ in planned], by_id, wanted, resources)
+    largest = benchmark.samples.at(max((fold.train for fold in benchmark.folds), key=len))
+    runs, by_id, budgets = [], {}, {}
+    for group in map(in_order, groups):
+        budget = settle_budget(group, largest, registry)
+        for spec in (run_spec(benchmark, registry, group, each, budget) for each in seeds):
+            runs.append(spec)
+            by_id[spec.id], budgets[spec.id] = group, budget
+    return Plan(benchmark, registry, runs, by_id, budgets, wanted, resources)
 
 
 def make_method(
@@ -177,13 +206,13 @@ def _runnable(registry: Registry) -> list[Registered[Method]]:
     runnable = []
     for method in map(registry.method, sorted(entry.name for entry in registry.methods)):
         if lacking := lacking_for(method.name, registry):
-            warnings.warn(f"Skipping {method.name}. {lacking}", HarnessWarning, stacklevel=4)
+            Problem("not installed", f"Skipping {method.name}.", lacking).report()
         else:
             runnable.append(method)
     for plugin in registry.plugins:
         if plugin.error:
             message = f"Skipping the broken plugin {plugin.name}: {plugin.error}"
-            warnings.warn(message, HarnessWarning, stacklevel=4)
+            Problem("broken plugin", message).report()
     return runnable
 
 
@@ -233,6 +262,6 @@ def _supplies(benchmark: Benchmark, recipe: Recipe, detector: Detector) -> bool:
     """Only a trial tells whether a detector returns descriptors or regions."""
     if not detector.stage or detector.stage.source_hash == "":
         return detector.is_given
-    [file] = image_files(benchmark.samples, np.arange(1))
+    sample = benchmark.samples.items[0]
     with plugin_code(f"The detector {detector.name}"):
-        return isinstance(detect(prepare(file, recipe.extraction), detector), Descriptors)
+        return isinstance(detect(prepare(sample, recipe.extraction), detector), Descriptors)

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.data.cut_outs import WORDING
 from harness.data.loading import Benchmark
 from harness.errors import HarnessError, plugin_code
 from harness.features.describing import as_given, detect, on_grid
-from harness.features.files import ImageFile, image_files
-from harness.features.flaws import find_flaws
-from harness.features.preparing import framed, prepare, specimen_mask
+from harness.features.preparing import WORDING, find_flaws, framed, prepare, specimen_mask
+from harness.features.sources import ImageFile
+from harness.data.listing import image_files
 from harness.methods.building import describe_by
 from harness.methods.extraction import Detector, Extraction
 from harness.methods.registry import Registry
@@ -21,6 +20,10 @@ from harness.parallel import core_count
 from harness.runs.settings import Settings, descriptor_values, parse_settings
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
+from harness.vision.prepared import Prepared
+from harness.features.preparing import FLAWS, Preparer
+from harness.methods.samples import Sample
+from harness.methods.workspace import Workspace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,8 +68,8 @@ def preview(
     def draw(figure: "Figure") -> None:
         figure.set_size_inches(2.6 * (len(detectors) + 2), 2 * len(rows) + 0.4)
         grid = figure.subplots(len(rows), len(detectors) + 2, squeeze=False)
-        for cells, row, file in zip(grid, rows, image_files(samples, rows), strict=True):
-            _draw_row(cells, file, samples.items[row].label, extraction, detectors)
+        for cells, sample in zip(grid, samples.at(rows), strict=True):
+            _draw_row(cells, sample, extraction, detectors)
 
     title = f"{benchmark.dataset} ({benchmark.copy}), protocol {benchmark.protocol.name}"
     save_figure(draw, f"{title}. At most {_MOST_DRAWN} regions of each kind are drawn.", Path(path))
@@ -75,10 +78,11 @@ def preview(
 def _doubtful_rows(samples: Samples, extraction: Extraction, count: int) -> list[int]:
     """Images are segmented, through the cache, until `count` doubtful ones are found."""
     doubtful: list[int] = []
+    preparer = Preparer(extraction, Workspace(threads=core_count()))
     for start in range(0, len(samples), _BATCH):
         rows = range(len(samples))[start : start + _BATCH]
-        flaws = find_flaws(image_files(samples, rows), extraction, core_count(None))
-        doubtful += [row for row in rows if samples.items[row].path in flaws]
+        flaws = preparer.flaws(samples.at(rows))
+        doubtful += [row for row in rows if samples.items[row] in flaws]
         if len(doubtful) >= count:
             break
     return doubtful
@@ -93,25 +97,25 @@ def _classes_in_turn(samples: Samples) -> list[int]:
 
 
 def _draw_row(
-    cells: Any, file: ImageFile, label: str, extraction: Extraction, detectors: list[Detector]
+    cells: Any, sample: Sample, extraction: Extraction, detectors: list[Detector]
 ) -> None:
-    pixels = framed(file, extraction)
-    image = prepare(file, extraction)
-    _show(cells[0], pixels, f"{label}: {Path(file.path).stem[:24]}")
+    pixels = framed(sample, extraction)
+    image = prepare(sample, extraction)
+    _show(cells[0], pixels, f"{sample.label}: {sample.path.stem[:24]}")
     mask, flaw = None, None
     if extraction.subject != "image":
-        mask, flaw = specimen_mask(file, pixels, extraction)
+        mask, flaw = specimen_mask(sample, pixels, extraction)
     if mask is not None:
         cells[0].contour(mask, [0.5], colors=_INK, linewidths=0.8)
     _show(cells[1], image.pixels, "as methods see it")
     if flaw:
-        cells[1].set_title(f"Doubtful: {WORDING[flaw].brief}", fontsize=8, color=_ALARM)
+        cells[1].set_title(f"Doubtful: {FLAWS[flaw].brief}", fontsize=8, color=_ALARM)
     for axes, detector in zip(cells[2:], detectors, strict=True):
         if detector.stage:
             with plugin_code(f"The detector {detector.name}"):
                 found = detect(image, detector)
         else:
-            found = as_given(file, detector) if detector.is_given else on_grid(image, extraction)
+            found = as_given(sample, detector) if detector.is_given else on_grid(image, extraction)
         _show(axes, image.pixels, f"{detector.name}: {len(found)}")
         if isinstance(found, Descriptors):
             axes.scatter(*_in_pixels(found, image).T, s=1, c=_INK, linewidths=0)

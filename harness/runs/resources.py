@@ -1,5 +1,6 @@
 """Where tasks run: in this machine's workers, or on a Dask cluster."""
 
+from harness.errors import Problem
 import re
 import warnings
 from collections.abc import Generator, Iterable, Sequence
@@ -54,7 +55,7 @@ class Resources:
                     yield event
                 elif event.content not in warned:
                     warned.add(event.content)
-                    warnings.warn(event.content, HarnessWarning, stacklevel=2)
+                    Problem("worker", event.content).report()
 
     def answer(self, task: Task, report: Progress | None = None) -> dict[str, Any]:
         """The answer of one task. Its failure raises `MethodError`."""

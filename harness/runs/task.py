@@ -1,61 +1,110 @@
-"""A task: one method on one fold, described in plain JSON values."""
+"""A task: one piece of work for a worker, described in plain values."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from harness.features.files import FoldData, ImageFile
+from harness.digests import digest
+from harness.errors import HarnessError
+from harness.methods.building import make_recipe
 from harness.methods.recipe import Recipe
 from harness.methods.registry import Registry
+from harness.methods.samples import Fingerprint, Levels, Sample
 from harness.state.cache import Cache
+import math
+from harness.methods.workspace import Workspace
 
-Job = Literal["evaluate", "extract", "vectors", "train", "predict", "check"]
+_SIDES = ("train", "test", "validation")
 
 
 @dataclass(frozen=True)
 class Task:
-    """`candidates` has the params of one recipe, or of those that the training fold chooses among.
+    """All that a worker learns of its work. The test samples have no labels or specimens.
 
-    `versions` has each one's version, which the worker's code must agree with. `file` is the model
-    that the job "predict" reads, or that "train" writes with the content of `header_file` in it.
+    Attributes:
+        kind: "evaluate" scores `test` after fitting on `train`, "fit" writes the fitted method to
+            `file`, "extract" only describes `test`, and "check" runs those of `harness check`.
+        candidates: the params of one recipe, or of those that the training fold chooses among.
+        identities: each one's version and identity, which those in the worker must agree with.
+        memory_budget: what `harness.memory_budget` gives, as the plan settled it.
     """
 
-    job: Job
+    kind: Literal["evaluate", "fit", "extract", "check"]
     method: str
     candidates: list[dict[str, Any]]
-    versions: list[str]
-    data: FoldData
+    identities: list[list[str]]
     plugin_files: list[str]
     cache_folder: str
+    train: Sequence[Sample] = field(default=(), repr=False)
+    test: Sequence[Sample] = field(default=(), repr=False)
+    validation: Sequence[Sample] = field(default=(), repr=False)
+    metric: str = "accuracy"
     seed: int = 0
     device: str = "cpu"
+    memory_budget: float = math.inf
     file: str = ""
-    header_file: str = ""
 
-    @staticmethod
-    def of(
-        job: Job, recipes: Sequence[Recipe], data: FoldData, registry: Registry, **more: Any
-    ) -> "Task":
-        """`more` has the fields that have defaults."""
-        return Task(
-            job,
+    @classmethod
+    def of(cls, recipes: Sequence[Recipe], registry: Registry, **work: Any) -> Self:
+        """`work` has the `kind`, and any of the fields that have defaults."""
+        return cls(
             method=recipes[0].method.name,
             candidates=[recipe.params for recipe in recipes],
-            versions=[recipe.version for recipe in recipes],
-            data=data,
+            identities=[[recipe.version, digest(recipe.identity)] for recipe in recipes],
             plugin_files=[str(path) for path in registry.files],
             cache_folder=str(Cache().folder),
-            **more,
+            **work,
         )
 
-    def to_json(self) -> str:
-        return json.dumps(self, default=vars)
+    def recipes(self, registry: Registry) -> list[Recipe]:
+        """Build the candidates again. One that differs would store its scores under a wrong id."""
+        recipes = [make_recipe(registry, self.method, params) for params in self.candidates]
+        for recipe, (version, identity) in zip(recipes, self.identities, strict=True):
+            if recipe.version != version:
+                raise HarnessError(
+                    f"The code of {self.method} changed during the run, or differs in its worker: "
+                    f"there it is version {recipe.version}, not {version}. Run it again, with "
+                    "the same code everywhere."
+                )
+            if digest(recipe.identity) != identity:
+                raise HarnessError(
+                    f"A file that the settings of {self.method} name changed during the run, or "
+                    "differs in its worker. Run it again, with the same files everywhere. If the "
+                    "method writes there itself, leave that setting out of its identity()."
+                )
+        return recipes
 
-    @staticmethod
-    def from_json(text: str) -> "Task":
+    def workspace(self, **services: Any) -> Workspace:
+        """One whose cache keys hold all of the task that bears on every method's results."""
+        settings = [self.seed, self.metric, *[self.memory_budget] * (self.memory_budget < math.inf)]
+        return Workspace(Cache(Path(self.cache_folder)), settings=settings, **services)
+
+    def to_json(self) -> str:
+        sides = {side: list(map(_packed, getattr(self, side))) for side in _SIDES}
+        return json.dumps(vars(self) | sides, default=str)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
         task = json.loads(text)
-        data = task.pop("data")
-        for side in ("train", "test", "validation"):
-            data[side] = [ImageFile(*file) for file in data[side]]
-        return Task(**task, data=FoldData(**data))
+        return cls(**task | {side: [_unpacked(*row) for row in task[side]] for side in _SIDES})
+
+
+def _packed(sample: Sample) -> list[Any]:
+    """Only what a worker needs, as a list: there may be half a million."""
+    given = dict(sample.descriptors) if isinstance(sample.descriptors, Mapping) else sample.descriptors
+    files = [(path, f.digest, f.width, f.height, f.levels) for path, f in sample.fingerprints.items()]
+    return [sample.path, sample.label, sample.specimen, sample.mask, given, sample.region, files]
+
+
+def _unpacked(
+    path: Any, label: str, specimen: str, mask: Any, given: Any, region: Any, files: list[Any]
+) -> Sample:
+    fingerprints = {
+        Path(file): Fingerprint(content, width, height, levels=levels and Levels(*levels))
+        for file, content, width, height, levels in files
+    }
+    return Sample(
+        path, label, specimen, mask, descriptors=given, region=region, fingerprints=fingerprints
+    )

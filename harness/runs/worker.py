@@ -72,9 +72,9 @@ def outcome_of(
     """Do a task, telling of its progress and warnings. Returns how it ended, and with what."""
     _forward_warnings(tell)
     try:
-        from harness.runs.jobs import do_job
+        from harness.runs.fitting import do_task
 
-        result = do_job(Task.from_json(task), threads, _reporter(tell))
+        result = do_task(Task.from_json(task), threads, _reporter(tell))
     except FileError as error:
         return "refused", str(error)
     except (MethodError, HarnessError) as error:

@@ -6,6 +6,8 @@ An entry is a file, unless it is one of many that are made image by image: those
 # ruff: noqa: PTH116, PTH123, PTH208
 # The paths of shards are plain text: making a Path would take as long as reading an entry.
 
+import shutil
+import copy
 import io
 import os
 import secrets
@@ -31,6 +33,8 @@ Value = TypeVar("Value")
 DEFAULT_CAP_GB = 40.0
 _CLOCK_SLACK = 2.0  # some file systems keep times to two seconds
 _POLL_SECONDS = 0.005
+_RESERVED_BYTES = 1e9
+_ROOM_IN_MEMORY = 5e8
 _ABSENT = (None, 0.0, None)
 
 SHARD_BYTES = 1 << 28
@@ -151,6 +155,15 @@ class Cache:
             sizes[stage] += status.st_size
         return [StageUsage(stage, entries[stage], sizes[stage]) for stage in sorted(sizes)]
 
+    def room_for(self, stage: str) -> float:
+        """How many more bytes a stage may take whose entries are large and quick to make again.
+
+        It may fill half of the cap, and a tenth of the disk that is to spare.
+        """
+        held = sum(each.bytes for each in self.usage() if each.stage == stage)
+        free = shutil.disk_usage(locations.make_folder(self.folder)).free
+        return min(size_cap() / 2 - held, (free - _RESERVED_BYTES) / 10)
+
     def prune(self, max_bytes: float | None = None) -> int:
         """Evict the least recently used files down to the cap. Returns the bytes freed."""
         entries = sorted(self._entry_files(), key=lambda entry: entry[1].st_mtime)
@@ -214,6 +227,40 @@ class Cache:
                 with suppress(FileNotFoundError):
                     oldest = min(oldest, lease.stat().st_mtime)
         return oldest
+
+
+class MemoryCache(Cache):
+    """A cache that writes no file. Its entries last as long as it does."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._entries: dict[tuple[str, str], Entry[Any]] = {}
+
+    def get(
+        self, stage: str, key: str, compute: Callable[[], Value], *, sharded: bool = False
+    ) -> Entry[Value]:
+        if not (found := self.peek(stage, key)):
+            found = Entry(compute(), 0.0, reused=False)
+            self.put(stage, key, found.value)
+        return found
+
+    def peek(self, stage: str, key: str, *, sharded: bool = False) -> Entry[Any] | None:
+        # A copy, as from a file, so that a method which changes an array spoils no entry.
+        return copy.deepcopy(self._entries.get((stage, key)))
+
+    def holds(self, stage: str, key: str, *, sharded: bool = False) -> bool:
+        return (stage, key) in self._entries
+
+    def put(
+        self, stage: str, key: str, value: object, seconds: float = 0.0, *, sharded: bool = False
+    ) -> None:
+        self._entries[stage, key] = Entry(copy.deepcopy(value), seconds, reused=True)
+
+    def remove(self, stage: str, key: str) -> None:
+        self._entries.pop((stage, key), None)
+
+    def room_for(self, stage: str) -> float:
+        return _ROOM_IN_MEMORY
 
 
 def size_cap() -> float:

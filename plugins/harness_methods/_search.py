@@ -24,6 +24,8 @@ from harness import (
 )
 from harness.arrays import Bytes, Floats, Ints
 from harness.text import format_bytes
+from harness import Problem
+from harness_methods.classifiers import gram_bytes, must_stream
 
 _BYTES_BESIDE_VALUES = 17  # a descriptor's place, its length, its id, its cell and its class
 
@@ -179,17 +181,16 @@ def indexed_part(train: TrainingImages) -> TrainingImages:
     while (-(-counts // factor)).sum() > room:
         factor += 1
     train.workspace.choices["index_thinning"] = factor
-    warnings.warn(
-        f"To stay within {format_bytes(memory_budget())}, half of the memory, the search keeps one "
-        f"training descriptor in {factor}. That may cost some accuracy. To keep more, raise "
-        "HARNESS_MEMORY_GB or use a larger machine, and run it again with --force.",
-        HarnessWarning,
-        stacklevel=2,
-    )
+    message = f"The search keeps one training descriptor in {factor}, which may cost some accuracy."
+    remedy = "To keep more, raise HARNESS_MEMORY_GB or use a larger machine."
+    Problem("thinned", message, remedy if room < vision.MAX_POINTS else "").report()
     return train.thinned(factor)
 
 
-def index_footprint(workload: Workload) -> Footprint:
-    each = workload.dimensions + _BYTES_BESIDE_VALUES
-    held = min(workload.train_descriptors, max(memory_budget() / each, workload.train_images))
-    return Footprint(held * each, 4 * held, "Train on fewer images")
+def index_footprint(workload: Workload, svm_length: int = 0) -> Footprint:
+    """Of the index, or of the SVM after it if that needs more."""
+    each, images = workload.dimensions + _BYTES_BESIDE_VALUES, workload.train_images
+    held = min(workload.train_descriptors, max(memory_budget() / each, images))
+    has_gram = svm_length and not must_stream(images, svm_length)
+    memory = max(held * each, gram_bytes(images, svm_length) if has_gram else 0)
+    return Footprint(memory, 4 * held, "Train on fewer images")

@@ -23,7 +23,7 @@ from harness import (
 from harness.arrays import Array, Floats
 from harness_methods.classifiers import Features, gram_bytes, linear, must_stream
 
-_MOST_SCORED_TOGETHER = 4e9  # bytes of vectors, which would also fill the cache
+_MOST_SCORED_TOGETHER = 1e9  # bytes of vectors, which would also fill the cache
 
 
 class ImageVectors(Method):

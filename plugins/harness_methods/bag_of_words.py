@@ -65,11 +65,6 @@ class BagOfWords(ImageVectors, ScalingMethod):
         parts = [self._encode(channel, encoder) for channel, encoder in pairs]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def identity(self) -> dict[str, Any]:
-        """Without the preset's own stages, which its name says already."""
-        usual = type(self).slots
-        implied = [k for k in ("dictionary", "coder", "pooling") if self.slots[k] is usual[k]]
-        return {name: value for name, value in self.params.items() if name not in implied}
 
     def footprint(self, workload: Workload) -> Footprint:
         values = vars(self)
@@ -112,7 +107,7 @@ class BagOfWords(ImageVectors, ScalingMethod):
         """The code of a stage that no plugin provides is known only as part of the method's."""
         stage = self.slots[kind]
         code = [stage.code, method_code if stage.source_hash is None else ""]
-        return digest(before, code, stage.values(self.params))
+        return digest(before, code, stage.values(self.params | self.content_digests))
 
     def _encode(self, images: Images, encoder: Encoder) -> Floats:
         """A vector per image. Its codes are pooled as they are made, and then dropped."""

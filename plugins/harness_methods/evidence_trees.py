@@ -36,7 +36,6 @@ from harness_methods.classifiers import SvmSolver, fit_svm, svm_problem
 
 LEAF_SIZES = (320, 80, 20, 5)
 _BYTES_PER_LEAF = 50  # as measured, for every `min_leaf` descriptors
-_THESIS = {"pyramid": [1], "place_splits": False, "balance": False, "stacker": "boosted"}
 _TRIAL_TREES, _TRIAL_COST = 25, 10.0
 
 
@@ -49,7 +48,7 @@ class EvidenceTrees(ScalingMethod):
 
     name = "evidence-trees"
     citation = "Martínez-Muñoz et al. (2009); Lin (2013), chapter 3"
-    routines = ("images", "descriptors", "trees")
+    routines = ("images", "descriptors", "trees", "svm", "tuning")
 
     trees: Annotated[Count, "Trees in the forest."] = 100
     candidates: Annotated[Count, "Random features tried at each split."] = 8
@@ -90,12 +89,6 @@ class EvidenceTrees(ScalingMethod):
         features = np.sqrt(evidence) if self.stacker == "linear" else evidence
         return np.asarray(self.stacker_.scores(features))
 
-    def identity(self) -> dict[str, Any]:
-        """An addition counts only where it is used, and so do the routines that it needs."""
-        own = {name: value for name, value in self.params.items() if _THESIS.get(name) != value}
-        if self.stacker == "linear" or self.min_leaf == "auto":
-            own["routines"] = routine_versions("svm", "tuning")
-        return own
 
     def footprint(self, workload: Workload) -> Footprint:
         n = workload.train_descriptors / self.thin

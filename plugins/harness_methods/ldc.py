@@ -60,9 +60,6 @@ class Ldc(ScalingMethod):
         Count | Literal["all"], "About how many descriptors location_weight is chosen on."
     ] = 300_000
 
-    def identity(self) -> dict[str, Any]:
-        is_sampled = self.location_weight == "auto" and self.tune_on != "all"
-        return {name: own for name, own in self.params.items() if name != "tune_on" or is_sampled}
 
     def fit(self, train: TrainingImages) -> None:
         train = self.learn_scale(train)
@@ -84,7 +81,7 @@ class Ldc(ScalingMethod):
         return self.svm_.scores(self._features(images, pooled, self.average_over_))
 
     def footprint(self, workload: Workload) -> Footprint:
-        return index_footprint(workload)
+        return index_footprint(workload, workload.classes * sum(side**2 for side in self.pyramid))
 
     @property
     def _search(self) -> LocalSearch:

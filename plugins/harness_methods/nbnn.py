@@ -135,8 +135,6 @@ class ClassSizeCorrection(Method):
 
     class_factors_: Floats | float = 1.0
 
-    def identity(self) -> dict[str, Any]:
-        return {n: value for n, value in self.params.items() if (n, value) != ("class_size", 0)}
 
     def learn_factors(self, train: TrainingImages, left_out_scores: Callable[[], Floats]) -> None:
         """`left_out_scores` scores each training image as if its specimen had not been seen."""
@@ -191,6 +189,9 @@ class NbnnKernel(PerClassSearch):
 
     def scores(self, images: Images) -> Floats:
         return self.svm_.scores(self.mean_distances(images)[:, 1] - self.offset_)
+
+    def footprint(self, workload: Workload) -> Footprint:
+        return index_footprint(workload, workload.classes)
 
 
 class LocalNbnn(ClassSizeCorrection, ScalingMethod):

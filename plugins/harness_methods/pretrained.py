@@ -145,7 +145,7 @@ class Dinov2(ImageVectors):
 
     name = "dinov2"
     citation = "Oquab et al. (2023), DINOv2: Learning Robust Visual Features without Supervision"
-    routines = ("images", "svm", "tuning")
+    routines = ("images", "backbones", "svm", "tuning")
     requires: ClassVar[Mapping[str, str]] = {"torch": "torch", "transformers": "transformers"}
     pretrained = True
 
@@ -155,9 +155,7 @@ class Dinov2(ImageVectors):
     reads_any_backbone_: bool = False
 
     def identity(self) -> dict[str, Any]:
-        """Stored runs on other backbones may have misread them, so only its own keeps its ids."""
-        reading = {} if self.backbone == _DINOV2 else routine_versions("backbones")
-        return self.params | {"backbone": backbone_identity(self.backbone)} | reading
+        return self.params | {"backbone": backbone_identity(self.backbone)}
 
     def learn(self, train: TrainingImages) -> None:
         self.weights_, self.reads_any_backbone_ = weights_of(self.backbone)[1], True
@@ -216,7 +214,7 @@ class Finetune(NetworkMethod):
         return self.params | {"backbone": backbone_identity(self.backbone)}
 
     def fit(self, train: TrainingImages) -> None:
-        self.design_ = design_of(self.backbone)  # so that a model file _needs no download
+        self.design_ = design_of(self.backbone)  # so that a model file needs no download
         super().fit(train)
 
     def starting_network(self, n_classes: int) -> Any:

@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from harness.features import preparer, preparing
-from harness.features.files import fold_data
+from harness.features.sources import fold_data
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import harness
-from harness.features.files import scoring_order
+from harness.features.sources import scoring_order
 from harness.runs.plan import make_plan
 from harness_leaderboard.details import repeat_command
 from harness_methods.bag_of_words import Bow, Llc

@@ -9,7 +9,7 @@ from PIL import Image
 
 import harness
 from harness.data.folds import SpecimenFolds
-from harness.features.files import fold_data
+from harness.features.sources import fold_data
 from harness.runs.resources import Resources
 from harness.state.saving import read_state, write_state
 

@@ -10,7 +10,7 @@ from PIL import Image
 import harness
 from harness.digests import digest
 from harness.features import preparing
-from harness.features.files import fold_data, scoring_order
+from harness.features.sources import fold_data, scoring_order
 
 CONTRACT = (
     "id method dataset protocol params status n_images n_specimens n_classes copy accuracy "

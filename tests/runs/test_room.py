@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import harness
-from harness.features.files import fold_data
+from harness.features.sources import fold_data
 from harness.runs.room import check_room
 
 

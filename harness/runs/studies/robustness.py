@@ -14,6 +14,9 @@ from harness.arrays import Ints
 from harness.data.fingerprints import fingerprints
 from harness.data.imaging.masks import read_mask
 from harness.data.imaging.reading import read_image
+from harness.data.contents import fingerprints
+from harness.data.imaging.reading import read_image
+from harness.data.imaging.masks import read_mask
 from harness.data.loading import Benchmark
 from harness.errors import FileError, HarnessError
 from harness.methods.samples import Fold, Sample, Samples

@@ -1,7 +1,7 @@
 """`harness data check`: everything that is wrong with a dataset, in one pass."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,20 +14,33 @@ from harness.data.cut_outs import cut_out_doubts
 from harness.data.finding import Found, find_samples
 from harness.data.folders import by_reason
 from harness.data.folds import GroupFolds
-from harness.data.frames import are_one_picture, flawed_cut_outs
 from harness.data.imaging.reading import read_image, reading_doubts
 from harness.data.imaging.scales import with_scale_summary
+from harness.data.imaging.reading import read_image
+from harness.data.folders import by_reason
+from harness.data.folds import GroupFolds
+from harness.data.imaging.reading import reading_doubts
+from harness.data.imaging.scales import with_scale_summary
+from harness.data.finding import Found
+from harness.data.finding import find_protocol
+from harness.data.finding import find_samples
 from harness.data.spellings import similar_labels
-from harness.errors import HarnessError, Problem, UnreadableError
-from harness.methods.dataset import Reading
+from harness.errors import HarnessError, Problem, UnreadableError, plugin_code
+from harness.features.preparing import cut_out_doubts
+from harness.methods.dataset import Dataset, Reading
+from harness.methods.extraction import Extraction
 from harness.methods.registry import Registry
 from harness.methods.samples import Fingerprint, Sample, Samples
 from harness.parallel import core_count, thread_map
 from harness.state.cache import Cache
+from harness.data.contents import NOTHING_TO_GO_BY, is_blank, read_sample
+from harness.features.preparing import Preparer, cut_out_problems
+from harness.methods.workspace import Workspace
 
 MIN_SPECIMENS = 3
 """With fewer, three folds cannot each test the class."""
 _MIN_SIDE = 32
+_THUMBNAIL_SIDE, _COMPARED_SIDE = 128, 256
 
 
 @dataclass(frozen=True)
@@ -74,67 +87,49 @@ def check_dataset(
         missing_ok=True,
         reading=Reading(**reading),
     )
-    threads = core_count(jobs)
-    contents, errors = found.fingerprints(Cache(), decode_masks=True, threads=threads)
-    thumbnails = _thumbnails(found, contents, errors, threads)
-    samples = [s for s in found.listing.samples if s.path not in errors]
+    checked, workspace = found.checked(jobs), Workspace(threads=core_count(jobs))
+    # A sample whose mask cannot be read still counts, so that its other faults are found too.
+    listed = (s for s in found.listing.samples if s.path in checked.contents)
+    samples = [_with_readable_files(sample, checked.contents) for sample in listed]
     by_class = _grouped(samples, lambda sample: sample.label)
     counts = {
         str(label): {"images": len(own), "specimens": len(set(map(_specimen, own)))}
         for label, own in sorted(by_class.items())
     }
-    without_content = list(_without_content(contents, thumbnails))
+    pictured = [sample for sample in samples if any(sample.size)]
+    tiny = [sample.path for sample in pictured if min(sample.size) < _MIN_SIDE]
+    with_content = [s for s in pictured if min(s.size) >= _MIN_SIDE and not is_blank(s)]
     named = [
         *(
             Problem("unreadable", f"{e.cause[:1].upper()}{e.cause[1:]}.", e.remedy, [p])
-            for p, e in errors.items()
+            for p, e in checked.unreadable.items()
         ),
         *found.listing.doubts,
-        *reading_doubts({path: each for path, each in contents.items() if path not in errors}),
+        *checked.problems,
         *_listed_twice(samples),
-        *_duplicates(samples, contents, thumbnails),
+        *_duplicates(samples, workspace),
         *_mixed_specimens(samples),
         *similar_labels(samples),
         *_rare_classes(by_class, counts),
-        *without_content,
+        *_tiny(tiny),
+        *_cut_outs(found, pictured, with_content, workspace),
     ]
-    reported = {path for problem in without_content for path in problem.files}
-    pictured = [sample for sample in samples if sample.path in thumbnails]
-    flaws = flawed_cut_outs(found.adapter, pictured, contents, threads)
-    named += cut_out_doubts({path: flaw for path, flaw in flaws.items() if path not in reported})
     if group_by:
-        named += _ungroupable(samples, contents, group_by, found.location)
+        named += _ungroupable(samples, group_by, found.location)
     problems = [replace(each, files=sorted(set(each.names(found.root)))) for each in named]
     totals = len(samples), len(set(map(_specimen, samples))), len(counts)
-    layout = with_scale_summary(found.listing.layout, contents)
+    layout = with_scale_summary(found.listing.layout, checked.contents)
     passed_over = by_reason(found.listing.passed_over, found.root)
     return Audit(found.name, layout, *totals, counts, problems, passed_over)
 
 
-def _thumbnails(
-    found: Found,
-    contents: dict[Path, Fingerprint],
-    errors: dict[Path, UnreadableError],
-    threads: int,
-) -> dict[Path, Bytes]:
-    """Of the photographs. What does not decode is added to `errors`."""
-    small = {}
-
-    def shrink(path: Path) -> None:
-        try:
-            small[path] = vision.thumbnail(
-                read_image(path, frame=128, levels=contents[path].levels)
-            )
-        except UnreadableError as error:
-            errors[path] = error
-
-    paths = dict.fromkeys(sample.path for sample in found.listing.samples)
-    list(thread_map(shrink, [p for p in paths if p in contents and contents[p].width], threads))
-    return {s.path: small[s.path] for s in found.listing.samples if s.path in small}
+def _with_readable_files(sample: Sample, contents: Mapping[Path, Fingerprint]) -> Sample:
+    mask = sample.mask if sample.mask in contents else None
+    return replace(sample, mask=mask, descriptors=None).with_fingerprints(contents)
 
 
 def _specimen(sample: Sample) -> str:
-    return sample.specimen or str(sample.path)
+    return sample.specimen or f"{sample.path}{sample.region or ''}"
 
 
 def _grouped(samples: Iterable[Sample], key: Callable[[Sample], str]) -> dict[str, list[Sample]]:
@@ -145,10 +140,10 @@ def _grouped(samples: Iterable[Sample], key: Callable[[Sample], str]) -> dict[st
 
 
 def _ungroupable(
-    samples: list[Sample], contents: dict[Path, Fingerprint], column: str, manifest: Path
+    samples: list[Sample], column: str, manifest: Path
 ) -> Iterator[Problem]:
     try:
-        GroupFolds(column)(Samples([replace(sample, mask=None) for sample in samples], contents))
+        GroupFolds(column)(Samples(samples))
     except HarnessError as error:
         yield Problem(
             "groups", str(error), f"Folds by {column} cannot be made until then.", [manifest]
@@ -156,24 +151,24 @@ def _ungroupable(
 
 
 def _listed_twice(samples: list[Sample]) -> Iterator[Problem]:
-    for path, count in Counter(sample.path for sample in samples).items():
+    for (path, _), count in Counter((s.path, s.region) for s in samples).items():
         if count > 1:
             yield Problem(
                 "listed twice", f"The image is listed {count} times.", "Keep one row.", [path]
             )
 
 
-def _duplicates(
-    samples: list[Sample], contents: dict[Path, Fingerprint], thumbnails: dict[Path, Bytes]
-) -> Iterator[Problem]:
+def _duplicates(samples: list[Sample], workspace: Workspace) -> Iterator[Problem]:
     from scipy.cluster.hierarchy import DisjointSet
 
-    identical = list(_grouped(samples, lambda sample: contents[sample.path].digest).values())
-    pictured = [group for group in identical if group[0].path in thumbnails]
+    def thumbnail(group: list[Sample]) -> Bytes:
+        return vision.thumbnail(read_sample(group[0], frame=_THUMBNAIL_SIDE))
+
+    identical = list(_grouped(samples, lambda sample: sample.digest).values())
+    pictured = [group for group in identical if any(group[0].size)]
     alike = DisjointSet(range(len(pictured)))
-    for pair in vision.copies(np.array([thumbnails[group[0].path] for group in pictured])):
-        paths = [pictured[n][0].path for n in pair]
-        if not alike.connected(*pair) and are_one_picture(paths, contents):
+    for pair in vision.copies(np.array(list(workspace.stream(thumbnail, pictured)))):
+        if not alike.connected(*pair) and _are_one_picture(*(pictured[n][0] for n in pair)):
             alike.merge(*pair)
     near = [
         [s for n in sorted(own) for s in pictured[n]] for own in alike.subsets() if len(own) > 1
@@ -194,6 +189,12 @@ def _duplicates(
                 yield Problem(
                     kind, f"{how} stand for different specimens of {labels[0]}.", remedy, files
                 )
+
+
+def _are_one_picture(one: Sample, other: Sample) -> bool:
+    """A closer look at two images whose thumbnails are alike."""
+    side = min(_COMPARED_SIDE, max(one.size), max(other.size))
+    return vision.alike_everywhere(*(read_sample(each, max_side=side) for each in (one, other)))
 
 
 def _mixed_specimens(samples: list[Sample]) -> Iterator[Problem]:
@@ -232,14 +233,31 @@ def _rare_classes(
             )
 
 
-def _without_content(
-    contents: dict[Path, Fingerprint], thumbnails: dict[Path, Bytes]
-) -> Iterator[Problem]:
-    remedy = "Take them out: they are scored, but show nothing to go by."
-    tiny = {p for p in thumbnails if min(contents[p].width, contents[p].height) < _MIN_SIDE}
-    if tiny:
-        yield Problem(
-            "tiny", f"These images are under {_MIN_SIDE} pixels wide or high.", remedy, tiny
-        )
-    if blank := {path for path, small in thumbnails.items() if np.ptp(small) < 3} - tiny:
-        yield Problem("blank", "These images are of one colour.", remedy, blank)
+
+
+
+
+
+
+
+
+
+
+def _tiny(files: list[Path]) -> Iterator[Problem]:
+    if files:
+        message = f"These images are under {_MIN_SIDE} pixels wide or high."
+        yield Problem("tiny", message, NOTHING_TO_GO_BY, files)
+
+
+def _cut_outs(
+    found: Found, pictured: list[Sample], with_content: list[Sample], workspace: Workspace
+) -> list[Problem]:
+    """The images are cut out as a run would, which then finds their masks in the cache."""
+    if not with_content:
+        return []
+    # Without specimens and folds, whose faults `Samples` would refuse and the check reports.
+    plain = {(s.path, s.region): replace(s, specimen=None, fold=None, roles=()) for s in pictured}
+    samples = Samples(list(plain.values()))
+    with plugin_code(f"The protocol of {found.name}"):
+        extraction = found.protocol_for(samples)[0].extraction_for(samples)
+    return cut_out_problems(Preparer(extraction, workspace).flaws(with_content))
