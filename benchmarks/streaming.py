@@ -10,20 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import typer
+from harness.features.files import scoring_order
 
 import harness
 from benchmarks.common import timed
 from harness import Benchmark, Images, TrainingImages, vision
 from harness.arrays import Floats
-from harness.features.files import scoring_order
+from harness.features.sources import scoring_order
 from harness_methods._search import LocalSearch, index_training
 from harness_methods.bag_of_words import Llc
 from harness_methods.classifiers import fit_svm
-from harness.features.sources import scoring_order
-from harness_methods.classifiers import fit_svm
-from harness_methods._search import LocalSearch
-from harness_methods._search import index_training
-from harness_methods.bag_of_words import Llc
 
 
 def main(dataset: str, data: Path | None = None, threads: int = os.cpu_count() or 1) -> None:

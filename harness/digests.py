@@ -1,10 +1,10 @@
 """What stands for values, files and shared code in run ids and cache keys."""
 
-from pathlib import Path
 import hashlib
 import json
 import time
 from functools import lru_cache
+from pathlib import Path
 
 _SETTLED_NS = 2_000_000_000
 

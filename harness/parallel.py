@@ -1,10 +1,10 @@
 """The one way that the harness uses threads."""
 
 import sys
-from contextlib import ExitStack, contextmanager
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")

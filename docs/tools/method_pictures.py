@@ -11,19 +11,16 @@ from typing import Any
 
 import cv2
 import numpy as np
+from harness.features.files import scoring_order
 from matplotlib.figure import Figure
 from PIL import Image
 
 import harness
 from harness import Images, vision
 from harness.arrays import Array, Bytes, Floats, Ints
-from harness.features.files import scoring_order
+from harness.features.sources import scoring_order
 from harness.networks.loading import read_layers
 from harness.networks.regime import Canvas, Variation
-from harness.features.sources import scoring_order
-from harness.networks.regime import Canvas
-from harness.networks.regime import Variation
-from harness.networks.loading import read_layers
 from harness.output import COLOURS
 from harness.vision.specimens import Prepared
 

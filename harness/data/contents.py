@@ -6,7 +6,6 @@ What is found is remembered in the cache, so that an unchanged file is not check
 import hashlib
 import io
 import json
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,22 +14,16 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
-from harness.data.imaging.masks import inspect_mask, with_fits
-from harness.data.imaging.reading import inspect_image
 from harness import vision
 from harness.arrays import Bytes
-from harness.data.imaging.reading import read_image
-from harness.data.imaging.reading import inspect_image
-from harness.data.imaging.masks import inspect_mask
-from harness.data.imaging.masks import with_fits
-from harness.data.imaging.reading import reading_doubts
+from harness.data.imaging.masks import inspect_mask, with_fits
+from harness.data.imaging.reading import inspect_image, read_image, reading_doubts
 from harness.data.imaging.scales import with_scales
-from harness.digests import digest, file_digest
+from harness.digests import digest, file_digest, stamp
 from harness.errors import FileError, Problem, UnreadableError
 from harness.methods.samples import Fingerprint, Levels, Sample, Spread
 from harness.methods.workspace import Workspace
 from harness.parallel import thread_map
-from harness.digests import stamp
 
 BLANK = "blank"
 NOTHING_TO_GO_BY = "Take them out: they are scored, but show nothing to go by."

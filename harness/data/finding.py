@@ -10,15 +10,13 @@ from harness.data.contents import Checked, check_samples
 from harness.data.folders import summary
 from harness.data.survey import narrowed, with_other_files
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
-from harness.errors import HarnessError, UnreadableError, plugin_code
+from harness.errors import HarnessError, plugin_code
 from harness.methods.dataset import Dataset, Listing, Protocol, Reading
 from harness.methods.registry import Registry
-from harness.methods.samples import Fingerprint, Sample
-from harness.state.cache import Cache
-from harness.text import plain_name, readable_name, suggestion
+from harness.methods.samples import Sample, Samples
 from harness.methods.workspace import Workspace
 from harness.parallel import core_count
-from harness.methods.samples import Samples
+from harness.text import plain_name, readable_name, suggestion
 
 
 @dataclass(frozen=True)
@@ -125,8 +123,6 @@ def find_protocol(dataset: type[Dataset], name: str | None) -> Protocol:
         f"{dataset.name} has no protocol {name!r}.{suggestion(name or '', names)} "
         f"Its protocols are: {', '.join(names)}."
     )
-
-
 
 
 class MissingDataError(HarnessError):

@@ -1,6 +1,5 @@
 """Ways of making folds, and the checks that every fold must pass."""
 
-from harness.errors import Problem
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ import numpy as np
 
 from harness.arrays import Ints
 from harness.data.spellings import alike, contrasted
-from harness.errors import HarnessError, HarnessWarning
+from harness.errors import HarnessError, HarnessWarning, Problem
 from harness.methods.samples import Fold, Role, Samples
 from harness.stats.dealing import deal_specimens, shuffled
 from harness.text import some, suggestion, visible

@@ -13,12 +13,6 @@ from harness.data.archives import is_archive, refuse_web_page, unpack, unpack_ne
 from harness.data.finding import list_checked, make_adapter
 from harness.data.folders import scan_folder
 from harness.errors import HarnessError, Problem
-from harness.data.folders import scan
-from harness.data.archives import is_archive, unpack, unpack_nested
-from harness.data.folders import scan
-from harness.data.finding import list_checked
-from harness.data.finding import make_adapter
-from harness.errors import HarnessError, HarnessWarning
 from harness.methods.dataset import Dataset, Download, Reading
 from harness.methods.registry import Registry
 from harness.methods.workspace import Progress

@@ -1,10 +1,5 @@
 """From what the user calls a dataset to its listed files, its checked samples and its folds."""
 
-from harness.arrays import Ints
-from harness.data.contents import Checked, check_samples
-from harness.methods.workspace import Workspace
-from harness.errors import Problem
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,33 +8,21 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from harness.data.finding import Found, files_of, find_protocol, find_samples
+from harness.arrays import Ints
+from harness.data.contents import Checked
+from harness.data.finding import find_protocol, find_samples
 from harness.data.folders import summary
 from harness.data.folds import GroupFolds, check_folds
-from harness.data.imaging.reading import reading_doubts
 from harness.data.imaging.scales import with_scale_summary
-from harness.data.contents import fingerprints
-from harness.data.survey import narrowed
-from harness.data.survey import with_other_files
-from harness.data.folders import summary
-from harness.data.folds import GroupFolds, check_folds
-from harness.data.imaging.reading import reading_doubts
-from harness.data.imaging.scales import with_scale_summary
-from harness.data.finding import locate
-from harness.data.finding import own_location
-from harness.data.finding import own_name
 from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
 from harness.digests import digest
-from harness.errors import FileError, HarnessError, HarnessWarning, UnreadableError, plugin_code
-from harness.methods.dataset import Counts, Dataset, Listing, Protocol, Reading
+from harness.errors import FileError, HarnessError, Problem, plugin_code
+from harness.methods.dataset import Counts, Dataset, Protocol, Reading
 from harness.methods.extraction import Extraction
 from harness.methods.registry import Registry
-from harness.methods.samples import Fingerprint, Fold, Sample, Samples
-from harness.parallel import core_count
-from harness.state.cache import Cache
-from harness.text import plain_name, relative_path, some, suggestion
-from harness.data.finding import Found, find_protocol, find_samples
+from harness.methods.samples import Fold, Sample, Samples
+from harness.text import plain_name, relative_path, some
 
 Copy = Literal["full", "subset", "synthetic"]
 
@@ -142,8 +125,6 @@ class Benchmark:
                 for row in sorted(rows.tolist(), key=self.paths.__getitem__):
                     label = self.samples.items[row].label
                     yield Assignment(self.paths[row], label, self.specimen_names[row], number, role)
-
-
 
 
 def load_benchmark(
@@ -308,15 +289,3 @@ def _copy(name: str, expected: Counts | None, samples: Samples) -> Copy:
     )
     Problem("subset", message).report()
     return "subset"
-
-
-
-
-
-
-
-
-
-
-
-

@@ -9,14 +9,12 @@ import numpy as np
 
 from harness import vision
 from harness.arrays import Array, Bools, Bytes, Floats
+from harness.data.contents import refuse_if_changed
 from harness.data.given_descriptors import Form, form_of, read_descriptors
-from harness.data.imaging.reading import image_size
 from harness.digests import routine_versions
 from harness.errors import HarnessError, MethodError, defined_at
-from harness.data.contents import refuse_if_changed
-from harness.methods.samples import Sample
-from harness.features.sources import ImageFile
 from harness.methods.extraction import Describer, Detector, Extraction
+from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
@@ -135,7 +133,9 @@ def given_file(sample: Sample, detector: Detector) -> Path:
 
 
 def given_form(samples: Sequence[Sample], detector: Detector, workspace: Workspace) -> Form:
-    paths = {s.fingerprints[path].digest: path for s in samples for path in [given_file(s, detector)]}
+    paths = {
+        s.fingerprints[path].digest: path for s in samples for path in [given_file(s, detector)]
+    }
     key = ["form", routine_versions("given"), sorted(paths)]
     return workspace.cached("given", key, lambda: form_of(paths.values()), shared=True)
 

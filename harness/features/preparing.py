@@ -1,38 +1,23 @@
 """From a sample to the pixels that a protocol asks for: scaled, cut out and turned."""
 
-import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness import locations, vision
+from harness import vision
 from harness.arrays import Bools, Bytes
-from harness.data.contents import content_digest
-from harness.data.imaging.masks import MisfitError, read_mask
-from harness.data.imaging.reading import read_image
-from harness.errors import FileError
-from harness.features.files import ImageFile
-from harness.data.contents import content_digest
-from harness.data.imaging.masks import MisfitError
-from harness.data.imaging.reading import image_size
-from harness.data.imaging.reading import read_image
-from harness.data.imaging.masks import read_mask
 from harness.data.contents import read_sample, refuse_if_changed
-from harness.data.imaging.masks import MisfitError
-from harness.data.imaging.masks import read_mask
+from harness.data.imaging.masks import MisfitError, read_mask
 from harness.digests import digest, routine_versions
 from harness.errors import Problem
 from harness.methods.extraction import Extraction
+from harness.methods.recipe import Recipe
 from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
-from harness.state.cache import size_cap
-from harness.vision.prepared import Prepared
-from harness.vision.specimens import SMALLEST_MASK, cut_out, without_specks
-from collections.abc import Iterable
-from harness.methods.recipe import Recipe
+from harness.vision.specimens import SMALLEST_MASK, Prepared, cut_out, without_specks
 
 FoundMask = tuple[Bools | None, str | None]
 """A mask, or None where nothing stands out, and the flaw that `vision.find_specimen` saw in it."""

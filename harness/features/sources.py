@@ -1,12 +1,10 @@
 """From samples to the `Images` that a method sees, prepared and described through the cache."""
 
-from itertools import pairwise
-from harness.methods.samples import Sample
-from harness.methods.recipe import Recipe
 import secrets
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,18 +18,13 @@ from harness.features.preparing import Preparer
 from harness.methods.building import describe_by
 from harness.methods.extraction import Describer, Detector, Extraction, descriptor_params
 from harness.methods.images import Images, TrainingImages
+from harness.methods.recipe import Recipe
 from harness.methods.registry import Registry
-from harness.methods.samples import Fold, Levels, Samples
+from harness.methods.samples import Sample
 from harness.methods.sources import Redescribe, Source, fused
 from harness.methods.workspace import Workspace
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
-
-
-
-
-
-
 
 
 def fold_views(
@@ -66,7 +59,9 @@ def fold_views(
     workspace = Workspace(threads=threads, code=secrets.token_hex(8), settings=[seed, metric])
     described = describe_by(registry or Registry(), benchmark.extraction.params)
     train, test = benchmark.samples.at(chosen.train), benchmark.unseen(chosen.test)
-    return views_of(train, make_source([*train, *test], *described, workspace), workspace, seed, metric)
+    return views_of(
+        train, make_source([*train, *test], *described, workspace), workspace, seed, metric
+    )
 
 
 def views_of(
@@ -217,19 +212,3 @@ def _refuse_if_uneven(channel: _Channel, samples: Sequence[Sample], forms: Ints)
             f"A descriptor ({name}, on {channel.detector.name}) has {first}, but {other}. "
             "All must have one length and type."
         )
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-

@@ -9,9 +9,9 @@ from harness.errors import HarnessError, plugin_code
 from harness.methods.extraction import (
     Detector,
     Extraction,
-    stage_params,
     descriptor_params,
     own_descriptor,
+    stage_params,
 )
 from harness.methods.method import Method, parameters_with
 from harness.methods.parameters import Parameter, parameters_of

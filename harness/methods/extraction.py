@@ -140,8 +140,6 @@ def detector_parameters(stage: Stage) -> dict[str, Parameter]:
     return {name: replace(p, name=f"{prefix}_{name}") for name, p in stage.parameters.items()}
 
 
-
-
 def stage_params(detectors: Sequence[Detector]) -> dict[str, Any]:
     """The values of the detectors and their describers, as JSON."""
     return {name: own for each in _parts(detectors) for name, own in each.params.items()}

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from harness.arrays import Array, Bools, Bytes, Ints
 from harness.digests import digest
 from harness.methods.extraction import Detector, Extraction
-from harness.methods.sources import Change, mapped, thinned
-from harness.methods.sources import Source
+from harness.methods.sources import Change, Source, mapped, thinned
 from harness.methods.workspace import Workspace
 from harness.parallel import spans
 from harness.vision.descriptors import Descriptors

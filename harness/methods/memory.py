@@ -1,9 +1,8 @@
 """How much memory a task may use, and how much a method expects to need."""
 
-from contextlib import contextmanager
-from collections.abc import Iterator
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -12,7 +12,7 @@ import harness
 from harness.arrays import Floats
 from harness.digests import digest, routine_versions
 from harness.errors import MethodError
-from harness.methods.images import Images, TrainingImages, AnyImages
+from harness.methods.images import AnyImages, Images, TrainingImages
 from harness.methods.memory import Footprint, Workload
 from harness.methods.parameters import Parameter, Parameterised, parameters_of
 from harness.methods.stages import Slots, Stage, check_chain, slot_parameters

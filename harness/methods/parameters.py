@@ -1,22 +1,20 @@
 """Typed, validated parameters, declared as annotated class attributes."""
 
+import os
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Union, dataclass_transform
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from harness.errors import HarnessError
-from harness.text import suggestion
-import os
-from collections.abc import Iterator
-from pathlib import Path
 from harness.digests import digest, tree_digest
-from harness.errors import FileError
+from harness.errors import FileError, HarnessError
+from harness.text import suggestion
 
 _CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 _BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}

@@ -17,7 +17,7 @@ import pluggy
 from harness.digests import routine_versions
 from harness.errors import HarnessError, defined_at, one_line
 from harness.methods import hooks
-from harness.methods.code_digest import source_hash
+from harness.methods.code_digest import source_hash, source_texts
 from harness.methods.dataset import Counts, Dataset, Download, Protocol
 from harness.methods.extraction import FEATURE_KINDS, Extraction
 from harness.methods.hooks import Conventions
@@ -25,7 +25,6 @@ from harness.methods.method import Method
 from harness.methods.parameters import parameters_of
 from harness.methods.recipe import member_parameters
 from harness.methods.stages import Stage
-from harness.methods.code_digest import source_texts
 
 DISTRIBUTION = "specimen-harness"
 

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,17 +15,16 @@ from harness.methods.extraction import (
     GRID,
     Detector,
     Extraction,
-    stage_digests,
-    stage_params,
     descriptor_params,
     own_descriptor,
+    stage_digests,
+    stage_params,
 )
-from harness.methods.images import Images, TrainingImages, AnyImages
+from harness.methods.images import AnyImages, Images, TrainingImages
 from harness.methods.method import Method, note_fitted_on, scope_of
 from harness.methods.parameters import Parameter, parameters_of
 from harness.methods.workspace import Scope
 from harness.text import plain_name
-from functools import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -183,7 +183,9 @@ def method_version(method: Registered[Method]) -> str:
     return " ".join([own, *(f"{routine}.{number}" for routine, number in shared)])
 
 
-def stored_version(registry: Registry, method: Registered[Method], params: Mapping[str, Any]) -> str:
+def stored_version(
+    registry: Registry, method: Registered[Method], params: Mapping[str, Any]
+) -> str:
     """What a stored run's version must be, for it not to be outdated."""
     return f"{run_version(registry, method, params)} identity.{_IDENTITY_VERSION}"
 

@@ -1,10 +1,9 @@
 """A dataset's samples, in an order that depends on their content alone, and their folds."""
 
-from functools import cached_property
-from collections.abc import Iterable
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 

@@ -9,12 +9,6 @@ from harness.data.contents import fingerprint
 from harness.data.imaging.masks import with_fits
 from harness.data.imaging.reading import read_image, reading_doubts
 from harness.data.imaging.scales import scale_summary, with_scales
-from harness.data.contents import fingerprint
-from harness.data.imaging.reading import read_image
-from harness.data.imaging.masks import with_fits
-from harness.data.imaging.reading import reading_doubts
-from harness.data.imaging.scales import scale_summary
-from harness.data.imaging.scales import with_scales
 from harness.errors import Problem, UnreadableError
 from harness.features.sources import ImageFile
 from harness.methods.samples import Fingerprint, Levels

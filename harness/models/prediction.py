@@ -11,8 +11,8 @@ from harness.data.taxonomy import lineages_in, taxonomy_table
 from harness.errors import HarnessError, HarnessWarning
 from harness.features.files import ImageFile
 from harness.features.flaws import find_flaws
-from harness.methods.building import make_recipe
 from harness.features.sources import ImageFile
+from harness.methods.building import make_recipe
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.methods.samples import Fingerprint, Sample

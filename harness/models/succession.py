@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from harness.arrays import Bools
+from harness.data.listing import image_files
 from harness.data.loading import Benchmark
 from harness.errors import HarnessError
-from harness.data.listing import image_files
 from harness.methods.registry import Registry
 from harness.methods.workspace import Progress
 from harness.models.held_out import HeldOut

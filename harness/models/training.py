@@ -11,12 +11,11 @@ import numpy as np
 
 from harness.arrays import Floats
 from harness.data.folds import GroupFolds, SpecimenFolds
+from harness.data.listing import image_files
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.taxonomy import dataset_lineages
 from harness.errors import HarnessError, HarnessWarning, MethodError
-from harness.features.sources import FoldData
-from harness.features.sources import fold_data
-from harness.data.listing import image_files
+from harness.features.sources import FoldData, fold_data
 from harness.methods.building import MODEL_FILE
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.methods.samples import Fold

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 import numpy as np
 
 from harness.arrays import Bytes, Floats
-from harness.digests import tree_digest
-from harness.digests import digest
+from harness.digests import digest, tree_digest
 from harness.errors import MethodError
 
 if TYPE_CHECKING:
@@ -79,6 +78,7 @@ def design_of(name: str) -> Design:
     Returns:
         What `build_backbone` needs.
     """
+
     def read(file: Path) -> dict[str, Any]:
         try:
             return dict(json.loads(file.read_bytes())) if file.is_file() else {}

@@ -1,7 +1,7 @@
 """`harness data check`: everything that is wrong with a dataset, in one pass."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,32 +10,19 @@ import numpy as np
 
 from harness import vision
 from harness.arrays import Bytes
-from harness.data.cut_outs import cut_out_doubts
+from harness.data.contents import NOTHING_TO_GO_BY, is_blank, read_sample
 from harness.data.finding import Found, find_samples
 from harness.data.folders import by_reason
 from harness.data.folds import GroupFolds
-from harness.data.imaging.reading import read_image, reading_doubts
 from harness.data.imaging.scales import with_scale_summary
-from harness.data.imaging.reading import read_image
-from harness.data.folders import by_reason
-from harness.data.folds import GroupFolds
-from harness.data.imaging.reading import reading_doubts
-from harness.data.imaging.scales import with_scale_summary
-from harness.data.finding import Found
-from harness.data.finding import find_protocol
-from harness.data.finding import find_samples
 from harness.data.spellings import similar_labels
-from harness.errors import HarnessError, Problem, UnreadableError, plugin_code
-from harness.features.preparing import cut_out_doubts
-from harness.methods.dataset import Dataset, Reading
-from harness.methods.extraction import Extraction
+from harness.errors import HarnessError, Problem, plugin_code
+from harness.features.preparing import Preparer, cut_out_problems
+from harness.methods.dataset import Reading
 from harness.methods.registry import Registry
 from harness.methods.samples import Fingerprint, Sample, Samples
-from harness.parallel import core_count, thread_map
-from harness.state.cache import Cache
-from harness.data.contents import NOTHING_TO_GO_BY, is_blank, read_sample
-from harness.features.preparing import Preparer, cut_out_problems
 from harness.methods.workspace import Workspace
+from harness.parallel import core_count
 
 MIN_SPECIMENS = 3
 """With fewer, three folds cannot each test the class."""
@@ -139,9 +126,7 @@ def _grouped(samples: Iterable[Sample], key: Callable[[Sample], str]) -> dict[st
     return groups
 
 
-def _ungroupable(
-    samples: list[Sample], column: str, manifest: Path
-) -> Iterator[Problem]:
+def _ungroupable(samples: list[Sample], column: str, manifest: Path) -> Iterator[Problem]:
     try:
         GroupFolds(column)(Samples(samples))
     except HarnessError as error:
@@ -231,16 +216,6 @@ def _rare_classes(
             yield Problem(
                 "too few specimens", message, remedy, [sample.path for sample in by_class[label]]
             )
-
-
-
-
-
-
-
-
-
-
 
 
 def _tiny(files: list[Path]) -> Iterator[Problem]:

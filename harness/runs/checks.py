@@ -1,7 +1,5 @@
 """`harness check`: a method on a few generated images, to tell its author what is wrong."""
 
-from harness.runs.task import Task
-from harness.features.sources import make_source
 import io
 import random
 import secrets
@@ -17,7 +15,7 @@ from harness.arrays import Floats
 from harness.data.loading import load_benchmark
 from harness.data.synthetic import write_synthetic
 from harness.errors import HarnessError, MethodError, defined_at, one_line
-from harness.features.sources import fold_data, views_of
+from harness.features.sources import make_source, views_of
 from harness.methods.extraction import FEATURE_KINDS
 from harness.methods.images import Images
 from harness.methods.recipe import Recipe, checked_scores, refuse_non_finite, shaped_scores
@@ -27,6 +25,7 @@ from harness.methods.workspace import Progress, Workspace
 from harness.runs.plan import make_plan
 from harness.runs.resources import Resources
 from harness.runs.settings import Setting, Settings, parse_settings
+from harness.runs.task import Task
 from harness.state.cache import Cache
 from harness.state.saving import read_state, write_state
 from harness.text import plain_name

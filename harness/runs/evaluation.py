@@ -1,7 +1,6 @@
 """The main job: run methods on a dataset and store each fold as it finishes."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,17 +11,16 @@ import numpy as np
 
 from harness.data.loading import Benchmark
 from harness.digests import digest
-from harness.errors import HarnessWarning
-from harness.features.preparing import cut_out_doubts, known_flaws
-from harness.features.sources import FoldData
-from harness.features.sources import fold_data
-from harness.data.listing import image_files
-from harness.features.sources import is_extracted
-from harness.features.sources import make_source
-from harness.features.sources import scoring_order
-from harness.features.sources import views_of
+from harness.errors import Problem, one_for_each
+from harness.features.preparing import (
+    Preparer,
+    cut_out_problems,
+    cutting_out,
+)
+from harness.features.sources import is_extracted, make_source, views_of
 from harness.methods.live import Methods
-from harness.methods.registry import Plugins
+from harness.methods.registry import Plugins, as_registry
+from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
 from harness.runs.identity import board_of
 from harness.runs.plan import Plan, make_plan
@@ -32,11 +30,6 @@ from harness.runs.task import Task
 from harness.state.cache import Cache
 from harness.store.records import ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.store.results import Store
-from collections.abc import Sequence
-from harness.errors import Problem, one_for_each
-from harness.features.preparing import Preparer, cut_out_problems, cutting_out
-from harness.methods.registry import as_registry
-from harness.methods.samples import Sample
 
 
 class Observer:

@@ -4,7 +4,6 @@ import platform
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -27,11 +26,8 @@ from harness.runs.checks import run_checks
 from harness.runs.resources import open_device
 from harness.runs.room import check_room
 from harness.runs.task import Task
-from harness.state.cache import Cache
-from harness.state.saving import StateError
-from harness.state.saving import write_state
+from harness.state.saving import StateError, write_state
 from harness.stats.metrics import METRICS
-import math
 
 _TUNING_FOLDS = 3
 _PACKAGES = (
@@ -60,8 +56,6 @@ def do_task(task: Task, threads: int, report: Progress) -> dict[str, Any]:
             case "check":
                 return {"checks": run_checks(task, recipes[0], workspace)}
     return {}
-
-
 
 
 def _evaluate(

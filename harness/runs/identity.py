@@ -1,10 +1,8 @@
 """How a run is described in the store: its identity, its marks and its board."""
 
-import math
-from collections.abc import Iterable
-from harness.methods.memory import MEMORY_GB, limit_for
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -14,6 +12,7 @@ from harness.data.loading import Benchmark
 from harness.digests import digest
 from harness.methods.building import describe_by
 from harness.methods.extraction import descriptor_params
+from harness.methods.memory import MEMORY_GB, limit_for
 from harness.methods.recipe import Recipe
 from harness.methods.registry import Registry, stored_version
 from harness.store.records import BACKGROUND_ONLY, Board, RunSpec

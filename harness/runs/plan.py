@@ -1,26 +1,17 @@
 """What a command asks for, checked and resolved into runs before any of them starts."""
 
-from harness.errors import Problem
-from harness.methods.samples import Fold
-from harness.runs.room import settle_budget
-from harness.runs.identity import in_order
 import shlex
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from harness.data.loading import Benchmark, as_benchmark
 from harness.digests import digest
-from harness.errors import HarnessError, HarnessWarning, plugin_code
+from harness.errors import HarnessError, Problem, plugin_code
 from harness.features.describing import detect
 from harness.features.preparing import prepare
-from harness.features.sources import FoldData
-from harness.data.listing import image_files
 from harness.methods.building import make_recipe
 from harness.methods.extraction import FEATURE_KINDS, Detector, Extraction, detector_parameters
 from harness.methods.live import Methods, with_classes
@@ -28,8 +19,10 @@ from harness.methods.method import Method
 from harness.methods.parameters import format_value
 from harness.methods.recipe import Recipe, member_parameters
 from harness.methods.registry import Plugins, Registered, Registry, as_registry
-from harness.runs.identity import protocol_descriptors, run_spec
+from harness.methods.samples import Fold
+from harness.runs.identity import in_order, protocol_descriptors, run_spec
 from harness.runs.resources import Resources
+from harness.runs.room import settle_budget
 from harness.runs.settings import Settings, Sweeper, parse_settings
 from harness.runs.task import Task
 from harness.store.records import RunSpec

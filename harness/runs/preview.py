@@ -8,22 +8,23 @@ import numpy as np
 from harness.data.loading import Benchmark
 from harness.errors import HarnessError, plugin_code
 from harness.features.describing import as_given, detect, on_grid
-from harness.features.preparing import WORDING, find_flaws, framed, prepare, specimen_mask
-from harness.features.sources import ImageFile
-from harness.data.listing import image_files
+from harness.features.preparing import (
+    FLAWS,
+    Preparer,
+    framed,
+    prepare,
+    specimen_mask,
+)
 from harness.methods.building import describe_by
 from harness.methods.extraction import Detector, Extraction
 from harness.methods.registry import Registry
-from harness.methods.samples import Samples
+from harness.methods.samples import Sample, Samples
+from harness.methods.workspace import Workspace
 from harness.output import check_figure_path, save_figure
 from harness.parallel import core_count
 from harness.runs.settings import Settings, descriptor_values, parse_settings
 from harness.vision.descriptors import Descriptors
 from harness.vision.specimens import Prepared
-from harness.vision.prepared import Prepared
-from harness.features.preparing import FLAWS, Preparer
-from harness.methods.samples import Sample
-from harness.methods.workspace import Workspace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,15 +1,13 @@
 """Where tasks run: in this machine's workers, or on a Dask cluster."""
 
-from harness.errors import Problem
 import re
-import warnings
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from harness.errors import FileError, HarnessError, HarnessWarning, MethodError
+from harness.errors import FileError, HarnessError, MethodError, Problem
 from harness.methods.workspace import Progress
 from harness.parallel import core_count
 from harness.runs.cluster import execute_on_cluster

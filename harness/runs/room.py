@@ -32,9 +32,7 @@ _SAMPLED_IMAGES = 12
 _BEYOND_ANY_MEMORY = Workload(10_000, 10_000, 100, 1e9, 128, 1_000_000)
 
 
-def settle_budget(
-    recipes: Sequence[Recipe], train: Sequence[Sample], registry: Registry
-) -> float:
+def settle_budget(recipes: Sequence[Recipe], train: Sequence[Sample], registry: Registry) -> float:
     """The memory that a run plans for, which is infinite wherever it need not decide anything.
 
     A finite budget enters the run's id. Under an infinite one nothing is thinned or streamed for
@@ -80,7 +78,9 @@ def check_room(
         )
     descriptor_bytes = float((shapes[..., 0] * (shapes[..., 2] + 8)).sum(axis=1).mean())
     if descriptor_bytes:
-        descriptor_bytes *= sum(not is_extracted(source, n, workspace) for n in range(source.length))
+        descriptor_bytes *= sum(
+            not is_extracted(source, n, workspace) for n in range(source.length)
+        )
     folder = locations.make_folder(workspace.cache.folder)
     # The method's own entries may be there already; all that the cache holds could be.
     free, own = shutil.disk_usage(folder).free, need.cache

@@ -1,6 +1,7 @@
 """A task: one piece of work for a worker, described in plain values."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +13,8 @@ from harness.methods.building import make_recipe
 from harness.methods.recipe import Recipe
 from harness.methods.registry import Registry
 from harness.methods.samples import Fingerprint, Levels, Sample
-from harness.state.cache import Cache
-import math
 from harness.methods.workspace import Workspace
+from harness.state.cache import Cache
 
 _SIDES = ("train", "test", "validation")
 
@@ -93,8 +93,12 @@ class Task:
 
 def _packed(sample: Sample) -> list[Any]:
     """Only what a worker needs, as a list: there may be half a million."""
-    given = dict(sample.descriptors) if isinstance(sample.descriptors, Mapping) else sample.descriptors
-    files = [(path, f.digest, f.width, f.height, f.levels) for path, f in sample.fingerprints.items()]
+    given = (
+        dict(sample.descriptors) if isinstance(sample.descriptors, Mapping) else sample.descriptors
+    )
+    files = [
+        (path, f.digest, f.width, f.height, f.levels) for path, f in sample.fingerprints.items()
+    ]
     return [sample.path, sample.label, sample.specimen, sample.mask, given, sample.region, files]
 
 

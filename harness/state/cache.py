@@ -6,11 +6,11 @@ An entry is a file, unless it is one of many that are made image by image: those
 # ruff: noqa: PTH116, PTH123, PTH208
 # The paths of shards are plain text: making a Path would take as long as reading an entry.
 
-import shutil
 import copy
 import io
 import os
 import secrets
+import shutil
 import struct
 import threading
 import time

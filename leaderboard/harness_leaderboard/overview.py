@@ -18,8 +18,6 @@ from harness.stats import (
     ranks,
 )
 from harness.stats.uncertainty import LEVEL
-from harness.store.records import BACKGROUND_ONLY
-from harness_leaderboard.labels import settings
 from harness_leaderboard.ranking import Ranking, Row
 
 

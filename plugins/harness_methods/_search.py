@@ -1,7 +1,6 @@
 """One search among all training descriptors, pooled into class saliencies as it goes."""
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +10,9 @@ import numpy as np
 
 from harness import (
     Footprint,
-    HarnessWarning,
     Images,
     MethodError,
+    Problem,
     TrainingImages,
     Workload,
     digest,
@@ -23,8 +22,6 @@ from harness import (
     vision,
 )
 from harness.arrays import Bytes, Floats, Ints
-from harness.text import format_bytes
-from harness import Problem
 from harness_methods.classifiers import gram_bytes, must_stream
 
 _BYTES_BESIDE_VALUES = 17  # a descriptor's place, its length, its id, its cell and its class

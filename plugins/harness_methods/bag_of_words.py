@@ -65,7 +65,6 @@ class BagOfWords(ImageVectors, ScalingMethod):
         parts = [self._encode(channel, encoder) for channel, encoder in pairs]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-
     def footprint(self, workload: Workload) -> Footprint:
         values = vars(self)
         size = "atoms" if "atoms" in values else "words"

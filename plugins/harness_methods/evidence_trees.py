@@ -27,7 +27,6 @@ from harness import (
     choose,
     digest,
     hookimpl,
-    routine_versions,
     vision,
 )
 from harness.arrays import Bytes, Floats, Ints
@@ -88,7 +87,6 @@ class EvidenceTrees(ScalingMethod):
         evidence = np.hstack([forester.shares(forester.evidence(*pair)) for pair in pairs])
         features = np.sqrt(evidence) if self.stacker == "linear" else evidence
         return np.asarray(self.stacker_.scores(features))
-
 
     def footprint(self, workload: Workload) -> Footprint:
         n = workload.train_descriptors / self.thin

@@ -60,7 +60,6 @@ class Ldc(ScalingMethod):
         Count | Literal["all"], "About how many descriptors location_weight is chosen on."
     ] = 300_000
 
-
     def fit(self, train: TrainingImages) -> None:
         train = self.learn_scale(train)
         weights = candidates(self.location_weight, LOCATION_WEIGHTS)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -134,7 +134,6 @@ class ClassSizeCorrection(Method):
     ] = 0.0
 
     class_factors_: Floats | float = 1.0
-
 
     def learn_factors(self, train: TrainingImages, left_out_scores: Callable[[], Floats]) -> None:
         """`left_out_scores` scores each training image as if its specimen had not been seen."""

@@ -9,13 +9,8 @@ import pytest
 from PIL import Image, ImageCms, PngImagePlugin
 
 from harness import HarnessError
-from harness.data.contents import content_digest
-from harness.data.contents import fingerprint
-from harness.data.imaging.reading import image_format, image_size, read_image
 from harness.data.contents import content_digest, fingerprint
-from harness.data.imaging.reading import image_size
-from harness.data.imaging.reading import read_image
-from harness.data.imaging.reading import image_format
+from harness.data.imaging.reading import image_format, image_size, read_image
 from harness.errors import UnreadableError
 
 Y, X = np.mgrid[:40, :64]

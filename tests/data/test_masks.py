@@ -5,13 +5,8 @@ import pytest
 import tifffile
 from PIL import Image, ImageFilter, ImageOps
 
-from harness.data.contents import content_digest
-from harness.data.contents import fingerprint
-from harness.data.imaging.masks import MisfitError, read_mask, with_fits
 from harness.data.contents import content_digest, fingerprint
-from harness.data.imaging.masks import MisfitError
-from harness.data.imaging.masks import read_mask
-from harness.data.imaging.masks import with_fits
+from harness.data.imaging.masks import MisfitError, read_mask, with_fits
 
 Y, X = np.mgrid[:60, :80]
 BODY = ((X - 34) / 24) ** 2 + ((Y - 24) / 12) ** 2 < 1

@@ -9,9 +9,6 @@ import tifffile
 import harness
 from harness.data.contents import fingerprint
 from harness.data.imaging.reading import read_image, reading_doubts
-from harness.data.contents import fingerprint
-from harness.data.imaging.reading import read_image
-from harness.data.imaging.reading import reading_doubts
 from harness.data.imaging.scales import scales_of, with_scales
 
 RAMP = np.tile(np.linspace(0.1, 1, 64), (48, 1))

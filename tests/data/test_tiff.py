@@ -7,12 +7,8 @@ import tifffile
 from PIL import Image, ImageCms
 
 from harness import HarnessError
-from harness.data.contents import content_digest
-from harness.data.contents import fingerprint
+from harness.data.contents import content_digest, fingerprint
 from harness.data.imaging.reading import image_size, read_image
-from harness.data.contents import fingerprint
-from harness.data.imaging.reading import image_size
-from harness.data.imaging.reading import read_image
 from harness.data.imaging.scales import with_scales
 
 Y, X = np.mgrid[:48, :64]

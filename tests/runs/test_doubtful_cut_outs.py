@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 import harness
-from harness.features.preparing import find_flaws, known_flaws
 from harness.data.listing import image_files
+from harness.features.preparing import find_flaws, known_flaws
 
 SEVERAL, FURNITURE = ["b/4.png", "b/5.png"], ["a/4.png"]
 

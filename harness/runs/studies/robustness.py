@@ -11,12 +11,10 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from harness.arrays import Ints
+from harness.data.contents import fingerprints
 from harness.data.fingerprints import fingerprints
 from harness.data.imaging.masks import read_mask
 from harness.data.imaging.reading import read_image
-from harness.data.contents import fingerprints
-from harness.data.imaging.reading import read_image
-from harness.data.imaging.masks import read_mask
 from harness.data.loading import Benchmark
 from harness.errors import FileError, HarnessError
 from harness.methods.samples import Fold, Sample, Samples

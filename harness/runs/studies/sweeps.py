@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.arrays import Ints
+from harness.data.listing import image_files
 from harness.errors import HarnessError
 from harness.features.describing import on_grid
 from harness.features.preparing import prepare
 from harness.features.sources import ImageFile
-from harness.data.listing import image_files
 from harness.methods.building import make_recipe
 from harness.methods.extraction import GRID, Extraction
 from harness.output import COLOURS
