@@ -79,9 +79,9 @@ from .runs.imported_scores import import_scores as import_scores
 from .runs.plan import make_method as make_method
 from .runs.preview import preview as preview
 from .runs.run_file import evaluate_file as evaluate_file
+from .runs.run_file import study_file as study_file
 from .runs.studies.running import Study as Study
 from .runs.studies.running import study as study
-from .runs.studies.study_file import study_file as study_file
 from .state.cache import Cache as Cache
 from .state.saving import saveable as saveable
 from .stats.dealing import OutOfFold as OutOfFold

@@ -14,9 +14,8 @@ if TYPE_CHECKING:
     from harness.methods.registry import Registry
     from harness.runs.plan import Plan
     from harness.runs.resources import Resources
-    from harness.runs.run_file import FileDatasets
+    from harness.runs.run_file import FileDatasets, PlannedStudy
     from harness.runs.studies.running import Study
-    from harness.runs.studies.study_file import PlannedStudy
     from harness.store.records import Run
     from harness.store.results import Store
 
@@ -136,8 +135,7 @@ def _read_file(
     encoding: str | None,
     datasets: "FileDatasets",
 ) -> tuple[list["Plan"], list["PlannedStudy"]]:
-    from harness.runs.run_file import find_run_file, read_run_file
-    from harness.runs.studies.study_file import read_studies
+    from harness.runs.run_file import find_run_file, read_run_file, read_studies
 
     path = find_run_file(file, registry)
     plans = read_run_file(path, resources, registry, encoding, datasets)

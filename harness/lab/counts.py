@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.arrays import Floats
-from harness.data.lineages import Lineages
+from harness.data.taxa import Lineages
 from harness.lab.corrections import DEBRIS, Determination
 from harness.models.identification import UNKNOWN, UNNAMED
 from harness.models.prediction_files import Companion, Predictions

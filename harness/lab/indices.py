@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from harness.data.cells import Numbers
-from harness.data.lineages import Lineages, name_key
 from harness.data.spellings import NO_VALUE, loose
 from harness.data.tables import Table, find_column
+from harness.data.taxa import Lineages, name_key
 from harness.errors import HarnessError
 from harness.lab.corrections import DEBRIS, Determination
 

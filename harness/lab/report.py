@@ -2,28 +2,29 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
-from harness.data.lineages import Lineages
+from harness.data.taxa import Lineages, name_key
 from harness.data.taxonomy import lineages_in, taxonomy_table
 from harness.errors import HarnessError, HarnessWarning
-from harness.lab import tables
-from harness.lab.corrections import determine
+from harness.lab import report_files
+from harness.lab.corrections import Determination, determine, error_rate
 from harness.lab.counts import count
-from harness.lab.darwin_core import Publisher, archive
-from harness.lab.events import sample_events
-from harness.lab.folder import write_folder
-from harness.lab.gaps import gaps_of_archive, gaps_of_report
+from harness.lab.darwin_core import Event, Publisher, archive, sample_events
 from harness.lab.indices import (
+    knows_orders,
+    misspelled_orders,
+    order_of,
     read_tolerances,
     sample_indices,
 )
-from harness.lab.quality import error_rate
+from harness.lab.report_files import write_folder
 from harness.models.identification import UNNAMED
-from harness.models.prediction_files import Predictions, read_predictions
+from harness.models.prediction_files import Predictions, companion_of, read_predictions
 from harness.output import fill_page
+from harness.text import some
 
 _PAGE = Path(__file__).with_name("assets") / "report.html"
 PathLike = Path | str
@@ -97,11 +98,11 @@ def report(
     )
     ranks = {each.taxon: each.rank for each in counts}
     contents = {
-        "counts.csv": tables.counts_table(counts),
-        "matrix.csv": tables.matrix_table(counts, [each.sample for each in indices]),
-        "indices.csv": tables.indices_table(indices),
-        "specimens.csv": tables.specimens_table(determined),
-        "reviewed.csv": tables.reviewed_table(determined, read.classes, lineages),
+        "counts.csv": report_files.counts_table(counts),
+        "matrix.csv": report_files.matrix_table(counts, [each.sample for each in indices]),
+        "indices.csv": report_files.indices_table(indices),
+        "specimens.csv": report_files.specimens_table(determined),
+        "reviewed.csv": report_files.reviewed_table(determined, read.classes, lineages),
         "report.html": "".join(page).encode(),
         "darwin-core.zip": (
             archive(determined, events, lineages, ranks, model_name, publisher) if events else None
@@ -121,3 +122,53 @@ def _model_name(read: Predictions) -> str:
     model = read.companion.model
     name, run = Path(model["model"]).name, model["validation"]["id"][:8]
     return f"the harness model {name} ({model['method']}, run {run})"
+
+
+def gaps_of_report(
+    read: Predictions,
+    determined: Sequence[Determination],
+    lineages: Lineages,
+    tolerances: Mapping[str, float],
+) -> Iterator[str]:
+    if read.companion is None:
+        yield (
+            f"There is no {companion_of(read.path).name} for this table, so the report has no "
+            "estimates and no facts of the model. `harness predict --output` writes that file."
+        )
+    elif read.companion.held_out is None:
+        yield (
+            "The model was trained by an earlier harness, so the estimates assume that its taxa "
+            "were equally common in training. Training it again makes them more exact."
+        )
+    if read.deleted:
+        yield f"Specimens that were identified, and whose rows have been removed: {read.deleted}."
+    if strangers := [row.specimen for row in read.strangers]:
+        yield f"The model never saw {some(strangers, 3)}, so their samples have no estimates."
+    names = sorted({each.taxon for each in determined if each.is_named})
+    if not knows_orders(lineages):
+        yield "There are no EPT indices. Give --taxonomy a table with the columns label and order."
+    elif unplaced := [name for name in names if order_of(name, lineages) is None]:
+        yield f"The taxonomy has no order for {some(unplaced, 10)}. Those do not count as EPT."
+    for order, meant in misspelled_orders(lineages).items():
+        yield f"The taxonomy's order {order} does not count as EPT. Correct it if it is {meant}."
+    if tolerances and (unrated := [name for name in names if name_key(name) not in tolerances]):
+        yield f"Hilsenhoff's index leaves out {some(unrated, 10)}, for want of a tolerance."
+    if waiting := sum(each.taxon in UNNAMED for each in determined):
+        yield (
+            f"Specimens with no name yet: {waiting} of {len(determined)}. The plain counts and the "
+            "indices leave them out."
+        )
+
+
+def gaps_of_archive(
+    events: dict[str, Event], samples: Sequence[str], publisher: Publisher
+) -> Iterator[str]:
+    if undated := [sample for sample in samples if sample not in events]:
+        lack = "they are not in the" if events else "there is no"
+        yield (
+            f"Samples with no date: {some(undated, 3)}. So {lack} Darwin Core Archive. Give "
+            "--samples a table with the columns sample and date."
+        )
+    lacking = [f"--{name}" for name in ("organisation", "licence") if not getattr(publisher, name)]
+    if events and lacking:
+        yield f"GBIF will not take the archive as it is. Give {' and '.join(lacking)}."

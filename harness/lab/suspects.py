@@ -9,9 +9,9 @@ import numpy as np
 
 from harness.arrays import Bytes
 from harness.errors import FileError, HarnessError
-from harness.lab.review_page import Case, ReviewPage
+from harness.lab.review import Case, ReviewPage
 from harness.methods.samples import Sample
-from harness.models.held_out import HeldOut
+from harness.models.calibration import HeldOut
 from harness.models.pictures import EXAMPLE_SIDE, jpeg
 from harness.parallel import core_count
 from harness.store.records import ClassScores, Run

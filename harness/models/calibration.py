@@ -1,13 +1,17 @@
-"""From held-out scores to confidences, and to the confidence that an answer needs."""
+"""From a run's held-out scores to confidences, and to the confidence that an answer needs."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import optimize, special
 
 from harness.arrays import Bools, Floats, Ints
+from harness.stats.dealing import OutOfFold, gather_scores
 from harness.stats.specimens import specimen_scores
+from harness.store.records import ClassScores, Run
 
 LEVEL = 0.975
 """Of each of a threshold's two series of tests, so that together they have 0.95."""
@@ -100,3 +104,45 @@ def _terms(scores: Floats, specimens: Ints) -> Floats:
     raw = np.zeros((len(views), scores.shape[1]))
     np.add.at(raw, number, scores - scores.mean(axis=1, keepdims=True))
     return np.stack([specimen_scores(scores, specimens), raw / views[:, None]])
+
+
+def held_out_scores(run: Run, by_fold: Mapping[int, ClassScores]) -> OutOfFold:
+    """Each image that was tested, with its scores in the first fold that tested it."""
+
+    def stored(fold: int, _: Ints) -> Floats:
+        own = by_fold[fold]
+        full = np.repeat(own.values.min(axis=1, keepdims=True), len(run.board.classes), axis=1)
+        full[:, own.classes] = own.values
+        return full
+
+    return gather_scores(((f.fold, run.board.folds[f.fold]["test"]) for f in run.folds), stored)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`specimens`, `labels`, `answers` and `shares` have a row for each tested specimen.
+
+    Attributes:
+        by_specimen, by_image: the calibrations for several views, and for one.
+        specimens: their numbers on the board.
+        shares: their probability for every class.
+    """
+
+    images: OutOfFold
+    by_specimen: Calibration
+    by_image: Calibration
+    specimens: Ints
+    labels: Ints
+    answers: Ints
+    shares: Floats
+
+    @classmethod
+    def of(cls, run: Run, by_fold: Mapping[int, ClassScores]) -> Self:
+        images = rows, scores = held_out_scores(run, by_fold)
+        specimens, labels = run.board.specimens[rows], run.board.labels[rows]
+        by_specimen = calibrate(scores, specimens, labels)
+        # Views are alike, and must not count twice.
+        numbers, first = np.unique(specimens, return_index=True)
+        by_image = calibrate(scores[first], numbers, labels[first])
+        answers, shares = by_specimen.answers(scores, specimens)
+        return cls(images, by_specimen, by_image, numbers, labels[first], answers, shares)

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from harness.arrays import Floats
-from harness.data.lineages import Lineages
 from harness.data.spellings import loose
 from harness.data.tables import RANKS
+from harness.data.taxa import Lineages
 from harness.errors import Problem
 from harness.methods.samples import Sample
 from harness.text import relative_path, some

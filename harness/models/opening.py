@@ -12,7 +12,7 @@ from harness.data.imaging.scales import scale_summary, with_scales
 from harness.errors import Problem, UnreadableError
 from harness.features.sources import ImageFile
 from harness.methods.samples import Fingerprint, Levels
-from harness.models.grouping import Photo
+from harness.models.batch import Photo
 from harness.models.model import Model
 from harness.parallel import thread_map
 

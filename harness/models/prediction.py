@@ -17,8 +17,7 @@ from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.methods.samples import Fingerprint, Sample
 from harness.methods.workspace import Progress
-from harness.models.batch import read_batch
-from harness.models.grouping import Photo
+from harness.models.batch import Photo, read_batch
 from harness.models.identification import (
     ERROR,
     Identification,

@@ -11,7 +11,7 @@ import numpy as np
 from harness.arrays import Array, Floats
 from harness.errors import HarnessError, HarnessWarning, MethodError
 from harness.methods.registry import Registry
-from harness.models.held_out import held_out_scores
+from harness.models.calibration import held_out_scores
 from harness.parallel import core_count
 from harness.runs.evaluation import Observer, carry_out
 from harness.runs.plan import Plan, lacking_for

@@ -11,7 +11,7 @@ from PIL import Image
 import harness
 from harness.features.preparing import prepare
 from harness.methods.extraction import Extraction
-from harness.models.grouping import Photo
+from harness.models.batch import Photo
 from harness.models.opening import open_photos
 
 Y, X = np.mgrid[:48, :64]

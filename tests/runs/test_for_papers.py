@@ -8,8 +8,7 @@ import pytest
 
 import harness
 from harness.runs.resources import Resources
-from harness.runs.run_file import FileDatasets, read_run_file
-from harness.runs.studies.study_file import read_studies
+from harness.runs.run_file import FileDatasets, read_run_file, read_studies
 
 pytestmark = pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
 

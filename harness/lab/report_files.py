@@ -1,13 +1,19 @@
-"""A report's CSV files."""
+"""A report's tables, and writing its folder again without losing an edit of any file."""
 
-from collections.abc import Sequence
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
-from harness.data.lineages import Lineages, name_key
 from harness.data.tables import heading_key
+from harness.data.taxa import Lineages, name_key
+from harness.errors import HarnessError, HarnessWarning
 from harness.lab.corrections import Determination
 from harness.lab.counts import Count
 from harness.lab.indices import Indices
 from harness.models.identification import UNNAMED
+from harness.output import OutputKind, atomic_write, check_output, output_file, seal
 from harness.spreadsheets import Rows, TableKind
 
 _MANIFEST = ("path", "label", "specimen", "sample", "mask")
@@ -72,3 +78,44 @@ def reviewed_table(
 
 def _csv(columns: Sequence[str], rows: Rows, decimals: int | None = None) -> bytes:
     return TableKind("table", columns, decimals).csv(rows).encode()
+
+
+_SEALS = ".harness-report"
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
+    """A file whose content is None is not part of this report, so an earlier one's is removed."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise HarnessError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    earlier: list[str] = []
+    # With a damaged list of digests, every file counts as edited.
+    with suppress(OSError, ValueError, TypeError):
+        earlier = list(json.loads((folder / _SEALS).read_bytes()))
+    kind = OutputKind("an unedited part of a report", lambda file: seal(file.read()) in earlier)
+    for name in files:
+        check_output(folder / name, kind)
+    seals = [seal(content) for content in files.values() if content is not None]
+    _note(folder, [*earlier, *seals])  # first, so that an interruption leaves no file unsealed
+    for name, content in files.items():
+        if content is None:
+            _remove(folder / name)
+        else:
+            with output_file(folder / name, kind) as file:
+                file.write(content)
+    _note(folder, seals)
+
+
+def _remove(file: Path) -> None:
+    with suppress(FileNotFoundError):
+        file.unlink()
+        message = (
+            f"The earlier report's {file.name} was removed, since this one has nothing for it."
+        )
+        warnings.warn(message, HarnessWarning, stacklevel=4)
+
+
+def _note(folder: Path, seals: list[str]) -> None:
+    with atomic_write(folder / _SEALS) as file:
+        file.write(json.dumps(seals).encode())

@@ -11,7 +11,7 @@ from harness.data.loading import Benchmark
 from harness.errors import HarnessError
 from harness.methods.registry import Registry
 from harness.methods.workspace import Progress
-from harness.models.held_out import HeldOut
+from harness.models.calibration import HeldOut
 from harness.models.model import Model
 from harness.runs.resources import Resources
 
