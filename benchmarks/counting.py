@@ -13,7 +13,6 @@ import typer
 
 import harness
 from harness.arrays import Bools, Ints
-from harness.data.listing import image_files
 from harness.runs.resources import Resources
 from harness.stats.abundance import estimate_counts, fit_correction
 
@@ -30,8 +29,8 @@ def main(
     with tempfile.TemporaryDirectory() as folder:
         side = harness.training_side(benchmark, fold)
         model = harness.train(method, side, Path(folder, "model"), jobs=jobs)
-        files = image_files(benchmark.samples, rows)
-        scores = model.scores(files, harness.Registry(), Resources(jobs), None)
+        tested, workspace = benchmark.samples.at(rows), Resources(jobs).workspace()
+        scores = model.fitted.score(tested, len(model.classes), workspace).scores
     _, first, specimens = np.unique(benchmark.samples.specimens[rows], True, True)
     answers, shares, sure = model.answers(scores, specimens, _TARGET)
     truth, is_sure = benchmark.samples.labels[rows[first]], np.array(sure)

@@ -8,7 +8,6 @@ from benchmarks.search import K, Truth
 from harness import vision
 from harness.features.describing import on_grid
 from harness.features.preparing import prepare
-from harness.features.sources import fold_data
 from harness.parallel import thread_map
 from harness_methods import coders, poolings
 from harness_methods.bag_of_words import Llc
@@ -21,7 +20,8 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
     method.learn(train)
     coder = partial(coders.llc, words=vision.Codebook(method.encoders_[0].dictionary, 128))
     unseen = all_points(test, 100)
-    files, extraction = fold_data(inputs.flowers, 0).train, inputs.flowers.extraction
+    flowers = inputs.flowers
+    files, extraction = flowers.samples.at(flowers.folds[0].train), flowers.extraction
     print(
         "| Images | Descriptors | Extraction | LLC coding | Pooling | Index and search | Recall |"
     )

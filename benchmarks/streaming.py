@@ -10,13 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from harness.features.files import scoring_order
 
 import harness
 from benchmarks.common import timed
 from harness import Benchmark, Images, TrainingImages, vision
 from harness.arrays import Floats
-from harness.features.sources import scoring_order
 from harness_methods._search import LocalSearch, index_training
 from harness_methods.bag_of_words import Llc
 from harness_methods.classifiers import fit_svm
@@ -28,7 +26,7 @@ def main(dataset: str, data: Path | None = None, threads: int = os.cpu_count() o
     print("|---" * 6 + "|")
     for fold in range(len(benchmark.folds)):
         train, test = harness.fold_views(benchmark, fold, threads=threads)
-        truth = benchmark.samples.labels[scoring_order(benchmark, fold)]
+        truth = benchmark.samples.labels[benchmark.scoring_order(benchmark.folds[fold].test)]
         for name, seen, unseen, cost in _vectors(benchmark, train, test):
             fits = [
                 timed(partial(fit_svm, train, each, cost or "auto"))

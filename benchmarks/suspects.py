@@ -29,7 +29,7 @@ def main(dataset: str, method: str, data: Path | None = None, jobs: int | None =
             samples.items, samples.labels, benchmark.specimen_names, strict=True
         )
     ]
-    spoiled = replace(benchmark, samples=Samples(items, samples.contents))
+    spoiled = replace(benchmark, samples=Samples(items))
     [run] = harness.evaluate(
         method, spoiled.derived(range(len(items)), SpecimenFolds(3)), jobs=jobs
     )

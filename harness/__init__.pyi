@@ -65,8 +65,8 @@ from .models.model import Model as Model
 from .models.model import load_model as load_model
 from .models.prediction import predict as predict
 from .models.training import train as train
-from .models.training import training_side as training_side
-from .models.training import try_model as try_model
+from .models.trials import training_side as training_side
+from .models.trials import try_model as try_model
 from .networks.loading import load_backbone as load_backbone
 from .networks.method import NetworkMethod as NetworkMethod
 from .runs.audit import Audit as Audit
@@ -78,7 +78,9 @@ from .runs.evaluation import evaluate as evaluate
 from .runs.imported_scores import import_scores as import_scores
 from .runs.plan import make_method as make_method
 from .runs.preview import preview as preview
+from .runs.run_file import Reproduction as Reproduction
 from .runs.run_file import evaluate_file as evaluate_file
+from .runs.run_file import reproduce as reproduce
 from .runs.run_file import study_file as study_file
 from .runs.studies.running import Study as Study
 from .runs.studies.running import study as study

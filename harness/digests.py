@@ -6,6 +6,7 @@ import time
 from functools import lru_cache
 from pathlib import Path
 
+DIGEST_LENGTH = 32
 _SETTLED_NS = 2_000_000_000
 
 
@@ -19,13 +20,13 @@ def digest(*parts: object) -> str:
         32 hex digits that depend on the JSON value of `parts` alone.
     """
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"), allow_nan=False)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
 
 
 def file_digest(path: Path) -> str:
     """32 hex digits that depend on the file's bytes alone."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH]
 
 
 def stamp(path: Path) -> str | None:

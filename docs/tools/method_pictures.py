@@ -11,14 +11,12 @@ from typing import Any
 
 import cv2
 import numpy as np
-from harness.features.files import scoring_order
 from matplotlib.figure import Figure
 from PIL import Image
 
 import harness
 from harness import Images, vision
 from harness.arrays import Array, Bytes, Floats, Ints
-from harness.features.sources import scoring_order
 from harness.networks.loading import read_layers
 from harness.networks.regime import Canvas, Variation
 from harness.output import COLOURS
@@ -35,7 +33,7 @@ class Example:
         larvae = harness.write_synthetic(folder, taxa=3, specimens=45, images=135)
         benchmark = harness.load_benchmark("demo", data=larvae)
         self.train, test = harness.fold_views(benchmark, 0)
-        rows = scoring_order(benchmark, 0)
+        rows = benchmark.scoring_order(benchmark.folds[0].test)
         shown = int(np.argmax(benchmark.samples.labels[rows] == 2))
         self.photograph = np.array(Image.open(benchmark.samples.items[rows[shown]].path))
         self.image = Prepared(test.pixels(shown), test.mask(shown))

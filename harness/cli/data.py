@@ -191,7 +191,7 @@ def _print_audit(audit: "harness.Audit") -> None:
     ):
         print(f"\n{kind.capitalize()}.")
         for problem in alike:
-            print(f"  {problem.message}\n    {some(problem.files, 6)}".rstrip())
+            print(f"  {problem.message}\n    {some(list(map(str, problem.files)), 6)}".rstrip())
         print(indent(remedy, "  "))
     print(f"\nProblems: {len(audit.problems) or 'none'}.")
 

@@ -55,14 +55,11 @@ def train(
     """Cross-validate a method or pick the best, fit it on all the images and save it."""
     from harness.cli.models import describe_trained
     from harness.cli.progress import RunProgress
-    from harness.runs.resources import Resources
 
-    registry, resources = harness.Registry(plugins or ()), Resources(jobs, timeout, device=device)
     with RunProgress() as progress:
-        benchmark = harness.load_benchmark(dataset, registry=registry, jobs=jobs, **loading)
         model = harness.train(
             method,
-            benchmark if fold is None else harness.training_side(benchmark, fold),
+            dataset,
             output,
             settings=settings or (),
             tune=tune,
@@ -74,19 +71,16 @@ def train(
             add=add or (),
             compare=compare,
             budget=budget,
+            fold=fold,
             jobs=jobs,
             timeout=timeout,
             device=device,
-            plugins=registry,
+            plugins=plugins or (),
             db=db,
             observer=progress,
+            **loading,
         )
-        summary = model.summary()
-        if fold is not None:
-            tried = harness.try_model(
-                model, benchmark, fold, registry=registry, resources=resources
-            )
-            summary["test"] = tried
+    summary = model.summary()
     if as_json:
         print_json(summary)
     else:

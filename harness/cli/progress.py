@@ -33,6 +33,7 @@ class RunProgress(Observer):
         self._first_counts: dict[tuple[tuple[str, int], str], tuple[float, int]] = {}
         self._total = self._done = 0
         self._layout = ""
+        self.has_failed = False
         self._started = self._last_line = self._last_fold = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -117,6 +118,7 @@ class RunProgress(Observer):
         self._line(f"{run.label} fold {result.fold}: {outcome}{rest}")
 
     def failed(self, spec: RunSpec, fold: int, error: str) -> None:
+        self.has_failed = True
         self.skipped(spec, fold)
         self._line(f"{spec.method} fold {fold} failed. {error}", "red")
 

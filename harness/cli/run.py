@@ -1,23 +1,15 @@
 """`harness run`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
+import harness
 from harness.cli import options as shared
 from harness.cli.output import notify, print_json, print_table, results_console
 from harness.cli.study import print_study
 from harness.errors import HarnessError, one_for_each
-
-if TYPE_CHECKING:
-    from harness.methods.registry import Registry
-    from harness.runs.plan import Plan
-    from harness.runs.resources import Resources
-    from harness.runs.run_file import FileDatasets, PlannedStudy
-    from harness.runs.studies.running import Study
-    from harness.store.records import Run
-    from harness.store.results import Store
 
 
 @shared.reads_dataset(without="data protocol")
@@ -69,115 +61,81 @@ def run(
 ) -> None:
     """Evaluate methods on a dataset and store the results."""
     from harness.cli.progress import RunProgress
-    from harness.methods.registry import Registry
-    from harness.runs.evaluation import carry_out
-    from harness.runs.plan import make_plan
-    from harness.runs.resources import Resources
-    from harness.runs.run_file import FileDatasets
-    from harness.store.results import Store
 
-    asked: dict[str, Any] = {**loading, "folds": fold, "settings": settings or (), "tune": tune}
+    what: dict[str, Any] = {**loading, "folds": fold, "settings": settings or (), "tune": tune}
     names, seeds = dataset or [], shared.whole_numbers(seed, "--seed")
-    others = [value for name, value in asked.items() if name != "encoding"]
+    others = [value for name, value in what.items() if name != "encoding"]
     if file and any([method, protocol, bool(names) != bool(data), any(seeds), *others]):
         raise HarnessError(f"--file says what to run. Move the other such options into {file}.")
     if not file and not (method and dataset):
         raise HarnessError(
             "Give --method and --dataset, as in: harness run --method ldc --dataset demo"
         )
-    folders = one_for_each(names, data or (), "--data")
-    protocols = one_for_each(names, protocol or (), "--protocol")
-    resources, store = Resources(jobs, timeout, scheduler, device), Store(db)
-    registry, datasets = (
-        Registry(plugins or ()),
-        FileDatasets(dict(zip(names, data or (), strict=False))),
-    )
-    with RunProgress() as progress:
+    registry, progress = harness.Registry(plugins or ()), RunProgress()
+    how: dict[str, Any] = {
+        "jobs": jobs,
+        "timeout": timeout,
+        "scheduler": scheduler,
+        "device": device,
+        "force": force,
+        "dry_run": dry_run,
+        "plugins": registry,
+        "db": db,
+        "observer": progress,
+    }
+    with progress:
         if file:
-            plans, studies = _read_file(file, registry, resources, loading["encoding"], datasets)
+            one_for_each(names, data or (), "--data")
+            places = dict(zip(names, data or (), strict=True))
+            done = harness.reproduce(file, data=places, encoding=loading["encoding"], **how)
         else:
-            asked |= {"seed": seeds, "plugins": registry, "resources": resources}
-            studies, plans = (
-                [],
-                [
-                    make_plan(method or (), name, data=folder, protocol=own, **asked)
-                    for name, folder, own in zip(names, folders, protocols, strict=True)
-                ],
-            )
-        done = [
-            (p, carry_out(p, store, force=force, observer=progress)) for p in plans if not dry_run
-        ]
-        where = {"jobs": jobs, "timeout": timeout, "scheduler": scheduler, "device": device}
-        studied = [s.carry_out(**where, db=db, observer=progress) for s in studies if not dry_run]
-    runs, study_runs = [r for _, own in done for r in own], [r for s in studied for r in s.runs]
+            what |= {"data": data, "protocol": protocol, "seed": seeds}
+            runs = harness.evaluate(method or (), names, **what, **how)
+            done = harness.Reproduction(runs, [], {}, {}, registry)
     if dry_run:
-        _show_outlook(plans, store, force, as_json)
+        _print_outlook(done.runs, as_json)
     elif as_json:
-        print_json([result.details() for result in [*runs, *study_runs]])
+        runs = [*done.runs, *(own for each in done.studies for own in each.runs)]
+        print_json([each.details() for each in runs])
     else:
-        _print_tables(runs, studied, plans[0].registry if plans else registry)
-    for each in studies:
-        verb = "would be" if dry_run else "is"
-        notify(f"The figure of {each.name} on {each.benchmark.dataset} {verb} in {each.figure}.")
-    for name, titles in datasets.missing.items():
+        _print_tables(done)
+    for figure, (name, board) in done.figures.items():
+        notify(f"The figure of {name} on {board} {'would be' if dry_run else 'is'} in {figure}.")
+    for name, titles in done.missing.items():
         notify(
             f"Left out, because {name} is missing: {'; '.join(dict.fromkeys(titles))}.", "yellow"
         )
-    has_failed = any(plan.folds & result.errors.keys() for plan, own in done for result in own)
-    if has_failed or any(result.errors for result in study_runs):
+    if progress.has_failed:
         raise Exit(1)
 
 
-def _read_file(
-    file: Path,
-    registry: "Registry",
-    resources: "Resources",
-    encoding: str | None,
-    datasets: "FileDatasets",
-) -> tuple[list["Plan"], list["PlannedStudy"]]:
-    from harness.runs.run_file import find_run_file, read_run_file, read_studies
-
-    path = find_run_file(file, registry)
-    plans = read_run_file(path, resources, registry, encoding, datasets)
-    studies = read_studies(path, registry, encoding, datasets)
-    for name in datasets.unused:
-        raise HarnessError(f"{file} does not use the dataset {name}. Leave out its --dataset.")
-    if not plans and not studies:
-        raise HarnessError(
-            f"None of the datasets of {file} is here: {', '.join(datasets.missing)}. Fetch one, "
-            "or say where it is with --dataset NAME --data PATH."
-        )
-    return plans, studies
-
-
-def _print_tables(runs: list["Run"], studied: list["Study"], registry: "Registry") -> None:
+def _print_tables(done: "harness.Reproduction") -> None:
     from harness_leaderboard import print_runs
 
-    tables: dict[tuple[str, str], dict[str, Run]] = {}
-    for result in runs:
+    tables: dict[tuple[str, str], dict[str, harness.Run]] = {}
+    for result in done.runs:
         tables.setdefault((result.board.id, result.spec.protocol), {})[result.id] = result
     for table in tables.values():
-        print_runs(list(table.values()), results_console(), registry)
-    for each in studied:
+        print_runs(list(table.values()), results_console(), done.registry)
+    for each in done.studies:
         print_study(each)
 
 
-def _show_outlook(plans: list["Plan"], store: "Store", force: bool, as_json: bool) -> None:
-    from harness.runs.evaluation import dry_run
-
-    every = (row for plan in plans for row in dry_run(plan, store, force))
-    rows = list({(row[0].id, *row[1]["folds_to_run"]): row for row in every}.values())
+def _print_outlook(runs: list["harness.Run"], as_json: bool) -> None:
+    runs = list({(each.id, *each.outlook["folds_to_run"]): each for each in runs}.values())
     if as_json:
-        print_json([result.summary() | outlook for result, outlook in rows])
+        print_json([each.summary() | each.outlook for each in runs])
         return
     print_table(
-        rows,
-        Dataset=lambda row: f"{row[0].board.dataset} ({row[0].board.copy})",
-        Protocol=lambda row: row[0].spec.protocol,
-        Method=lambda row: row[0].label,
-        Run=lambda row: row[0].id[:8],
-        Stored=lambda row: f"{len(row[0].folds)} of {len(row[0].board.folds)} folds",
-        To_run=lambda row: ", ".join(map(str, row[1]["folds_to_run"])) or "nothing",
-        Cached=lambda row: ", ".join(f"{n} {s:.0%}" for n, s in row[1]["cached_stages"].items()),
+        runs,
+        Dataset=lambda run: f"{run.board.dataset} ({run.board.copy})",
+        Protocol=lambda run: run.spec.protocol,
+        Method=lambda run: run.label,
+        Run=lambda run: run.id[:8],
+        Stored=lambda run: f"{len(run.folds)} of {len(run.board.folds)} folds",
+        To_run=lambda run: ", ".join(map(str, run.outlook["folds_to_run"])) or "nothing",
+        Cached=lambda run: ", ".join(
+            f"{n} {s:.0%}" for n, s in run.outlook["cached_stages"].items()
+        ),
     )
-    print(f"Folds to run: {sum(len(outlook['folds_to_run']) for _, outlook in rows)}")
+    print(f"Folds to run: {sum(len(each.outlook['folds_to_run']) for each in runs)}")

@@ -14,10 +14,9 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
-from harness import vision
 from harness.arrays import Bytes
 from harness.data.imaging.masks import inspect_mask, with_fits
-from harness.data.imaging.reading import inspect_image, read_image, reading_doubts
+from harness.data.imaging.reading import inspect_image, read_array, read_image, reading_doubts
 from harness.data.imaging.scales import with_scales
 from harness.digests import digest, file_digest, stamp
 from harness.errors import FileError, Problem, UnreadableError
@@ -89,6 +88,7 @@ def check_samples(
     found, unreadable = _remembered_fingerprints(kinds, place, workspace, decode)
     found |= {s.path: _fingerprint_of_pixels(s.pixels) for s in samples if s.pixels is not None}
     contents = with_scales(with_fits(found, masks), scales or {}, bit_depth)
+    contents |= {path: _with_blank(path, own) for path, own in contents.items() if own.levels}
     readable = [s for s in samples if not unreadable or unreadable.keys().isdisjoint(s.files)]
     return Checked([s.with_fingerprints(contents) for s in readable], contents, unreadable)
 
@@ -127,7 +127,7 @@ def read_sample(sample: Sample, *, max_side: int | None = None, frame: int | Non
     return read_array(sample.pixels, max_side=max_side, frame=frame, region=sample.region)
 
 
-def jpeg(sample: Sample, side: int) -> Bytes:
+def jpeg(sample: Sample, side: int = 360) -> Bytes:
     """The bytes of a JPEG file for people to look at, with a long side of at most `side`."""
     file = io.BytesIO()
     Image.fromarray(read_sample(sample, max_side=side)).save(file, "JPEG", quality=80)
@@ -180,20 +180,20 @@ def _fingerprint_of_pixels(pixels: Bytes) -> Fingerprint:
     return Fingerprint(content, pixels.shape[1], pixels.shape[0], True, doubts=blank)
 
 
+def _with_blank(path: Path, deep: Fingerprint) -> Fingerprint:
+    """An image of more than 8 bits may be blank only on the scale that it is brought to."""
+    if not (deep.spread and deep.levels) or (BLANK, "") in deep.doubts:
+        return deep
+    contrast = 255 * (deep.spread.high - deep.spread.low)
+    if contrast >= _LEAST_CONTRAST * (deep.levels.white - deep.levels.black):
+        return deep
+    blank = _blank_doubt(read_image(path, max_side=_CHECKED_SIDE, levels=deep.levels))
+    return deep._replace(doubts=deep.doubts + blank)
+
+
 def _blank_doubt(pixels: Bytes) -> tuple[tuple[str, str], ...]:
     ranges = Image.fromarray(pixels).getextrema()
     return ((BLANK, ""),) if np.ptp(ranges, axis=1).max() < _LEAST_CONTRAST else ()
-
-
-def read_array(pixels, *, max_side=None, frame=None, region=None):
-    image = Image.fromarray(pixels).convert("RGBA")
-    rgb = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    size = rgb.size
-    scale = min(frame or max(size), max_side or frame or max(size)) / max(size)
-    target = (max(1, round(size[0] * scale)), max(1, round(size[1] * scale)))
-    if scale > 1:
-        return vision.enlarged(np.asarray(rgb), target)
-    return np.array(rgb.resize(target, Image.Resampling.BICUBIC))
 
 
 def _from_json(text: str) -> Fingerprint:

@@ -1,6 +1,5 @@
 """Ways of making folds, and the checks that every fold must pass."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from harness.arrays import Ints
 from harness.data.spellings import alike, contrasted
-from harness.errors import HarnessError, HarnessWarning, Problem
+from harness.errors import HarnessError, Problem
 from harness.methods.samples import Fold, Role, Samples
 from harness.stats.dealing import deal_specimens, shuffled
 from harness.text import some, suggestion, visible
@@ -41,12 +40,11 @@ class SpecimenFolds:
         counts = _specimens_per_class(samples)
         rare = [f"{name} ({n})" for name, n in counts.items() if n < self.k]
         if rare:
-            warnings.warn(
+            message = (
                 f"These classes have fewer than {self.k} specimens, so some folds do not test "
-                f"them: {', '.join(rare)}.",
-                HarnessWarning,
-                stacklevel=2,
+                f"them: {', '.join(rare)}."
             )
+            Problem("folds", message).report()
         return held_out_in_turn(
             deal_specimens(samples.labels, samples.specimens, self.k, self.seed)
         )
@@ -118,7 +116,7 @@ class GroupFolds:
                 f"The {column} values {contrasted(spellings)} count as different, so folds may "
                 "split them. If they are one, spell them alike."
             )
-            warnings.warn(message, HarnessWarning, stacklevel=2)
+            Problem("folds", message).report()
         groups = np.array([numbers[name] for name in names])
         for row in np.flatnonzero((np.diff(groups) != 0) & (np.diff(samples.specimens) == 0)):
             one, other = samples.items[row : row + 2]
@@ -146,7 +144,7 @@ class PerClassDraws:
                 f"The protocol draws {self.train} to train and {self.test or 'the rest'} to test "
                 f"from each class. These have too few, and are split in proportion: {some(short)}."
             )
-            warnings.warn(message, HarnessWarning, stacklevel=2)
+            Problem("folds", message).report()
         return [self._draw(samples, number) for number in range(self.draws)]
 
     def _draw(self, samples: Samples, number: int) -> Fold:

@@ -1,4 +1,7 @@
-"""Datasets from arrays or a DataFrame. They are written as files, which is what workers read."""
+"""Images that are given as arrays or in a DataFrame.
+
+A model reads them where they are. A dataset's are written as files, which is what workers read.
+"""
 
 import csv
 import hashlib
@@ -6,11 +9,12 @@ import io
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from harness import locations
 from harness.arrays import Bytes
@@ -18,6 +22,7 @@ from harness.data.loading import Benchmark, load_benchmark
 from harness.data.tables import PATH_HEADINGS, find_column
 from harness.digests import digest
 from harness.errors import HarnessError
+from harness.methods.samples import Sample
 from harness.output import atomic_write
 from harness.text import some
 
@@ -86,6 +91,28 @@ def dataset_from_frame(frame: Any, *, name: str = "frame", **loading: Any) -> Be
     return _loaded(columns, name, loading)
 
 
+def as_samples(images: Any) -> list[Sample]:
+    """From one image or several: arrays, paths or `Sample`s. Each is a specimen, unless named."""
+    is_array = isinstance(images, np.ndarray) and images.dtype.kind in "fbui"
+    is_one_array = is_array and (images.ndim == 2 or images.shape[2:] in ((1,), (3,), (4,)))
+    if is_one_array or isinstance(images, str | os.PathLike | Image.Image | Sample):
+        images = [images]
+    return [_as_sample(image, number) for number, image in enumerate(images)]
+
+
+def _as_sample(image: Any, number: int) -> Sample:
+    name = f"image {number}"
+    if isinstance(image, str | os.PathLike):
+        image = Sample(Path(image))
+    elif not isinstance(image, Sample):
+        image = Sample(Path(name), pixels=image)
+    mask = image.mask and image.mask.expanduser().absolute()
+    sample: Sample = replace(image, specimen=image.specimen or name, mask=mask)
+    if sample.pixels is None:
+        return replace(sample, path=sample.path.expanduser().absolute())
+    return replace(sample, path=Path(name), pixels=_as_bytes(sample.pixels, number))
+
+
 def image_paths(images: Iterable[Any]) -> list[Path]:
     """An array is written once, under its digest. Equal arrays get a file each."""
     paths, copies = [], Counter[str]()
@@ -93,7 +120,7 @@ def image_paths(images: Iterable[Any]) -> list[Path]:
         if isinstance(image, str | os.PathLike):
             paths.append(Path(image).expanduser().absolute())
             continue
-        pixels = _as_bytes(np.asarray(image), number)
+        pixels = _as_bytes(image, number)
         copies[key := _digest_of(pixels)] += 1
         paths.append(_written(pixels, f"{key}-{copies[key]}"))
     return paths
@@ -107,7 +134,12 @@ def _names(values: Iterable[Any], kind: str) -> list[Any]:
     return listed
 
 
-def _as_bytes(values: Any, number: int) -> Bytes:
+def _as_bytes(image: Any, number: int) -> Bytes:
+    if isinstance(image, Image.Image):  # as an array, a palette or CMYK would be misread
+        image = ImageOps.exif_transpose(image)
+        if image.mode not in ("L", "RGB", "F") and not image.mode.startswith("I"):
+            image = image.convert("RGBA")
+    values = np.asarray(image)
     if values.ndim == 3 and values.shape[2] == 1:
         values = values[..., 0]
     if values.ndim not in (2, 3) or values.shape[2:] not in ((), (3,), (4,)) or not values.size:

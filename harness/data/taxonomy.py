@@ -1,6 +1,5 @@
 """The higher taxa of a dataset's classes."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from harness.data.loading import Benchmark
 from harness.data.spellings import NO_VALUE, alike, contrasted
 from harness.data.tables import LABEL_HEADINGS, RANKS, Table, find_column, heading_key, read_table
-from harness.errors import HarnessError, HarnessWarning
+from harness.errors import HarnessError, Problem
 from harness.text import some, visible
 
 _HELP = "Give --taxonomy a table with the column label, and columns such as family and order."
@@ -96,7 +95,7 @@ def _merged(entries: list[_Entry], labels: Sequence[str]) -> dict[str, dict[str,
                 f"In the taxonomy, {contrasted(names)} count as different at the rank {rank}. "
                 "If they are one, spell them alike."
             )
-            warnings.warn(message, HarnessWarning, stacklevel=3)
+            Problem("taxonomy", message).report()
     return known
 
 
@@ -132,7 +131,7 @@ def taxonomy_table(file: Path, names: Sequence[str], options: Mapping[str, Any])
             f"The labels of {file} are taken from its column {table.heading('label')}. "
             "--label-column names another."
         )
-        warnings.warn(message, HarnessWarning, stacklevel=5)
+        Problem("taxonomy", message).report()
     return table
 
 

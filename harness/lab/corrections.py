@@ -1,6 +1,5 @@
 """An expert's names for specimens, and the name that each specimen ends up with."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,8 +19,8 @@ from harness.data.tables import (
     find_column,
     read_table,
 )
-from harness.data.taxa import Lineages, name_key
-from harness.errors import HarnessError, HarnessWarning
+from harness.data.taxa import Taxa
+from harness.errors import HarnessError, Problem
 from harness.models.identification import OK, UNKNOWN, UNNAMED, Identification, Key
 from harness.models.prediction_files import Predictions, text_in
 from harness.text import some, suggestion
@@ -64,10 +63,10 @@ class Determination:
 
 
 def determine(
-    predictions: Predictions, files: Sequence[Path], encoding: str | None, lineages: Lineages
+    predictions: Predictions, files: Sequence[Path], encoding: str | None, taxa: Taxa
 ) -> list[Determination]:
     """A correction comes before a label that was edited in the table, and that before the model."""
-    spellings = _spellings(predictions.classes, lineages)
+    spellings = _spellings(predictions.classes, taxa)
 
     def spelled(name: str) -> str:
         return spellings.setdefault(loose(name), name)
@@ -94,15 +93,14 @@ def determine(
                 )
             found[row.key] = _merged(found[row.key], own) if row.key in said else own
             said[row.key] = where
-    _warn_of_new_names(found.values(), [*predictions.classes, DEBRIS], lineages)
+    _warn_of_new_names(found.values(), [*predictions.classes, DEBRIS], taxa)
     return list(found.values())
 
 
-def _spellings(classes: Sequence[str], lineages: Lineages) -> dict[str, str]:
+def _spellings(classes: Sequence[str], taxa: Taxa) -> dict[str, str]:
     """By its loose form, what each name stands for. A class may be a code for a taxon's name."""
-    taxa = Counter(loose(lineages.scientific_name(name)) for name in classes)
-    coded = {loose(lineages.scientific_name(name)): name for name in classes}
-    spellings = {taxon: name for taxon, name in coded.items() if taxa[taxon] == 1}
+    uses = Counter(taxa[name] for name in classes)
+    spellings = {loose(taxa[name].name): name for name in classes if uses[taxa[name]] == 1}
     spellings |= dict.fromkeys(map(loose, (*UNNAMED, *NO_VALUE)), UNKNOWN)
     return spellings | {loose(name): name for name in (*classes, DEBRIS)}
 
@@ -114,12 +112,12 @@ def _merged(first: Determination, second: Determination) -> Determination:
 
 
 def _warn_of_new_names(
-    determined: Iterable[Determination], known: Sequence[str], lineages: Lineages
+    determined: Iterable[Determination], known: Sequence[str], taxa: Taxa
 ) -> None:
     """Warn of unknown names, since a typing error would count as another taxon."""
     given = {each.taxon for each in determined if each.is_by_person and each.is_named}
     for name in sorted(given - set(known)):
-        if not lineages.of(name):
+        if not taxa[name].lineage:
             _warn(f"{name} is a new name, and counts as a taxon.{suggestion(name, known)}")
 
 
@@ -178,7 +176,7 @@ def _specimen(
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, HarnessWarning, stacklevel=4)
+    Problem("corrections", message).report()
 
 
 class ErrorRate(NamedTuple):
@@ -194,21 +192,20 @@ class ErrorRate(NamedTuple):
     is_random: bool
 
 
-def error_rate(determined: Sequence[Determination], lineages: Lineages) -> ErrorRate | None:
+def error_rate(determined: Sequence[Determination], taxa: Taxa) -> ErrorRate | None:
     """Of the review page's random sample, or without one of all the `ok` rows that were checked."""
     checked = [e for e in determined if e.is_by_person and e.specimen.by_model.status == OK]
     drawn = [each for each in checked if each.is_random_check]
     if not (checked := drawn or checked):
         return None
-    wrong = sum(not _agrees(each, lineages) for each in checked)
+    wrong = sum(not _agrees(each, taxa) for each in checked)
     right = len(checked) - wrong
     low = float(special.betaincinv(wrong, right + 1, 0.025)) if wrong else 0.0
     high = float(special.betaincinv(wrong + 1, right, 0.975)) if right else 1.0
     return ErrorRate(len(checked), wrong, low, high, bool(drawn))
 
 
-def _agrees(each: Determination, lineages: Lineages) -> bool:
+def _agrees(each: Determination, taxa: Taxa) -> bool:
     """Whether the model was right. A family is right if the expert names a genus in it."""
     said = each.specimen.by_model.label
-    is_above = name_key(lineages.scientific_name(said)) in lineages.above(each.taxon)
-    return loose(said) == loose(each.taxon) or is_above
+    return loose(said) == loose(each.taxon) or taxa[said] in taxa[each.taxon].ancestors

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.arrays import Floats
-from harness.data.taxa import Lineages
+from harness.data.taxa import Taxa
 from harness.lab.corrections import DEBRIS, Determination
 from harness.models.identification import UNKNOWN, UNNAMED
 from harness.models.prediction_files import Companion, Predictions
@@ -32,9 +32,7 @@ class Count(NamedTuple):
     by_model: int
 
 
-def count(
-    determined: Sequence[Determination], predictions: Predictions, lineages: Lineages
-) -> list[Count]:
+def count(determined: Sequence[Determination], predictions: Predictions, taxa: Taxa) -> list[Count]:
     """Debris is left out. In each sample, the counts and the estimates have about the same sum."""
     animals = [each for each in determined if each.taxon != DEBRIS]
     plain = Counter((each.sample, each.taxon) for each in animals)
@@ -50,7 +48,7 @@ def count(
         if not has_estimate and not plain[cell]:
             continue
         estimate = estimates.get(cell, (0.0, 0, 0)) if has_estimate else (None, None, None)
-        rank = lineages.rank(cell[1]) or ranks.get(cell[1], "")
+        rank = taxa[cell[1]].rank or ranks.get(cell[1], "")
         sources = by_person[cell], plain[cell] - by_person[cell]
         mean, low, high = estimate
         rows.append(Count(*cell, plain[cell], mean, low, high, rank, *sources))

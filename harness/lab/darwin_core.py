@@ -1,7 +1,6 @@
 """A Darwin Core Archive: each sample's event, its occurrences, and EML."""
 
 import io
-import warnings
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,9 +17,9 @@ from harness.data.tables import (
     find_column,
     read_table,
 )
-from harness.data.taxa import Lineages
+from harness.data.taxa import Taxa
 from harness.digests import digest
-from harness.errors import HarnessError, HarnessWarning
+from harness.errors import HarnessError, Problem
 from harness.lab.corrections import Determination
 from harness.models.prediction_files import Predictions, text_in
 from harness.output import fill_page
@@ -115,7 +114,7 @@ def _value(sample: str, term: str, cells: set[str]) -> str:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, HarnessWarning, stacklevel=4)
+    Problem("samples", message).report()
 
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -149,7 +148,7 @@ class Publisher:
 def archive(
     determined: Sequence[Determination],
     events: Mapping[str, Event],
-    lineages: Lineages,
+    taxa: Taxa,
     ranks: Mapping[str, str],
     model: str,
     publisher: Publisher,
@@ -158,7 +157,7 @@ def archive(
     tables = {
         "event.txt": _table(_EVENT, [{"eventID": s, "type": "Event", **events[s]} for s in events]),
         "occurrence.txt": _table(
-            _OCCURRENCE, list(_occurrences(determined, events, lineages, ranks, model))
+            _OCCURRENCE, list(_occurrences(determined, events, taxa, ranks, model))
         ),
     }
     values = {
@@ -181,7 +180,7 @@ def archive(
 def _occurrences(
     determined: Sequence[Determination],
     events: Mapping[str, Event],
-    lineages: Lineages,
+    taxa: Taxa,
     ranks: Mapping[str, str],
     model: str,
 ) -> Iterator[dict[str, str]]:
@@ -197,10 +196,10 @@ def _occurrences(
             "eventID": sample,
             "occurrenceID": f"{quote(sample)}:{digest(group)[:12]}",
             "basisOfRecord": "MachineObservation",
-            "scientificName": lineages.scientific_name(taxon),
+            "scientificName": taxa[taxon].name,
             "verbatimIdentification": taxon,
             "taxonRank": ranks[taxon],
-            **lineages.of(taxon),
+            **taxa[taxon].lineage,
             "organismQuantity": str(count),
             "organismQuantityType": "individuals",
             "occurrenceStatus": "present",

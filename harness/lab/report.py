@@ -1,14 +1,13 @@
 """`harness report`: predictions and corrections become counts, indices, a page and an archive."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
-from harness.data.taxa import Lineages, name_key
+from harness.data.taxa import Taxa, Taxon
 from harness.data.taxonomy import lineages_in, taxonomy_table
-from harness.errors import HarnessError, HarnessWarning
+from harness.errors import HarnessError, Problem
 from harness.lab import report_files
 from harness.lab.corrections import Determination, determine, error_rate
 from harness.lab.counts import count
@@ -70,15 +69,15 @@ def report(
         options = {"label-column": label_column, "encoding": encoding}
         listed = taxonomy_table(_path(taxonomy), read.classes, options)
         known, tolerances = known | lineages_in(listed, read.classes), read_tolerances(listed)
-    lineages, model = Lineages(known), read.companion.model if read.companion else None
+    taxa, model = Taxa(known), read.companion.model if read.companion else None
     files = [corrections] if isinstance(corrections, Path | str) else corrections
-    determined = determine(read, list(map(_path, files)), encoding, lineages)
+    determined = determine(read, list(map(_path, files)), encoding, taxa)
     events = sample_events(read, _path(samples) if samples else None, encoding)
-    counts = count(determined, read, lineages)
-    indices = sample_indices(determined, lineages, tolerances)
-    gaps = list(gaps_of_report(read, determined, lineages, tolerances))
-    for message in [*gaps, *gaps_of_archive(events, [each.sample for each in indices], publisher)]:
-        warnings.warn(message, HarnessWarning, stacklevel=2)
+    counts = count(determined, read, taxa)
+    indices = sample_indices(determined, taxa, tolerances)
+    gaps = list(_gaps_of_report(read, determined, taxa, tolerances))
+    for message in [*gaps, *_gaps_of_archive(events, [each.sample for each in indices], publisher)]:
+        Problem("gap", message).report()
     model_name = _model_name(read)
     page = fill_page(
         *(_PAGE, (), ("common", "report")),
@@ -89,7 +88,7 @@ def report(
         model_name=model_name,
         determined=determined,
         people=Counter(each.determined_by for each in determined if each.is_by_person),
-        errors=error_rate(determined, lineages),
+        errors=error_rate(determined, taxa),
         counts=counts,
         indices=indices,
         events=events,
@@ -102,10 +101,10 @@ def report(
         "matrix.csv": report_files.matrix_table(counts, [each.sample for each in indices]),
         "indices.csv": report_files.indices_table(indices),
         "specimens.csv": report_files.specimens_table(determined),
-        "reviewed.csv": report_files.reviewed_table(determined, read.classes, lineages),
+        "reviewed.csv": report_files.reviewed_table(determined, read.classes, taxa),
         "report.html": "".join(page).encode(),
         "darwin-core.zip": (
-            archive(determined, events, lineages, ranks, model_name, publisher) if events else None
+            archive(determined, events, taxa, ranks, model_name, publisher) if events else None
         ),
     }
     write_folder(folder, contents)
@@ -124,11 +123,11 @@ def _model_name(read: Predictions) -> str:
     return f"the harness model {name} ({model['method']}, run {run})"
 
 
-def gaps_of_report(
+def _gaps_of_report(
     read: Predictions,
     determined: Sequence[Determination],
-    lineages: Lineages,
-    tolerances: Mapping[str, float],
+    taxa: Taxa,
+    tolerances: Mapping[Taxon, float],
 ) -> Iterator[str]:
     if read.companion is None:
         yield (
@@ -145,13 +144,13 @@ def gaps_of_report(
     if strangers := [row.specimen for row in read.strangers]:
         yield f"The model never saw {some(strangers, 3)}, so their samples have no estimates."
     names = sorted({each.taxon for each in determined if each.is_named})
-    if not knows_orders(lineages):
+    if not knows_orders(taxa):
         yield "There are no EPT indices. Give --taxonomy a table with the columns label and order."
-    elif unplaced := [name for name in names if order_of(name, lineages) is None]:
+    elif unplaced := [name for name in names if order_of(taxa[name]) is None]:
         yield f"The taxonomy has no order for {some(unplaced, 10)}. Those do not count as EPT."
-    for order, meant in misspelled_orders(lineages).items():
+    for order, meant in misspelled_orders(taxa).items():
         yield f"The taxonomy's order {order} does not count as EPT. Correct it if it is {meant}."
-    if tolerances and (unrated := [name for name in names if name_key(name) not in tolerances]):
+    if tolerances and (unrated := [name for name in names if Taxon(name) not in tolerances]):
         yield f"Hilsenhoff's index leaves out {some(unrated, 10)}, for want of a tolerance."
     if waiting := sum(each.taxon in UNNAMED for each in determined):
         yield (
@@ -160,7 +159,7 @@ def gaps_of_report(
         )
 
 
-def gaps_of_archive(
+def _gaps_of_archive(
     events: dict[str, Event], samples: Sequence[str], publisher: Publisher
 ) -> Iterator[str]:
     if undated := [sample for sample in samples if sample not in events]:

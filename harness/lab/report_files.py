@@ -1,14 +1,13 @@
 """A report's tables, and writing its folder again without losing an edit of any file."""
 
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from harness.data.tables import heading_key
-from harness.data.taxa import Lineages, name_key
-from harness.errors import HarnessError, HarnessWarning
+from harness.data.taxa import Taxa, Taxon
+from harness.errors import HarnessError, Problem
 from harness.lab.corrections import Determination
 from harness.lab.counts import Count
 from harness.lab.indices import Indices
@@ -48,18 +47,18 @@ def specimens_table(determined: Sequence[Determination]) -> bytes:
 
 
 def reviewed_table(
-    determined: Sequence[Determination], classes: Sequence[str], lineages: Lineages
+    determined: Sequence[Determination], classes: Sequence[str], taxa: Taxa
 ) -> bytes | None:
     """A manifest of the specimens that a person named, for `train --add`.
 
     A name above one of the classes is left out, or it would become that class's rival.
     """
-    coarse = {taxon for name in classes for taxon in lineages.above(name)}
+    coarse = {taxon for name in classes for taxon in taxa[name].ancestors}
     chosen = [
         each
         for each in determined
         if each.is_by_person and each.is_named and each.specimen.views
-        if each.taxon in classes or name_key(each.taxon) not in coarse
+        if each.taxon in classes or Taxon(each.taxon) not in coarse
     ]
     if not chosen:
         return None
@@ -113,7 +112,7 @@ def _remove(file: Path) -> None:
         message = (
             f"The earlier report's {file.name} was removed, since this one has nothing for it."
         )
-        warnings.warn(message, HarnessWarning, stacklevel=4)
+        Problem("removed", message).report()
 
 
 def _note(folder: Path, seals: list[str]) -> None:

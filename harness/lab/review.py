@@ -2,7 +2,6 @@
 
 import base64
 import math
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Bytes
-from harness.data.contents import content_digest
+from harness.data.contents import content_digest, jpeg
 from harness.digests import digest
-from harness.errors import FileError, HarnessError, HarnessWarning
+from harness.errors import FileError, HarnessError, Problem
 from harness.lab.corrections import QUALITY_CONTROL
 from harness.methods.samples import Sample
 from harness.methods.workspace import Progress
@@ -27,7 +26,6 @@ from harness.models.identification import (
     USUAL_CONFIDENCE,
     Identification,
 )
-from harness.models.pictures import jpeg
 from harness.models.prediction_files import Predictions, as_read, companion_of, read_predictions
 from harness.output import OutputKind, check_output, fill_page, output_file
 from harness.parallel import core_count, thread_map
@@ -89,7 +87,7 @@ def review(
         raise HarnessError(f"No specimen in {table.name} is doubtful. Give --check more than 0.")
     remarks = list(_gaps(read))
     for message in remarks:
-        warnings.warn(message, HarnessWarning, stacklevel=2)
+        Problem("review", message).report()
     taxonomy, examples = {}, {}
     if read.companion:
         taxonomy = dict(read.companion.taxonomy)
@@ -169,7 +167,7 @@ class ReviewPage:
 
         def picture(view: Sample) -> str:
             try:
-                return _text(jpeg(view.path, side, view.levels))
+                return _text(jpeg(view, side))
             except FileError as error:
                 errors.append(error)
                 return ""
@@ -194,7 +192,7 @@ class ReviewPage:
             message = (
                 f"Pictures that are missing from the page: {len(errors)}. {errors[0]} {remedy}"
             )
-            warnings.warn(message, HarnessWarning, stacklevel=3)
+            Problem("review", message).report()
 
 
 def _payload(case: Case) -> dict[str, Any]:

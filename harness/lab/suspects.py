@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from harness.arrays import Bytes
+from harness.data.contents import jpeg
 from harness.errors import FileError, HarnessError
 from harness.lab.review import Case, ReviewPage
 from harness.methods.samples import Sample
 from harness.models.calibration import HeldOut
-from harness.models.pictures import EXAMPLE_SIDE, jpeg
 from harness.parallel import core_count
 from harness.store.records import ClassScores, Run
 from harness.store.results import Store
@@ -95,6 +95,6 @@ def write_suspects_page(run: Run, ranked: Sequence[Suspect], root: Path, path: P
     for each in reversed(ranked):
         if len(examples[each.label]) < _EXAMPLES and not each.is_doubted:
             with suppress(FileError):
-                examples[each.label].append(jpeg(root / each.paths[0], EXAMPLE_SIDE))
+                examples[each.label].append(jpeg(Sample(root / each.paths[0])))
     title = f"suspect labels in {run.board.dataset}"
     ReviewPage(title, cases, run.board.classes, examples, ()).write(path, core_count(), None, "")

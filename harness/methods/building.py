@@ -1,9 +1,10 @@
 """Building a method with its stages, descriptors and members: by name, or from a saved file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from harness.errors import HarnessError, plugin_code
 from harness.methods.extraction import (
@@ -148,7 +149,8 @@ def load_fitted(path: Path | str, *, registry: Registry | None = None) -> Method
     """
     # Loading the plugins declares the classes that the file may name.
     registry = registry or Registry()
-    document = read_model_file(Path(path))
+    with open_model_file(Path(path)) as file:
+        document = read_fitted_document(file, str(path))
     params = saved_params(registry, document)
     return make_recipe(registry, document["method"], params).restore(document).method
 
@@ -165,17 +167,24 @@ def saved_params(registry: Registry, document: Mapping[str, Any]) -> dict[str, A
     return params
 
 
-def read_model_file(path: Path) -> dict[str, Any]:
-    """Its document, with at least `method`, `params` and `fitted`."""
+@contextmanager
+def open_model_file(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
-            document = read_state(file)
-    except (OSError, StateError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise HarnessError(f"Cannot open {path}: {cause}.") from error
+            yield file
+    except OSError as error:
+        raise HarnessError(f"Cannot open {path}: {error.strerror or error}.") from error
+
+
+def read_fitted_document(file: IO[bytes], name: str) -> dict[str, Any]:
+    """What a file holds, with at least `method`, `params` and `fitted`."""
+    try:
+        document = read_state(file)
+    except StateError as error:
+        raise HarnessError(f"Cannot open {name}: {error}.") from error
     match document:
         case {"method": str(), "params": dict(), "fitted": dict(fitted)} if all(
             isinstance(key, str) and key.endswith("_") and not key.startswith("_") for key in fitted
         ):
             return dict(document)
-    raise HarnessError(f"Cannot open {path}: it does not hold a fitted method.")
+    raise HarnessError(f"Cannot open {name}: it does not hold a fitted method.")

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from harness.arrays import Bytes, Ints
-from harness.digests import digest
+from harness.digests import DIGEST_LENGTH, digest
 from harness.errors import HarnessError
 
 Role = Literal["train", "validation", "test"]
@@ -63,6 +63,11 @@ class Sample:
         """Stands for its picture, as that is read."""
         whole = self.fingerprints[self.path].digest
         return f"{whole} {self.region}" if self.region else whole
+
+    @property
+    def file_digest(self) -> str:
+        """Stands for its file's bytes, however they are read."""
+        return self.fingerprints[self.path].digest[:DIGEST_LENGTH]
 
     @property
     def mask_digest(self) -> str | None:
@@ -232,6 +237,11 @@ def _by_specimen(items: Sequence[Sample]) -> list[list[Sample]]:
             raise HarnessError(f"The image {sample.path} is listed twice. Keep one of the two.")
         if not sample.label:
             raise HarnessError(f"The image {sample.path} has no class. Give its Sample a label.")
+        if sample.pixels is not None:
+            raise HarnessError(
+                f"The image {sample.path} is in memory, and a dataset's must be files. "
+                "harness.dataset_from_arrays writes them."
+            )
         seen.add((sample.path, sample.region))
         group = groups[position if sample.specimen is None else sample.specimen]
         if group and group[0].label != sample.label:

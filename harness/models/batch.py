@@ -2,9 +2,8 @@
 
 import re
 import shlex
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -14,20 +13,35 @@ from harness.data.manifest import list_table
 from harness.data.specimen_rules import NAMED, fitting_rules, is_called, specimen_by_rule
 from harness.data.survey import narrowed, survey_folder
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
-from harness.errors import HarnessError, HarnessWarning, Problem
+from harness.errors import HarnessError, Problem
 from harness.methods.dataset import Listing, PassedOver, Reading
-from harness.methods.samples import Levels, Sample
+from harness.methods.samples import Sample
 from harness.models.identification import Key
 from harness.models.model import Model
 from harness.text import relative_path, some
 
 _HOW = "Give a folder of photographs, or a table with the columns path and specimen."
+_LOOSE = "It lies beside the specimens' folders. Move it into one."
 _MOST_NAMED = 50
+
+
+@dataclass(frozen=True)
+class Photographs:
+    """What there is to identify. Each sample has its `specimen` and its `lot`.
+
+    Attributes:
+        unusable: why each of the files that may show an animal is not among the `samples`.
+        crowded: the specimens that have more views than any in training.
+    """
+
+    samples: list[Sample]
+    unusable: Mapping[Sample, str] = field(default_factory=dict)
+    crowded: Collection[Key] = ()
 
 
 def read_batch(
     place: Path, rule: str | None, model: Model, reading: Reading | None = None
-) -> list[Photo]:
+) -> Photographs:
     """From a folder, a table or one image. Without a `rule`, the model's is used if it fits."""
     reading = reading or Reading()
     if place.is_dir():
@@ -38,61 +52,49 @@ def read_batch(
     if suffix in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES):
         if rule:
             raise HarnessError("A table names its specimens in a column. Leave out --specimen.")
-        photos = _from_table(place, reading)
+        listing = list_table(place, reading)
     elif suffix in IMAGE_SUFFIXES | HEIC_SUFFIXES | RAW_SUFFIXES or image_format(place):
-        photos = grouped(place.parent, [place], "image")
+        listing = Listing(_grouped(place.parent, [place], "image").samples)
     else:
         raise HarnessError(f"{place} is no image. {_HOW}")
-    if not (photos := _narrowed(photos, place.parent, reading)):
+    listing = narrowed(listing, place.parent, reading)
+    _warn(listing.doubts, listing.passed_over, place.parent)
+    if not listing.samples:
         raise HarnessError(f"{place} lists no images to identify. {_HOW}")
-    return photos
+    return Photographs(list(listing.samples))
 
 
-def _from_table(file: Path, reading: Reading) -> list[Photo]:
-    listing = list_table(file, reading)
-    _warn(listing.doubts, (), file.parent)
-    return [
-        Photo(
-            *(each.path, relative_path(each.path, file.parent), str(each.specimen), each.lot),
-            mask=each.mask,
-            label=each.label,
-            columns=each.columns,
-        )
-        for each in listing.samples
-    ]
-
-
-def _from_folder(root: Path, rule: str | None, model: Model, reading: Reading) -> list[Photo]:
+def _from_folder(root: Path, rule: str | None, model: Model, reading: Reading) -> Photographs:
     if reading.label_column:
         raise HarnessError(f"{root} is a folder and has no columns. Leave out --label-column.")
     survey = survey_folder(root, reading, model.training.get("mask_pattern"))
     _warn(survey.doubts, survey.passed_over, root)
     if not survey.photos:
-        unread = [f"{relative_path(p, root)} is {f.cause}" for p, f in survey.unusable.items()]
+        unread = [
+            f"{relative_path(path, root)} {problem.message.removeprefix('It ').rstrip('.')}"
+            for path, problem in survey.unusable.items()
+        ]
         causes = f" that can be read: {some(unread)}" if unread else ""
         raise HarnessError(f"There are no images in {root}{causes}. {_HOW}")
     _warn_of_training_exclusions(model, root, survey.photos)
     if rule:
-        photos = grouped(root, survey.photos, rule)
+        found = _grouped(root, survey.photos, rule)
     else:
-        photos = as_in_training(model, root, survey.photos)
-    photos = [replace(photo, mask=survey.masks.get(photo.path)) for photo in photos]
-    return with_unusable(root, photos, survey.unusable)
-
-
-def _narrowed(photos: list[Photo], root: Path, reading: Reading) -> list[Photo]:
-    """Those that `--exclude` leaves, with the masks that `--masks` gives."""
-    listing = narrowed(Listing([Sample(p.path, "", mask=p.mask) for p in photos]), root, reading)
-    _warn(listing.doubts, listing.passed_over, root)
-    masks = {sample.path: sample.mask for sample in listing.samples}
-    return [replace(photo, mask=masks[photo.path]) for photo in photos if photo.path in masks]
+        found = _as_in_training(model, root, survey.photos)
+    samples = [replace(each, mask=survey.masks.get(each.path)) for each in found.samples]
+    specimens, unusable = {each.specimen for each in samples}, dict(found.unusable)
+    for path, problem in survey.unusable.items():
+        name = PurePosixPath(relative_path(path, root))
+        specimen = name.parent if str(name.parent) in specimens else name
+        unusable[_view(path, specimen, root)] = f"{problem.message} {problem.remedy}"
+    return Photographs(samples, unusable, found.crowded)
 
 
 def _warn(doubts: Iterable[Problem], passed_over: Sequence[PassedOver], root: Path) -> None:
     for doubt in doubts:
         doubt.report()
     if sentence := summary(passed_over, root, _MOST_NAMED):
-        warnings.warn(f"{sentence}.", HarnessWarning, stacklevel=5)
+        Problem("passed over", f"{sentence}.").report()
 
 
 def _warn_of_training_exclusions(model: Model, root: Path, paths: list[Path]) -> None:
@@ -104,64 +106,39 @@ def _warn_of_training_exclusions(model: Model, root: Path, paths: list[Path]) ->
                 f"Files like {names} were left out of training, but are identified here. To leave "
                 f"them out, give --exclude {shlex.quote(glob)}."
             )
-            warnings.warn(message, HarnessWarning, stacklevel=5)
+            Problem("batch", message).report()
 
 
-_LOOSE = "It lies beside the specimens' folders. Move it into one."
-
-
-@dataclass(frozen=True)
-class Photo:
-    """`name` is its path from the batch. `fault` says why it cannot be used.
-
-    `label` is what a table calls it, if a column of labels was named, and `columns` has that
-    table's other cells. `levels` says how an image of more than 8 bits was read.
-    """
-
-    path: Path
-    name: str
-    specimen: str
-    sample: str
-    mask: Path | None = None
-    fault: str = ""
-    label: str = ""
-    columns: Mapping[str, str] = field(default_factory=dict, compare=False)
-    has_extra_views: bool = False
-    levels: Levels | None = field(default=None, compare=False)
-
-    @property
-    def key(self) -> Key:
-        return self.sample, self.specimen
-
-
-def as_in_training(model: Model, root: Path, paths: list[Path]) -> list[Photo]:
+def _as_in_training(model: Model, root: Path, paths: list[Path]) -> Photographs:
     """Group the photographs by the model's specimen rule, if most of the groups fit it."""
     rule, most = model.training["specimen_rule"] or "image", model.training["most_views"]
     if most == 1:
-        return grouped(root, paths, "image")
+        return _grouped(root, paths, "image")
     if all(re.search(NAMED, path.name) for path in paths):
         # A name with "-specimen" in it states its specimen.
-        return grouped(root, paths, NAMED)
+        return _grouped(root, paths, NAMED)
     try:
-        photos = grouped(root, paths, rule)
+        found = _grouped(root, paths, rule)
     except HarnessError:
-        photos = []
-    views = Counter(photo.specimen for photo in photos if not photo.fault)
-    is_named = rule == "folder" or all(re.search(r"\d", PurePosixPath(name).name) for name in views)
-    crowded = {name for name, count in views.items() if count > most}
+        found = Photographs([])
+    views = Counter((each.lot, str(each.specimen)) for each in found.samples)
+    names = (PurePosixPath(specimen).name for _, specimen in views)
+    is_named = rule == "folder" or all(re.search(r"\d", name) for name in names)
+    crowded = {key for key, count in views.items() if count > most}
     fits = 2 * views.total() > len(paths) and 2 * len(crowded) <= len(views) and is_named
     if fits and rule != "image":
-        return [replace(photo, has_extra_views=photo.specimen in crowded) for photo in photos]
-    message = (
+        return replace(found, crowded=crowded)
+    Problem(
+        "views not combined",
         "Each image is identified and counted alone, because the training images' way of telling "
-        f"specimens may not fit these. To combine views, give {_rules_for(root, paths)}."
-    )
-    warnings.warn(message, HarnessWarning, stacklevel=5)
-    return grouped(root, paths, "image")
+        "specimens may not fit these.",
+        f"To combine views, give {_rules_for(root, paths)}.",
+    ).report()
+    return _grouped(root, paths, "image")
 
 
-def grouped(root: Path, paths: list[Path], rule: str) -> list[Photo]:
-    """The photographs under a `--specimen` rule. A sample is the folder that a specimen lies in."""
+def _grouped(root: Path, paths: list[Path], rule: str) -> Photographs:
+    """The photographs under a `--specimen` rule."""
     above = {root, *(folder for path in paths for folder in path.parent.parents)}
     if rule == "folder" and all(path.parent == root for path in paths):
         raise HarnessError(
@@ -170,7 +147,7 @@ def grouped(root: Path, paths: list[Path], rule: str) -> list[Photo]:
         )
     if rule != "folder" and _has_a_folder_per_specimen(root, paths, rule):
         rule = "folder"  # or else each specimen's folder would be counted as a sample
-    photos = []
+    samples, loose = [], {}
     for path in paths:
         name = specimen = PurePosixPath(relative_path(path, root))
         is_loose = rule == "folder" and path.parent in above
@@ -178,24 +155,17 @@ def grouped(root: Path, paths: list[Path], rule: str) -> list[Photo]:
             specimen = name if is_loose else name.parent
         elif found := specimen_by_rule(rule, path, ""):
             specimen = name.parent / found.removeprefix("/")
-        fault = _LOOSE if is_loose else ""
-        photos.append(Photo(path, str(name), str(specimen), _sample(root, specimen), fault=fault))
-    return photos
+        if is_loose:
+            loose[_view(path, specimen, root)] = _LOOSE
+        else:
+            samples.append(_view(path, specimen, root))
+    return Photographs(samples, loose)
 
 
-def with_unusable(root: Path, photos: list[Photo], unusable: Mapping[Path, Problem]) -> list[Photo]:
-    """The photographs, and a faulty one for each file that may show an animal but is not read."""
-    specimens, faulty = {photo.specimen for photo in photos}, []
-    for path, problem in unusable.items():
-        name = PurePosixPath(relative_path(path, root))
-        specimen = name.parent if str(name.parent) in specimens else name
-        fault = f"{problem.message} {problem.remedy}"
-        faulty.append(Photo(path, str(name), str(specimen), _sample(root, specimen), fault=fault))
-    return photos + faulty
-
-
-def _sample(root: Path, specimen: PurePosixPath) -> str:
-    return str(specimen.parent) if specimen.parent.parts else relative_path(root, root.parent)
+def _view(path: Path, specimen: PurePosixPath, root: Path) -> Sample:
+    """Its lot is the folder that its specimen lies in."""
+    lot = str(specimen.parent) if specimen.parent.parts else relative_path(root, root.parent)
+    return Sample(path, specimen=str(specimen), lot=lot)
 
 
 def _rules_for(root: Path, paths: list[Path]) -> str:

@@ -1,7 +1,8 @@
 """Any method as a scikit-learn classifier."""
 
-import tempfile
+import io
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -9,24 +10,19 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from harness import locations
 from harness.arrays import Array, Floats
-from harness.data.contents import fingerprints
+from harness.data.contents import check_samples
 from harness.data.imaging.scales import scales_of
-from harness.data.in_memory import dataset_from_arrays, image_paths
-from harness.errors import FileError
-from harness.features.sources import FoldData, ImageFile
-from harness.methods.building import make_recipe
+from harness.data.in_memory import as_samples, dataset_from_arrays
 from harness.methods.live import with_classes
 from harness.methods.method import Method
 from harness.methods.registry import as_registry
-from harness.models.training import fit_and_save
-from harness.parallel import core_count
+from harness.models.fitted import FittedMethod
+from harness.models.training import fitted_on_all
 from harness.runs.evaluation import Observer
 from harness.runs.plan import make_plan
 from harness.runs.resources import Resources
-from harness.runs.task import Task
-from harness.state.cache import Cache
+from harness.state.cache import MemoryCache
 
 _OPTIONS: dict[str, Any] = {
     "protocol": None,
@@ -52,7 +48,10 @@ def as_estimator(name: str | type[Method], **settings: Any) -> "Estimator":
 
 
 class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """It runs in workers and shares the cache, as a run does. Nothing is stored in the database."""
+    """It is fitted in a worker and shares the cache, as a run does, but stores no result.
+
+    It predicts in this process, as a `Model` does.
+    """
 
     __metadata_request__fit: ClassVar = {"groups": True}
 
@@ -87,9 +86,9 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             resources=Resources(options["jobs"], device=options["device"]),
         )
         spec = plan.only_run("An estimator")
-        with tempfile.TemporaryDirectory() as folder:
-            fit_and_save(plan, spec, {}, Path(folder, "model"), Observer())
-            self.model_ = Path(folder, "model").read_bytes()
+        with fitted_on_all(plan, spec, Observer()) as state:
+            self.model_ = state.read()
+        self.__dict__.pop("_fitted", None)
         self.classes_, self.protocol_, self.params_ = classes, spec.protocol, spec.params
         self.scales_ = scales_of(benchmark.samples.contents)
         return self
@@ -103,27 +102,23 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         best = self._scores(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds `model_`, and not what was built from it."""
+        return {name: own for name, own in super().__getstate__().items() if name != "_fitted"}
+
+    @cached_property
+    def _fitted(self) -> FittedMethod:
+        plugins = as_registry((_OPTIONS | self.settings)["plugins"])
+        _, registry = with_classes(self.method, plugins)
+        return FittedMethod(io.BytesIO(self.model_), "the estimator", registry)
+
     def _scores(self, images: Iterable[Any]) -> Floats:
         check_is_fitted(self)
-        options, paths = _OPTIONS | self.settings, image_paths(images)
-        [name], registry = with_classes(self.method, as_registry(options["plugins"]))
-        threads, root = core_count(options["jobs"]), locations.home() / "arrays"
-        found, errors = fingerprints(paths, root, Cache(), scales=self.scales_, threads=threads)
-        for error in errors.values():
-            raise FileError(str(error))
-        files = [
-            ImageFile(str(p), found[p].digest, None, None, None, found[p].levels) for p in paths
-        ]
-        data = FoldData([], [], [], list(map(str, self.classes_)), files, "accuracy")
-        recipe, resources = (
-            make_recipe(registry, name, self.params_),
-            Resources(options["jobs"], device=options["device"]),
-        )
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "model").write_bytes(self.model_)
-            where = {"device": resources.device, "file": str(Path(folder, "model"))}
-            answer = resources.answer(Task.of("predict", [recipe], data, registry, **where), None)
-        return np.asarray(answer["scores"])
+        options = _OPTIONS | self.settings
+        workspace = Resources(options["jobs"], device=options["device"]).workspace(MemoryCache())
+        checked = check_samples(as_samples(list(images)), Path(), workspace, scales=self.scales_)
+        checked.refuse_unreadable()
+        return self._fitted.score(checked.samples, len(self.classes_), workspace).scores
 
 
 def _plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from harness.arrays import Floats
 from harness.data.spellings import loose
 from harness.data.tables import RANKS
-from harness.data.taxa import Lineages
+from harness.data.taxa import Taxa
 from harness.errors import Problem
 from harness.methods.samples import Sample
 from harness.text import relative_path, some
@@ -86,6 +86,14 @@ class Identification:
         return replace(self, note=f"{self.note} {sentence}".strip())
 
 
+def error_row(sample: Sample, root: Path, cause: str) -> Identification:
+    """The row of a file that cannot be used."""
+    path, specimen = relative_path(sample.path, root), str(sample.specimen)
+    return Identification(
+        path, specimen, "", None, ERROR, sample.lot, note=cause, columns=sample.columns
+    )
+
+
 def count_taxa(rows: Iterable[Identification]) -> list[tuple[str, str, int]]:
     """Count the specimens of each taxon in each sample.
 
@@ -126,10 +134,10 @@ class Identifier:
         taxonomy: Mapping[str, Mapping[str, str]],
         precision: float | None,
     ) -> None:
-        lineages = Lineages(taxonomy)
+        taxa = Taxa(taxonomy)
         self._classes, self._precision = classes, precision
-        self._ranks = [lineages.rank(name) for name in classes]
-        self._lineages = [lineages.of(name) for name in classes]
+        self._ranks = [taxa[name].rank for name in classes]
+        self._lineages = [taxa[name].lineage for name in classes]
         self._names = {
             rank: np.array([each.get(rank, "") for each in self._lineages]) for rank in RANKS
         }
@@ -215,24 +223,24 @@ def _shared_columns(views: Sequence[Sample]) -> Mapping[str, str]:
 Rows = Sequence[Identification]
 
 
-def note_disagreement(rows: Rows, is_table: bool) -> Rows:
-    """Views that point to different taxa. Where that is common, they may be different animals."""
+def note_disagreement(rows: Rows, regroup: str) -> Rows:
+    """Views that point to different taxa. Where that is common, they may be different animals.
+
+    `regroup` says how the user can tell the animals apart.
+    """
     split = [row.specimen for row in rows if row.is_split]
     if 3 * len(split) > sum(row.images > 1 for row in rows):
-        remedy = "give --specimen image, or a REGEX that tells the animals"
-        if is_table:
-            remedy = "give each animal its own name in the table"
         Problem(
             "views disagree",
             f"The images of many specimens disagree: {some(split, 3)}.",
-            f"If those are samples of several animals, {remedy}.",
+            f"If those are samples of several animals, {regroup}.",
         ).report()
     return _noted(rows, "Most of its images point to other taxa.", lambda row: row.is_split)
 
 
 def note_extra_views(rows: Rows, crowded: Collection[Key]) -> Rows:
     """The `crowded` specimens have more images than any in training."""
-    if names := [row.specimen for row in rows if row.key in crowded]:
+    if names := [row.specimen for row in rows if row.key in crowded and row.views]:
         Problem(
             "extra views",
             f"{some(names, 3)}: more images than any training specimen had. Each counts as one "
@@ -240,13 +248,12 @@ def note_extra_views(rows: Rows, crowded: Collection[Key]) -> Rows:
             "If one holds several, give each its own name.",
         ).report()
     sentence = "It has more images than any training specimen."
-    return _noted(rows, sentence, lambda row: row.key in crowded)
+    return _noted(rows, sentence, lambda row: row.key in crowded and bool(row.views))
 
 
-def note_training_images(rows: Rows, digests: Iterable[str], root: Path) -> Rows:
-    """`digests` are those of the model's training images."""
-    trained = set(digests)
-    seen = {view.path for row in rows for view in row.views if view.digest in trained}
+def note_training_images(rows: Rows, trained: Collection[str], root: Path) -> Rows:
+    """`trained` has the `Sample.file_digest` of each of the model's training images."""
+    seen = {view.path for row in rows for view in row.views if view.file_digest in trained}
     if seen:
         names = sorted(relative_path(path, root) for path in seen)
         Problem(
@@ -258,11 +265,11 @@ def note_training_images(rows: Rows, digests: Iterable[str], root: Path) -> Rows
     return _noted(rows, sentence, lambda row: any(view.path in seen for view in row.views))
 
 
-def note_doubts(rows: Rows, heading: str, kinds: Mapping[Path, Iterable[str]]) -> Rows:
+def note_doubts(rows: Rows, heading: str, kinds: Mapping[Sample, Iterable[str]]) -> Rows:
     """`kinds` says in a word or two what is doubtful about each image."""
 
     def noted(row: Identification) -> Identification:
-        own = sorted({kind for view in row.views for kind in kinds.get(view.path, ())})
+        own = sorted({kind for view in row.views for kind in kinds.get(view, ())})
         return row.noting(f"{heading}: {', '.join(own)}.") if own else row
 
     return list(map(noted, rows))

@@ -1,28 +1,40 @@
-"""A model file: a fitted method, with its preprocessing, classes, score and calibration."""
+"""A model: a fitted method with its classes and calibration, which identifies specimens."""
 
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harness.arrays import Bools, Bytes, Floats, Ints
-from harness.errors import HarnessError, HarnessWarning
-from harness.features.sources import FoldData, ImageFile
-from harness.methods.building import make_recipe, read_model_file, saved_params
+from harness.data.contents import BLANK, Checked, check_samples, is_blank
+from harness.data.imaging.scales import scale_summary
+from harness.data.in_memory import as_samples
+from harness.digests import DIGEST_LENGTH
+from harness.errors import HarnessError, Problem
+from harness.features.preparing import FLAWS, cut_out_problems
+from harness.methods.building import open_model_file
 from harness.methods.registry import Registry
-from harness.methods.samples import Sample
-from harness.methods.workspace import Progress
+from harness.methods.samples import Levels, Sample
+from harness.methods.workspace import Workspace
 from harness.models.calibration import Calibration, specimens_needed
-from harness.models.identification import Identification, Identifier
+from harness.models.fitted import FittedMethod
+from harness.models.identification import (
+    Identification,
+    Identifier,
+    error_row,
+    note_disagreement,
+    note_doubts,
+    note_other_labels,
+    note_training_images,
+)
 from harness.models.novelty import USUAL_SHARE, Novelty, warn_if_unlike_training
 from harness.runs.resources import Resources
-from harness.runs.task import Task
-from harness.state.cache import Cache
+from harness.state.cache import MemoryCache
 
 FORMAT = 3
 """A reader of format 2 would pass over the novelty and the taxonomy, and so answer otherwise."""
@@ -30,7 +42,7 @@ FORMAT = 3
 
 @dataclass(frozen=True)
 class Model:
-    """All that a model file holds, but the fitted state: only a worker needs that.
+    """All that a model file holds. It answers in this process, and never reads the file again.
 
     Attributes:
         params: the method's parameters and the preprocessing.
@@ -46,9 +58,11 @@ class Model:
         held_out: the cross-validation's `labels`, `answers` and `shares`, by specimen.
         taxonomy: each class's taxon at each rank.
         examples: a few JPEG files of each class.
+        test: what `try_model` found, if `train` was given a `fold`. The file does not hold it.
     """
 
     path: Path
+    fitted: FittedMethod = field(repr=False, compare=False)
     method: str
     version: str
     params: dict[str, Any]
@@ -63,38 +77,87 @@ class Model:
     held_out: dict[str, Any] | None = None
     taxonomy: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     examples: Mapping[str, list[Bytes]] = field(default_factory=dict)
+    test: dict[str, Any] | None = None
 
-    def scores(
-        self,
-        files: list[ImageFile],
-        registry: Registry,
-        resources: Resources,
-        report: Progress | None,
-    ) -> Floats:
-        return self.scores_and_vectors(files, registry, resources, report)[0]
+    def predict(
+        self, images: Any, *, jobs: int | None = None, device: str = "cpu"
+    ) -> list[Identification]:
+        """Identify images, with no other process and no file written.
 
-    def scores_and_vectors(
-        self,
-        files: list[ImageFile],
-        registry: Registry,
-        resources: Resources,
-        report: Progress | None,
-    ) -> tuple[Floats, list[Floats]]:
-        """The vectors are those that `novelty` reads."""
-        recipe = make_recipe(registry, self.method, self.params)
-        if recipe.version != self.version:
-            message = (
-                f"{self.method} has changed since {self.path.name} was trained, so its answers and "
-                "confidences may differ. Train it again."
-            )
-            warnings.warn(message, HarnessWarning, stacklevel=3)
-        data = FoldData([], [], [], self.classes, files, "accuracy")
-        task = Task.of(
-            "predict", [recipe], data, registry, device=resources.device, file=str(self.path)
+        Args:
+            images: paths, or grey or RGB arrays of bytes or of floats from 0 to 1. Each is one
+                specimen. A `Sample` can also give a mask or a region, and `Sample`s with the same
+                `specimen` are views of one animal.
+            jobs, device: as for `evaluate`.
+
+        Returns:
+            A row for each specimen, in the order given. An image that cannot be read, or is of one
+            colour, has a row with the status "error".
+
+        Examples:
+            >>> _ = harness.train("llc", larvae, "larvae.model", settings={"words": 32})
+            >>> model = harness.load_model("larvae.model")
+            >>> [row] = model.predict([min(larvae.rglob("*.jpg"))])
+            >>> row.label
+            'syn01'
+        """
+        samples = as_samples(images)
+        rows = self.identify(
+            samples, Path.cwd(), Resources(jobs, device=device).workspace(MemoryCache())
         )
-        answer = resources.answer(task, report)
-        Cache().prune()
-        return np.asarray(answer["scores"]), answer["vectors"]
+        first = {(s.lot, s.specimen): place for place, s in reversed(list(enumerate(samples)))}
+        return sorted(rows, key=lambda row: first[row.key])
+
+    def identify(
+        self,
+        samples: Sequence[Sample],
+        root: Path,
+        workspace: Workspace,
+        *,
+        bit_depth: int | None = None,
+        regroup: str = "give each animal its own specimen",
+    ) -> list[Identification]:
+        """Check, score and name listed samples, as `predict` and `harness predict` both do.
+
+        Args:
+            samples: each with its `specimen`.
+            root: the folder that the rows' paths start from.
+            workspace: the cache, the threads and the device.
+            bit_depth: the bits in use, if the user has said. It overrides the model's scales.
+            regroup: what to do if the views of many specimens disagree.
+
+        Returns:
+            A row for each specimen, and for each image that cannot be used.
+        """
+        self._check_suits(samples)
+        scales = {name: Levels(*own) for name, own in self.training.get("scales", {}).items()}
+        checked = check_samples(samples, root, workspace, scales=scales, bit_depth=bit_depth)
+        doubts = [problem for problem in checked.problems if problem.kind != BLANK]
+        for problem in [*doubts, *self._unrecorded_scales(checked, bit_depth)]:
+            problem.report(root)
+        failed = [
+            error_row(sample, root, str(errors[0]))
+            for sample in samples
+            if (errors := list(filter(None, map(checked.unreadable.get, sample.files))))
+        ]
+        blank = filter(is_blank, checked.samples)
+        failed += [error_row(sample, root, "The image is of one colour.") for sample in blank]
+        if not (views := [sample for sample in checked.samples if not is_blank(sample)]):
+            return failed
+        views.sort(key=lambda view: view.digest)  # so that no sum depends on a file's name
+        scores, vectors, flaws = self.fitted.score(views, len(self.classes), workspace)
+        for problem in cut_out_problems(flaws, can_preview=False):
+            problem.report(root)
+        rows = note_disagreement(self.identifications(views, root, scores, vectors), regroup)
+        rows = note_training_images(rows, self.trained_on, root)
+        rows = note_doubts(rows, "Doubtful reading", _kinds_by_sample(views, doubts))
+        rows = note_doubts(rows, "Doubtful cut-out", {s: [FLAWS[flaws[s]].brief] for s in flaws})
+        return [*failed, *note_other_labels(rows)]
+
+    @cached_property
+    def trained_on(self) -> set[str]:
+        """The `Sample.file_digest` of each training image, from format 3 on."""
+        return {each[:DIGEST_LENGTH] for each in self.training.get("digests", ())}
 
     def identifications(
         self, views: Sequence[Sample], root: Path, scores: Floats, vectors: Sequence[Floats]
@@ -137,7 +200,7 @@ class Model:
         shares[~several] = self.by_image.answers(scores, specimens)[1][~several]
         needed = self.needed(several, precision)
         if np.isinf(needed).any() and precision:
-            warnings.warn(out_of_reach(precision), HarnessWarning, stacklevel=3)
+            out_of_reach(precision).report()
         return answers, shares, (shares[np.arange(len(answers)), answers] >= needed).tolist()
 
     def needed(self, has_several_views: Bools, precision: float | None) -> Floats:
@@ -157,10 +220,13 @@ class Model:
                 **outcome(own.correct.tolist(), (own.confidences >= threshold).tolist()),
             }
         plain = ("method", "version", "params", "classes", "validation", "target_precision")
-        return {"model": str(self.path), **{n: getattr(self, n) for n in plain}} | {
+        return {
+            "model": str(self.path),
+            **{name: getattr(self, name) for name in plain},
             "unknown_share": self.unknown_share if self.novelty else None,
             "held_out": levels,
             "taxa": [self._taxon(label) for label in range(len(self.classes))],
+            **({"test": self.test} if self.test else {}),
         }
 
     def _taxon(self, label: int) -> dict[str, Any]:
@@ -177,6 +243,52 @@ class Model:
             "lineage": {rank: own for rank, own in self.taxonomy.get(name, {}).items() if own},
         }
 
+    def _check_suits(self, samples: Sequence[Sample]) -> None:
+        """Refuse, or warn, where the model was made for other input or by an earlier harness."""
+        params = self.params
+        lists = [value for key, value in params.items() if key.split(".")[-1] == "detectors"]
+        if any(name.startswith("given") for names in lists for name in names):
+            raise HarnessError(
+                f"{self.path} was trained on a dataset's own descriptors, which new photographs "
+                "lack. Train it with --set detectors=[grid]."
+            )
+        uses_masks = params["masks"] == "given" and params["subject"] != "image"
+        if uses_masks and self.training["masks"] and not any(each.mask for each in samples):
+            Problem(
+                "no masks",
+                "The model was trained on given masks, and these images have none, so they are "
+                "segmented.",
+                "If they have masks, give --masks PATTERN. If not, its confidences hold better if "
+                "it is trained with --set masks=segment.",
+            ).report()
+        if self.held_out is None:
+            message = (
+                f"{self.path.name} was trained by an earlier harness, and gives a name to "
+                'anything. Training it again adds the answer "unknown".'
+            )
+            if self.target_precision:
+                message += (
+                    " Its threshold is corrected, so other specimens than before may need review."
+                )
+            Problem("older model", message).report()
+
+    def _unrecorded_scales(self, checked: Checked, bit_depth: int | None) -> list[Problem]:
+        recorded = ("", *self.training.get("scales", ()))
+        new = {path: own for path, own in checked.contents.items() if own.scale not in recorded}
+        if not new or bit_depth is not None:
+            return []
+        message = (
+            f"{self.path.name} records no scale for some of these images, so one was decided for "
+            f"this batch alone. {scale_summary(new)}."
+        )
+        remedy = "Train it on such images, or give --bit-depth, to read every batch alike."
+        return [Problem("no scale", message, remedy, sorted(new))]
+
+
+def _kinds_by_sample(views: Sequence[Sample], doubts: Sequence[Problem]) -> dict[Sample, list[str]]:
+    files = [(doubt.kind, set(doubt.files)) for doubt in doubts]
+    return {view: [kind for kind, own in files if own & set(view.files)] for view in views}
+
 
 def outcome(correct: list[bool], answered: list[bool]) -> dict[str, Any]:
     given = [right for right, sure in zip(correct, answered, strict=True) if sure]
@@ -188,11 +300,13 @@ def outcome(correct: list[bool], answered: list[bool]) -> dict[str, Any]:
     }
 
 
-def out_of_reach(precision: float) -> str:
-    return (
+def out_of_reach(precision: float) -> Problem:
+    return Problem(
+        "precision out of reach",
         f"The held-out answers cannot vouch for a precision of {precision:g}, so all need review. "
         f"That takes {specimens_needed(precision)} confident specimens with no error, or more with "
-        "some. Add specimens or views, try another method, or lower --target-precision."
+        "some.",
+        "Add specimens or views, try another method, or lower --target-precision.",
     )
 
 
@@ -209,12 +323,13 @@ def load_model(path: Path | str, *, registry: Registry | None = None) -> Model:
         registry: must hold the plugin of the model's method. The default is the installed plugins.
 
     Returns:
-        All that the file says of the model.
+        The model, whose `predict` identifies images.
     """
     path = Path(path).expanduser().absolute()
-    # Loading the plugins declares the classes that the file may name.
-    registry = registry or Registry()
-    document = read_model_file(path)
+    with open_model_file(path) as file:
+        # Loading the plugins declares the classes that the file may name.
+        fitted = FittedMethod(file, str(path), registry or Registry())
+    document: dict[str, Any] = {**fitted.document, "path": path, "fitted": fitted}
     if not isinstance(document.get("model_format"), int):
         raise HarnessError(
             f"{path} has no classes or preprocessing. Write one with `harness train`."
@@ -222,24 +337,16 @@ def load_model(path: Path | str, *, registry: Registry | None = None) -> Model:
     if document["model_format"] > FORMAT:
         raise HarnessError(f"A newer harness wrote {path}. Upgrade to open it.")
     try:
-        document |= {
-            name: Calibration(**{key: np.array(items) for key, items in document[name].items()})
-            for name in ("by_specimen", "by_image")
-        }
-        document |= {"path": path, "params": document["descriptors"] | document["params"]}
+        for name in ("by_specimen", "by_image"):
+            document[name] = Calibration(**{k: np.array(v) for k, v in document[name].items()})
+        apart = {name: value for name, value in fitted.recipe.params.items() if "." in name}
+        document["params"] = document["descriptors"] | document["params"] | apart
         if document.get("novelty"):
             document["novelty"] = Novelty.from_state(document["novelty"])
-        model = Model(
+        return Model(
             **{own.name: document[own.name] for own in fields(Model) if own.name in document}
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise HarnessError(
             f"Cannot open {path}: its content is not understood ({error})."
         ) from error
-    try:
-        recipe = make_recipe(registry, model.method, saved_params(registry, document))
-    except HarnessError as error:
-        remedy = "Install its plugin, or give it with --plugin."
-        raise HarnessError(f"{path} needs code that is not here. {remedy} {error}") from error
-    apart = {name: value for name, value in recipe.params.items() if "." in name}
-    return replace(model, params=model.params | apart)

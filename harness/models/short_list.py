@@ -2,14 +2,13 @@
 
 import math
 import time
-import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.arrays import Array, Floats
-from harness.errors import HarnessError, HarnessWarning, MethodError
+from harness.errors import HarnessError, MethodError, Problem
 from harness.methods.registry import Registry
 from harness.models.calibration import held_out_scores
 from harness.parallel import core_count
@@ -39,7 +38,7 @@ def short_list(registry: Registry) -> list[str]:
             f"The comparison leaves out {', '.join(absent)}. Pretrained networks take longer, but "
             f"are usually the most accurate. {lacking[absent[0]]}"
         )
-        warnings.warn(message, HarnessWarning, stacklevel=3)
+        Problem("not installed", message).report()
     if len(absent) == len(lacking):
         raise HarnessError("No method of the short list can run here. Name one with --method.")
     return [name for name in lacking if name not in absent]

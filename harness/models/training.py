@@ -1,43 +1,52 @@
 """`harness train`: cross-validate a method, calibrate it, fit it on everything and save it."""
 
 import tempfile
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
+from harness import locations
 from harness.arrays import Bytes, Floats
-from harness.data.folds import GroupFolds, SpecimenFolds
+from harness.data.contents import jpeg
 from harness.data.imaging.scales import scales_of
-from harness.data.listing import image_files
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.specimen_rules import fitting_rule
 from harness.data.taxonomy import dataset_lineages
-from harness.errors import HarnessError, HarnessWarning, MethodError
-from harness.features.sources import FoldData, fold_data
+from harness.errors import HarnessError, MethodError, Problem
+from harness.features.appearance import fixed_vectors
+from harness.features.sources import images_of
 from harness.methods.building import MODEL_FILE
-from harness.methods.registry import Plugins, Registry, as_registry
+from harness.methods.recipe import Recipe
+from harness.methods.registry import Plugins, as_registry
 from harness.methods.samples import Fold
+from harness.methods.workspace import Workspace
 from harness.models.additions import with_additions
 from harness.models.calibration import HeldOut
-from harness.models.model import FORMAT, Model, check_precision, load_model, out_of_reach, outcome
+from harness.models.fitted import in_this_process
+from harness.models.model import FORMAT, Model, check_precision, load_model, out_of_reach
 from harness.models.novelty import USUAL_SHARE, Novelty, check_share
-from harness.models.pictures import EXAMPLE_SIDE, clearest, jpeg
 from harness.models.short_list import compare as compare_methods
 from harness.models.short_list import short_list
-from harness.models.trials import compare_with, seen_by
-from harness.output import check_output
+from harness.models.trials import compare_with, seen_by, training_side, try_model
+from harness.output import check_output, output_file
 from harness.parallel import core_count
 from harness.runs.evaluation import Observer, carry_out
 from harness.runs.plan import Plan, make_plan
 from harness.runs.resources import Resources
+from harness.runs.room import settle_budget
 from harness.runs.settings import Settings
-from harness.state.saving import write_state
+from harness.state.saving import read_state, write_state
 from harness.store.records import Run, RunSpec
 from harness.store.results import Store
+
+_OF_THE_RUN = (
+    *("id", "dataset", "copy", "protocol", "n_images", "n_specimens", "n_folds", "deviation"),
+    *("accuracy", "balanced_accuracy"),
+)
 
 
 def train(
@@ -55,6 +64,7 @@ def train(
     add: Sequence[Path | str] = (),
     compare: Path | str | None = None,
     budget: float | None = None,
+    fold: int | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
     device: str = "cpu",
@@ -78,6 +88,7 @@ def train(
         add: tables of more specimens, such as the `reviewed.csv` that `report` writes.
         compare: an older model, to set beside this one on specimens that neither has seen.
         budget: the minutes that the short list and the last fit may take.
+        fold: train on this fold's training images alone, and try the model on its test images.
         loading: the options of `load_benchmark`.
 
     Returns:
@@ -101,7 +112,8 @@ def train(
     _check_options(method, budget, examples)
     resources, registry = Resources(jobs, timeout, device=device), as_registry(plugins)
     old = load_model(compare, registry=registry) if compare else None
-    benchmark = as_benchmark(dataset, registry, jobs, **loading)
+    whole = as_benchmark(dataset, registry, jobs, **loading)
+    benchmark = whole if fold is None else training_side(whole, fold)
     seen = seen_by(old, benchmark, bool(add)) if old else set()
     if add:
         tables = [Path(table).expanduser().absolute() for table in add]
@@ -123,78 +135,39 @@ def train(
     else:
         run, validation = _only_run(plan, store, observer), {}
     held_out = HeldOut.of(run, store.fold_scores(run.id))
-    if old:
-        validation["against"] = compare_with(
-            old, seen, benchmark, held_out, registry, resources, observer.training
-        )
-    header = model_header(benchmark, run, held_out, _vectors(plan, run.spec, observer), examples)
+    workspace = resources.workspace(report=observer.training)
+    with workspace.cache.in_use():
+        if old:
+            validation["against"] = compare_with(old, seen, benchmark, held_out, workspace)
+        vectors = _vectors(benchmark, plan.recipes[run.id][0], workspace)
+    header = _header(benchmark, run, held_out, vectors, examples)
     header["validation"] |= validation
     share = USUAL_SHARE if unknown_share is None else unknown_share
-    header |= {"target_precision": target_precision, "unknown_share": share}
-    fit_and_save(plan, run.spec, header | {"taxonomy": lineages}, output, observer)
+    header |= {"target_precision": target_precision, "unknown_share": share, "taxonomy": lineages}
+    with fitted_on_all(plan, run.spec, observer) as fitted, output_file(output, MODEL_FILE) as file:
+        write_state(header | read_state(fitted), file)
     model = load_model(output, registry=registry)
     if target_precision and np.isinf(model.by_specimen.threshold(target_precision)):
-        warnings.warn(out_of_reach(target_precision), HarnessWarning, stacklevel=2)
+        out_of_reach(target_precision).report()
+    if fold is not None:
+        model = replace(model, test=try_model(model, whole, fold, jobs=jobs, device=device))
     return model
 
 
-def training_side(benchmark: Benchmark, fold: int, *, without: str | None = None) -> Benchmark:
-    """Make a dataset of one fold's training images, so that a model can be tried on the rest.
-
-    Args:
-        benchmark: the whole dataset.
-        fold: the fold's number, from 0.
-        without: a class to leave out, to see how a model treats an untrained one.
-
-    Returns:
-        Those images, under three folds of their own.
-    """
-    if not 0 <= fold < len(benchmark.folds):
-        raise HarnessError(f"There is no fold {fold}: they are 0 to {len(benchmark.folds) - 1}.")
-    items, column = benchmark.samples.items, benchmark.options.get("group-by")
-    rows = [row for row in benchmark.folds[fold].train.tolist() if items[row].label != without]
-    benchmark = replace(benchmark, derived_options={"train": True, "fold": fold})
-    return benchmark.derived(rows, GroupFolds(column) if column else SpecimenFolds(3))
-
-
-def try_model(
-    model: Model,
-    benchmark: Benchmark,
-    fold: int,
-    *,
-    registry: Registry | None = None,
-    resources: Resources | None = None,
-) -> dict[str, Any]:
-    """Measure a model on the specimens of a fold's test images.
-
-    Args:
-        model: a model that has not seen them, such as one trained on `training_side`.
-        benchmark: the whole dataset.
-        fold: the fold's number, from 0.
-        registry: the plugins. The default is the installed ones.
-        resources: the cores and the device. The default is every core.
-
-    Returns:
-        For the classes that the model knows: the `count`, the `accuracy`, the share `answered`, the
-        `precision` of those and the `mean_confidence`. For the others: their count as `unknown`,
-        and the share that gets no answer as `unknown_reviewed`.
-    """
-    samples, rows = benchmark.samples, benchmark.folds[fold].test
-    files = image_files(samples, rows)
-    registry, resources = registry or Registry(), resources or Resources()
-    scores, vectors = model.scores_and_vectors(files, registry, resources, None)
-    _, first, specimens = np.unique(samples.specimens[rows], True, True)
-    answers, shares, sure = model.answers(scores, specimens, model.target_precision)
-    truth = np.array([samples.items[row].label for row in rows[first]])
-    known, answered = np.isin(truth, model.classes), np.array(sure)
-    if model.novelty:
-        answered &= ~model.novelty.judge(scores, vectors, specimens, model.unknown_share).is_unknown
-    correct = np.array(model.classes)[answers] == truth
-    return outcome(correct[known].tolist(), answered[known].tolist()) | {
-        "mean_confidence": float(shares[np.arange(len(answers)), answers][known].mean()),
-        "unknown": int((~known).sum()),
-        "unknown_reviewed": None if known.all() else float(np.mean(~answered[~known])),
-    }
+@contextmanager
+def fitted_on_all(plan: Plan, spec: RunSpec, observer: Observer) -> Iterator[IO[bytes]]:
+    """Fit the run's method on every sample, in a worker. Gives the state that it saved."""
+    samples = plan.benchmark.samples
+    rows = np.arange(len(samples))
+    budget = settle_budget(plan.recipes[spec.id], samples.items, plan.registry)
+    # The one test image only checks that the saved state can score.
+    task = replace(plan.task(spec, Fold(rows, rows[:1])), kind="fit", memory_budget=budget)
+    # Not in the system's temporary folder, which may be too small for a model.
+    with tempfile.TemporaryDirectory(dir=locations.make_folder(locations.home())) as folder:
+        state = Path(folder, "fitted")
+        plan.resources.answer(replace(task, file=str(state)), observer.training)
+        with state.open("rb") as file:
+            yield file
 
 
 def _check_options(method: str | None, minutes: float | None, examples: int) -> None:
@@ -213,7 +186,7 @@ def _lineages(benchmark: Benchmark, file: Path | str | None) -> dict[str, dict[s
     try:
         return dataset_lineages(benchmark)
     except HarnessError as error:
-        warnings.warn(f"The model gets no taxonomy. {error}", HarnessWarning, stacklevel=3)
+        Problem("taxonomy", f"The model gets no taxonomy. {error}").report()
         return {}
 
 
@@ -225,41 +198,18 @@ def _only_run(plan: Plan, store: Store, observer: Observer) -> Run:
     return run
 
 
-def _vectors(plan: Plan, spec: RunSpec, observer: Observer) -> list[Floats]:
+def _vectors(benchmark: Benchmark, recipe: Recipe, workspace: Workspace) -> list[Floats]:
     """None for a dataset that has descriptors in place of images."""
-    samples = plan.benchmark.samples
-    if not all(samples.long_sides):
+    if not all(benchmark.samples.long_sides):
         return []
-    data = FoldData([], [], [], [], image_files(samples, range(len(samples))), spec.metric)
-    return list(
-        plan.resources.answer(plan.task("vectors", spec, data), observer.training)["vectors"]
-    )
+    with in_this_process(recipe):
+        return fixed_vectors(recipe, images_of(benchmark.samples.items, recipe, workspace))
 
 
-def fit_and_save(
-    plan: Plan, spec: RunSpec, header: dict[str, Any], output: Path, observer: Observer
-) -> None:
-    rows = np.arange(len(plan.benchmark.samples))
-    # The one test image only checks that the saved state can score.
-    everything = Fold(rows, rows[:1])
-    data = fold_data(plan.benchmark, everything)
-    with tempfile.TemporaryDirectory() as folder:
-        with Path(folder, "header").open("wb") as file:
-            write_state(header, file)
-        task = plan.task("train", spec, data, file=str(output), header_file=file.name)
-        plan.resources.answer(task, observer.training)
-
-
-_OF_THE_RUN = (
-    *("id", "dataset", "copy", "protocol", "n_images", "n_specimens", "n_folds", "deviation"),
-    *("accuracy", "balanced_accuracy"),
-)
-
-
-def model_header(
+def _header(
     benchmark: Benchmark, run: Run, held_out: HeldOut, vectors: Sequence[Floats], examples: int
 ) -> dict[str, Any]:
-    """`vectors` has every image's `fixed_vectors`, or none if the dataset has no images."""
+    """What a model file holds beside its fitted method. `vectors` is what `_vectors` gives."""
     samples, summary = benchmark.samples, run.summary()
     (rows, scores), first = held_out.images, np.unique(samples.specimens, return_index=True)[1]
     novelty = None
@@ -298,11 +248,12 @@ def model_header(
 
 
 def _examples(benchmark: Benchmark, held_out: HeldOut, count: int) -> dict[str, list[Bytes]]:
+    """Of each class, the specimens that the held-out answers were surest of."""
     samples, pictures = benchmark.samples, {}
     first = np.unique(samples.specimens, return_index=True)[1]
     for label, name in enumerate(samples.classes):
-        best = held_out.specimens[list(clearest(held_out.shares, held_out.labels, label, count))]
-        rows = first[best] if len(best) else first[samples.labels[first] == label][:count]
-        paths = [samples.items[row].path for row in rows]
-        pictures[name] = [jpeg(p, EXAMPLE_SIDE, samples.contents[p].levels) for p in paths]
+        own = np.flatnonzero(held_out.labels == label)
+        best = held_out.specimens[own[np.argsort(-held_out.shares[own, label], kind="stable")]]
+        rows = first[best] if len(best) else first[samples.labels[first] == label]
+        pictures[name] = list(map(jpeg, samples.at(rows[:count])))
     return pictures if count else {}

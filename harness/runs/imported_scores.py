@@ -1,6 +1,5 @@
 """Class scores that were computed elsewhere, on the folds of `harness data folds`."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
@@ -21,7 +20,7 @@ from harness.data.tables import (
     read_table,
 )
 from harness.digests import digest
-from harness.errors import HarnessError, HarnessWarning, reworded
+from harness.errors import HarnessError, Problem, reworded
 from harness.methods.registry import Registry
 from harness.runs.identity import board_of
 from harness.spreadsheets import inert, is_workbook
@@ -73,7 +72,7 @@ def import_scores(
             f"These are {len(scores)} of {len(benchmark.folds)} folds, so the run is not ranked. "
             "Give the files of all its folds in one command."
         )
-        warnings.warn(message, HarnessWarning, stacklevel=2)
+        Problem("imported scores", message).report()
     protocol = benchmark.protocol
     content = {fold: own.values.tolist() for fold, own in sorted(scores.items())}
     identity = digest(benchmark.board_id, protocol.name, protocol.metric, name, pretrained, content)
@@ -230,4 +229,4 @@ def _warn_of_other_scores(table: Table, columns: list[int], benchmark: Benchmark
             f"These columns of {table.path} hold numbers and name no class, so they are not "
             f"used: {some(others)}."
         )
-        warnings.warn(message, HarnessWarning, stacklevel=5)
+        Problem("imported scores", message).report()

@@ -117,7 +117,7 @@ def make_plan(
     refuse_unused_descriptors(benchmark, family)
     if tune and all(len(group) == 1 for group in groups):
         raise HarnessError("--tune chooses among values. Give several, as in --set KEY=1,2.")
-    largest = benchmark.samples.at(max((fold.train for fold in benchmark.folds), key=len))
+    largest = benchmark.samples.at(max(benchmark.folds, key=lambda fold: len(fold.train)).train)
     runs, by_id, budgets = [], {}, {}
     for group in map(in_order, groups):
         budget = settle_budget(group, largest, registry)

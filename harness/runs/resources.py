@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from harness.errors import FileError, HarnessError, MethodError, Problem
-from harness.methods.workspace import Progress
+from harness.methods.workspace import Progress, Workspace
 from harness.parallel import core_count
 from harness.runs.cluster import execute_on_cluster
 from harness.runs.executor import Event, execute, share_cores
@@ -32,6 +32,11 @@ class Resources:
             raise HarnessError("--timeout must be more than 0 seconds.")
         check_device(self.device)
         size_cap()  # a wrong HARNESS_CACHE_GB should stop the run before it starts, not after
+
+    def workspace(self, cache: Cache | None = None, report: Progress | None = None) -> Workspace:
+        """For work that is done in this process."""
+        threads, device = core_count(self.jobs), open_device(self.device)
+        return Workspace(cache, threads=threads, report=report, device=device)
 
     def events(
         self, tasks: Iterable[tuple[int, Task]], count: int, extractions: Sequence[Task] = ()

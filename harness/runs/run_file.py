@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -13,11 +12,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from harness.data.finding import MissingDataError
 from harness.data.loading import Benchmark, load_benchmark
 from harness.data.rows import decode, read_bytes
-from harness.errors import HarnessError, HarnessWarning, reworded
+from harness.errors import HarnessError, Problem, reworded
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.output import check_figure_path
-from harness.runs.evaluation import Observer, carry_out
+from harness.runs.evaluation import Observer, carry_out_all
 from harness.runs.plan import Plan, find_methods, make_plan
 from harness.runs.resources import Resources
 from harness.runs.settings import Setting, Sweeper, parse_settings
@@ -56,7 +55,7 @@ class FileDatasets:
             if title is None:
                 raise
             if dataset not in self.missing:
-                warnings.warn(str(error), HarnessWarning, stacklevel=3)
+                Problem("missing dataset", str(error)).report()
             self.missing.setdefault(dataset, []).append(title)
             return None
 
@@ -73,6 +72,8 @@ _LOADING = (
     "skip_unreadable",
     *(f.name for f in fields(Reading)),
 )
+
+_FOR_RUNS_ALONE = ("method", "set", "sweep", "fold", "tune", "seed")
 
 
 class Entry(BaseModel):
@@ -165,6 +166,71 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+@dataclass(frozen=True)
+class Reproduction:
+    """What came of a run file.
+
+    Attributes:
+        runs, studies: the results of its `[[run]]` and `[[study]]` entries.
+        figures: the file that each study draws, with the study's name and its dataset.
+        missing: for each dataset that was not found, the titles of the entries that were left out.
+        registry: the plugins, with those that the file names.
+    """
+
+    runs: list[Run]
+    studies: list[Study]
+    figures: dict[Path, tuple[str, str]]
+    missing: dict[str, list[str]]
+    registry: Registry
+
+
+def reproduce(
+    path: Path | str,
+    *,
+    data: Mapping[str, Path | str] | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
+    force: bool = False,
+    dry_run: bool = False,
+    plugins: Plugins = (),
+    db: Path | str | None = None,
+    observer: Observer | None = None,
+    encoding: str | None = None,
+) -> Reproduction:
+    """Do what `harness run --file` does: all the runs and the studies of a run file.
+
+    Args:
+        path: the file, or the name of one that ships with the package.
+        data: the folders of some of its datasets, by their names, in place of the file's own.
+        jobs, timeout, scheduler, device, force, dry_run, plugins, db, observer: as for `evaluate`.
+        encoding: that of the run file.
+
+    Returns:
+        Its runs and studies, and what was left out.
+    """
+    resources, store = Resources(jobs, timeout, scheduler, device), Store(db)
+    registry = as_registry(plugins)
+    datasets = FileDatasets({name: Path(place) for name, place in (data or {}).items()})
+    file = find_run_file(path, registry)
+    plans = read_run_file(file, resources, registry, encoding, datasets)
+    planned = read_studies(file, registry, encoding, datasets)
+    for name in datasets.unused:
+        raise HarnessError(f"{path} does not use the dataset {name}. Leave out its --dataset.")
+    if not plans and not planned:
+        raise HarnessError(
+            f"None of the datasets of {path} is here: {', '.join(datasets.missing)}. Fetch one, "
+            "or say where it is with --dataset NAME --data PATH."
+        )
+    runs = carry_out_all(plans, store, force=force, dry_run=dry_run, observer=observer)
+    options = {**vars(resources), "db": db, "observer": observer}
+    studies = [] if dry_run else [each.carry_out(**options) for each in planned]
+    figures = {each.figure: (each.name, each.benchmark.dataset) for each in planned}
+    registry = plans[0].registry if plans else registry
+    return Reproduction(runs, studies, figures, datasets.missing, registry)
+
+
 def evaluate_file(
     path: Path | str,
     *,
@@ -193,8 +259,7 @@ def evaluate_file(
     resources = Resources(jobs, timeout, scheduler, device)
     registry = as_registry(plugins)
     plans = read_run_file(find_run_file(path, registry), resources, registry, encoding)
-    store = Store(db)
-    return [run for r in plans for run in carry_out(r, store, force=force, observer=observer)]
+    return carry_out_all(plans, Store(db), force=force, dry_run=False, observer=observer)
 
 
 def find_run_file(name: Path | str, registry: Registry) -> Path:
@@ -287,9 +352,6 @@ def _plans(
         )
         for benchmark in entry_benchmarks(entry, folder, registry, resources.jobs, datasets)
     ]
-
-
-_FOR_RUNS_ALONE = ("method", "set", "sweep", "fold", "tune", "seed")
 
 
 @dataclass(frozen=True)

@@ -259,6 +259,9 @@ class MemoryCache(Cache):
     def remove(self, stage: str, key: str) -> None:
         self._entries.pop((stage, key), None)
 
+    def empty(self) -> None:
+        self._entries.clear()
+
     def room_for(self, stage: str) -> float:
         return _ROOM_IN_MEMORY
 

@@ -28,6 +28,7 @@ MARKS = {
     BACKGROUND_ONLY: "It is a control, which sees nothing of the subject.",
     "external": "Its scores were computed elsewhere. Only their folds were checked.",
     "tuned": "Its settings were chosen inside each training fold.",
+    "depends on memory": "The memory that it had may have decided its result.",
     "skipped images": "Unreadable files were left out of the dataset.",
     "split by image": "Its folds split specimens on purpose. It is never ranked.",
     "study": "A study made its samples or its folds. It is not on the leaderboard.",
@@ -152,6 +153,8 @@ class Run:
     """Why a fold failed, by its number."""
     cached: bool = False
     """Whether the command that returned this found all that it asked for in the store."""
+    outlook: dict[str, Any] = field(default_factory=dict)
+    """After a dry run: its `folds_to_run`, and the share of each of its `cached_stages`."""
 
     @property
     def id(self) -> str:

@@ -240,4 +240,5 @@ def repeat_command(run: Run, *repeats: Run) -> str:
     for name, value in options.items():
         for item in value if isinstance(value, list) else [value]:
             words += [f"--{name}"] if item is True else [f"--{name}", str(item)]
-    return shlex.join(words)
+    limit = spec.params.get("HARNESS_MEMORY_GB")
+    return shlex.join([f"HARNESS_MEMORY_GB={limit:g}", *words] if limit else words)

@@ -17,7 +17,6 @@ from harness.stats import (
     friedman_p_value,
     ranks,
 )
-from harness.stats.uncertainty import LEVEL
 from harness_leaderboard.ranking import Ranking, Row
 
 

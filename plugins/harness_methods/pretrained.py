@@ -1,7 +1,6 @@
 """The methods and the descriptor stage that use a pretrained backbone."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, ClassVar
@@ -14,11 +13,11 @@ from harness import (
     Auto,
     Batch,
     HarnessError,
-    HarnessWarning,
     Images,
     Method,
     MethodError,
     NetworkMethod,
+    Problem,
     Stage,
     TrainingImages,
     digest,
@@ -192,7 +191,7 @@ def _warn_if_misread(name: str, device: str) -> None:
             f"This model was trained when the backbone {name} was misread. It is read rightly "
             "now, so the answers differ and may be poor. Train it again."
         )
-        warnings.warn(message, HarnessWarning, stacklevel=2)
+        Problem("misread backbone", message).report()
 
 
 class Finetune(NetworkMethod):

@@ -7,22 +7,19 @@ import numpy as np
 import pytest
 
 import harness
-from harness.features import preparer, preparing
-from harness.features.sources import fold_data
+from harness.features import preparing
 
 
 @pytest.fixture
 def calls(monkeypatch):
     counted = Counter()
-    for name in ("read_image", "specimen_mask"):
-        for module in (preparing, preparer):
-            if real := getattr(module, name, None):
+    for real in (preparing.read_sample, preparing.specimen_mask):
 
-                def counting(*arguments, name=name, real=real, **options):
-                    counted[name] += 1
-                    return real(*arguments, **options)
+        def counting(*arguments, real=real, **options):
+            counted[real.__name__] += 1
+            return real(*arguments, **options)
 
-                monkeypatch.setattr(module, name, counting)
+        monkeypatch.setattr(preparing, real.__name__, counting)
     return counted
 
 
@@ -34,7 +31,7 @@ def read(larvae):
         extraction = harness.Extraction(**benchmark.extraction.params | settings)
         test = harness.fold_views(replace(benchmark, extraction=extraction), 0)[1]
         found = [(test.descriptors(i), test.pixels(i), test.mask(i)) for i in range(3)]
-        files = fold_data(benchmark, 0).test
+        files = benchmark.unseen(benchmark.folds[0].test)
         return [each[1:] for each in found], lambda: [
             preparing.prepare(file, extraction) for file in files[:3]
         ]
@@ -44,12 +41,12 @@ def read(larvae):
 
 def test_other_descriptor_settings_reuse_the_cut_out_or_else_the_mask(read, calls):
     read()
-    assert calls == {"read_image": 3, "specimen_mask": 3}
+    assert calls == {"read_sample": 3, "specimen_mask": 3}
     read(step=8, min_contrast=1)
-    assert calls == {"read_image": 3, "specimen_mask": 3}
+    assert calls == {"read_sample": 3, "specimen_mask": 3}
     read(patches=[48])
     read(subject="specimen")
-    assert calls == {"read_image": 9, "specimen_mask": 3}
+    assert calls == {"read_sample": 9, "specimen_mask": 3}
 
 
 @pytest.mark.parametrize(

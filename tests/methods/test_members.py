@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import harness
-from harness.features.sources import scoring_order
 from harness.runs.plan import make_plan
 from harness_leaderboard.details import repeat_command
 from harness_methods.bag_of_words import Bow, Llc
@@ -145,7 +144,9 @@ def test_a_holder_reuses_its_members_runs(benchmark, vote):
     registry = harness.Registry([vote])
     recipe = harness.make_method("vote", benchmark, settings=settings, plugins=registry)
     train, test = harness.fold_views(benchmark, 0)
-    by_hand = recipe.fit(train).scores(test)[np.argsort(scoring_order(benchmark, 0))]
+    by_hand = recipe.fit(train).scores(test)[
+        np.argsort(benchmark.scoring_order(benchmark.folds[0].test))
+    ]
     assert by_hand == pytest.approx(summed, abs=0.01)
 
 

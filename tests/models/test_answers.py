@@ -107,5 +107,5 @@ def test_another_camera_is_warned_of_and_its_rows_keep_their_labels(write_colour
 def test_disagreement_is_weighed_against_all_specimens_with_several_views(split, warns, recwarn):
     rows = [harness.Identification("", f"{n}", "a", 1, "ok", "s", images=2) for n in range(9)]
     rows = [replace(row, is_split=n < split) for n, row in enumerate(rows)]
-    assert sum(bool(row.note) for row in note_disagreement(rows, is_table=False)) == split
+    assert sum(bool(row.note) for row in note_disagreement(rows, "name each animal")) == split
     assert bool(recwarn) == warns

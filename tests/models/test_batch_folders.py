@@ -28,8 +28,8 @@ def test_named_photographs_are_grouped_within_their_sample(
 ):
     for n, view in [(22, 1), (22, 2), (23, 1)]:
         write_image(tmp_path / f"new/creek/{folder}Cal_{{n}}-specimen-i00{view}.jpg".format(n=n))
-    photos = read_batch(tmp_path / "new", None, trained(rule))
-    assert [(photo.sample, photo.specimen) for photo in photos] == [
+    photos = read_batch(tmp_path / "new", None, trained(rule)).samples
+    assert [(photo.lot, photo.specimen) for photo in photos] == [
         ("creek", f"creek/{specimen}".format(n=n)) for n in (22, 22, 23)
     ]
 
@@ -46,14 +46,15 @@ def test_a_file_that_may_show_an_animal_gets_a_row_and_the_others_are_named(batc
     (batch / "notes.txt").write_text("wet")
     with pytest.warns(HarnessWarning, match=r"passed over: 1 in no image format \(notes.txt\)"):
         photos = read_batch(batch, None, trained("folder"))
-    assert [photo.specimen for photo in photos] == ["S1", "S1", "S2", "S1"]
-    assert "Zeiss CZI" in photos[-1].fault
+    assert [photo.specimen for photo in photos.samples] == ["S1", "S1", "S2"]
+    [(unusable, cause)] = photos.unusable.items()
+    assert unusable.specimen == "S1" and "Zeiss CZI" in cause
 
 
 @pytest.mark.filterwarnings("error")
 def test_the_models_mask_pattern_takes_only_what_it_pairs(batch, write_image):
     mask, photograph = write_image(batch / "S1/a.png"), write_image(batch / "S2/c.png")
-    photos = read_batch(batch, None, trained("folder", mask_pattern="*.png"))
+    photos = read_batch(batch, None, trained("folder", mask_pattern="*.png")).samples
     assert [photo.mask for photo in photos] == [mask, None, None, None]
     assert photos[-1].path == photograph
 
@@ -61,9 +62,9 @@ def test_the_models_mask_pattern_takes_only_what_it_pairs(batch, write_image):
 def test_what_training_excluded_is_identified_with_a_warning(batch):
     model = trained("folder", exclude=["b.jpg"])
     with pytest.warns(HarnessWarning, match=r"give --exclude b\.jpg"):
-        assert len(read_batch(batch, None, model)) == 3
+        assert len(read_batch(batch, None, model).samples) == 3
     with pytest.warns(HarnessWarning, match=r"1 left out by --exclude \(S1/b.jpg\)"):
-        assert len(read_batch(batch, None, model, Reading(exclude="b.jpg"))) == 2
+        assert len(read_batch(batch, None, model, Reading(exclude="b.jpg")).samples) == 2
 
 
 @pytest.mark.filterwarnings("ignore:Files passed over")
@@ -71,7 +72,7 @@ def test_a_table_takes_masks_and_exclusions_too(batch, write_image):
     mask = write_image(batch / "S2/a_m.png")
     (batch / "list.csv").write_text("path,specimen\nS1/a.jpg,1\nS1/b.jpg,1\nS2/a.jpg,2")
     reading = Reading(exclude="b.jpg", masks="*_m.png")
-    photos = read_batch(batch / "list.csv", None, trained("folder"), reading)
+    photos = read_batch(batch / "list.csv", None, trained("folder"), reading).samples
     assert [(photo.specimen, photo.mask) for photo in photos] == [("1", None), ("2", mask)]
 
 

@@ -9,10 +9,9 @@ import tifffile
 from PIL import Image
 
 import harness
+from harness import Sample
 from harness.features.preparing import prepare
 from harness.methods.extraction import Extraction
-from harness.models.batch import Photo
-from harness.models.opening import open_photos
 
 Y, X = np.mgrid[:48, :64]
 BODY = ((X - 24) / 16) ** 2 + ((Y - 20) / 8) ** 2 < 1
@@ -21,7 +20,7 @@ BODY = ((X - 24) / 16) ** 2 + ((Y - 20) / 8) ** 2 < 1
 def save(path, highest, pages=1):
     path.parent.mkdir(parents=True, exist_ok=True)
     tifffile.imwrite(path, np.uint16([np.where(BODY, highest // 4, highest)] * pages))
-    return Photo(path, path.name, path.name, "")
+    return Sample(path, specimen=path.name)
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +38,8 @@ def seen(photo, model, bit_depth=None, subject="image"):
     """What a method is given of the photograph, and the warnings."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        [file], _ = open_photos([photo], model, photo.path.parent, bit_depth, 1)
-        image = prepare(file, Extraction(subject=subject))
+        [row] = model.identify([photo], photo.path.parent, harness.Workspace(), bit_depth=bit_depth)
+        image = prepare(row.views[0], Extraction(subject=subject))
     return image, " ".join(str(each.message) for each in caught)
 
 
@@ -56,11 +55,11 @@ def test_a_model_that_records_no_scale_gets_the_batchs_own_with_a_warning(model,
     values = np.uint16(np.where(BODY, 1000, 4000))
     values[0, 0] = 65535
     tifffile.imwrite(tmp_path / "hot.tif", values)
-    image, warned = seen(Photo(tmp_path / "hot.tif", "", "", ""), old)
+    image, warned = seen(Sample(tmp_path / "hot.tif"), old)
     assert image.pixels[-1, -1, 0] == 249
     assert "records no scale" in warned
     Image.fromarray(np.uint8(BODY) * 200).save(tmp_path / "plain.jpg")
-    assert seen(Photo(tmp_path / "plain.jpg", "", "", ""), old)[1] == ""
+    assert seen(Sample(tmp_path / "plain.jpg"), old)[1] == ""
 
 
 def test_a_mask_of_another_shape_gives_way_to_segmentation(model, tmp_path):

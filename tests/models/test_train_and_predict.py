@@ -9,8 +9,6 @@ from PIL import Image
 
 import harness
 from harness.data.folds import SpecimenFolds
-from harness.features.sources import fold_data
-from harness.runs.resources import Resources
 from harness.state.saving import read_state, write_state
 
 SETTINGS = {"words": 32, "step": 8, "masks": "segment"}
@@ -90,7 +88,9 @@ def test_a_saved_model_gives_the_scores_of_the_fitted_method(method, larvae, tmp
     fitted = harness.Registry().method(method).cls(**settings)
     train, test = harness.fold_views(benchmark, 0)
     fitted.fit(train)
-    scores = saved.scores(fold_data(benchmark, 0).test, harness.Registry(), Resources(), None)
+    scores = saved.fitted.score(
+        benchmark.unseen(benchmark.folds[0].test), 3, harness.Workspace()
+    ).scores
     assert scores == pytest.approx(fitted.scores(test), abs=1e-6)
 
 

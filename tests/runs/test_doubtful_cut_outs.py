@@ -7,8 +7,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import harness
-from harness.data.listing import image_files
-from harness.features.preparing import find_flaws, known_flaws
+from harness.features.preparing import Preparer
 
 SEVERAL, FURNITURE = ["b/4.png", "b/5.png"], ["a/4.png"]
 
@@ -63,14 +62,15 @@ def test_a_given_mask_settles_the_doubt(photos):
 
 def test_flaws_are_remembered_without_the_files(photos):
     benchmark = harness.load_benchmark(photos, specimen="image")
-    files, extraction = image_files(benchmark.samples, range(12)), benchmark.extraction
-    assert known_flaws(files, extraction) == {}
-    flaws = find_flaws(files, extraction, 1)
-    assert flaws == {photos / "a/4.png": "furniture"} | {photos / n: "several" for n in SEVERAL}
+    samples, preparer = benchmark.samples.items, Preparer(benchmark.extraction, harness.Workspace())
+    assert preparer.known_flaws(samples) == {}
+    flaws = preparer.flaws(samples)
+    expected = {photos / "a/4.png": "furniture"} | {photos / n: "several" for n in SEVERAL}
+    assert {sample.path: flaw for sample, flaw in flaws.items()} == expected
     photos.rename(photos.with_name("moved"))
     for _ in range(2):  # from each mask's entry, and then from the entry of the whole set
-        assert known_flaws(files, extraction) == flaws
-    assert find_flaws(files, extraction, 1) == flaws
+        assert preparer.known_flaws(samples) == flaws
+    assert preparer.flaws(samples) == flaws
 
 
 def test_runs_and_predictions_name_them_once_also_from_the_cache(photos, tmp_path):

@@ -10,7 +10,6 @@ from PIL import Image
 import harness
 from harness.digests import digest
 from harness.features import preparing
-from harness.features.sources import fold_data, scoring_order
 
 CONTRACT = (
     "id method dataset protocol params status n_images n_specimens n_classes copy accuracy "
@@ -46,7 +45,7 @@ def test_scores_are_stored_against_the_right_images(larvae, plugin_file):
     )
     [run] = harness.evaluate("mine", "demo", data=larvae, folds=[1], plugins=[plugin])
     benchmark = harness.load_benchmark("demo", data=larvae)
-    files = {file.path: file for file in fold_data(benchmark, 1).test}
+    files = {str(sample.path): sample for sample in benchmark.samples.items}
     expected = [
         preparing.prepare(
             files[str(larvae / run.board.paths[row])], benchmark.extraction
@@ -69,7 +68,7 @@ def test_a_method_cannot_see_the_answers(larvae, views):
     benchmark = harness.load_benchmark("demo", data=larvae)
     assert not {"labels", "specimens", "paths", "classes"} & set(dir(views[1]))
     assert "syn0" not in json.dumps(views[1], default=lambda o: getattr(o, "__dict__", None))
-    specimens = benchmark.samples.specimens[scoring_order(benchmark, 0)]
+    specimens = benchmark.samples.specimens[benchmark.scoring_order(benchmark.folds[0].test)]
     assert np.count_nonzero(np.diff(specimens) == 0) < 4
 
 

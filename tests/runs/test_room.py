@@ -3,7 +3,6 @@ import shutil
 import pytest
 
 import harness
-from harness.features.sources import fold_data
 from harness.runs.room import check_room
 
 
@@ -25,7 +24,8 @@ def test_a_run_that_cannot_fit_in_memory_says_what_to_lower(cli, larvae, home, m
 def test_a_run_that_cannot_fit_on_disk_says_so(larvae, views, monkeypatch):
     real = shutil.disk_usage(larvae)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: real._replace(free=10**6))
-    data = fold_data(harness.load_benchmark("demo", data=larvae), 0)
+    benchmark = harness.load_benchmark("demo", data=larvae)
+    data = benchmark.samples.at(benchmark.folds[0].train)
     method = harness.Registry().method("llc").cls()
     with pytest.raises(harness.MethodError, match=r"has 1 MB free\. Lower words"):
         check_room(method, views[0]._source, data, views[0].workspace)

@@ -160,11 +160,36 @@ def read_image(
         UnreadableError: with the cause and a remedy.
     """
     with opened(path) as picture:
-        box = picture.box_of(region) if region else None
-        size = region[2:] if region else picture.upright_size
-        side = min(frame or max(size), max_side or frame or max(size))
-        scale = side / max(size)
-        rgb = as_srgb(picture, 1, levels).crop(box) if box else as_srgb(picture, scale, levels)
+        return _pixels(picture, max_side, frame, levels, region)
+
+
+def read_array(
+    pixels: Bytes,
+    *,
+    max_side: int | None = None,
+    frame: int | None = None,
+    region: Region | None = None,
+) -> Bytes:
+    """Do as `read_image` would if these grey, RGB or RGBA bytes were in a PNG file."""
+    image = Image.fromarray(pixels)
+    try:
+        return _pixels(Picture(image.size, lambda _: image), max_side, frame, None, region)
+    except RefusalError as error:
+        raise UnreadableError("Cannot read an image in memory", *error.args) from error
+
+
+def _pixels(
+    picture: Picture,
+    max_side: int | None,
+    frame: int | None,
+    levels: Levels | None,
+    region: Region | None,
+) -> Bytes:
+    box = picture.box_of(region) if region else None
+    size = region[2:] if region else picture.upright_size
+    side = min(frame or max(size), max_side or frame or max(size))
+    scale = side / max(size)
+    rgb = as_srgb(picture, 1, levels).crop(box) if box else as_srgb(picture, scale, levels)
     target = (max(1, round(size[0] * scale)), max(1, round(size[1] * scale)))
     if scale > 1:
         return vision.enlarged(np.asarray(rgb), target)
@@ -265,7 +290,8 @@ def _open_heic(file: BinaryIO) -> ImageFile.ImageFile:
         remedy = "Run `pip install pillow-heif`, or export it as JPEG."
         raise RefusalError("it is a HEIC file", remedy) from None
     pillow_heif.options.DECODE_THREADS = 1
-    return pillow_heif.HeifImageFile(file)
+    image: ImageFile.ImageFile = pillow_heif.HeifImageFile(file)
+    return image
 
 
 def _decoded(image: Image.Image, scale: float) -> Image.Image:

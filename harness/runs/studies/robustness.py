@@ -11,16 +11,14 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from harness.arrays import Ints
-from harness.data.contents import fingerprints
-from harness.data.fingerprints import fingerprints
+from harness.data.contents import check_samples, read_sample
 from harness.data.imaging.masks import read_mask
-from harness.data.imaging.reading import read_image
 from harness.data.loading import Benchmark
-from harness.errors import FileError, HarnessError
+from harness.errors import HarnessError
 from harness.methods.samples import Fold, Sample, Samples
+from harness.methods.workspace import Workspace
 from harness.parallel import core_count, thread_map
 from harness.runs.studies.bench import Bench, Finding, Findings, dots, scored
-from harness.state.cache import Cache
 from harness.stats.uncertainty import difference_interval
 from harness.store.records import Run, tally
 
@@ -89,24 +87,21 @@ def _altered(whole: Benchmark, name: str, folder: Path, jobs: int | None) -> tup
     """With altered copies for its test images; and for each of its samples, the row in `whole`."""
     items, tested = whole.samples.items, np.unique(np.concatenate([f.test for f in whole.folds]))
     written = thread_map(lambda row: _copy(whole, row, name, folder), tested, core_count(jobs))
-    copies = dict(zip(tested.tolist(), written, strict=True))
-    masks = [(each.path, each.mask) for each in copies.values() if each.mask]
-    paths = [*(each.path for each in copies.values()), *(mask for _, mask in masks)]
-    contents, errors = fingerprints(paths, folder, Cache(), masks=masks)
-    for error in errors.values():
-        raise FileError(str(error))
-    samples = Samples([*items, *copies.values()], {**whole.samples.contents, **contents})
-    place = {each.path: row for row, each in enumerate(samples.items)}
+    checked = check_samples(list(written), folder, Workspace(), decode=False)
+    checked.refuse_unreadable()
+    copies = dict(zip(tested.tolist(), checked.samples, strict=True))
+    samples = Samples([*items, *copies.values()])
+    place = {each: row for row, each in enumerate(samples.items)}
     folds = [
         Fold(
-            np.sort([place[items[row].path] for row in fold.train]),
-            np.sort([place[copies[row].path] for row in fold.test]),
+            np.sort([place[items[row]] for row in fold.train]),
+            np.sort([place[copies[row]] for row in fold.test]),
         )
         for fold in whole.folds
     ]
-    origin = {each.path: row for row, each in [*enumerate(items), *copies.items()]}
+    origin = {each: row for row, each in [*enumerate(items), *copies.items()]}
     both = replace(whole, samples=samples, derived_options={"study": "robustness"})
-    origins = np.array([origin[each.path] for each in samples.items])
+    origins = np.array([origin[each] for each in samples.items])
     return both.derived(range(len(samples)), lambda _: folds), origins
 
 
@@ -114,13 +109,12 @@ def _copy(whole: Benchmark, row: int, name: str, folder: Path) -> Sample:
     """Its specimen is renamed, which keeps the training images' order, and so the fitted method."""
     sample, alteration = whole.samples.items[row], _ALTERATIONS[name]
     side = whole.extraction.frame or whole.extraction.max_side
-    pixels = read_image(
-        sample.path, max_side=side, levels=whole.samples.contents[sample.path].levels
-    )
+    pixels = read_sample(sample, max_side=side)
     path, mask = folder / f"{row}.png", sample.mask
     alteration.apply(Image.fromarray(pixels)).save(path, compress_level=1)
     if sample.mask:
-        marked = read_mask(sample.mask, (pixels.shape[0], pixels.shape[1]), photograph=sample.path)
+        shape = pixels.shape[0], pixels.shape[1]
+        marked = read_mask(sample.mask, shape, photograph=sample.path, region=sample.region)
         drawn, mask = Image.fromarray(marked).convert("L"), folder / f"{row}-mask.png"
         drawn = alteration.apply(drawn) if alteration.moves_pixels else drawn
         drawn.point(lambda value: 255 * (value > 127)).save(mask)

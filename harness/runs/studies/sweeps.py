@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.arrays import Ints
-from harness.data.listing import image_files
 from harness.errors import HarnessError
 from harness.features.describing import on_grid
 from harness.features.preparing import prepare
-from harness.features.sources import ImageFile
 from harness.methods.building import make_recipe
 from harness.methods.extraction import GRID, Extraction
+from harness.methods.samples import Sample
 from harness.output import COLOURS
 from harness.parallel import core_count, thread_map
 from harness.runs.studies.bench import (
@@ -112,10 +111,10 @@ def _median_distances(bench: Bench, levels: list[Extraction]) -> list[int | None
     samples = bench.benchmark.samples
     rows = np.unique(np.linspace(0, len(samples) - 1, _COMPARED_IMAGES).astype(int))
 
-    def distances(file: ImageFile) -> Ints:
-        image = prepare(file, levels[0])
+    def distances(sample: Sample) -> Ints:
+        image = prepare(sample, levels[0])
         values = np.array([on_grid(image, level).values for level in levels], np.int16)
         return np.asarray(np.abs(values - values[0]).sum(axis=2))
 
-    each = thread_map(distances, image_files(samples, rows), core_count(bench.resources.jobs))
+    each = thread_map(distances, samples.at(rows), core_count(bench.resources.jobs))
     return [int(np.median(row)) if len(row) else None for row in np.hstack(list(each))]

@@ -1,0 +1,127 @@
+"""A fitted method that is read once from its saved state, and scores images in this process."""
+
+import hashlib
+import importlib
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import cached_property
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from harness.arrays import Floats
+from harness.errors import FileError, HarnessError, MethodError, Problem, with_traceback
+from harness.features.appearance import fixed_vectors
+from harness.features.preparing import Preparer, cutting_out
+from harness.features.sources import images_of
+from harness.methods.building import make_recipe, read_fitted_document, saved_params
+from harness.methods.recipe import Recipe, checked_scores
+from harness.methods.registry import Registry
+from harness.methods.samples import Sample
+from harness.methods.workspace import Workspace
+from harness.parallel import libraries_on_one_thread, spans
+from harness.runs.plan import refuse_if_lacking
+from harness.state.cache import MemoryCache
+
+_IMAGES_IN_MEMORY = 256
+_FIRST_VERSION = re.compile(r" [\w-]+\.1\b")
+
+
+class Scored(NamedTuple):
+    """`scores` and each of `vectors`, which `Novelty` reads, have a row for each sample."""
+
+    scores: Floats
+    vectors: list[Floats]
+    flaws: dict[Sample, str]
+
+
+class FittedMethod:
+    """What answers for a `Model` and for an estimator. The file is never read again.
+
+    Args:
+        file: open, with the saved state.
+        name: what messages call it.
+        registry: has the method's plugin.
+    """
+
+    def __init__(self, file: IO[bytes], name: str, registry: Registry) -> None:
+        self.name, self.document = name, read_fitted_document(file, name)
+        file.seek(0)
+        self._digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+        try:
+            params = saved_params(registry, self.document)
+            self.recipe = make_recipe(registry, self.document["method"], params)
+        except HarnessError as error:
+            remedy = "Install its plugin, or give it with --plugin."
+            raise HarnessError(f"{name} needs code that is not here. {remedy} {error}") from error
+
+    def score(self, samples: Sequence[Sample], n_classes: int, workspace: Workspace) -> Scored:
+        """Prepare, describe and score checked samples. The method learns nothing else of them."""
+        if not samples:
+            return Scored(np.empty((0, n_classes)), [], {})
+        in_memory = isinstance(workspace.cache, MemoryCache)
+        # By content, so that the order tells the method nothing, as in a run.
+        order = np.argsort([sample.digest for sample in samples], kind="stable")
+        parts = []
+        with in_this_process(self.recipe):
+            for span in spans(len(order), _IMAGES_IN_MEMORY if in_memory else len(order)):
+                parts.append(self._scored([samples[n] for n in order[span]], n_classes, workspace))
+                if isinstance(workspace.cache, MemoryCache):
+                    workspace.cache.empty()
+        scores, vectors, flaws = zip(*parts, strict=True)
+        back = np.argsort(order)
+        return Scored(
+            np.concatenate(scores)[back],
+            [np.concatenate(own)[back] for own in zip(*vectors, strict=True)],
+            {sample: flaw for own in flaws for sample, flaw in own.items()},
+        )
+
+    def _scored(self, samples: list[Sample], n_classes: int, workspace: Workspace) -> Scored:
+        recipe = self._restored
+        images = images_of(samples, recipe, workspace)
+        scores = checked_scores(recipe, images, n_classes)
+        vectors = fixed_vectors(recipe, images) if self.document.get("novelty") else []
+        flaws: dict[Sample, str] = {}
+        for extraction in cutting_out(recipe.family()):
+            flaws |= Preparer(extraction, workspace).flaws(samples)
+        return Scored(scores, vectors, flaws)
+
+    @cached_property
+    def _restored(self) -> Recipe:
+        """Not before it is needed: `harness show` wants no network built or downloaded."""
+        recipe, document = self.recipe, self.document
+        # Naming a routine that has never changed does not change the method.
+        if _FIRST_VERSION.sub("", recipe.version) != _FIRST_VERSION.sub("", document["version"]):
+            message = (
+                f"{recipe.name} has changed since {self.name} was trained, so its answers and "
+                "confidences may differ."
+            )
+            Problem("changed method", message, "Train it again.").report()
+        # A file of format 3 may have the name of a hub's backbone in place of its digest.
+        present = [*recipe.file_digests, *(v for r in recipe.family() for v in r.params.values())]
+        if any(each not in present for each in document.get("file_digests", [])):
+            raise MethodError(
+                f"The files that the descriptor of {self.name} reads, such as a backbone's folder, "
+                "are missing or have changed. Put them back, or train it again."
+            )
+        return recipe.restore(document, self._digest)
+
+
+@contextmanager
+def in_this_process(recipe: Recipe) -> Iterator[None]:
+    """Run a method's code as a worker would: with its threads, its prints and its errors."""
+    for member in recipe.family():
+        refuse_if_lacking(type(member.method))
+        for module in member.method.requires:
+            importlib.import_module(module)  # a library's threads can be limited only once loaded
+    try:
+        with libraries_on_one_thread(), redirect_stdout(sys.stderr):
+            yield
+    except (FileError, MethodError):
+        raise
+    except HarnessError as error:
+        raise MethodError(str(error)) from error
+    except (Exception, SystemExit) as error:
+        raise MethodError(with_traceback(error)) from error
