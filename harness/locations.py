@@ -12,6 +12,7 @@ _APP = "specimen-harness"
 
 
 def home() -> Path:
+    """`HARNESS_HOME`, or the user's own folder for the database and generated data."""
     return _from_environment("HARNESS_HOME") or platformdirs.user_data_path(_APP, False)
 
 
@@ -30,6 +31,7 @@ def data_folder() -> Path:
 
 
 def make_folder(folder: Path, remedy: str = "Set HARNESS_HOME to a writable folder.") -> Path:
+    """Create a folder and those above it, or stop with the cause and the `remedy`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -119,6 +119,7 @@ _FIGURE = OutputKind("a figure", _is_figure)
 
 
 def series_style(place: int) -> dict[str, Any]:
+    """Matplotlib's `color` and `marker` for a figure's series, numbered from 0."""
     return {"color": COLOURS[place % len(COLOURS)], "marker": _MARKERS[place % len(_MARKERS)]}
 
 
@@ -129,6 +130,7 @@ def check_figure_path(path: Path) -> None:
 
 
 def save_figure(draw: Callable[["Figure"], None], title: str, path: Path) -> None:
+    """Let `draw` fill a new figure, and write it as PNG, PDF or SVG, by the path's ending."""
     import matplotlib  # slow to import
     from matplotlib.figure import Figure
 

@@ -117,10 +117,12 @@ class TableKind:
 
 
 def is_workbook(path: Path) -> bool:
+    """Whether a table of this name is written as xlsx."""
     return path.suffix.lower() == ".xlsx"
 
 
 def refuse_other_spreadsheets(path: Path) -> None:
+    """Refuse a name such as `a.ods`, under which CSV would not open."""
     if path.suffix.lower() in _NOT_WRITTEN:
         raise HarnessError(
             f"Cannot write {path.suffix} files. Name it {path.stem}.xlsx or {path.stem}.csv."

@@ -62,6 +62,7 @@ def relative_path(path: Path, root: Path) -> str:
 
 
 def format_bytes(count: float) -> str:
+    """Such as "350 MB" or "1.2 GB"."""
     return f"{count / 1e9:.1f} GB" if count >= 9.995e8 else f"{count / 1e6:.0f} MB"
 
 
@@ -72,6 +73,7 @@ def some(names: list[str], limit: int = 5) -> str:
 
 
 def format_seconds(seconds: float) -> str:
+    """Such as "4.2 s", "3.5 min" or "2.0 h"."""
     if seconds < 100:
         return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

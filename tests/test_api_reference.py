@@ -1,3 +1,4 @@
+import ast
 import doctest
 import inspect
 import re
@@ -10,7 +11,8 @@ import harness
 import harness_leaderboard
 from harness import data, vision
 
-PAGES = "".join(p.read_text("utf-8") for p in (Path(__file__).parents[1] / "docs/api").iterdir())
+ROOT = Path(__file__).parents[1]
+PAGES = "".join(page.read_text("utf-8") for page in (ROOT / "docs/api").iterdir())
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (harness, data, vision, harness_leaderboard)
@@ -22,6 +24,18 @@ FUNCTIONS = {name: each for name, each in PUBLIC.items() if inspect.isfunction(e
 
 def test_every_public_name_is_in_the_reference():
     assert [name for name in PUBLIC if f"::: {name}\n" not in PAGES] == []
+
+def test_the_built_ins_import_only_names_that_are_in_the_reference():
+    imported = {
+        f"{node.module}.{alias.name}"
+        for folder in ("plugins", "datasets", "leaderboard")
+        for path in (ROOT / folder).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "harness"
+        for alias in node.names
+    }
+    modules = {"harness.vision", "harness.stats", "harness.networks", "harness.locations"}
+    assert {name for name in imported - modules if f"::: {name}\n" not in PAGES} == set()
 
 
 def test_every_public_function_describes_its_arguments_and_its_result():
