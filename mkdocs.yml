@@ -20,6 +20,8 @@ hooks:
 
 markdown_extensions:
   - pymdownx.highlight
+  - pymdownx.snippets:
+      check_paths: true
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -55,7 +57,6 @@ nav:
       - Use notebooks and scikit-learn: python.md
       - Work with large datasets: large-datasets.md
       - Use clusters and GPUs: clusters.md
-      - Upgrade: upgrading.md
   - Background:
       - How the methods work: how-methods-work.md
       - What an answer means: answers.md
@@ -83,6 +84,8 @@ nav:
       - harness.networks: api/networks.md
       - harness.stats: api/stats.md
       - harness_leaderboard: api/leaderboard.md
+      - Helpers: api/helpers.md
   - Project:
+      - Changelog: changelog.md
       - Architecture: architecture.md
       - Contributing: contributing.md
