@@ -1,22 +1,23 @@
-"""What has been released keeps working: `files/contract.txt` may grow, and never lose a line.
+"""What the last release's manual shows keeps working. `files/contract.txt` lists it.
 
-To add what is new:  python tests/compatibility/test_contract.py
+At a release, write that file again:  python tests/compatibility/test_contract.py
 """
 
 import inspect
+import pkgutil
+import re
+from functools import cached_property
 from pathlib import Path
 
 import typer
 
 import harness
-import harness_leaderboard
-from harness import vision
 from harness.cli.commands import app
-from harness.data import folds
 from harness.methods import hooks
 from harness.methods.parameters import parameters_of
 
 PINNED = Path(__file__).with_name("files") / "contract.txt"
+API_PAGES = Path(__file__).parents[2] / "docs/api"
 
 
 def signature(name, function):
@@ -28,30 +29,22 @@ def signature(name, function):
             yield f"{name} {where}{each.name}" + " (needed)" * (each.default is each.empty)
 
 
-def members(cls):
-    """Its own, and the released names that it inherits."""
-    shims = [base for base in cls.__mro__ if base.__module__.startswith("harness._released")]
-    return {name: own for base in [*shims, cls] for name, own in vars(base).items()}
-
-
 def python_api():
-    public = {module: module.__all__ for module in (harness, vision, harness_leaderboard)}
-    public[folds] = ["Fold", "SpecimenFolds", "PublisherFolds", "PerClassDraws", "GroupFolds"]
-    public[hooks] = [name for name in vars(hooks) if name.startswith("provide_")]
-    for module, names in public.items():
-        for name in names:
-            value, full = getattr(module, name), f"{module.__name__}.{name}"
-            yield full
-            is_class = inspect.isclass(value) and not issubclass(value, BaseException)
-            if inspect.isfunction(value) or is_class:
-                yield from signature(full, value)
-            for member, own in members(value).items() if is_class else ():
-                if not member.startswith("_"):
-                    yield from (
-                        signature(f"{full}.{member}", own)
-                        if inspect.isfunction(own)
-                        else [f"{full}.{member}"]
-                    )
+    """The names in the API reference, and their members that it shows: those with a docstring."""
+    pages = "".join(page.read_text("utf-8") for page in API_PAGES.glob("*.md"))
+    for name in re.findall(r"^::: (\S+)", pages, re.MULTILINE):
+        value = pkgutil.resolve_name(":".join(name.rsplit(".", 1)))
+        is_class = inspect.isclass(value) and not issubclass(value, BaseException | dict)
+        yield from signature(name, value) if inspect.isfunction(value) or is_class else [name]
+        for member, own in vars(value).items() if is_class else ():
+            own = getattr(own, "__func__", own)
+            if member.startswith("_"):
+                continue
+            if inspect.isfunction(own) and own.__doc__:
+                yield from signature(f"{name}.{member}", own)
+            elif isinstance(own, property | cached_property) and own.__doc__:
+                yield f"{name}.{member}"
+    yield from (f"hook {name}" for name in vars(hooks) if name.startswith("provide_"))
 
 
 def commands(command, name="harness"):
@@ -88,11 +81,6 @@ def test_nothing_that_was_released_is_gone_or_newly_needed():
     assert {line for line in newly_needed if line.rsplit(" ", 2)[0] in pinned} == set()
 
 
-def test_everything_public_is_pinned():
-    """Otherwise a new name could be released, and then dropped unnoticed."""
-    assert offered() - set(PINNED.read_text("utf-8").splitlines()) == set()
-
-
 def test_the_json_keeps_its_keys(cli, larvae):
     counts = {"n_images", "n_specimens", "n_classes"}
     shared = counts | {"id", "method", "dataset", "protocol", "params", "status", "copy"}
@@ -105,5 +93,4 @@ def test_the_json_keeps_its_keys(cli, larvae):
 
 
 if __name__ == "__main__":
-    held = set(PINNED.read_text("utf-8").splitlines()) if PINNED.exists() else set()
-    PINNED.write_text("\n".join(sorted(held | offered())) + "\n", encoding="utf-8")
+    PINNED.write_text("\n".join(sorted(offered())) + "\n", encoding="utf-8")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 import harness
 from harness.state import saving
@@ -19,6 +20,7 @@ FITTED_SCORES = {
     for file in sorted(FILES.glob("fitted-1-*scores.json"))
     for name, scores in json.loads(file.read_text("utf-8")).items()
 }
+MORE_ANSWERS = json.loads((FILES / "model-3-more-answers.json").read_text("utf-8"))
 
 
 def opened(name, tmp_path):
@@ -90,6 +92,36 @@ def test_a_model_of_the_third_format_keeps_its_novelty_and_its_taxonomy():
     rows = harness.predict(FILES / "model-3.bin", FILES / "larvae", specimen="^(.+?)-specimen")
     assert [(row.rank, row.second) for row in rows] == [("family", row[3]) for row in expected]
     assert [row.novelty for row in rows] == pytest.approx([row[4] for row in expected], abs=1)
+
+
+@pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+@pytest.mark.parametrize("kind", MORE_ANSWERS)
+def test_a_model_of_a_network_an_ensemble_or_a_control_gives_its_answers(kind, monkeypatch):
+    for module in ("torch", "timm", "transformers") * (kind != "background"):
+        pytest.importorskip(module)
+    monkeypatch.chdir(FILES)  # where the folder that the models name lies
+    rows = harness.predict(f"model-3-{kind}.bin", "larvae", specimen="^(.+?)-specimen")
+    answers, scores = MORE_ANSWERS[kind]["answers"], MORE_ANSWERS[kind]["scores"]
+    assert [[row.label, row.second] for row in rows] == [each[:2] for each in answers]
+    assert [row.novelty for row in rows] == pytest.approx([each[2] for each in answers], abs=0.2)
+    if scores:  # `load_fitted` gives a method without its own descriptors
+        images = harness.fold_views(harness.load_benchmark("demo", data="larvae"), 0)[1]
+        fitted = harness.load_fitted(f"model-3-{kind}.bin")
+        assert fitted.scores(images) == pytest.approx(np.array(scores), abs=0.01)
+
+
+def test_a_model_of_deep_images_keeps_its_scale(tmp_path):
+    """On a scale of its own, this dark image would be a light one."""
+    tifffile.imwrite(tmp_path / "a.tif", np.uint16(np.arange(1024).reshape(32, 32) % 200 + 705))
+    model = harness.load_model(FILES / "model-3-deep.bin")
+    assert model.training["scales"] == {"uint16": [0, 4095]}
+    assert [row.label for row in model.predict([tmp_path / "a.tif"])] == ["dark"]
+
+
+def test_the_runs_of_earlier_releases_are_outdated(tmp_path):
+    registry = harness.Registry()
+    for run in opened("database-0001.db", tmp_path).runs():
+        assert registry.current_version(run.spec.method, run.spec.params) != run.spec.method_version
 
 
 @pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
