@@ -25,6 +25,7 @@ FUNCTIONS = {name: each for name, each in PUBLIC.items() if inspect.isfunction(e
 def test_every_public_name_is_in_the_reference():
     assert [name for name in PUBLIC if f"::: {name}\n" not in PAGES] == []
 
+
 def test_the_built_ins_import_only_names_that_are_in_the_reference():
     imported = {
         f"{node.module}.{alias.name}"

@@ -33,6 +33,7 @@ def _grammar(mark: str, between_thousands: str) -> re.Pattern[str]:
     return re.compile(rf"[-+]?(?:(?:{digits})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
 
 
+# Not Babel, which takes +1,234 for a fraction beyond doubt, and 1_0 for ten.
 _BY_MARK = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
@@ -120,6 +121,7 @@ def read_dates(cells: Iterable[str]) -> dict[str, date]:
 
 
 def _days_by_form(text: str) -> dict[str, date]:
+    """Not by dateutil, which completes "May 2026" with today's day."""
     words, found = " ".join(re.findall(r"\w+", text)), {}
     for form in (*_PLAIN, _DAY_FIRST, _MONTH_FIRST):
         with suppress(ValueError):
@@ -133,10 +135,6 @@ def _days_by_form(text: str) -> dict[str, date]:
 
 def _other_order(order: str) -> str:
     return _MONTH_FIRST if order == _DAY_FIRST else _DAY_FIRST
-
-
-# Path.is_file and is_dir raise for a name that is too long, which any cell may hold.
-# ruff: noqa: PTH112, PTH113
 
 
 def path_parts(cell: str) -> _Parts:

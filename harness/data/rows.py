@@ -143,7 +143,10 @@ def _tidy(cell: str) -> str:
 
 
 def workbook_sheets(path: Path, data: bytes) -> dict[str, list[Row]]:
-    """Each sheet's rows by its name, with the visible sheets first."""
+    """Each sheet's rows by its name, with the visible sheets first.
+
+    Not by calamine, which gives no formats: an id that a sheet shows as 007 would become 7.
+    """
     import openpyxl  # slow to import
 
     try:

@@ -224,7 +224,7 @@ def _from_text(
 ) -> tuple[Row, list[Row]]:
     """The separator is the one that gives the best header.
 
-    Counting separators, as sniffers do, goes wrong on commas in titles and decimal commas.
+    `csv.Sniffer` goes wrong on commas in a title, and CleverCSV on semicolons in a lineage.
     """
     text = decode(path, data, encoding)
     headers = {

@@ -1,6 +1,7 @@
 """Running tasks in spawned workers, within a budget of cores.
 
 Each task gets a new process: a crash fails that task alone, and its peak memory is its own.
+A pool such as loky's cannot stop a running task, and fails all of its tasks when one crashes.
 """
 
 import io

@@ -1,6 +1,7 @@
 import pytest
 
 import harness
+from harness.data.taxa import Taxa, Taxon
 from harness.data.taxonomy import load_taxonomy
 
 
@@ -43,3 +44,13 @@ def test_ranks_below_a_chosen_label_are_no_contradiction(lab):
     (lab / "list.csv").write_text("\n".join(lines), "utf-8")
     read = load_taxonomy(harness.load_benchmark(lab / "list.csv", label_column="genus"))
     assert (read.ranks, list(read.lineages)) == (["family"], ["syn01", "syn02", "syn03"])
+
+
+def test_a_taxon_has_its_rank_and_its_parents_however_it_is_typed():
+    above = {"genus": "Baetis", "family": "Baetidae", "order": "Ephemeroptera"}
+    taxa = Taxa({"rho": {"species": "rhodani", **above}})
+    assert taxa["rho"] == taxa["baetis_rhodani"] == Taxon("Baetis rhodani")
+    assert taxa["rho"].lineage == {"species": "Baetis rhodani", **above}
+    assert (taxa["Baetis sp."].rank, taxa["Baetis sp."].parent.name) == ("genus", "Baetidae")
+    assert taxa["Baetis niger"].ancestors == [Taxon(name) for name in above.values()]
+    assert (taxa["detritus"].rank, taxa["detritus"].parent) == ("", None)

@@ -34,6 +34,19 @@ def test_held_out_images_have_no_labels_and_no_telling_order(views):
     assert np.array_equal(images.pixels(3), train.pixels(order[3]))
 
 
+def test_groups_of_views_follow_a_subset_and_tell_nothing_else(views):
+    train, test = views
+    assert train.groups.tolist() == train.specimens.tolist()
+    assert test.groups.tolist() == list(range(len(test)))
+    grouped = test.subset(slice(5)).grouped(["syn03_9", "syn01_2", "syn03_9", "syn02_1", "syn01_2"])
+    assert grouped.groups.tolist() == [0, 1, 0, 2, 1]
+    assert grouped.subset([1, 3, 4]).groups.tolist() == [0, 1, 0]
+    assert grouped.key != test.subset(slice(5)).key
+    assert train.held_out(slice(4))[0].groups.tolist() == [0, 1, 2, 3]
+    with pytest.raises(ValueError, match="one value for each"):
+        test.grouped([0])
+
+
 def test_batches_give_each_image_once_in_the_order_asked_for(larvae):
     train, _ = harness.fold_views(harness.load_benchmark("demo", data=larvae), 0, threads=2)
     assert [len(batch.rows) for batch in train.batches(10)] == [10, 10, 4]

@@ -32,7 +32,7 @@ def test_the_other_cells_tell_whether_the_day_comes_first(others, day):
 
 
 def test_what_is_no_whole_date_is_not_read():
-    assert read_dates(["", "spring", "202651", "46143", "2026-02-30", "1/5/26"]) == {}
+    assert read_dates(["", "spring", "May 2026", "202651", "46143", "2026-02-30", "1/5/26"]) == {}
 
 
 @pytest.fixture
