@@ -90,7 +90,20 @@ def check_samples(
     contents = with_scales(with_fits(found, masks), scales or {}, bit_depth)
     contents |= {path: _with_blank(path, own) for path, own in contents.items() if own.levels}
     readable = [s for s in samples if not unreadable or unreadable.keys().isdisjoint(s.files)]
+    for sample in readable:
+        _refuse_stray_region(sample, contents[sample.path])
     return Checked([s.with_fingerprints(contents) for s in readable], contents, unreadable)
+
+
+def _refuse_stray_region(sample: Sample, whole: Fingerprint) -> None:
+    if sample.region is None:
+        return
+    x, y, width, height = sample.region
+    if not (0 <= x < x + width <= whole.width and 0 <= y < y + height <= whole.height):
+        raise FileError(
+            f"The region of {width}x{height} at ({x}, {y}) is not within {sample.path}, which is "
+            f"{whole.width}x{whole.height}. Give the region in the upright photograph's pixels."
+        )
 
 
 def fingerprint(path: Path, kind: _Kind = "image", *, decode: bool = False) -> Fingerprint:

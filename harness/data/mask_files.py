@@ -54,7 +54,8 @@ def match_masks(pattern: str, images: Iterable[Path], root: Path) -> list[MaskFi
     first, *others = glob_regex(f"**/{place}**/{name}").split(re.escape(_STEM))
     stem = "(?P<stem>[^/]+)" + "(?P=stem)".join(others)
     # A * before the stem takes all that it can, so `*_{stem}` finds what follows the last _.
-    regex = re.compile(first.replace("[^/]*?", "[^/]*") + stem)
+    # An atomic group would settle on the first folder for a stem, and try no other.
+    regex = re.compile(first.replace("[^/]*?", "[^/]*").replace("(?>", "(?:") + stem)
     masks = []
     for path in images:
         if match := regex.fullmatch(relative_path(path, root)):

@@ -106,7 +106,16 @@ def out_of_fold_scores(
 
 
 def scores_held_out(method: Method | Recipe, train: TrainingImages, held_out: Ints) -> Floats:
-    """The scores of some training images, ascending, from a copy that is fitted on the others."""
+    """Score some training images with a copy of a method that is fitted on the others.
+
+    Args:
+        method: a method or a member. It is left as it is.
+        train: the training fold.
+        held_out: the numbers of the images to score, with all the views of their specimens.
+
+    Returns:
+        (images, classes), in ascending order of the images' numbers.
+    """
     images, order = train.held_out(held_out)
     others = train.subset(np.setdiff1d(np.arange(len(train)), held_out))
     return unseen_scores(Recipe.of(method), others, images)[np.argsort(order)]
@@ -125,4 +134,14 @@ def unseen_scores(recipe: Recipe, train: TrainingImages, images: Images) -> Floa
 
 
 def inner_folds(train: TrainingImages, folds: int) -> list[tuple[Ints, Ints]]:
+    """Divide a training fold again, keeping each specimen whole.
+
+    Args:
+        train: the training fold.
+        folds: the most divisions to make.
+
+    Returns:
+        For each, the numbers of the images to fit on and of those held out. There are none if the
+        specimens are too few.
+    """
     return inner_splits(train.labels, train.specimens, folds)

@@ -110,6 +110,7 @@ def test_a_model_of_a_network_an_ensemble_or_a_control_gives_its_answers(kind, m
         assert fitted.scores(images) == pytest.approx(np.array(scores), abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:Some images fill under")
 def test_a_model_of_deep_images_keeps_its_scale(tmp_path):
     """On a scale of its own, this dark image would be a light one."""
     tifffile.imwrite(tmp_path / "a.tif", np.uint16(np.arange(1024).reshape(32, 32) % 200 + 705))

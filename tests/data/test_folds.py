@@ -26,7 +26,8 @@ def make_samples(collection, rename=str, reverse=False):
                 path = Path(rename((label, specimen, view)))
                 items.append(Sample(path, f"class{label}", rename((label, specimen))))
                 contents[path] = Fingerprint(digest(label, specimen, view), 8, 8)
-    return Samples(items[::-1] if reverse else items, contents)
+    items = [item.with_fingerprints(contents) for item in items]
+    return Samples(items[::-1] if reverse else items)
 
 
 def made_with_warnings(scheme, samples):

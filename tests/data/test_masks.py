@@ -63,7 +63,7 @@ def test_the_whole_specimen_is_found(tmp_path, name, suffix):
         path
     )
     assert np.array_equal(read_mask(path, BODY.shape), BODY)
-    doubts = dict(fingerprint(path, is_mask=True).doubts)
+    doubts = dict(fingerprint(path, "mask").doubts)
     assert list(doubts) == (["mask labels"] if has_labels else [])
 
 
@@ -76,16 +76,16 @@ def test_soft_edges_and_noise_are_no_labels(tmp_path):
     tifffile.imwrite(tmp_path / "chances.tif", BODY * 0.8 + X / 1000)
     for path in tmp_path.glob("*.*"):
         assert (read_mask(path, BODY.shape) != BODY).sum() < 12, path.name
-        assert fingerprint(path, is_mask=True).doubts == (), path.name
+        assert fingerprint(path, "mask").doubts == (), path.name
 
 
 def test_a_dim_part_in_a_lossy_mask_and_inverted_and_blank_masks_are_reported(tmp_path):
     Image.new("L", (8, 8)).save(tmp_path / "c.png")
-    assert fingerprint(tmp_path / "c.png", is_mask=True).doubts == (("blank mask", ""),)
+    assert fingerprint(tmp_path / "c.png", "mask").doubts == (("blank mask", ""),)
     coloured(PARTS, 0, 100, 255).save(tmp_path / "a.jpg", quality=100)
     ImageOps.invert(BLACK_AND_WHITE).save(tmp_path / "b.png")
-    assert fingerprint(tmp_path / "a.jpg", is_mask=True).doubts == (("shaded mask", ""),)
-    assert fingerprint(tmp_path / "b.png", is_mask=True).doubts == (("inverted mask", ""),)
+    assert fingerprint(tmp_path / "a.jpg", "mask").doubts == (("shaded mask", ""),)
+    assert fingerprint(tmp_path / "b.png", "mask").doubts == (("inverted mask", ""),)
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def pair(tmp_path):
         exif[274] = orientation
         BLACK_AND_WHITE.save(photo, exif=exif)
         mask.save(path)
-        contents = {photo: fingerprint(photo), path: fingerprint(path, is_mask=True)}
+        contents = {photo: fingerprint(photo), path: fingerprint(path, "mask")}
         return photo, path, with_fits(contents, [(photo, path)])[path]
 
     return saved

@@ -104,7 +104,7 @@ def test_a_check_and_a_run_say_what_was_decided_and_doubted_once(tmp_path):
 
 
 def test_another_scale_is_another_board(tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.data.fingerprints._SETTLED_NS", 0)
+    monkeypatch.setattr("harness.digests._SETTLED_NS", 0)
     for n in range(6):
         (tmp_path / "photos" / "ab"[n % 2]).mkdir(parents=True, exist_ok=True)
         tifffile.imwrite(tmp_path / "photos" / "ab"[n % 2] / f"{n}.tif", up_to(3000 + n))

@@ -28,9 +28,8 @@ def test_the_real_course_copy_has_the_folds_of_its_manifest(real_data):
     samples = found.samples
     assert (len(samples), samples.n_specimens, len(samples.classes)) == (5830, 2915, 29)
     assert found.copy == "full"
-    listed = Samples(
-        load_manifest(folder / "manifest.csv", None, harness.Reading()).samples, samples.contents
-    )
+    rows = load_manifest(folder / "manifest.csv", None, harness.Reading()).samples
+    listed = Samples([row.with_fingerprints(samples.contents) for row in rows])
     assert listed.items == samples.items
     expected = SpecimenFolds(3)(listed)
     assert [fold.test.tolist() for fold in found.folds] == [f.test.tolist() for f in expected]

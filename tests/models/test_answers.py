@@ -24,7 +24,7 @@ def answer(shares, **settings):
     """From a model whose probabilities are these, and that needs 0.9 for any target."""
     calibration = Calibration(np.array([0, 1]), np.full(99, 0.9), np.ones(99, bool))
     model = harness.Model(
-        Path(), "", "", {}, list(TAXONOMY), {}, {}, calibration, calibration, None
+        Path(), None, "", "", {}, list(TAXONOMY), {}, {}, calibration, calibration, None
     )
     model = replace(model, **{"taxonomy": TAXONOMY} | settings)
     [row] = model.identifications([harness.Sample("a")], Path(), np.log([shares]), [])

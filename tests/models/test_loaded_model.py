@@ -10,6 +10,7 @@ from PIL import Image
 import harness
 from harness import Sample
 
+pytestmark = pytest.mark.filterwarnings("ignore:The model was trained on")
 SETTINGS = {"words": 32, "step": 8, "masks": "segment", "C": 10}
 
 
@@ -82,8 +83,8 @@ def test_a_region_of_a_file_is_answered_as_its_pixels_are(path, photos, tmp_path
     height, width = first.shape[:2]
     animals = [Sample(dish, region=(x, 0, width, height)) for x in (0, width)]
     assert answers(model.predict(animals)) == answers(model.predict([first, second]))
-    [outside] = model.predict([Sample(dish, region=(3 * width, 0, width, height))])
-    assert outside.status == "error" and "region" in outside.note
+    with pytest.raises(harness.HarnessError, match=r"not within .*dish.png, which is 640x240"):
+        model.predict([Sample(dish, region=(width + 1, 0, width, height))])
 
 
 def test_samples_of_one_specimen_are_one_row(path, larvae, photos):

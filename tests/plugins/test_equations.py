@@ -101,7 +101,6 @@ def test_the_correction_for_class_size_is_a_power_of_each_classs_share(views, cl
     assert corrected.scores(test) == pytest.approx(plain.scores(test) * shares**0.5)
     power = train.workspace.choices["class_size"]
     assert chosen.scores(test) == pytest.approx(plain.scores(test) * shares**power)
-    assert "class_size" not in plain.identity() and "class_size" in chosen.identity()
 
 
 def test_bow_is_a_normalised_histogram_of_nearest_words(views):

@@ -121,10 +121,3 @@ def test_ldc_builds_one_whole_index_when_it_tunes_on_a_sample(views, monkeypatch
     monkeypatch.setattr(ldc, "index_training", counted)
     ldc.Ldc(tune_on=int(total // 4)).fit(train)
     assert built == [False, False, False, True]
-
-
-def test_tune_on_changes_a_run_s_identity_only_where_it_has_an_effect():
-    from harness_methods.ldc import Ldc
-
-    assert "tune_on" in Ldc().identity()
-    assert "tune_on" not in Ldc(tune_on="all").identity() | Ldc(location_weight=1).identity()

@@ -82,7 +82,7 @@ def test_identity_ignores_paths_names_and_unused_files(larvae, own_larvae, load)
 
 @pytest.mark.parametrize("pattern", ["*.jpg", "*.seg.png"])
 def test_an_edit_in_place_is_noticed(own_larvae, load, monkeypatch, pattern):
-    monkeypatch.setattr("harness.data.fingerprints._SETTLED_NS", 0)
+    monkeypatch.setattr("harness.digests._SETTLED_NS", 0)
     before, path = load("demo", data=own_larvae), next(own_larvae.rglob(pattern))
     status, content = path.stat(), path.read_bytes()
     path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
@@ -94,9 +94,9 @@ def test_an_edit_in_place_is_noticed(own_larvae, load, monkeypatch, pattern):
 
 
 def test_unchanged_files_are_not_read_again(larvae, load, monkeypatch):
-    monkeypatch.setattr("harness.data.fingerprints._SETTLED_NS", 0)
+    monkeypatch.setattr("harness.digests._SETTLED_NS", 0)
     first = load("demo", data=larvae)
-    monkeypatch.setattr("harness.data.fingerprints.content_digest", None)
+    monkeypatch.setattr("harness.data.contents.content_digest", None)
     assert load("demo", data=larvae).board_id == first.board_id
 
 

@@ -18,6 +18,7 @@ def test_a_run_that_cannot_fit_in_memory_says_what_to_lower(cli, larvae, home, m
         "fingerprints",
         "masks",
         "prepared",
+        "sizes",
     }
 
 

@@ -80,7 +80,7 @@ def test_commas_in_a_title_and_in_cells_are_no_separators(read, separator):
 
 def test_semicolons_in_every_row_of_a_table_with_commas_are_no_separators(read):
     lineage = "Insecta;Ephemeroptera;Baetidae;Baetis"
-    table = read("path,taxon\n" + "".join(f"{number}.jpg,{lineage}\n" for number in range(30)))
+    table = read("path,specimen,taxon\n" + "".join(f"{n}.jpg,{n},{lineage}\n" for n in range(30)))
     assert [sample.label for sample in table.samples] == [lineage] * 30
 
 
