@@ -78,10 +78,10 @@ def test_commas_in_a_title_and_in_cells_are_no_separators(read, separator):
     assert (sample.label, sample.specimen) == ("Baetis, small", "1,5")
 
 
-def test_semicolons_in_every_row_of_a_table_with_commas_are_no_separators(read):
-    lineage = "Insecta;Ephemeroptera;Baetidae;Baetis"
-    table = read("path,specimen,taxon\n" + "".join(f"{n}.jpg,{n},{lineage}\n" for n in range(30)))
-    assert [sample.label for sample in table.samples] == [lineage] * 30
+def test_semicolons_in_every_row_of_a_table_with_commas_are_no_separators(tmp_path):
+    rows = [[f"{number}.jpg", "Insecta;Ephemeroptera;Baetidae;Baetis"] for number in range(30)]
+    (file := tmp_path / "a.csv").write_text("\n".join(map(",".join, [["path", "taxon"], *rows])))
+    assert [row.cells for row in read_table(file, {"path": ["path"]}, ["path"]).rows] == rows
 
 
 @pytest.mark.parametrize("separator", ",;\t")
