@@ -39,7 +39,8 @@ def _package_files(module: str) -> list[Path]:
     for depth in range(1, len(parts) + 1):  # passes over namespace packages
         if location := getattr(sys.modules.get(".".join(parts[:depth])), "__file__", None):
             file = Path(location)
-            return list(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
+            files = file.parent.rglob("*.py") if file.stem == "__init__" else [file]
+            return list(filter(Path.is_file, files))  # the interpreter's is "<stdin>"
     return []
 
 

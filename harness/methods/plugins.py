@@ -85,10 +85,12 @@ def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) 
         if not plugin.built_in:
             bases = {base for cls in methods for base in cls.__mro__ if issubclass(base, Method)}
             parts: list[Any] = [*bases - {Method}, *(stage.function for stage in stages)]
-            texts = source_texts({part.__module__ for part in parts}, file)
+            modules = {part.__module__ for part in parts}
+            texts = source_texts(modules, file)
             # A class that has no file comes with a digest of its code.
             plugin.source_hash = getattr(module, "CODE_DIGEST", None) or source_hash(texts)
-            plugin.reads_memory_budget = any(b"memory_budget" in text for text in texts)
+            own = source_texts((name for name in modules if not name.startswith("harness.")), file)
+            plugin.reads_memory_budget = any(b"memory_budget" in text for text in own)
     except (Exception, SystemExit) as error:
         plugin.error = one_line(error)
     else:

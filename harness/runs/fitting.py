@@ -22,7 +22,6 @@ from harness.methods.registry import Registry
 from harness.methods.samples import Sample
 from harness.methods.tuning import out_of_fold_scores, unseen_scores
 from harness.methods.workspace import Progress, Workspace
-from harness.runs.checks import run_checks
 from harness.runs.resources import open_device
 from harness.runs.room import check_room
 from harness.runs.task import Task
@@ -54,6 +53,8 @@ def do_task(task: Task, threads: int, report: Progress) -> dict[str, Any]:
             case "extract":
                 images_of(task.test, recipes[0], workspace).descriptor_counts()
             case "check":
+                from harness.runs.checks import run_checks  # slow to import, and seldom needed
+
                 return {"checks": run_checks(task, recipes[0], workspace)}
     return {}
 

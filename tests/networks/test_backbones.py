@@ -208,7 +208,7 @@ def test_a_download_that_broke_off_is_finished_and_then_needs_no_hub(tmp_path):
         do_HEAD = do_GET
 
     def digest():
-        code = "from harness.networks.weights import weights_of; print(weights_of('lab/vit')[1])"
+        code = "from harness.networks import weights_of; print(weights_of('lab/vit')[1])"
         places = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
         command = [sys.executable, "-c", code]
         return subprocess.run(command, env=os.environ | places, capture_output=True, text=True)

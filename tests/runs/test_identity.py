@@ -55,6 +55,13 @@ def test_the_memory_is_in_the_id_only_where_it_decides_something(larvae, views, 
     assert under(index, "majority").id == under(8, "majority").id
 
 
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_plugin_depends_on_the_memory_only_if_it_asks_for_it(asks, larvae, plugin_file):
+    plugin = plugin_file(fit="__import__('harness').memory_budget()" if asks else "pass")
+    plugin.write_text(plugin.read_text().replace("import Method", "import ScalingMethod as Method"))
+    assert planned("mine", larvae, plugins=[plugin]).marks == ["depends on memory"] * asks
+
+
 def test_a_backbone_from_the_hub_counts_by_its_weights(larvae, write_timm, monkeypatch):
     from harness.networks import loading
 
