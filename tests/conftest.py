@@ -11,7 +11,7 @@ import venv
 import warnings
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +22,15 @@ from PIL import Image
 
 import harness
 from harness.cli import main
-from harness.runs import resources
-from harness.runs.executor import Event, receive, send
+from harness.methods import plugins, registry
+from harness.runs import checks, resources
+from harness.runs.executor import Event, execute, receive, send
 from harness.runs.worker import outcome_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+LARVAE = {"taxa": 3, "specimens": 18, "images": 36}
 REAL_DATA = os.environ.get("HARNESS_DATA")
 REAL_DATA = Path(REAL_DATA).resolve() if REAL_DATA else None
 
@@ -58,12 +60,30 @@ def pytest_collection_finish():
     gc.set_threshold(50_000)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shortcuts(request, larvae):
+    """Spares the tests, and the fixtures that they share, work that none of them is about.
+
+    Tasks run in the test's own process, since starting a worker takes longer than most do. The
+    plugins are loaded once for each import path, and the images of `harness check` are drawn once.
+    """
+    loaded = cache(lambda path: list(plugins.installed_plugins()))
+
+    def drawn(folder, **sizes):
+        return larvae if sizes == LARVAE else harness.write_synthetic(folder, **sizes)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(registry, "installed_plugins", lambda: loaded(tuple(sys.path)))
+        patch.setattr(checks, "write_synthetic", drawn)
+        if not request.config.getoption("--real-workers"):
+            patch.setattr(resources, "execute", execute_here)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def workers(request, monkeypatch):
-    """Tasks run in the test's own process, since starting a worker takes longer than most do."""
-    marks = {mark.name for mark in request.node.iter_markers()}
-    if not (marks & {"slow", "real_workers"} or request.config.getoption("--real-workers")):
-        monkeypatch.setattr(resources, "execute", execute_here)
+    if request.node.get_closest_marker("real_workers"):
+        monkeypatch.setattr(resources, "execute", execute)
 
 
 def execute_here(tasks, *, workers, threads, timeout):
@@ -106,7 +126,7 @@ def real_data():
 def larvae(tmp_path_factory):
     """36 synthetic images: 3 taxa of 6 specimens. Shared, so never changed."""
     folder = tmp_path_factory.mktemp("shared") / "larvae"
-    return harness.write_synthetic(folder, taxa=3, specimens=18, images=36)
+    return harness.write_synthetic(folder, **LARVAE)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import pytest
 
 import harness
 import harness_leaderboard
+from harness_datasets import demo
 from harness_leaderboard import cells
 
 ROOT = Path(__file__).parents[1]
@@ -20,6 +21,26 @@ def examples(page, language):
     return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
 
+@pytest.fixture
+def small_demo(larvae, home):
+    """The tutorials' commands then run on 36 images, in place of the 270 that `demo` draws."""
+    shutil.copytree(larvae, home / "generated" / demo._FOLDER)
+
+
+@pytest.fixture
+def follow(cli, tmp_path, monkeypatch):
+    """Runs a page's commands in `tmp_path`, and in this process."""
+
+    def commands_of(page):
+        monkeypatch.chdir(tmp_path)
+        for command in "".join(examples(page, "sh")).replace("\\\n", "").splitlines():
+            program, *words = shlex.split(command)
+            outcome = cli("", *words)
+            assert (program, outcome.status) == ("harness", 0), outcome.err
+
+    return commands_of
+
+
 def test_the_tutorials_code_is_the_example_plugins():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("plugins/example/src/*/*.py"))
     assert len(blocks := examples("plugins.md", "python")) == 7
@@ -27,7 +48,7 @@ def test_the_tutorials_code_is_the_example_plugins():
 
 
 @pytest.mark.slow
-def test_the_tutorials_commands_run_and_install_the_example(shell, lab):
+def test_the_tutorials_commands_run_and_install_the_example(shell, lab, small_demo):
     shutil.copytree(ROOT / "plugins/example", shell.folder / "plugins/example")
     shell("\n".join(examples("plugins.md", "sh")))
     shell(f"harness run --method nearest-colour --dataset leaves --data {lab} --fold 0")
@@ -44,31 +65,28 @@ def test_the_tutorials_commands_run_and_install_the_example(shell, lab):
 
 
 @pytest.mark.slow
-def test_the_labs_walk_through_runs(shell):
+def test_the_labs_walk_through_runs(follow, tmp_path):
     tables = examples("lab.md", "csv")
     for name, table in zip(("review-corrections.csv", "samples.csv"), tables, strict=True):
-        (shell.folder / name).write_text(table, "utf-8")
-    shell("\n".join(examples("lab.md", "sh")))
-    names = (shell.folder / "names.csv").read_text("utf-8").splitlines()
+        (tmp_path / name).write_text(table, "utf-8")
+    follow("lab.md")
+    names = (tmp_path / "names.csv").read_text("utf-8").splitlines()
     assert (names[0], len(names)) == (examples("lab.md", "text")[0].strip(), 1 + 9)
-    assert (shell.folder / "names-counts.csv").is_file()
-    assert "llc" in (shell.folder / "board.html").read_text("utf-8")
-    assert (shell.folder / "report/darwin-core.zip").is_file()
-    assert harness.load_model(shell.folder / "larvae-2.model").classes[-1] == "syn03"
+    assert (tmp_path / "names-counts.csv").is_file()
+    assert "llc" in (tmp_path / "board.html").read_text("utf-8")
+    assert (tmp_path / "report/darwin-core.zip").is_file()
+    assert harness.load_model(tmp_path / "larvae-2.model").classes[-1] == "syn03"
 
 
 @pytest.mark.slow
-def test_the_commands_for_a_paper_run(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for command in "".join(examples("papers.md", "sh")).splitlines():
-        outcome = cli("", *shlex.split(command)[1:])
-        assert outcome.status == 0, outcome.err
+def test_the_commands_for_a_paper_run(follow, tmp_path):
+    follow("papers.md")
     assert "\nBOW &" in (tmp_path / "overview.tex").read_text()
     assert "csurka" in (tmp_path / "references.bib").read_text()
 
 
 @pytest.mark.slow
-def test_the_run_file_example_is_valid(cli, tmp_path):
+def test_the_run_file_example_is_valid(cli, tmp_path, small_demo):
     (tmp_path / "table.toml").write_text(examples("commands.md", "toml")[0])
     assert len(cli("run --dry-run --json --file", tmp_path / "table.toml").json) == 5
 
@@ -93,11 +111,11 @@ def test_the_tables_of_results_are_those_of_the_shipped_runs_and_none_is_outdate
 
 
 @pytest.mark.slow
-def test_the_researchers_walk_through_runs(shell):
+def test_the_researchers_walk_through_runs(follow, tmp_path, small_demo):
     [code] = examples("researcher.md", "python")
-    (shell.folder / "mine.py").write_text(code, "utf-8")
-    shell("\n".join(examples("researcher.md", "sh")))
-    assert "Ours" in (shell.folder / "table.tex").read_text("utf-8")
+    (tmp_path / "mine.py").write_text(code, "utf-8")
+    follow("researcher.md")
+    assert "Ours" in (tmp_path / "table.tex").read_text("utf-8")
     assert [run.status for run in harness.Store().runs()] == ["complete"] * 7
 
 

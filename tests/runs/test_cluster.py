@@ -58,6 +58,7 @@ def cluster(tmp_path):
         process.wait()
 
 
+@pytest.mark.real_workers
 def test_a_cluster_gives_the_local_results_and_shares_its_stages(
     cluster, larvae, tmp_path, monkeypatch
 ):

@@ -117,6 +117,7 @@ def test_an_image_edited_in_place_is_never_served_stale(own_larvae, undisturbed)
 @pytest.mark.parametrize(
     "child", ["__import__('subprocess').Popen(['sleep', '99']).pid", "os.fork() or time.sleep(99)"]
 )
+@pytest.mark.real_workers
 def test_a_segfault_fails_its_run_alone_and_leaves_no_process(larvae, plugin_file, tmp_path, child):
     fit = f"""
     pathlib.Path({str(tmp_path / "child")!r}).write_text(str({child}))
