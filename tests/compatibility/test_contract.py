@@ -1,12 +1,14 @@
 """What the last release's manual shows keeps working. `files/contract.txt` lists it.
 
-At a release, write that file again:  python tests/compatibility/test_contract.py
+At a release, write that file again, with PyTorch installed:
+    python tests/compatibility/test_contract.py
 """
 
 import inspect
 import pkgutil
 import re
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
 import typer
@@ -18,6 +20,11 @@ from harness.methods.parameters import parameters_of
 
 PINNED = Path(__file__).with_name("files") / "contract.txt"
 API_PAGES = Path(__file__).parents[2] / "docs/api"
+
+
+def installed(lines):
+    """The lines that can be checked here: the networks' names need their extra."""
+    return {line for line in lines if find_spec("torch") or not line.startswith("harness.networks")}
 
 
 def signature(name, function):
@@ -32,7 +39,7 @@ def signature(name, function):
 def python_api():
     """The names in the API reference, and their members that it shows: those with a docstring."""
     pages = "".join(page.read_text("utf-8") for page in API_PAGES.glob("*.md"))
-    for name in re.findall(r"^::: (\S+)", pages, re.MULTILINE):
+    for name in installed(re.findall(r"^::: (\S+)", pages, re.MULTILINE)):
         value = pkgutil.resolve_name(":".join(name.rsplit(".", 1)))
         is_class = inspect.isclass(value) and not issubclass(value, BaseException | dict)
         yield from signature(name, value) if inspect.isfunction(value) or is_class else [name]
@@ -75,7 +82,7 @@ def offered():
 
 
 def test_nothing_that_was_released_is_gone_or_newly_needed():
-    pinned, now = set(PINNED.read_text("utf-8").splitlines()), offered()
+    pinned, now = installed(PINNED.read_text("utf-8").splitlines()), offered()
     assert {line for line in pinned if not {line, line.removesuffix(" (needed)")} & now} == set()
     newly_needed = {line for line in now - pinned if line.endswith(" (needed)")}
     assert {line for line in newly_needed if line.rsplit(" ", 2)[0] in pinned} == set()
