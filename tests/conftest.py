@@ -26,6 +26,7 @@ from harness.methods import plugins, registry
 from harness.runs import checks, resources
 from harness.runs.executor import Event, execute, receive, send
 from harness.runs.worker import outcome_of
+from harness_datasets import demo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -132,6 +133,12 @@ def larvae(tmp_path_factory):
 @pytest.fixture
 def own_larvae(larvae, tmp_path):
     return shutil.copytree(larvae, tmp_path / "larvae")
+
+
+@pytest.fixture
+def small_demo(larvae, home):
+    """`demo` then runs on 36 images, in place of the 270 that it draws."""
+    shutil.copytree(larvae, home / "generated" / demo._FOLDER)
 
 
 @pytest.fixture

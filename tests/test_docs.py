@@ -9,7 +9,6 @@ import pytest
 
 import harness
 import harness_leaderboard
-from harness_datasets import demo
 from harness_leaderboard import cells
 
 ROOT = Path(__file__).parents[1]
@@ -19,12 +18,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 def examples(page, language):
     text = (ROOT / "docs" / page).read_text("utf-8")
     return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
-
-
-@pytest.fixture
-def small_demo(larvae, home):
-    """The tutorials' commands then run on 36 images, in place of the 270 that `demo` draws."""
-    shutil.copytree(larvae, home / "generated" / demo._FOLDER)
 
 
 @pytest.fixture

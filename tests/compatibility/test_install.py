@@ -25,7 +25,7 @@ def source(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_wheel_runs_ldc_and_writes_the_page(shell, source, lab, tmp_path):
+def test_the_wheel_runs_ldc_and_writes_the_page(shell, source, lab, small_demo, tmp_path):
     """With nowhere to write in the install, beside a package `datasets`, in an ASCII locale."""
     shell(f"pip wheel -q --no-deps {source} && pip install -q --no-deps -I --compile *.whl")
     names = zipfile.ZipFile(next(shell.folder.glob("*.whl"))).namelist()

@@ -155,11 +155,11 @@ def test_the_last_workers_death_is_told_and_the_timeout_ends_the_wait(
     threading.Thread(target=kill_it, daemon=True).start()
     words = ["--data", larvae, "--plugin", plugin_file(fit=fit, extra="stages = ()")]
     ended = cli(
-        "run --method mine --dataset demo --timeout 20 --scheduler", cluster.address, *words
+        "run --method mine --dataset demo --timeout 12 --scheduler", cluster.address, *words
     )
     said = " ".join(ended.err.split())
     assert ended.status == 1
-    assert "has lost its last worker" in said and "had no worker for --timeout 20" in said
+    assert "has lost its last worker" in said and "had no worker for --timeout 12" in said
 
 
 @pytest.mark.recent_libraries
