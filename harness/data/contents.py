@@ -16,6 +16,7 @@ from PIL import Image
 
 from harness.arrays import Bytes
 from harness.data.imaging.masks import inspect_mask, with_fits
+from harness.data.imaging.pixels import is_within
 from harness.data.imaging.reading import inspect_image, read_array, read_image, reading_doubts
 from harness.data.imaging.scales import with_scales
 from harness.digests import digest, file_digest, stamp
@@ -99,7 +100,7 @@ def _refuse_stray_region(sample: Sample, whole: Fingerprint) -> None:
     if sample.region is None:
         return
     x, y, width, height = sample.region
-    if not (0 <= x < x + width <= whole.width and 0 <= y < y + height <= whole.height):
+    if not is_within(sample.region, whole.width, whole.height):
         raise FileError(
             f"The region of {width}x{height} at ({x}, {y}) is not within {sample.path}, which is "
             f"{whole.width}x{whole.height}. Give the region in the upright photograph's pixels."

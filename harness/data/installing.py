@@ -12,6 +12,7 @@ from harness import locations
 from harness.data.archives import is_archive, refuse_web_page, unpack, unpack_nested
 from harness.data.finding import list_checked, make_adapter
 from harness.data.folders import scan_folder
+from harness.digests import file_sha256
 from harness.errors import HarnessError, Problem
 from harness.methods.dataset import Dataset, Download, Reading
 from harness.methods.registry import Registry
@@ -141,7 +142,7 @@ def _unpack_verified(archive: Path, item: Download, folder: Path) -> None:
     """Take the files to keep. An archive that fails is deleted, or the next fetch would use it."""
     try:
         names = sorted(unpack(archive, folder, item.keep))
-        listed = "".join(f"{_sha256(folder / name)}  {name}\n" for name in names)
+        listed = "".join(f"{file_sha256(folder / name)}  {name}\n" for name in names)
         found = f"sha256:{hashlib.sha256(os.fsencode(listed)).hexdigest()}"
         if item.content and found != item.content.lower():
             raise HarnessError(
@@ -153,11 +154,6 @@ def _unpack_verified(archive: Path, item: Download, folder: Path) -> None:
         raise HarnessError(
             f"{error} Nothing was installed, and the download was discarded. {_OTHER_WAYS}"
         ) from error
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _copy_folder(source: Path, target: Path) -> None:
@@ -200,7 +196,7 @@ def _download(item: Download, folder: Path, mirror: str | None, progress: Progre
     if not (item.checksum or item.content):
         message = (
             f"No checksum is known for {name}, so it is unverified. "
-            f"This copy's sha256 is {_sha256(path)}."
+            f"This copy's sha256 is {file_sha256(path)}."
         )
         Problem("unverified", message).report()
     return path

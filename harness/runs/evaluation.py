@@ -120,9 +120,9 @@ def evaluate(
         >>> run.status, len(run.fold_scores())
         ('complete', 3)
     """
-    datasets = _listed(dataset)
-    folders = one_for_each(datasets, _listed(data), "--data")
-    protocols = one_for_each(datasets, _listed(protocol), "--protocol")
+    datasets = listed(dataset)
+    folders = one_for_each(datasets, listed(data), "--data")
+    protocols = one_for_each(datasets, listed(protocol), "--protocol")
     resources, store = Resources(jobs, timeout, scheduler, device), Store(db)
     asked = {
         "folds": folds and list(folds),
@@ -144,7 +144,8 @@ def evaluate(
     return carry_out_all(plans, store, force=force, dry_run=dry_run, observer=observer)
 
 
-def _listed(given: Any) -> list[Any]:
+def listed(given: Any) -> list[Any]:
+    """For an option that takes one value, several or None."""
     return list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
 
 

@@ -16,7 +16,7 @@ from harness.errors import HarnessError, Problem, reworded
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.output import check_figure_path
-from harness.runs.evaluation import Observer, carry_out_all
+from harness.runs.evaluation import Observer, carry_out_all, listed
 from harness.runs.plan import Plan, find_methods, make_plan
 from harness.runs.resources import Resources
 from harness.runs.settings import Setting, Sweeper, parse_settings
@@ -160,10 +160,6 @@ def _dotted(table: dict[str, Any]) -> dict[str, Any]:
         else:
             flat[key] = value
     return flat
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class Picture:
         """The (left, top, right, bottom) of a region, which must lie within the upright picture."""
         x, y, width, height = region
         across, down = self.upright_size
-        if not (0 <= x < x + width <= across and 0 <= y < y + height <= down):
+        if not is_within(region, across, down):
             cause = (
                 f"the region of {width}x{height} at ({x}, {y}) is not within its {across}x{down}"
             )
@@ -118,6 +118,12 @@ def as_orientation(tag: object) -> int:
 
 def upright(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+
+
+def is_within(region: Region, across: int, down: int) -> bool:
+    """Whether it has any pixels, and all of them lie in a picture of that size."""
+    x, y, width, height = region
+    return 0 <= x < x + width <= across and 0 <= y < y + height <= down
 
 
 def as_srgb(picture: Picture, scale: float, levels: Levels | None) -> Image.Image:
