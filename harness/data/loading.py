@@ -57,6 +57,11 @@ class Benchmark:
     """What `derived` adds to the options."""
     specimen_rule: str | None = None
     """The rule that told the specimens from the paths, if one did."""
+    crossing_copies: int = 0
+    """How many test images have a copy among their fold's training images, in any fold.
+
+    Only a named dataset's published folds can have any.
+    """
 
     @cached_property
     def board_id(self) -> str:
