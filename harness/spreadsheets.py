@@ -1,4 +1,4 @@
-"""Writing a table as CSV or xlsx, so that a spreadsheet shows text as text and runs none of it."""
+"""Writing a table as its file's suffix says. A spreadsheet shows text as text, and runs none."""
 
 import csv
 import io
@@ -15,6 +15,8 @@ from harness.output import OutputKind, check_output, output_file, seal
 from harness.text import printable
 
 Rows = Iterable[Sequence[Any]]
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+"""The formats in which a table is read and written."""
 _SHEET_ROWS = 1 << 20
 _NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 
@@ -34,10 +36,17 @@ class TableKind:
     decimals: int | None = None
     seals: Collection[str] | None = None
 
-    def csv(self, rows: Rows) -> str:
-        """The header and the rows, with commas and line feeds."""
+    def content(self, rows: Rows, path: Path) -> bytes:
+        """The table in the format that the suffix of `path` says: .xlsx, .tsv, or else CSV."""
+        check_suffix(path, TABLE_SUFFIXES)
+        if is_workbook(path):
+            return self.workbook(rows)
+        return self.csv(rows, "\t" if path.suffix.lower() == ".tsv" else ",").encode()
+
+    def csv(self, rows: Rows, separator: str = ",") -> str:
+        """The header and the rows, with line feeds."""
         text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
         writer.writerow(map(inert, self.columns))
         writer.writerows(map(self._csv_cell, row) for row in rows)
         return text.getvalue()
@@ -64,29 +73,29 @@ class TableKind:
 
     def check(self, path: Path) -> None:
         """Refuse, before any work is done, a file that `write` would refuse."""
-        refuse_other_spreadsheets(path)
+        check_suffix(path, TABLE_SUFFIXES)
         check_output(path, self.output)
 
     def write(self, rows: Rows, path: Path | None) -> None:
-        """A workbook if `path` ends in .xlsx, and otherwise CSV. None is standard output."""
+        """Write `content` to `path`. None is standard output, which gets CSV."""
         if path is None:
             sys.stdout.write(self.csv(rows))
             return
-        refuse_other_spreadsheets(path)
         with output_file(path, self.output) as file:
-            file.write(self.workbook(rows) if is_workbook(path) else self.csv(rows).encode())
+            file.write(self.content(rows, path))
 
     @property
     def output(self) -> OutputKind:
         return OutputKind(f"an unedited {self.name}", self.recognises)
 
     def recognises(self, file: IO[bytes]) -> bool:
-        """CSV by its seal or its header, and a workbook by the digest that we gave its cells."""
+        """Text by its seal or its header, and a workbook by the digest that we gave its cells."""
         first_line = file.readline(1 << 16)
         if not first_line.startswith(b"PK\x03\x04"):
             if self.seals is not None:
                 return seal(first_line + file.read()) in self.seals
-            return first_line.rstrip(b"\r\n") == ",".join(self.columns).encode()
+            header = first_line.rstrip(b"\r\n").replace(b"\t", b",")
+            return header == ",".join(self.columns).encode()
         import openpyxl  # slow to import
 
         try:
@@ -119,6 +128,17 @@ class TableKind:
 def is_workbook(path: Path) -> bool:
     """Whether a table of this name is written as xlsx."""
     return path.suffix.lower() == ".xlsx"
+
+
+def check_suffix(path: Path, suffixes: Collection[str]) -> None:
+    """Refuse a file whose suffix promises another format than those that can be written.
+
+    No suffix promises nothing. Nor does .txt, or the ending of a date or of a temporary file.
+    """
+    suffix = path.suffix.lower()
+    if suffix not in (*suffixes, ".txt", ".tmp") and re.fullmatch(r"\.[a-z]\w{0,7}", suffix):
+        names = " or ".join(path.stem + each for each in suffixes)
+        raise HarnessError(f"Cannot write this as a {path.suffix} file. Name it {names}.")
 
 
 def refuse_other_spreadsheets(path: Path) -> None:

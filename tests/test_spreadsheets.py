@@ -25,7 +25,7 @@ def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
     assert {cell.value for cell in shares} == {-0.33}
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.xlsx"])
 def test_a_table_replaces_its_own_kind_and_no_other(tmp_path, name):
     for rows in (ROWS, [], [["x", 1e-30, True]], ROWS):
         TABLE.write(rows, tmp_path / name)
@@ -44,6 +44,18 @@ def test_a_workbook_with_a_corrected_cell_is_kept(tmp_path):
         TABLE.check(tmp_path / "t.xlsx")
 
 
-def test_csv_never_passes_for_another_kind_of_spreadsheet(tmp_path):
-    with pytest.raises(HarnessError, match=r"Name it t\.xlsx or t\.csv"):
-        TABLE.write(ROWS, tmp_path / "t.ods")
+@pytest.mark.parametrize(
+    ("name", "mark"),
+    [("t.tsv", "\t"), ("t.TSV", "\t"), ("t.txt", ","), ("t", ","), ("t.2026-05-04", ",")],
+)
+def test_the_suffix_chooses_the_separator(tmp_path, name, mark):
+    TABLE.write([["a\tb", 0.5, 2]], tmp_path / name)
+    assert (tmp_path / name).read_text() == "name,share,count\na\\tb,0.50,2\n".replace(",", mark)
+
+
+@pytest.mark.parametrize("name", ["t.ods", "t.xls", "t.json", "t.parquet", "t.csv.gz", "t.md"])
+def test_a_table_never_passes_for_another_format(tmp_path, name):
+    for attempt in (TABLE.check, lambda path: TABLE.write(ROWS, path)):
+        with pytest.raises(HarnessError, match=r"Name it t\S*\.csv or t\S*\.tsv or t\S*\.xlsx"):
+            attempt(tmp_path / name)
+    assert not list(tmp_path.iterdir())

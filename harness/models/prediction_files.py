@@ -21,7 +21,7 @@ from harness.methods.samples import Fingerprint, Levels, Sample
 from harness.models.identification import ERROR, OK, UNNAMED, Identification, Key, count_taxa
 from harness.models.model import Model
 from harness.output import OutputKind, check_output, output_file, seal
-from harness.spreadsheets import TableKind, as_typed, is_workbook
+from harness.spreadsheets import TABLE_SUFFIXES, TableKind, as_typed
 from harness.state.saving import StateError, read_state, write_state
 from harness.text import printable, visible
 
@@ -109,7 +109,7 @@ class Outputs:
         table, counts = (Path(each).expanduser() if each else None for each in (table, counts))
         if table is None or (table.exists() and not table.is_file()):
             return Outputs(table, counts, None)
-        suffix = ".xlsx" if is_workbook(table) else ".csv"
+        suffix = table.suffix.lower() if table.suffix.lower() in TABLE_SUFFIXES else ".csv"
         counts = counts or table.with_name(f"{table.stem}-counts{suffix}")
         if len({path.resolve() for path in (table, counts, companion_of(table))}) < 3:
             raise HarnessError(

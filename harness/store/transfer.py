@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from harness.errors import HarnessError, Problem
 from harness.output import OutputKind, output_file
+from harness.spreadsheets import check_suffix
 from harness.state.saving import StateError
 from harness.stats.metrics import METRICS
 from harness.store.database import BoardRow, FailureRow, FoldRow
@@ -108,6 +109,7 @@ def export_runs(
     Returns:
         The runs that were written, in the order of their ids.
     """
+    check_suffix(Path(path), [".json"])
     wanted = {store.find(run).id if isinstance(run, str) else run.id for run in runs or ()}
     chosen = [run for run in store.runs(dataset) if runs is None or run.id in wanted]
     if not chosen:

@@ -54,7 +54,10 @@ def test_a_bad_file_imports_nothing(cli, exported, tmp_path, change, phrase):
 
 
 def test_export_never_overwrites_another_kind_of_file(cli, exported):
-    assert cli("results export", Store().path).refused("not an export")
+    assert cli("results export", Store().path).refused("Name it results.json")
+    exported.write_text("[]")
+    assert cli("results export", exported).refused("not an export")
+    assert cli("results export", exported.with_suffix(".csv")).refused("Name it runs.json")
     assert len(Store().runs()) == 2
 
 
