@@ -9,9 +9,10 @@ import hashlib
 import os
 import secrets
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PARTIAL_SUFFIX = ".partial"
+_PAUSES = (0.02, 0.1, 0.4, 1.5)
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,19 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     try:
         with partial.open("xb") as file:
             yield file
-        partial.replace(path)
+        _move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _move(source: Path, target: Path) -> None:
+    """Windows refuses while either is open, as it briefly is to a reader or a virus scanner."""
+    for seconds in _PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
 
 
 @contextmanager
@@ -69,7 +81,7 @@ def check_output(path: Path, kind: OutputKind) -> None:
         if not os.access(place := path if path.exists() else folder, os.W_OK):
             raise HarnessError(f"Cannot write {path}: {place} is read-only. Name another file.")
         if path.is_file() and path.stat().st_size:
-            with path.open("rb") as file:
+            with path.open("r+b") as file:  # fails now if a spreadsheet has locked it
                 if not kind.recognises(file):
                     raise HarnessError(
                         f"{path} exists and is not {kind.name}. Name another file, or remove it."
@@ -81,7 +93,9 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise HarnessError(f"Cannot write {path}: {error.strerror}.") from error
+        may_be_open = isinstance(error, PermissionError) and os.access(path, os.W_OK)
+        remedy = " Close the program that has it open, or name another file." * may_be_open
+        raise HarnessError(f"Cannot write {path}: {error.strerror}.{remedy}") from error
 
 
 @contextmanager
@@ -93,7 +107,7 @@ def atomic_folder(target: Path) -> Iterator[Path]:
         yield staged
         if target.exists():
             target.rmdir()
-        staged.rename(target)
+        _move(staged, target)
 
 
 def is_occupied(folder: Path) -> bool:

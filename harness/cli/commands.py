@@ -1,8 +1,12 @@
 """The commands, and what the command line makes of errors."""
 
+import glob
 import io
+import os
 import sys
 import warnings
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Annotated
 
 import typer
@@ -10,6 +14,8 @@ import typer
 from harness.cli import data, identify, lab, leaderboard, plugins, run, stored, study
 from harness.cli.output import notify, show_warning
 from harness.errors import HarnessError, HarnessWarning, MethodError
+
+_SHELL_EXPANDS = os.name != "nt"
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,7 +56,16 @@ def _options(
     """
 
 
+def _expanded(words: list[str]) -> Iterator[str]:
+    """For Windows, where Click would also turn the pattern of an option into files."""
+    for before, word in pairwise(["", *map(os.path.expanduser, words)]):
+        files = [] if before.startswith("-") and "=" not in before else glob.glob(word)  # noqa: PTH207
+        yield from sorted(files) or [word]
+
+
 def run_command(arguments: list[str] | None) -> None:
+    if arguments is None and not _SHELL_EXPANDS:
+        arguments = list(_expanded(sys.argv[1:]))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # The C locale says nothing about the terminal, and a file's reader expects UTF-8.

@@ -127,7 +127,9 @@ class Cache:
             else:
                 path = self._path(stage, key)
                 locations.make_folder(path.parent)
-                with atomic_write(path) as file:
+                # Windows cannot replace an entry that is being read, and that one is valid too.
+                tolerated = [PermissionError] if path.is_file() else []
+                with suppress(*tolerated), atomic_write(path) as file:
                     write_state((key, seconds, value), file)
 
     def remove(self, stage: str, key: str) -> None:
