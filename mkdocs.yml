@@ -75,6 +75,7 @@ nav:
       - Folders: folders.md
       - Images and masks: images.md
       - Tables: tables.md
+      - Limits: limits.md
       - The leaderboard: leaderboard.md
       - Reviews and reports: reports.md
   - Python API:

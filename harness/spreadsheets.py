@@ -4,11 +4,13 @@ import csv
 import io
 import re
 import sys
+import zipfile
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from harness import limits
 from harness.digests import digest
 from harness.errors import HarnessError
 from harness.output import OutputKind, check_output, output_file, seal
@@ -96,12 +98,11 @@ class TableKind:
                 return seal(first_line + file.read()) in self.seals
             header = first_line.rstrip(b"\r\n").replace(b"\t", b",")
             return header == ",".join(self.columns).encode()
-        import openpyxl  # slow to import
-
         try:
-            book = openpyxl.load_workbook(file, read_only=True)
-            [sheet] = book.worksheets
-            return bool(book.properties.identifier == self._seal(sheet.values))
+            book = open_workbook(file, "It")
+            [sheet], given = book.worksheets, book.properties.identifier
+            sheet.reset_dimensions()  # or every cell up to a stray one in the far corner is made
+            return bool(given and given == self._seal(sheet.values))
         except Exception:  # openpyxl raises many kinds, and each means another file
             return False
 
@@ -123,6 +124,19 @@ class TableKind:
             if value is not None
         ]
         return digest(self.name, cells)
+
+
+def open_workbook(file: IO[bytes], name: Path | str) -> Any:
+    """A read-only openpyxl workbook. A small file can unzip to any size, so that is checked."""
+    import openpyxl  # slow to import
+
+    zipped, elements = zipfile.ZipFile(file), 0
+    limits.WORKBOOK_BYTES.check(sum(part.file_size for part in zipped.infolist()), name)
+    for part in map(zipped.open, zipped.infolist()):
+        while chunk := part.read(1 << 20):
+            elements += chunk.count(b"<") - chunk.count(b"</")
+            limits.WORKBOOK_ELEMENTS.check(elements, name)
+    return openpyxl.load_workbook(file, read_only=True, keep_links=False)
 
 
 def is_workbook(path: Path) -> bool:

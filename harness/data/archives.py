@@ -14,13 +14,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
+from harness import limits
 from harness.data.folders import is_clutter, scan_folder
 from harness.errors import HarnessError
 
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".rar")
-_MAX_NESTING = 4
-MAX_BYTES, MAX_FILES = 500 * 10**9, 2_000_000
-"""Of one archive, unpacked."""
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 _Members = Iterator[tuple[str, int, IO[bytes] | None]]
 """Each file's name, size and content. A link or a device has no content."""
@@ -67,15 +65,10 @@ def unpack(archive: Path, folder: Path, keep: Sequence[str] = ()) -> list[str]:
 
 def unpack_nested(folder: Path) -> None:
     """Replace each archive under `folder` by its contents, and so on for those inside them."""
-    for depth in range(_MAX_NESTING + 1):
-        archives = list(filter(is_archive, scan_folder(folder).files))
-        if archives and depth == _MAX_NESTING:
-            raise HarnessError(
-                f"{archives[0].name} lies inside more than {_MAX_NESTING} other archives. "
-                "Unpack it yourself, and import the folder."
-            )
-        if not archives:
-            return
+    depth = 0
+    while archives := list(filter(is_archive, scan_folder(folder).files)):
+        depth += 1
+        limits.ARCHIVE_NESTING.check(depth, archives[0].name)
         for archive in archives:
             unpack(archive, archive.parent)
             archive.unlink()
@@ -93,11 +86,8 @@ def refuse_web_page(path: Path, name: str) -> None:
 
 
 def _check_size(archive: Path, folder: Path, files: int, total: int, unwritten: int) -> None:
-    if files > MAX_FILES or total > MAX_BYTES:
-        raise HarnessError(
-            f"{archive.name} unpacks to more than {MAX_BYTES // 10**9} GB or {MAX_FILES:,} files. "
-            "If you trust it, unpack it yourself and import the folder."
-        )
+    limits.ARCHIVE_FILES.check(files, archive.name)
+    limits.ARCHIVE_BYTES.check(total, archive.name)
     place = next(filter(Path.exists, (folder, *folder.parents)))
     if unwritten > (free := shutil.disk_usage(place).free):
         raise HarnessError(

@@ -6,14 +6,16 @@ import io
 import re
 import unicodedata
 import warnings
-from collections import defaultdict
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_UP, Context, Decimal
 from pathlib import Path
 from typing import Any
 
+from harness import limits
 from harness.errors import HarnessError, Problem
+from harness.spreadsheets import open_workbook
 
 ENCODING_REMEDY = (
     "Save it as UTF-8, or name its encoding with --encoding, such as cp1250 (Central European), "
@@ -21,7 +23,8 @@ ENCODING_REMEDY = (
 )
 # A few accents cannot tell one old code page from another, so only the commonest is a candidate.
 _USUAL_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
-_GARBLED = re.compile("Ã[^ -~]|â€")  # what becomes of UTF-8 in a file of mixed encodings
+# What becomes of UTF-8 in a file of mixed encodings, and of a word in Cyrillic or Greek.
+_GARBLED = re.compile("Ã[^ -~]|â€|[À-ÿ]{5}")
 
 _UNCALCULATED = "a formula that was never calculated. Open the file in a spreadsheet, and save it"
 # Quoted text, an escaped character, padding, a bracket such as [Red], General, or one character.
@@ -49,13 +52,6 @@ class Row:
     def exact(self, place: int) -> str:
         """The cell, with any digits that its format hides."""
         return self.stored.get(place, self.cells[place])
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def decode(path: Path, data: bytes, encoding: str | None = None) -> str:
@@ -96,7 +92,7 @@ def _detected_encoding(data: bytes) -> str:
 
 
 def _assumed_encoding(path: Path, text: str) -> Problem:
-    """Shows a garbled cell if there is one, and otherwise the last, which is seldom a title."""
+    """A garbled cell stops the command. Otherwise the last is shown, which is seldom a title."""
     cells = [cell.strip() for cell in re.split('[,;|"\t\r\n]', text) if not cell.isascii()]
     example = next(filter(_GARBLED.search, cells), cells[-1])
     return Problem(
@@ -104,12 +100,22 @@ def _assumed_encoding(path: Path, text: str) -> Problem:
         f"{path} is not Unicode, so it was read as Windows-1252, which gives {example!r}.",
         f"Is that wrong? {ENCODING_REMEDY}",
         [path],
+        stops=bool(_GARBLED.search(example)),
     )
 
 
-def delimited_rows(path: Path, text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
-    """`strict` refuses a quote that would swallow the rows below it."""
-    lines = io.StringIO(text, newline="").readlines()
+def text_lines(path: Path, text: str) -> list[str]:
+    limits.TABLE_LINES.check(max(text.count("\n"), text.count("\r")), path)
+    return io.StringIO(text, newline="").readlines()
+
+
+def delimited_rows(
+    path: Path, lines: list[str], separator: str, *, strict: bool = True
+) -> Iterator[Row]:
+    """Those that are not empty. `strict` refuses a quote that would swallow the rows below it."""
+    counts = [line.count(separator) + 1 for line in lines]
+    limits.TABLE_COLUMNS.check(max(counts), path)
+    limits.TABLE_CELLS.check(sum(counts), path)
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     try:
         for cells in reader:
@@ -121,9 +127,12 @@ def delimited_rows(path: Path, text: str, separator: str, *, strict: bool = True
                         "quote, such as a ditto mark, joins them into one. Remove the quotes; or "
                         "if they are one row, remove the line break from its cell."
                     )
-            yield Row(start + 1, [_tidy(cell) for cell in cells])
+            if any(cells):
+                yield Row(start + 1, [_tidy(cell) for cell in cells])
             start = reader.line_num
-    except csv.Error:
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise limits.CELL.error(f"A cell of {path}, line {start + 1}") from None
         raise HarnessError(
             f"{path}, line {start + 1} opens a quote that it does not close. Remove it."
         ) from None
@@ -143,49 +152,61 @@ def _tidy(cell: str) -> str:
 
 
 def workbook_sheets(path: Path, data: bytes) -> dict[str, list[Row]]:
-    """Each sheet's rows by its name, with the visible sheets first.
+    """Each sheet's rows by its name.
 
     Not by calamine, which gives no formats: an id that a sheet shows as 007 would become 7.
     """
-    import openpyxl  # slow to import
-
     try:
         with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
-            book = typed = openpyxl.load_workbook(io.BytesIO(data))
-            if any(_formulas(sheet) for sheet in typed.worksheets):
-                book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
-        sheets = sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-        return {sheet.title: _rows(sheet, _formulas(typed[sheet.title])) for sheet in sheets}
+            sheets = open_workbook(io.BytesIO(data), path).worksheets
+            return {_title(sheet): _rows(path, sheet) for sheet in sheets}
+    except limits.LimitError:
+        raise
     except Exception as error:  # openpyxl raises many kinds
         raise HarnessError(
             f"Cannot read {path} as .xlsx: {error}. Save it again as .xlsx or CSV."
         ) from error
 
 
-def _cells(sheet: Any) -> dict[tuple[int, int], Any]:
-    """By line and column. `iter_rows` would make every cell up to a stray one in the far corner."""
-    return dict(sheet._cells)
+def _title(sheet: Any) -> str:
+    return str(sheet.title) + ("" if sheet.sheet_state == "visible" else " (hidden)")
 
 
-def _formulas(sheet: Any) -> set[tuple[int, int]]:
-    return {place for place, cell in _cells(sheet).items() if cell.data_type == "f"}
+def _rows(path: Path, sheet: Any) -> list[Row]:
+    """By openpyxl's parser alone, as its sheets make every cell of a merged or a formatted area."""
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
+    book, lines = sheet.parent, dict[int, dict[int, Any]]()
+    dates = book.epoch, book._date_formats, book._timedelta_formats
+    parser = WorkSheetParser(sheet._get_source(), sheet._shared_strings, True, *dates)
 
-def _rows(sheet: Any, formulas: set[tuple[int, int]]) -> list[Row]:
-    cells = _cells(sheet)
-    # An empty result of a formula has the type of text, and a missing one has not.
-    uncalculated = {p for p in formulas if cells[p].value is None and cells[p].data_type == "n"}
-    lines: dict[int, dict[int, Any]] = defaultdict(dict)
-    for (line, column), cell in cells.items():
-        if cell.value is not None or (line, column) in uncalculated:
-            lines[line][column - 1] = cell
-    for merged in sheet.merged_cells.ranges:  # it holds for each row that it spans
-        if (first := lines.get(merged.min_row, {}).get(merged.min_col - 1)) is not None:
-            for line in range(merged.min_row + 1, merged.max_row + 1):
-                if line in lines:
-                    lines[line][merged.min_col - 1] = first
-    hidden = {line for line, dimension in sheet.row_dimensions.items() if dimension.hidden}
-    return [_row(line, lines[line], hidden=line in hidden) for line in sorted(lines)]
+    def keep_cell(element: Any) -> None:
+        cell = WorkSheetParser.parse_cell(parser, element)
+        # An empty result of a formula has the type of text, and a missing one has not.
+        is_formula = cell["data_type"] == "n" and element.find(FORMULA_TAG) is not None
+        if cell["value"] is not None or is_formula:
+            limits.CELL.check(len(str(cell["value"])), f"A cell of {path}, line {cell['row']}")
+            lines.setdefault(cell["row"], {})[cell["column"]] = ReadOnlyCell(sheet, **cell)
+
+    parser.parse_cell = keep_cell
+    for _ in parser.parse():
+        pass
+    filled = sorted(lines)
+    for area in parser.merged_cells.mergeCell if parser.merged_cells else ():
+        first = lines.get(area.min_row, {}).get(area.min_col)
+        for line in filled[bisect(filled, area.min_row - 1) : bisect(filled, area.max_row)]:
+            own = {n: c for n, c in lines[line].items() if not area.min_col <= n <= area.max_col}
+            lines[line] = own | ({area.min_col: first} if first else {})  # it holds for each row
+    # Empty columns are left out, so that one far cell does not widen every row.
+    places = {n: place for place, n in enumerate(sorted(set().union(*lines.values())))}
+    limits.TABLE_CELLS.check(len(lines) * len(places), path)
+    hidden = {n for n, own in parser.row_dimensions.items() if own.get("hidden") in ("1", "true")}
+    return [
+        _row(line, {places[n]: cell for n, cell in lines[line].items()}, hidden=str(line) in hidden)
+        for line in filled
+        if lines[line]
+    ]
 
 
 def _row(line: int, cells: dict[int, Any], *, hidden: bool) -> Row:

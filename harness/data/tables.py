@@ -8,13 +8,14 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePath
 
+from harness import limits
 from harness.data.imaging.reading import IMAGE_SUFFIXES
 from harness.data.rows import (
     ENCODING_REMEDY,
     Row,
     decode,
     delimited_rows,
-    read_bytes,
+    text_lines,
     workbook_sheets,
 )
 from harness.errors import HarnessError, Problem
@@ -143,7 +144,7 @@ def read_table(
     if "label" in roles:
         names["label"] = (*filter(None, [label_column]), *roles["label"], *_MAYBE_LABEL)
     search = _Search({role: set(map(heading_key, own)) for role, own in names.items()}, needed)
-    data = read_bytes(path)
+    data = limits.TABLE_BYTES.read(path)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise HarnessError(f"{path} is an old or a locked Excel file. Save it as .xlsx or CSV.")
     if data.startswith(b"PK\x03\x04"):
@@ -193,10 +194,32 @@ class _Search:
         nothing = _Header((False, 0, False), Row(0, []))
         return max(headers, key=lambda header: header.fit, default=nothing)
 
+    def holds_data(self, header: _Header, rows: list[Row], width: int) -> bool:
+        """Whether a sheet has rows of the table, whose header has `width` headings.
+
+        Notes may name a column or an image too, but do not list values under two headings,
+        or an image in most of their rows.
+        """
+        below = [row for row in rows if row.line > header.row.line]
+        only_describes = not below[1:] and all(" " in c for row in below for c in row.cells if c)
+        if header.is_complete and header.fit[1] > 1 and not only_describes:
+            return True
+        # A list of images may go on under other headings, or under none.
+        listed, needed_cells = (below, 1) if header.is_complete else (rows, min(width, 3))
+        images = sum(
+            any(map(_is_image, row.cells)) and sum(map(bool, row.cells)) >= needed_cells
+            for row in listed
+        )
+        return "path" in self.needed and images >= max(len(listed) / 2, 1)
+
     def _fit(self, row: Row) -> tuple[bool, int, bool]:
         keys = {heading_key(cell) for cell in row.cells if not cell[:1].isdigit()} - {""}
         roles = {role for role, own in self.keys.items() if own & keys}
         return roles.issuperset(self.needed), len(roles), sum(map(bool, row.cells)) > 1
+
+
+def _is_image(cell: str) -> bool:
+    return PurePath(cell).suffix.lower() in IMAGE_SUFFIXES
 
 
 def _from_workbook(path: Path, data: bytes, search: _Search) -> tuple[Row, list[Row]]:
@@ -204,15 +227,15 @@ def _from_workbook(path: Path, data: bytes, search: _Search) -> tuple[Row, list[
     headers = {name: search.best(rows) for name, rows in sheets.items()}
     if not headers:
         raise HarnessError(f"{path} has no sheet of cells. Save it again.")
-    filled = [
-        name
-        for name, header in headers.items()
-        if header.is_complete and sheets[name][-1].line > header.row.line
-    ]
-    name = filled[0] if filled else max(headers, key=lambda name: headers[name].fit)
-    if filled[1:]:
-        message = f"Only the sheet {name} of {path} is read, and not {some(filled[1:])}."
-        Problem("other sheets", message, "Put all the rows on one sheet.", [path]).report()
+    name = max(headers, key=lambda name: headers[name].fit)
+    width = sum(map(bool, headers[name].row.cells))
+    data_sheets = [own for own in sheets if search.holds_data(headers[own], sheets[own], width)]
+    if data_sheets[1:]:
+        raise HarnessError(
+            f"{path} has data on the sheets {some(data_sheets)}, and a table is one sheet. Put all "
+            "the rows on one, or save the one that you mean as a file of its own."
+        )
+    name = data_sheets[0] if data_sheets else name
     if hidden := [str(row.line) for row in sheets[name] if row.hidden]:
         message = f"{path} has hidden or filtered rows, which are read too: {some(hidden)}."
         Problem("hidden rows", message, "Delete any that should not count.", [path]).report()
@@ -227,15 +250,16 @@ def _from_text(
     `csv.Sniffer` goes wrong on commas in a title, and CleverCSV on semicolons in a lineage.
     """
     text = decode(path, data, encoding)
+    lines = text_lines(path, text)
     headers = {
-        separator: search.best(delimited_rows(path, text, separator, strict=False))
+        separator: search.best(delimited_rows(path, lines, separator, strict=False))
         for separator in _SEPARATORS
         if separator == "," or separator in text
     }
     separator = max(headers, key=lambda separator: headers[separator].fit)
     if "\0" in text and not headers[separator].is_complete:
         raise HarnessError(f"{path} is not text in {encoding or 'UTF-8'}. {ENCODING_REMEDY}")
-    return headers[separator].row, list(delimited_rows(path, text, separator))
+    return headers[separator].row, list(delimited_rows(path, lines, separator))
 
 
 def _refuse_rows_above(path: Path, header: Row, rows: list[Row], places: dict[str, int]) -> None:
@@ -245,7 +269,7 @@ def _refuse_rows_above(path: Path, header: Row, rows: list[Row], places: dict[st
         if place is None or row.line >= header.line:
             return
         is_full = sum(map(bool, row.cells)) >= width and len(row.cells) > place
-        if is_full and PurePath(row.cells[place]).suffix.lower() in IMAGE_SUFFIXES:
+        if is_full and _is_image(row.cells[place]):
             raise HarnessError(
                 f"{path}, line {row.line} names {row.cells[place]} above the header, which is in "
                 f"line {header.line}. Move the header to the top."
@@ -255,6 +279,7 @@ def _refuse_rows_above(path: Path, header: Row, rows: list[Row], places: dict[st
 def _body(path: Path, header: Row, rows: list[Row], places: dict[str, int]) -> list[Row]:
     """The rows below the header, less its repeats: tables that were joined each bring theirs."""
     width, body = len(header.cells), []
+    limits.TABLE_CELLS.check(width * len(rows), path)
     headings = [visible(cell) for cell in header.cells]
     for row in rows:
         if row.line <= header.line or (_COLUMN_TYPES.issuperset(row.cells) and not row.faults):

@@ -91,11 +91,10 @@ def _merged(entries: list[_Entry], labels: Sequence[str]) -> dict[str, dict[str,
                 known[label][rank] = held or name
     for rank in ranks:
         for names in alike(own[rank] for own in known.values()):
-            message = (
-                f"In the taxonomy, {contrasted(names)} count as different at the rank {rank}. "
-                "If they are one, spell them alike."
+            raise HarnessError(
+                f"The taxonomy has {contrasted(names)} at the rank {rank}, which would count as "
+                "different taxa. Spell them alike."
             )
-            Problem("taxonomy", message).report()
     return known
 
 

@@ -244,7 +244,7 @@ def read_predictions(path: Path, images: Path | None) -> Predictions:
         )
     if path.suffix == companion_of(path).suffix:
         raise HarnessError(f"{path} is the companion of a table. Give that table itself.")
-    rows = _read_rows(read_table(path, _ROLES, ["taxon"]))
+    rows = _read_rows(read_table(path, _ROLES, ["taxon", "specimen"]))
     companion = Companion.read(file) if (file := companion_of(path)).is_file() else None
     places = _places(rows, companion.specimens if companion else [])
     if companion and not places and any(row.status != ERROR for row in rows):

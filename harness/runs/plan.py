@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from harness import limits
 from harness.data.loading import Benchmark, as_benchmark
 from harness.digests import digest
 from harness.errors import HarnessError, Problem, plugin_code
@@ -95,7 +97,9 @@ def make_plan(
     **loading: Any,
 ) -> Plan:
     """`loading` has the options of `load_benchmark`. The settings are checked before it is read."""
-    seeds = sorted(set(map(int, seed if isinstance(seed, Iterable) else [seed])))
+    given = list(islice(seed, limits.RUNS.most + 1)) if isinstance(seed, Iterable) else [seed]
+    limits.RUNS.check(len(given), "The list of seeds")
+    seeds = sorted(set(map(int, given)))
     if not seeds or not 0 <= seeds[0] <= seeds[-1] < 2**32:
         raise HarnessError(f"--seed must be from 0 to {2**32 - 1}.")
     names, registry = with_classes(method, as_registry(plugins))
@@ -103,7 +107,7 @@ def make_plan(
     preferred = {} if resources.device == "cpu" else registry.conventions.on_device
     methods = find_methods(names, registry)
     sweeper = Sweeper(parse_settings(settings), registry, preferred)
-    swept = {each.name: sweeper.sweep(each.cls) for each in methods}
+    swept = {each.name: sweeper.sweep(each.cls, len(seeds)) for each in methods}
     sweeper.refuse_unused()
 
     benchmark = as_benchmark(dataset, registry, resources.jobs, **loading)

@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from harness import limits
 from harness.data.finding import MissingDataError
 from harness.data.loading import Benchmark, load_benchmark
-from harness.data.rows import decode, read_bytes
+from harness.data.rows import decode
 from harness.errors import HarnessError, Problem, reworded
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, Registry, as_registry
@@ -74,6 +75,9 @@ _LOADING = (
 )
 
 _FOR_RUNS_ALONE = ("method", "set", "sweep", "fold", "tune", "seed")
+# Found before it is parsed, since tomllib's memory grows with the square of a key's parts.
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(f"(?:{_KEY_PART}){{{limits.NESTING.most}}}")
 
 
 class Entry(BaseModel):
@@ -284,6 +288,7 @@ def read_run_file(
     tables, plans, given = listed(shared.pop("run", {})), [], as_registry(plugins)
     if not tables or not all(isinstance(table, dict) for table in tables):
         raise HarnessError(f"In {path}, start each run with the line [[run]].")
+    limits.RUNS.check(len(tables), path)
     folder, used = path.absolute().parent, list[Setting]()
     for number, table in enumerate(tables, 1):
         try:
@@ -296,6 +301,7 @@ def read_run_file(
             plans += _plans(entry, [*inherited, *own], folder, registry, resources, datasets)
         except HarnessError as error:
             raise HarnessError(f"{path}, run {number}: {error}") from error
+        limits.RUNS.check(sum(len(plan.runs) for plan in plans), path)
     for setting in entry_settings(top):
         if setting not in used:
             raise HarnessError(
@@ -305,11 +311,13 @@ def read_run_file(
 
 
 def read_document(path: Path, encoding: str | None) -> dict[str, Any]:
-    text = decode(path, read_bytes(path), encoding)
+    text = decode(path, limits.RUN_FILE_BYTES.read(path), encoding)
+    if _DEEP_KEY.search(text):
+        raise limits.NESTING.error(path)
     lines = text.split("\n")
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        return limits.NESTING.nested(lambda: tomllib.loads(text), path)
+    except ValueError as error:
         at = re.search(r"at line (\d+)", str(error))
         line = f" That line is {lines[int(at[1]) - 1].strip()[:80]!r}." if at else ""
         raise HarnessError(f"{path} is not TOML: {error}.{line}") from error

@@ -1,10 +1,12 @@
 """`--set key=value`: parsing it, finding the parameter that it means, and sweeping its values."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from harness import limits
 from harness.errors import HarnessError
 from harness.methods.extraction import (
     FEATURE_KINDS,
@@ -19,7 +21,8 @@ from harness.methods.registry import Registry
 from harness.methods.stages import Stage
 from harness.text import plain_name, suggestion
 
-_VALUE = r"\s*(\[[^\[\]]*\]|[^,\[\]]+)\s*"
+# Possessive, or a mistake after many values with spaces would be tried in every possible way.
+_VALUE = r"\s*+(\[[^\[\]]*+\]|[^,\[\]]++)\s*+"
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ def parse_settings(settings: Settings) -> list[Setting]:
         pairs = [(key, [value]) for key, value in settings.items()]
     else:
         pairs = [_parse(item) for item in ([settings] if isinstance(settings, str) else settings)]
+    limits.SETTINGS.check(len(pairs), "The run")
+    limits.NESTING.nested(lambda: pairs, "A setting")
     parsed: dict[tuple[str, ...], Setting] = {}
     for name, values in pairs:
         method, _, key = name.rpartition(".")
@@ -62,6 +67,7 @@ def _parse(text: str | Setting) -> tuple[str, list[Any]]:
     if isinstance(text, Setting):
         return text.name, text.values
     key, _, values = text.partition("=")
+    limits.SETTING_LENGTH.check(len(text), f"--set {key[:40]}")
     if not key.strip() or "=" in values or not re.fullmatch(f"{_VALUE}(,{_VALUE})*", values):
         raise HarnessError(
             f"--set {text} is not key=value. Write KEY=5 for a value, KEY=5,10 for a sweep or "
@@ -78,7 +84,6 @@ def _value(text: str) -> Any:
 
 Trail = tuple[str, ...]
 """The name of a run's method, then the labels of the members that lead to one inside it."""
-_DEEPEST = 8
 
 
 class Sweeper:
@@ -97,12 +102,15 @@ class Sweeper:
     ) -> None:
         self._settings, self._registry, self._preferred = settings, registry, preferred or {}
         self._for_descriptors = descriptor_parameters(registry)
+        self._runs = 0
         self._used: set[tuple[str, ...]] = set()
         self._met: dict[Trail, tuple[type[Method], set[str]]] = {}
 
-    def sweep(self, method: type[Method]) -> list[dict[str, Any]]:
+    def sweep(self, method: type[Method], seeds: int = 1) -> list[dict[str, Any]]:
         """Each combination of the values. Stages change slowest: they bring other parameters."""
-        return list(self._combinations(method, self._settings))
+        combinations = list(self._combinations(method, self._settings, seeds))
+        self._runs += len(combinations) * seeds
+        return combinations
 
     def has_used(self, setting: Setting) -> bool:
         return setting.address in self._used
@@ -114,23 +122,25 @@ class Sweeper:
                 raise HarnessError(self._why_unused(setting))
 
     def _combinations(
-        self, method: type[Method], settings: Sequence[Setting]
+        self, method: type[Method], settings: Sequence[Setting], repeats: int
     ) -> Iterator[dict[str, Any]]:
+        """`repeats` is the product of the seeds and of the sweeps that are already under way."""
         taken: list[Setting] = []
         values = self._first_values(method, (method.name,), settings, taken)
+        sizes = {setting.address: len(setting.values) for setting in taken}
+        limits.RUNS.check(self._runs + repeats * math.prod(sizes.values()), "The sweep")
         if (swept := next((each for each in taken if len(each.values) > 1), None)) is None:
             yield values
             return
         for value in swept.values:
             fixed = [replace(s, values=[value]) if s is swept else s for s in settings]
-            yield from self._combinations(method, fixed)
+            yield from self._combinations(method, fixed, repeats * len(swept.values))
 
     def _first_values(
         self, method: type[Method], trail: Trail, settings: Sequence[Setting], taken: list[Setting]
     ) -> dict[str, Any]:
         """With the first value of each setting. Those that apply are added to `taken`."""
-        if len(trail) > _DEEPEST:
-            raise HarnessError(f"The members go on without end: {' holds '.join(trail[:4])}...")
+        limits.MEMBERS.check(len(trail), f"{' > '.join(trail[:4])} > ...")
         kinds = {kind: parameters_of(method)[kind] for kind in method.slots}
         slots = self._registry.slots(method.slots, self._take(kinds, trail, settings, taken))
         own = parameters_with(method, slots)

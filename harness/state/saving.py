@@ -12,6 +12,7 @@ import json
 import math
 import pkgutil
 import sys
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -19,6 +20,7 @@ from typing import IO, Any, TypeVar, cast, overload
 
 import numpy as np
 
+from harness import limits
 from harness.arrays import Array
 from harness.errors import HarnessError
 
@@ -101,14 +103,23 @@ def saveable(
 def write_state(value: object, file: IO[bytes]) -> None:
     """Write arrays, JSON values and saveable dataclasses, nested in lists, tuples and dicts."""
     arrays: list[Array] = []
-    write_container(_encode(value, arrays, "state"), arrays, file)
+    try:
+        encoded = limits.STATE_NESTING.nested(lambda: [_encode(value, arrays, "state")], "state")
+    except limits.LimitError as error:
+        raise StateError(error) from None
+    write_container(encoded[0], arrays, file)
 
 
 def read_state(file: IO[bytes]) -> Any:
-    document, arrays = _read_container(file)
     try:
-        return _decode(document, arrays)
-    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        return _decode(*_read_container(file))
+    except (StateError, OSError):
+        raise
+    except limits.LimitError as error:
+        raise StateError(str(error).removesuffix(".")) from None
+    except MemoryError:
+        raise StateError("it needs more memory than is free") from None
+    except Exception as error:  # a saveable class may raise anything for fields that do not fit
         raise StateError(f"its content is not understood ({error})") from error
 
 
@@ -210,6 +221,8 @@ def read_estimator(data: bytes) -> Any:
     import skops.io
 
     try:
+        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > len(data):
+            raise ValueError("it is compressed, so its size is not bounded by the file's")
         return skops.io.loads(data, trusted=_ALSO_TRUSTED)
     except Exception as error:
         raise StateError(f"its estimator is refused ({error})") from error
@@ -236,16 +249,20 @@ def _read_container(file: IO[bytes]) -> tuple[Any, list[Array]]:
         raise StateError("it is not a harness file")
     if start[7] > FORMAT:
         raise StateError("a newer harness wrote it; upgrade to open it")
-    text = file.read(min(int.from_bytes(start[8:]), size))
+    limits.STATE_BYTES.check(size, "it")
+    limits.STATE_TEXT.check(length := min(int.from_bytes(start[8:]), size), "it")
+    text = file.read(length)
     try:
-        header = json.loads(text)
+        header = limits.STATE_NESTING.nested(lambda: json.loads(text), "it")
         layouts = [(np.dtype(dtype), shape) for dtype, shape in header["arrays"]]
+        for dtype, shape in layouts:
+            if dtype.kind not in _PLAIN_KINDS or not dtype.itemsize or min(shape, default=0) < 0:
+                raise ValueError
         expected = sum(dtype.itemsize * math.prod(shape) for dtype, shape in layouts)
-        plain = all(d.kind in _PLAIN_KINDS and min(shape, default=0) >= 0 for d, shape in layouts)
-        if not plain or len(start) + len(text) + expected + 4 != size:
+        if len(start) + len(text) + expected + 4 != size:
             raise ValueError
         document, arrays = header["value"], [np.empty(shape, dtype) for dtype, shape in layouts]
-    except (ValueError, TypeError, KeyError, SyntaxError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, SyntaxError) as error:
         raise StateError("it is damaged or cut short") from error
     checksum = zlib.crc32(start + text)
     for array in arrays:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from harness import limits
 from harness.arrays import Array, Floats, Ints
 from harness.state.saving import StateError, read_state, write_state
 from harness.stats.specimens import specimen_scores
 from harness.store.records import ClassScores
 
 _BLUR = 0.003
+_CHUNK = 1 << 14  # of a blob, which unpacks to at most 1,032 times as much
 _LARGEST_STEP = int(np.float16(1).view(np.uint16))
 
 
@@ -38,6 +40,14 @@ def is_intact(blob: bytes) -> bool:
     return True
 
 
+def check_size(blob: bytes, subject: object) -> None:
+    """Refuse a blob from elsewhere that would unpack to too much. It is counted, and not kept."""
+    inflater, size = zlib.decompressobj(), 0
+    for start in range(0, len(blob), _CHUNK):
+        size += len(inflater.decompress(blob[start : start + _CHUNK]))
+        limits.PACKED_BYTES.check(size, subject)
+
+
 def pack_scores(scores: ClassScores, specimens: Ints | None = None) -> bytes:
     """Two bytes a score: its distance below the row's best, as a share of the row's range.
 
@@ -62,9 +72,16 @@ def pack_scores(scores: ClassScores, specimens: Ints | None = None) -> bytes:
 
 def unpack_scores(blob: bytes) -> ClassScores:
     parts = unpack(blob)
-    values = _values(parts)
-    if "whole" in parts:  # an earlier harness rounded every row
-        values[parts["whole_rows"]] = parts["whole"]
+    try:
+        rows, columns = parts["below"].shape
+        shapes = [parts[name].shape for name in ("best", "spread", "classes")]
+        if shapes != [(rows, 1), (rows, 1), (columns,)]:
+            raise ValueError(shapes)
+        values = _values(parts)
+        if "whole" in parts:  # an earlier harness rounded every row
+            values[parts["whole_rows"]] = parts["whole"]
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise StateError("it holds no scores") from error
     return ClassScores(parts["classes"], values)
 
 

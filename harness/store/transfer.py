@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,13 +12,14 @@ from typing import IO, Any
 from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
+from harness import limits
 from harness.errors import HarnessError, Problem
 from harness.output import OutputKind, output_file
 from harness.spreadsheets import check_suffix
 from harness.state.saving import StateError
 from harness.stats.metrics import METRICS
 from harness.store.database import BoardRow, FailureRow, FoldRow
-from harness.store.packing import is_intact, pack, unpack, unpack_scores
+from harness.store.packing import check_size, is_intact, pack, unpack, unpack_scores
 from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.store.results import (
     DAMAGED,
@@ -119,9 +121,10 @@ def export_runs(
         entries = [_run_entry(store, session, run) for run in chosen]
     rows = [board_row(board) for board in {run.board.id: run.board for run in chosen}.values()]
     boards = [_BoardEntry(row.id, row.dataset, row.copy, _text(row.samples)) for row in rows]
+    content = json.dumps(asdict(_Export(_KIND, FORMAT, boards, entries)), indent=1) + "\n"
+    limits.EXPORT_BYTES.check(len(content), "The export")
     with output_file(Path(path), OutputKind("an export", _is_export)) as file:
-        document = asdict(_Export(_KIND, FORMAT, boards, entries))
-        file.write(json.dumps(document, indent=1).encode() + b"\n")
+        file.write(content.encode())
     return chosen
 
 
@@ -190,23 +193,24 @@ def read_export(path: Path | str) -> list[ExportedRun]:
     path = Path(path)
     if not path.is_file():
         raise HarnessError(f"{path} is not a file. Give one that `harness results export` wrote.")
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
+    data = limits.EXPORT_BYTES.read(path)
     if data and not _is_export(io.BytesIO(data)):
         raise HarnessError(f"{path} is not a file that `harness results export` wrote.")
     try:
-        document = json.loads(data)
+        document = limits.NESTING.nested(lambda: json.loads(data), path)
         if document["format"] > FORMAT:
             raise HarnessError(f"A newer harness wrote {path}. Upgrade to open it.")
         export = TypeAdapter(_Export).validate_python(document)
+        folds = [fold for entry in export.runs for fold in entry.folds]
+        texts = [text for fold in folds for text in (fold.predicted, fold.scores)]
+        for text in (*texts, *(entry.samples for entry in export.boards)):
+            check_size(_blob(text), f"A part of {path}")
         boards = {
             entry.id: read_board(BoardRow(**vars(entry) | {"samples": _blob(entry.samples)}))
             for entry in export.boards
         }
         return [_checked_run(entry, boards[entry.board]) for entry in export.runs]
-    except (OSError, ValueError, TypeError, LookupError, StateError) as error:
+    except (ValueError, TypeError, LookupError, StateError, zlib.error) as error:
         cause = str(error).split("\n")[0]
         raise HarnessError(
             f"{path} is damaged ({cause}). Nothing was imported. Export it again."

@@ -4,13 +4,14 @@ import struct
 import sys
 import zipfile
 import zlib
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from harness import HarnessError
+from harness import HarnessError, limits
 from harness.data import archives
 from harness.data.imaging.reading import read_image
 
@@ -98,7 +99,7 @@ def test_an_archive_over_the_limit_is_refused_before_anything_is_written(tmp_pat
     with zipfile.ZipFile(tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED) as zipped:
         zipped.writestr("a.jpg", b"small")
         zipped.writestr("b.jpg", bytes(10**6))
-    monkeypatch.setattr(archives, "MAX_BYTES", 10**5)
-    with pytest.raises(HarnessError, match=r"big\.zip unpacks to more than"):
+    monkeypatch.setattr(limits, "ARCHIVE_BYTES", replace(limits.ARCHIVE_BYTES, most=10**5))
+    with pytest.raises(HarnessError, match=r"big\.zip has more than .* an unpacked archive"):
         archives.unpack(tmp_path / "big.zip", tmp_path / "out")
     assert not (tmp_path / "out").exists()

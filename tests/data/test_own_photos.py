@@ -223,7 +223,7 @@ def test_what_is_left_out_is_said(cli, lab):
         for row in [["path", "label", "specimen"], *(row[:3] for row in rows_of(lab))]:
             sheet.append(row)
     book.save(lab / "list.xlsx")
-    assert "and not 2025" in cli("data check", lab / "list.xlsx").err
+    assert cli("data check", lab / "list.xlsx").refused("the sheets Sheet, 2025")
 
 
 @pytest.mark.parametrize("folder", ["2024-0{taxon}-1{view}", "{view}"])

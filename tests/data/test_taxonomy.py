@@ -31,10 +31,11 @@ def test_of_codes_and_species_the_one_that_names_the_classes_is_taken(taxonomy, 
     assert read.lineages == {"syn01": ("F",), "syn02": ("F",)}
 
 
-def test_missing_names_join_no_classes_and_similar_ones_are_named(taxonomy):
+def test_missing_names_join_no_classes_and_similar_ones_are_refused(taxonomy):
     text = "label,family,order\nsyn01,NA,Diptera\nsyn02,NA,Diptera\u200b\nsyn03,F,Diptera.\n"
-    with pytest.warns(harness.HarnessWarning, match="'Diptera' and 'Diptera.'"):
-        assert taxonomy(text).distance("syn01", "syn02") == 4
+    assert taxonomy(text.replace("a.", "a")).distance("syn01", "syn02") == 4
+    with pytest.raises(harness.HarnessError, match=r"'Diptera' and 'Diptera\.'"):
+        taxonomy(text)
 
 
 def test_ranks_below_a_chosen_label_are_no_contradiction(lab):

@@ -43,6 +43,7 @@ def test_a_named_encoding_is_used(read, encoding, label):
     [
         (text("Éphémère").encode("mac-roman"), None, "not text in UTF-8.*--encoding"),
         (text("a").encode("utf-16-le"), None, "not text in UTF-8.*--encoding"),
+        (text("Ручейник").encode("cp1251"), None, "gives 'Ðó÷åéíèê'.*--encoding"),
         (text("a").encode("utf-32"), None, "not text in UTF-8.*--encoding"),
         (text("Bäche").encode("cp1252"), "utf-8", "line 2 has the byte 0xE4"),
         (text("a").encode(), "klingon", "no text encoding 'klingon'"),
@@ -107,10 +108,10 @@ def test_a_note_of_several_lines_is_one_cell(tmp_path):
     assert len(read_table(tmp_path / "list.csv", ROLES, ["path"]).rows) == 2
 
 
-def test_a_table_of_mixed_encodings_shows_a_garbled_cell(tmp_path):
+def test_a_table_of_mixed_encodings_is_refused_with_a_garbled_cell(tmp_path):
     data = "path,label\na.jpg,Köcher\n".encode("cp1252") + "b.jpg,Köcher\n".encode()
     (tmp_path / "list.csv").write_bytes(data)
-    with pytest.warns(harness.HarnessWarning, match="KÃ¶cher"):
+    with pytest.raises(HarnessError, match="KÃ¶cher"):
         read_table(tmp_path / "list.csv", ROLES, ["path"])
 
 
@@ -178,12 +179,17 @@ def test_a_merged_cell_holds_for_each_of_its_rows(read):
     assert found == ["Aw", "Aw", "By", "Bz"]
 
 
-def test_a_hidden_sheet_gives_way_and_hidden_rows_are_named(read):
-    made = book(("old", "@"))
-    shown = made.copy_worksheet(made.active)
-    shown["C2"], shown.row_dimensions[2].hidden = "new", True
-    made.worksheets[0].sheet_state, made.active = "hidden", 1
-    assert read(made).samples[0].specimen == "new"
+def test_a_merged_area_hides_what_its_other_cells_hold(read):
+    made = book(("w", "@"), ("x", "@"))
+    made.active["D2"] = "under the area"
+    made.active.merged_cells.add("C2:D3")  # as LibreOffice does, which keeps those cells
+    assert [sample.specimen for sample in read(made).samples] == ["w", "w"]
+
+
+def test_hidden_rows_are_read_and_named(read):
+    made = book(("a", "@"), ("b", "@"))
+    made.active.row_dimensions[2].hidden = True
+    assert [sample.specimen for sample in read(made).samples] == ["a", "b"]
     assert "which are read too: 2" in read.warnings[-1]
 
 
