@@ -1,14 +1,16 @@
 """The one way that the harness uses threads."""
 
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_apples_gpu = threading.RLock()
 
 
 def thread_map(
@@ -29,6 +31,11 @@ def thread_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def turns_on(device: str) -> AbstractContextManager[object]:
+    """Hold this while using a device: two threads at once on Apple's GPU crash the process."""
+    return _apples_gpu if device == "mps" else nullcontext()
 
 
 def core_count(jobs: int | None = None) -> int:

@@ -64,7 +64,7 @@ Timeout = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
-Device = Annotated[str, Option(metavar="cpu|cuda", help="Where searches and networks run.")]
+Device = Annotated[str, Option(metavar="cpu|cuda|mps", help="Where searches and networks run.")]
 TargetPrecision = Annotated[
     float | None,
     Option(metavar="P", help="The share of answers that must be right, such as 0.95."),

@@ -21,7 +21,7 @@ from harness.models.fitted import FittedMethod
 from harness.models.training import fitted_on_all
 from harness.runs.evaluation import Observer
 from harness.runs.plan import make_plan
-from harness.runs.resources import Resources
+from harness.runs.resources import Resources, refuse_idle_device
 from harness.state.cache import MemoryCache
 
 _OPTIONS: dict[str, Any] = {
@@ -86,6 +86,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             resources=Resources(options["jobs"], device=options["device"]),
         )
         spec = plan.only_run("An estimator")
+        refuse_idle_device(options["device"], plan.recipes.values(), registry)
         with fitted_on_all(plan, spec, Observer()) as state:
             self.model_ = state.read()
         self.__dict__.pop("_fitted", None)

@@ -23,6 +23,7 @@ from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
 from harness.parallel import libraries_on_one_thread, spans
 from harness.runs.plan import refuse_if_lacking
+from harness.runs.resources import refuse_idle_device
 from harness.state.cache import MemoryCache
 
 _IMAGES_IN_MEMORY = 256
@@ -48,6 +49,7 @@ class FittedMethod:
 
     def __init__(self, file: IO[bytes], name: str, registry: Registry) -> None:
         self.name, self.document = name, read_fitted_document(file, name)
+        self._registry = registry
         file.seek(0)
         self._digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         try:
@@ -56,6 +58,9 @@ class FittedMethod:
         except HarnessError as error:
             remedy = "Install its plugin, or give it with --plugin."
             raise HarnessError(f"{name} needs code that is not here. {remedy} {error}") from error
+
+    def check_device(self, device: str) -> None:
+        refuse_idle_device(device, [[self.recipe]], self._registry)
 
     def score(self, samples: Sequence[Sample], n_classes: int, workspace: Workspace) -> Scored:
         """Prepare, describe and score checked samples. The method learns nothing else of them."""

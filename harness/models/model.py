@@ -101,6 +101,7 @@ class Model:
             >>> row.label
             'syn01'
         """
+        self.fitted.check_device(device)
         samples = as_samples(images)
         rows = self.identify(
             samples, Path.cwd(), Resources(jobs, device=device).workspace(MemoryCache())

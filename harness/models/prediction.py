@@ -67,6 +67,7 @@ def predict(
     workspace = Resources(jobs, device=device).workspace(report=report)
     reading = Reading(label_column, encoding, exclude, masks, bit_depth)
     loaded = load_model(model, registry=as_registry(plugins))
+    loaded.fitted.check_device(device)
     loaded = _as_asked(loaded, target_precision, unknown_share, taxonomy, reading.options)
     place = Path(folder).expanduser().absolute()
     photos = read_batch(place, specimen, loaded, reading)

@@ -36,7 +36,7 @@ from harness.output import check_output, output_file
 from harness.parallel import core_count
 from harness.runs.evaluation import Observer, carry_out
 from harness.runs.plan import Plan, make_plan
-from harness.runs.resources import Resources
+from harness.runs.resources import Resources, refuse_idle_device
 from harness.runs.room import settle_budget
 from harness.runs.settings import Settings
 from harness.state.saving import read_state, write_state
@@ -129,6 +129,7 @@ def train(
         plugins=registry,
         resources=resources,
     )
+    refuse_idle_device(device, plan.recipes.values(), registry)
     store = Store(db)
     if method is None:
         run, validation = compare_methods(plan, store, observer, budget)

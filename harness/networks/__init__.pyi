@@ -1,5 +1,6 @@
 from .backbones import Backbone as Backbone
-from .loading import Design as Design
+from .designs import Design as Design
+from .files import weights_of as weights_of
 from .loading import Layers as Layers
 from .loading import backbone_identity as backbone_identity
 from .loading import build_backbone as build_backbone
@@ -7,4 +8,3 @@ from .loading import design_of as design_of
 from .loading import frozen_backbone as frozen_backbone
 from .loading import lacking_modules as lacking_modules
 from .loading import read_layers as read_layers
-from .loading import weights_of as weights_of

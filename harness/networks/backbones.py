@@ -1,7 +1,8 @@
 """What every backbone offers, and how those of timm and of Transformers come to offer it."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from harness.arrays import Bytes
+from harness.errors import FileError
+from harness.networks.designs import normalisation
 from harness.text import some
 
-_IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
-_UNNORMALISED = {"image_mean": (0, 0, 0), "image_std": (1, 1, 1)}
 _UNUSED_WEIGHTS = {"pooler", "mask_token"}  # a classifier's checkpoint rightly lacks these
 
 
@@ -34,6 +35,8 @@ class Backbone(nn.Module):  # type: ignore[misc]
     Attributes:
         input_size: the height and width that it was trained at.
         is_fixed: whether it takes no other size.
+        pads: whether it is fixed, but was trained on pictures in their own proportions. It then
+            takes smaller ones, and pads them itself.
         channels: those of each layer's map.
         stride: the pixels from one cell of the last map to the next.
         has_class_token: whether `Features.whole` is one.
@@ -52,11 +55,13 @@ class Backbone(nn.Module):  # type: ignore[misc]
         input_channels: int,
         input_size: tuple[int, int],
         is_fixed: bool,
+        keeps_proportions: bool = False,
     ) -> None:
         super().__init__()
         if input_channels not in (1, 3):
             raise ValueError(f"it takes images of {input_channels} channels, not grey or RGB ones")
         self.model, self.input_size, self.is_fixed = model, input_size, is_fixed
+        self.pads = is_fixed and keeps_proportions
         self._takes_grey = input_channels == 1
         for name, values in (("mean", mean), ("deviation", deviation)):
             tensor = torch.tensor(values, dtype=torch.float32).reshape(-1, 1, 1)[:input_channels]
@@ -66,17 +71,40 @@ class Backbone(nn.Module):  # type: ignore[misc]
         if self._takes_grey:
             luma = pixels.new_tensor([0.299, 0.587, 0.114]).reshape(3, 1, 1)
             pixels = (pixels * luma).sum(dim=1, keepdim=True)
-        return self.features((pixels - self.mean) / self.deviation)
+        normalised = (pixels - self.mean) / self.deviation
+        if self.pads and pixels.shape[2:] != self.input_size:
+            return self._padded_features(normalised)
+        return self.features(normalised)
+
+    def _padded_features(self, normalised: Tensor) -> Features:
+        """The maps cover the picture alone."""
+        (height, width), (rows, columns) = normalised.shape[2:], self.input_size
+        top, left = (n // self.stride // 2 * self.stride for n in (rows - height, columns - width))
+        margins = left, columns - width - left, top, rows - height - top
+        maps, whole = self.features(nn.functional.pad(normalised, margins, mode="replicate"))
+
+        def inside(start: int, length: int, scale: float) -> slice:
+            return slice(round(start * scale), round((start + length) * scale))
+
+        scales = [(each.shape[2] / rows, each.shape[3] / columns) for each in maps]
+        cuts = [(..., inside(top, height, y), inside(left, width, x)) for y, x in scales]
+        return Features([each[cut] for each, cut in zip(maps, cuts, strict=True)], whole)
 
     def features(self, normalised: Tensor) -> Features:
         raise NotImplementedError
 
     def size_for(self, height: float, width: float) -> tuple[int, int]:
         """The nearest height and width that it takes."""
-        if self.is_fixed:
+        if self.is_fixed and not self.pads:
             return self.input_size
-        rows, columns = (max(1, round(length / self.stride)) for length in (height, width))
+        scale = min(self.input_size[0] / height, self.input_size[1] / width) if self.pads else 1
+        rows, columns = (max(1, round(scale * n / self.stride)) for n in (height, width))
         return rows * self.stride, columns * self.stride
+
+    def check_side(self, side: int, default: int) -> None:
+        """Refuse a setting that could have no effect."""
+        if self.is_fixed and side not in (default, own := max(self.input_size)):
+            raise FileError(f"This backbone takes a side of {own} only. Leave side={side} out.")
 
     def measure(self) -> None:
         """Learn the channels and the stride from a trial, which also shows that it reads images."""
@@ -97,12 +125,16 @@ class TimmBackbone(Backbone):
 
     def __init__(self, design: Mapping[str, Any], folder: Path | None) -> None:
         from safetensors.torch import load_file
+        from timm.models.vision_transformer import checkpoint_filter_fn
 
         config = design["config"]
         told = config.get("pretrained_cfg", config)  # older files keep it all at the top
         model = _built(config, told)
         if folder:
             weights = load_file(_weights_file(folder))
+            if "visual.class_embedding" in weights:  # open_clip's own ViT
+                weights = checkpoint_filter_fn(weights, model)
+            weights = {name.removeprefix("visual.trunk."): each for name, each in weights.items()}
             missing = model.load_state_dict(weights, strict=False).missing_keys
             head = model.pretrained_cfg.get("classifier") or ()
             _refuse_missing([name for name in missing if not name.startswith(head)])
@@ -117,6 +149,7 @@ class TimmBackbone(Backbone):
             input_channels=input_channels,
             input_size=(height, width),
             is_fixed=bool(settings.get("fixed_input_size")) and not adapts,
+            keeps_proportions=design["preprocessor"].get("keeps_proportions", False),
         )
         self.has_class_token = getattr(model, "cls_token", None) is not None
 
@@ -165,11 +198,8 @@ class TransformersBackbone(Backbone):
 
     def __init__(self, design: Mapping[str, Any], folder: Path | None) -> None:
         model, told = _vision_model(design["config"], folder), design["preprocessor"]
-        config, normalises = model.config, told.get("do_normalize", True)
-        mean, deviation = (
-            (told.get(name) or usual) if normalises else _UNNORMALISED[name]
-            for name, usual in _IMAGENET.items()
-        )
+        config, (mean, deviation) = model.config, normalisation(told)
+        has_patches = hasattr(config, "patch_size") and not told.get("takes_any_size")
         size = getattr(config, "image_size", 224)
         super().__init__(
             model,
@@ -177,7 +207,8 @@ class TransformersBackbone(Backbone):
             deviation=deviation,
             input_channels=getattr(config, "num_channels", 3),
             input_size=(size, size) if isinstance(size, int) else (size[0], size[1]),
-            is_fixed=hasattr(config, "patch_size") and "dino" not in config.model_type,
+            is_fixed=has_patches and "dino" not in config.model_type,
+            keeps_proportions=told.get("keeps_proportions", False),
         )
         self._takes_bgr = bool(told.get("do_flip_channel_order"))
         self._masks_patches = config.model_type == "vit_mae"
@@ -194,6 +225,9 @@ class TransformersBackbone(Backbone):
         pixels = normalised.flip(1) if self._takes_bgr else normalised
         output = self.model(pixel_values=pixels, output_hidden_states=True, **more)
         last = output.last_hidden_state
+        if self.model.config.model_type == "dinov3_convnext":  # tokens: the mean, then the last map
+            *maps, unnormed = output.hidden_states[-len(self.model.config.depths) :]
+            return Features([*maps, last[:, 1:].mT.reshape(unnormed.shape)], last[:, 0])
         # The first hidden state is only the embedding, and the last lacks the final norm.
         maps = [self._as_map(state, size) for state in (*output.hidden_states[1:-1], last)]
         self.has_class_token = last.ndim == 3 and last.shape[1] > maps[-1][0, 0].numel()
@@ -270,13 +304,41 @@ def _quiet() -> Iterator[None]:
 
 def as_batch(pixels: Bytes, device: str) -> Tensor:
     """(images, height, width, 3) as a network takes them. The channels stay last in memory."""
-    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float() / 255
+    batch = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).float() / 255
+    return batch.contiguous() if device == "mps" else batch
+
+
+def on_device(network: nn.Module, device: str) -> nn.Module:
+    """Apple's GPU gets batch norm's gradients wrong where the channels are last in memory."""
+    layout = torch.contiguous_format if device == "mps" else torch.preserve_format
+    return network.to(device, memory_format=layout)
+
+
+_exact_users = 0
+_exact_flags, _exact_lock = ExitStack(), threading.Lock()
 
 
 @contextmanager
 def exact_kernels() -> Iterator[None]:
-    """On a GPU: the same kernels every time, in full precision unless autocast lowers it."""
-    with torch.backends.cudnn.flags(
-        enabled=True, benchmark=False, deterministic=True, allow_tf32=False
-    ):
+    """On a GPU: the same kernels every time, in full precision unless autocast lowers it.
+
+    The flags are the whole process's, so the first thread sets them and the last restores them.
+    """
+    global _exact_users
+    with _exact_lock:
+        if not _exact_users:
+            exact = {
+                "enabled": True,
+                "benchmark": False,
+                "deterministic": True,
+                "allow_tf32": False,
+            }
+            _exact_flags.enter_context(torch.backends.cudnn.flags(**exact))
+        _exact_users += 1
+    try:
         yield
+    finally:
+        with _exact_lock:
+            _exact_users -= 1
+            if not _exact_users:
+                _exact_flags.close()

@@ -1,6 +1,5 @@
 """Finding, building and reading a backbone. No code and no pickle in its files is run."""
 
-import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,65 +7,32 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from harness.arrays import Bytes, Floats
-from harness.digests import digest, tree_digest
+from harness.digests import digest
 from harness.errors import MethodError
+from harness.networks.designs import Design, implied_settings, stated_design
+from harness.networks.files import weights_of
+from harness.parallel import turns_on
 
 if TYPE_CHECKING:
     from harness.networks.backbones import Backbone
 
 
 _INSTALL = "specimen-harness[networks]"
-_FILES = ["config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json"]
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 _loading = threading.Lock()
 
 
-class Design(TypedDict):
-    """All that it takes to build a backbone without its weights: its two files of settings."""
-
-    config: dict[str, Any]
-    preprocessor: dict[str, Any]
-
-
-def folder_digest(name: str) -> str | None:
-    """What the network in this folder is, wherever it lies. None if it is no folder."""
-    folder = Path(name).expanduser()
-    files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
-    return digest([tree_digest(file) for file in files]) if folder.is_dir() else None
-
-
 def backbone_identity(name: str) -> str:
-    """What a run's id holds of a backbone: its weights, which are downloaded if need be."""
+    """What a run's id holds of a backbone: its files, and how pictures are prepared for it."""
     try:
-        return folder_digest(name) or weights_of(name)[1]
-    except (MethodError, ImportError):  # the run then fails, and says why
+        return _read(name)[0]
+    except MethodError:  # the run then fails, and says why
         return name
-
-
-@cache
-def weights_of(name: str) -> tuple[Path, str]:
-    """Find a backbone's files. They are downloaded once, and never updated after that.
-
-    Args:
-        name: as for `load_backbone`.
-
-    Returns:
-        Their folder, and a digest of their content.
-    """
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        folder = _downloaded(name)
-    if not _is_whole(folder):
-        raise MethodError(
-            f"Cannot get the backbone {name}: it has no config.json and .safetensors weights. "
-            "Other formats can run code, and are not read: convert it, or choose another backbone."
-        )
-    return folder, folder_digest(str(folder)) or ""
 
 
 def design_of(name: str) -> Design:
@@ -78,17 +44,20 @@ def design_of(name: str) -> Design:
     Returns:
         What `build_backbone` needs.
     """
+    return _read(name)[1]
 
-    def read(file: Path) -> dict[str, Any]:
-        try:
-            return dict(json.loads(file.read_bytes())) if file.is_file() else {}
-        except (ValueError, TypeError) as error:
-            raise MethodError(f"Cannot read {file}: {error}. Get the backbone again.") from error
 
-    folder = weights_of(name)[0]
-    return Design(
-        config=read(folder / "config.json"), preprocessor=read(folder / "preprocessor_config.json")
-    )
+def _read(name: str) -> tuple[str, Design]:
+    with _explained(name):
+        folder, files = weights_of(name)
+        design, implied = stated_design(folder), _implied(folder, files)
+    design["preprocessor"] |= implied
+    return digest(files, implied) if implied else files, design
+
+
+@cache
+def _implied(folder: Path, files_digest: str) -> dict[str, Any]:
+    return implied_settings(stated_design(folder), folder)
 
 
 def lacking_modules(modules: Iterable[str]) -> str | None:
@@ -104,46 +73,12 @@ def lacking_modules(modules: Iterable[str]) -> str | None:
     return f"It needs {missing}: run `pip install '{_INSTALL}'`." if missing else None
 
 
-def _downloaded(name: str) -> Path:
-    from huggingface_hub import try_to_load_from_cache
-
-    try:
-        config = try_to_load_from_cache(name, "config.json")
-        if isinstance(config, str) and _is_whole(Path(config).parent):
-            return Path(config).parent
-        return _download(name)
-    except Exception as error:  # the hub's client raises many kinds
-        cause = str(error).strip().split("\n")[0].rstrip(".")
-        raise MethodError(
-            f"Cannot get the backbone {name}: {cause}. Check the name, such as "
-            "timm/resnet18.a1_in1k, and the connection, or give a folder with "
-            "--set backbone=FOLDER."
-        ) from None
-
-
-def _download(name: str) -> Path:
-    """File by file, since `snapshot_download` needs a listing that some mirrors do not serve."""
-    from huggingface_hub import hf_hub_download, model_info
-    from huggingface_hub.utils import disable_progress_bars
-
-    disable_progress_bars()
-    for file in (Path(each.rfilename) for each in model_info(name).siblings or ()):
-        if not file.parent.name and any(map(file.match, _FILES)) and file.name != "config.json":
-            hf_hub_download(name, file.name)
-    # It comes last, so that a download that broke off is never taken for a whole one.
-    return Path(hf_hub_download(name, "config.json")).parent
-
-
-def _is_whole(folder: Path) -> bool:
-    return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
-
-
 def load_backbone(name: str) -> "Backbone":
-    """A pretrained timm or Transformers image model, without its classifier.
+    """A pretrained timm, Transformers or open_clip image model, without its classifier.
 
     Args:
-        name: its name on the Hugging Face hub, or a folder with `config.json` and weights in
-            safetensors.
+        name: its name on the Hugging Face hub, perhaps with `@REVISION`, or a folder with its
+            settings and its weights in safetensors.
 
     Returns:
         A new `torch.nn.Module` on the CPU, in evaluation mode. It takes RGB from 0 to 1 at a size
@@ -171,38 +106,54 @@ def build_backbone(name: str, design: Design, folder: Path | None = None) -> "Ba
         raise MethodError(f"Cannot use the backbone {name}. {lacking}")
     from harness.networks.backbones import TimmBackbone, TransformersBackbone
 
-    try:
-        with memory_errors("Choose a smaller backbone"):
-            backbone = (TimmBackbone if is_timm else TransformersBackbone)(design, folder)
-            backbone.measure()
-    except MethodError:
-        raise
-    except Exception as error:  # both libraries raise many kinds
-        cause = " ".join(line.strip() for line in str(error).strip().split("\n")[:2]).rstrip(".")
-        raise MethodError(
-            f"Cannot use the backbone {name}: {cause}. Choose another backbone."
-        ) from error
+    with _explained(name), memory_errors("Choose a smaller backbone"):
+        backbone = (TimmBackbone if is_timm else TransformersBackbone)(design, folder)
+        backbone.measure()
     return backbone
 
 
-def frozen_backbone(name: str, device: str) -> "Backbone":
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except MethodError:
+        raise
+    except Exception as error:  # the libraries raise many kinds
+        cause = " ".join(line.strip() for line in str(error).strip().split("\n")[:2]).rstrip(".")
+        remedy = f"Run `pip install '{_INSTALL}'`" if isinstance(error, ImportError) else ""
+        raise MethodError(
+            f"Cannot use the backbone {name}: {cause}. {remedy or 'Choose another backbone'}."
+        ) from error
+
+
+def frozen_backbone(name: str, device: str, identity: str | None = None) -> "Backbone":
     """Get the one copy of a backbone that all threads share. It is loaded when the first needs it.
 
     Args:
         name: as for `load_backbone`.
         device: the PyTorch device that holds it.
+        identity: what `backbone_identity` gave when a model was fitted. Other weights are refused.
 
     Returns:
         The module, which must not be changed.
     """
     with _loading:
-        return _frozen_backbone(name, weights_of(name)[1], device)
+        return _frozen_backbone(name, identity or _read(name)[0], device)
 
 
 @lru_cache(maxsize=2)
-def _frozen_backbone(name: str, weights_digest: str, device: str) -> "Backbone":
-    backbone = load_backbone(name)
-    backbone.requires_grad_(False).to(device)
+def _frozen_backbone(name: str, identity: str, device: str) -> "Backbone":
+    (present, design), (folder, files) = _read(name), weights_of(name)
+    if identity == files:  # the model saw pictures as the files state, and goes on doing so
+        design = stated_design(folder)
+    elif identity != present:
+        raise MethodError(
+            f"The weights of {name} are not those that this model was trained on. "
+            "Put those back, or train it again."
+        )
+    backbone = build_backbone(name, design, folder)
+    with turns_on(device):
+        backbone.requires_grad_(False).to(device)
     return backbone
 
 
@@ -218,19 +169,19 @@ class Layers(NamedTuple):
     whole: Floats
 
 
-def read_layers(name: str, images: Sequence[Bytes], device: str) -> list[Layers]:
+def read_layers(backbone: "Backbone", images: Sequence[Bytes], device: str) -> list[Layers]:
     """Pass images through a frozen backbone. Those of one size go through together.
 
-    Nothing is padded, so an image's layers do not depend on the others beyond rounding.
+    No image is padded to match another, so its layers depend on the others only in rounding.
 
     Args:
-        name, device: as for `frozen_backbone`.
+        backbone: from `frozen_backbone`.
         images: RGB, each of a size that the backbone's `size_for` gives.
+        device: the PyTorch device that holds it.
 
     Returns:
         The layers of each image.
     """
-    backbone = frozen_backbone(name, device)  # first, for its message if PyTorch is missing
     import torch
 
     from harness.networks.backbones import as_batch, exact_kernels
@@ -239,7 +190,11 @@ def read_layers(name: str, images: Sequence[Bytes], device: str) -> list[Layers]
     for number, image in enumerate(images):
         by_size[image.shape].append(number)
     found = {}
-    with memory_errors("Lower side, or choose a smaller backbone"), exact_kernels():
+    with (
+        memory_errors("Lower side, or choose a smaller backbone"),
+        turns_on(device),
+        exact_kernels(),
+    ):
         for numbers in by_size.values():
             with torch.inference_mode():
                 features = backbone(as_batch(np.stack([images[n] for n in numbers]), device))

@@ -87,12 +87,12 @@ class NetworkMethod(Regime):
     def _train(self, train: TrainingImages, key: object) -> dict[str, Any]:
         import torch
 
-        from harness.networks.backbones import exact_kernels
+        from harness.networks.backbones import exact_kernels, on_device
         from harness.networks.training import Training
 
         with memory_errors(_USE_LESS), exact_kernels():
             torch.manual_seed(train.seed)
-            network = self.starting_network(self.n_classes_).to(train.workspace.device)
+            network = on_device(self.starting_network(self.n_classes_), train.workspace.device)
             height, width, scale = Canvas.for_boxes(
                 _boxes(train), self.side, getattr(network, "size_for", _in_sixteens)
             )
@@ -107,11 +107,11 @@ class NetworkMethod(Regime):
             return Training(self, network, train).run(key) | {"canvas": self.canvas_}
 
     def _score(self, images: Images) -> Floats:
-        from harness.networks.backbones import exact_kernels
+        from harness.networks.backbones import exact_kernels, on_device
         from harness.networks.training import log_shares
 
         with memory_errors("Close other programs"), exact_kernels():
-            network = self._trained_network().to(images.workspace.device)
+            network = on_device(self._trained_network(), images.workspace.device)
             return log_shares(network, images, Canvas(*self.canvas_), self.flips_, "scoring")
 
     def _trained_network(self) -> Module:

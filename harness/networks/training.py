@@ -4,21 +4,23 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from scipy import special
 from torch import Tensor, nn
+from torch.backends import mps
 
 from harness.arrays import Array, Bytes, Floats, Ints
-from harness.errors import MethodError
+from harness.errors import FileError, MethodError
 from harness.methods.images import Images, TrainingImages
 from harness.methods.tuning import inner_folds
 from harness.methods.workspace import Workspace
 from harness.networks.backbones import as_batch
 from harness.networks.regime import Canvas, Regime, Variation
-from harness.parallel import spans, thread_map
+from harness.parallel import spans, thread_map, turns_on
 from harness.vision.specimens import Prepared
 
 _CHECKPOINTS = "checkpoints"
@@ -127,7 +129,7 @@ def log_shares(
 
     def score(span: slice) -> Floats:
         shown = [canvas.show(_prepared(images, i)) for i in range(span.start, span.stop)]
-        with torch.inference_mode():
+        with turns_on(device), torch.inference_mode():
             batch = as_batch(np.stack(shown), device)
             logits = [network(batch.flip(axes)) for axes in [[], [3], [2], [2, 3]][:flips]]
             return np.asarray(torch.stack(logits).mean(dim=0).cpu().numpy())
@@ -173,12 +175,12 @@ class Stepper:
             {"params": [p for p in self._trained if p.ndim > 1], "weight_decay": weight_decay},
             {"params": [p for p in self._trained if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        self._optimiser = torch.optim.AdamW(decays, fused=True)
         self._kind = torch.device(self._device).type
-        self._low_precision = _low_precision(self._kind) if mixed_precision else None
-        self._scaler = torch.amp.GradScaler(
-            self._kind, enabled=self._low_precision == torch.float16
-        )
+        self._optimiser = torch.optim.AdamW(decays, fused=torch.__version__ >= "2.4")
+        self._low_precision = _low_precision(self._device) if mixed_precision else None
+        scales = self._low_precision == torch.float16  # only on CUDA
+        scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)  # moved in 2.3
+        self._scaler = scaler(enabled=scales)
         self._draws_numbers: bool | None = None
 
     def step(self, pixels: Bytes, labels: Ints, learning_rate: float) -> float:
@@ -233,7 +235,8 @@ class Stepper:
 
     def _loss(self, network: nn.Module, pixels: Bytes, labels: Ints) -> Tensor:
         truth = torch.from_numpy(labels).long().to(self._device)
-        with torch.autocast(self._kind, self._low_precision, self._low_precision is not None):
+        lowered = self._low_precision is not None
+        with torch.autocast(self._kind, self._low_precision) if lowered else nullcontext():
             logits = network(as_batch(pixels, self._device))
         losses = nn.functional.cross_entropy(
             logits.float(), truth, label_smoothing=_SMOOTHING, reduction="none"
@@ -256,8 +259,14 @@ def _total(gradients: list[Tensor], *, like: Tensor) -> Tensor:
     return total
 
 
-def _low_precision(kind: str) -> torch.dtype:
-    lacks_bfloat16 = kind == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+def _low_precision(device: str) -> torch.dtype:
+    # Autocast would only warn, and go on in full precision.
+    if device == "mps" and not (torch.__version__ >= "2.6" and mps.is_macos_or_newer(14, 0)):
+        raise FileError(
+            "mixed_precision on --device mps needs PyTorch 2.6 and macOS 14. "
+            "Add --set mixed_precision=false."
+        )
+    lacks_bfloat16 = device.startswith("cuda") and torch.cuda.get_device_capability(device)[0] < 8
     return torch.float16 if lacks_bfloat16 else torch.bfloat16
 
 

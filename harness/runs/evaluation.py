@@ -24,7 +24,7 @@ from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
 from harness.runs.identity import board_of
 from harness.runs.plan import Plan, make_plan
-from harness.runs.resources import Resources
+from harness.runs.resources import Resources, refuse_idle_device
 from harness.runs.settings import Settings
 from harness.runs.task import Task
 from harness.state.cache import Cache
@@ -101,7 +101,7 @@ def evaluate(
         jobs: the whole core budget. The default is every core.
         timeout: the seconds after which a fold fails.
         scheduler: the address of a Dask scheduler whose workers run the folds.
-        device: "cpu", or "cuda" for the searches and networks.
+        device: "cpu", or "cuda" or "mps" for the searches and networks.
         force: run stored folds again.
         dry_run: run nothing, and return each run as it stands, with its `outlook`.
         plugins: loose plugin files, or a `Registry`.
@@ -152,6 +152,9 @@ def listed(given: Any) -> list[Any]:
 def carry_out_all(
     plans: Sequence[Plan], store: Store, *, force: bool, dry_run: bool, observer: Observer | None
 ) -> list[Run]:
+    if plans:
+        recipes = [each for plan in plans for each in plan.recipes.values()]
+        refuse_idle_device(plans[0].resources.device, recipes, plans[0].registry)
     if dry_run:
         return [run for plan in plans for run in _outlook(plan, store, force)]
     return [run for p in plans for run in carry_out(p, store, force=force, observer=observer)]

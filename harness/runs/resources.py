@@ -1,13 +1,15 @@
 """Where tasks run: in this machine's workers, or on a Dask cluster."""
 
 import re
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
 from harness.errors import FileError, HarnessError, MethodError, Problem
+from harness.methods.recipe import Recipe
+from harness.methods.registry import Registry
 from harness.methods.workspace import Progress, Workspace
 from harness.parallel import core_count
 from harness.runs.cluster import execute_on_cluster
@@ -75,8 +77,32 @@ class Resources:
 
 def check_device(device: str) -> None:
     """`torch:cpu` is the GPU's code on PyTorch's CPU device, for testing it without one."""
-    if not re.fullmatch(r"cpu|cuda(:\d+)?|torch:cpu", device):
-        raise HarnessError(f"--device {device} is not known. Give cpu, cuda, or cuda:N.")
+    if not re.fullmatch(r"cpu|cuda(:\d+)?|mps|torch:cpu", device):
+        raise HarnessError(f"--device {device} is not known. Give cpu, cuda, cuda:N or mps.")
+
+
+def refuse_idle_device(device: str, runs: Iterable[list[Recipe]], registry: Registry) -> None:
+    """A device that none of a command's methods can use is a mistake, as an unused setting is."""
+    family = [member for recipes in runs for recipe in recipes for member in recipe.family()]
+    preferred = registry.conventions.on_device
+    if device == "cpu" or any(_can_use(each, preferred) for each in family):
+        return
+    names = ", ".join(dict.fromkeys(each.name for each in family))
+    raise HarnessError(
+        f"--device {device} has nothing to do for {names}: it runs only networks and exact "
+        "searches. Leave it out."
+    )
+
+
+def _can_use(recipe: Recipe, preferred: Mapping[str, Any]) -> bool:
+    method = recipe.method
+    # What an outside plugin does is not known. Its source's hash follows a + in the version.
+    if recipe.is_pretrained or "+" in recipe.version:
+        return True
+    staged = [name for stage in method.slots.values() for name in stage.uses]
+    routines = staged if method.slots.keys() - {"classifier"} else method.routines
+    is_exact = all(method.params.get(name, value) == value for name, value in preferred.items())
+    return is_exact and not {"kmeans", "neighbours"}.isdisjoint(routines)
 
 
 def open_device(device: str) -> str:
@@ -89,7 +115,13 @@ def open_device(device: str) -> str:
 
     if device == "torch:cpu":
         return "cpu:0"  # to a search, a plain "cpu" means its own kernels
-    if int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
+    if device == "mps":
+        if not torch.backends.mps.is_available():
+            raise FileError(
+                f"--device mps: PyTorch {torch.__version__} finds no Apple GPU here. "
+                "Use --device cpu, or cuda for NVIDIA's."
+            )
+    elif int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
         raise FileError(
             f"--device {device}: PyTorch {torch.__version__} finds {torch.cuda.device_count()} "
             "CUDA devices here. Check the driver and the PyTorch build, or use --device cpu."

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from harness.arrays import Array, Bytes, Ints
-from harness.errors import Problem
-from harness.parallel import spans
+from harness.errors import FileError, Problem
+from harness.parallel import spans, turns_on
 from harness.vision._scan import NOTHING
 
 # Bytes less 128 multiply and add exactly in float32, up to this many of them.
@@ -34,10 +34,28 @@ class TorchSearch:
         self._room = resident_bytes
         self._resident: dict[int, Any] = {}
         self._lock = threading.Lock()  # one search at a time, or threads would multiply the memory
+        with turns_on(self._device.type):
+            self._refuse_if_inexact()
+
+    def _refuse_if_inexact(self) -> None:
+        """Apple's GPU sorts 64-bit integers as floats on some systems."""
+        points = np.random.default_rng(0).integers(32, size=(64, 132), dtype=np.uint8)
+        ids = np.arange(len(points), dtype=np.int32)
+        trial = points, np.stack([ids, ids + 9], 1), points[ids // 4], ids  # with ties
+        found = []
+        for device in (self._device, "cpu"):
+            best = torch.full((len(points), 11), NOTHING, device=device)
+            self._merge_plainly(best, *(torch.as_tensor(each, device=device) for each in trial))
+            found.append(best.cpu())
+        if not torch.equal(*found):
+            raise FileError(
+                f"PyTorch {torch.__version__} finds wrong neighbours on {self._device}. "
+                "Upgrade it, or use --device cpu."
+            )
 
     def __call__(self, blocks: Array, ids: Ints, queries: Bytes, barred: Ints, k: int) -> Array:
         """From an index's arrays, (n, k) keys as in `_scan`: squared distance << 32 | id."""
-        with self._lock:
+        with self._lock, turns_on(self._device.type):
             blocks, ids = self._held(blocks, ids)
             asked, limits = self._put(queries), self._put(barred)
             best = torch.full((len(queries), k), NOTHING, dtype=torch.int64, device=self._device)

@@ -24,4 +24,5 @@ class ClassifyingNetwork(nn.Module):  # type: ignore[misc]
         return self.head(self.norm(self.backbone(pixels).whole))
 
     def size_for(self, height: float, width: float) -> tuple[int, int]:
-        return self.backbone.size_for(height, width)
+        backbone = self.backbone
+        return backbone.input_size if backbone.is_fixed else backbone.size_for(height, width)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from PIL import Image
@@ -17,7 +17,6 @@ from harness import (
     Method,
     MethodError,
     NetworkMethod,
-    Problem,
     Stage,
     TrainingImages,
     digest,
@@ -36,20 +35,23 @@ from harness.networks import (
     frozen_backbone,
     lacking_modules,
     read_layers,
-    weights_of,
 )
 from harness_methods._vectors import ImageVectors
 from harness_methods.classifiers import ridge
+
+if TYPE_CHECKING:
+    from harness.networks import Backbone
 
 _DINOV2 = "facebook/dinov2-small"
 _MARGIN = 0.04
 _AUTO_LAYERS = 4
 _SIZE_VALUES = 3
 _USUAL_DEPTH = 0.75
+_DESCRIBED_SIDE = 448
 
-BackboneName = Annotated[str, "A timm or Transformers model: its Hugging Face name, or a folder."]
-
-
+BackboneName = Annotated[
+    str, "A model on the Hugging Face hub, as NAME or NAME@REVISION, or a folder."
+]
 Side = Annotated[int, Field(ge=28, le=2048), "The long side that the network sees."]
 
 
@@ -58,39 +60,59 @@ def _needs(*modules: str) -> dict[str, str]:
     return dict.fromkeys(modules, "specimen-harness[networks]")
 
 
-class Probe(ImageVectors):
+class Embeddings(ImageVectors):
+    """Vectors from a frozen backbone."""
+
+    pretrained = True
+
+    backbone: BackboneName = _DINOV2
+    side: Side = 224
+
+    weights_: str | None = None
+
+    def identity(self) -> dict[str, Any]:
+        return self.params | {"backbone": backbone_identity(self.backbone)}
+
+    def learn(self, train: TrainingImages) -> None:
+        self.weights_ = backbone_identity(self.backbone)
+        if self.side != type(self).side:
+            self._frozen(train.workspace.device).check_side(self.side, type(self).side)
+
+    def _frozen(self, device: str) -> "Backbone":
+        return frozen_backbone(self.backbone, device, self.weights_)
+
+    def _key(self) -> list[Any]:
+        weights = self.weights_ or backbone_identity(self.backbone)
+        return [routine_versions("backbones"), weights, self.side]
+
+
+class Probe(Embeddings):
     """Layers of a frozen, pretrained network, pooled over the mask, into a linear classifier."""
 
     name = "probe"
     routines = ("images", "backbones", "tuning")
     requires: ClassVar[Mapping[str, str]] = _needs("torch", "transformers")
     slots: ClassVar[Mapping[str, Stage]] = {"classifier": ridge}
-    pretrained = True
 
-    backbone: BackboneName = _DINOV2
     side: Side = 196
     layers: Annotated[
         Annotated[tuple[int, ...], Field(min_length=1)] | Auto,
         "The layers that are pooled, from 1. auto takes four, evenly up to the last.",
     ] = "auto"
 
-    def identity(self) -> dict[str, Any]:
-        return self.params | {"backbone": backbone_identity(self.backbone)}
-
     def learn(self, train: TrainingImages) -> None:
-        self.weights_, pooled = weights_of(self.backbone)[1], self.fixed_features(train)
+        super().learn(train)
+        pooled = self.fixed_features(train)
         self.mean_, deviation = pooled.mean(axis=0), pooled.std(axis=0)
         self.deviation_ = np.maximum(deviation, 1e-3 * deviation.mean() + 1e-9)
 
     def features(self, images: Images) -> Floats:
-        _refuse_other_weights(self.backbone, self.weights_)
         return np.asarray((self.fixed_features(images) - self.mean_) / self.deviation_)
 
     def fixed_features(self, images: Images) -> Floats:
-        device, weights = images.workspace.device, weights_of(self.backbone)[1]
-        key = [self.name, self.version, routine_versions("backbones"), weights, self.side]
+        device, key = images.workspace.device, [self.name, self.version, *self._key()]
         channels = images.workspace.cached(
-            "embeddings", key, lambda: frozen_backbone(self.backbone, device).channels, shared=True
+            "embeddings", key, lambda: self._frozen(device).channels, shared=True
         )
         pool, columns = partial(self._pool, device=device), self._columns(channels)
         return images.each_in_batches("embeddings", key, pool, columns=columns, shared=True)
@@ -107,11 +129,9 @@ class Probe(ImageVectors):
     def _pool(self, batch: Batch, device: str) -> Floats:
         """Each layer's mean and deviation over the mask, the whole, and the specimen's size."""
         crops = [_cropped(*each) for each in zip(batch.pixels, batch.masks, strict=True)]
-        shown = [_resized_for(self.backbone, crop.pixels, self.side, device) for crop in crops]
-        rows = []
-        for crop, (maps, whole) in zip(
-            crops, read_layers(self.backbone, shown, device), strict=True
-        ):
+        backbone, rows = self._frozen(device), []
+        shown = [_resized_for(backbone, crop.pixels, self.side) for crop in crops]
+        for crop, (maps, whole) in zip(crops, read_layers(backbone, shown, device), strict=True):
             moments = [_moments(_cells(each), _cover(crop.mask, each)) for each in maps]
             rows.append(np.concatenate([*moments, whole, _size(crop)]))
         return np.stack(rows)
@@ -139,59 +159,49 @@ def _size(crop: "vision.Prepared") -> Floats:
     return np.log1p([*crop.box()[1], crop.mask.sum()], dtype=np.float32)
 
 
-class Dinov2(ImageVectors):
+class Dinov2(Embeddings):
     """A frozen, pretrained network with a linear probe."""
 
     name = "dinov2"
     citation = "Oquab et al. (2023), DINOv2: Learning Robust Visual Features without Supervision"
     routines = ("images", "backbones", "svm", "tuning")
     requires: ClassVar[Mapping[str, str]] = {"torch": "torch", "transformers": "transformers"}
-    pretrained = True
-
-    backbone: BackboneName = _DINOV2
-    side: Side = 224
 
     reads_any_backbone_: bool = False
 
-    def identity(self) -> dict[str, Any]:
-        return self.params | {"backbone": backbone_identity(self.backbone)}
-
     def learn(self, train: TrainingImages) -> None:
-        self.weights_, self.reads_any_backbone_ = weights_of(self.backbone)[1], True
+        super().learn(train)
+        self.reads_any_backbone_ = True
 
     def features(self, images: Images) -> Floats:
-        _refuse_other_weights(self.backbone, self.weights_)
         if not self.reads_any_backbone_:
-            _warn_if_misread(self.backbone, images.workspace.device)
+            _refuse_if_misread(self.backbone, self._frozen(images.workspace.device))
         return self.fixed_features(images)
 
     def fixed_features(self, images: Images) -> Floats:
         def embed(i: int) -> Floats:
             return self.embedding(images.pixels(i), images.mask(i), images.workspace.device)
 
-        weights = weights_of(self.backbone)[1]
-        key = digest(images.workspace.code, routine_versions("backbones"), weights, self.side)
+        key = digest(images.workspace.code, *self._key())
         return vision.unit_length(images.each("embeddings", key, embed, shared=True))
 
     def embedding(self, pixels: Bytes, mask: Bools | None, device: str) -> Floats:
         """The class token and the mean of the patches on the mask, each of length 1."""
-        shown = _resized_for(self.backbone, pixels, self.side, device)
-        [(maps, whole)] = read_layers(self.backbone, [shown], device)
+        backbone = self._frozen(device)
+        [(maps, whole)] = read_layers(backbone, [_resized_for(backbone, pixels, self.side)], device)
         both = np.stack([whole, _cover(mask, maps[-1]) @ _cells(maps[-1])])
         return vision.unit_length(both).ravel()
 
 
-def _warn_if_misread(name: str, device: str) -> None:
+def _refuse_if_misread(name: str, backbone: "Backbone") -> None:
     """For a model that took the first token for a class token, and let ViT-MAE mask its input."""
-    backbone = frozen_backbone(name, device)
     config = backbone.model.config
     has_tokens = hasattr(config, "patch_size") and not config.model_type.startswith("convnext")
     if config.model_type == "vit_mae" or (has_tokens and not backbone.has_class_token):
-        message = (
-            f"This model was trained when the backbone {name} was misread. It is read rightly "
-            "now, so the answers differ and may be poor. Train it again."
+        raise MethodError(
+            f"This model was trained when the backbone {name} was misread, so its answers would "
+            "be wrong now. Train it again."
         )
-        Problem("misread backbone", message).report()
 
 
 class Finetune(NetworkMethod):
@@ -219,7 +229,9 @@ class Finetune(NetworkMethod):
     def starting_network(self, n_classes: int) -> Any:
         from harness_methods._classifying_network import ClassifyingNetwork
 
-        return ClassifyingNetwork(load_backbone(self.backbone), n_classes, self.frozen)
+        backbone = load_backbone(self.backbone)
+        backbone.check_side(self.side, type(self).side)
+        return ClassifyingNetwork(backbone, n_classes, self.frozen)
 
     def network(self, n_classes: int) -> Any:
         from harness_methods._classifying_network import ClassifyingNetwork
@@ -245,11 +257,15 @@ def network(
     *,
     backbone: BackboneName = _DINOV2,
     layer: Annotated[int | Auto, "From 1. auto is three quarters of the way up."] = "auto",
-    side: Annotated[int, Field(ge=28, le=2048), "Longer images are shrunk to this."] = 448,
+    side: Annotated[
+        int, Field(ge=28, le=2048), "Longer images are shrunk to this."
+    ] = _DESCRIBED_SIDE,
 ) -> Floats:
     """A pretrained backbone's tokens in one layer, averaged over each patch."""
-    shown = _resized_for(backbone, pixels, min(side, max(pixels.shape[:2])), device)
-    [(maps, _)] = read_layers(backbone, [shown], device)
+    frozen = frozen_backbone(backbone, device)
+    frozen.check_side(side, _DESCRIBED_SIDE)
+    shown = _resized_for(frozen, pixels, min(side, max(pixels.shape[:2])))
+    [(maps, _)] = read_layers(frozen, [shown], device)
     depth = len(maps)
     tokens = maps[
         _layer_number(math.ceil(_USUAL_DEPTH * depth) if layer == "auto" else layer, depth)
@@ -270,10 +286,10 @@ def _overlaps(centres: Floats, reach: Floats, length: int, count: int) -> Floats
     return np.asarray(np.diff(np.clip(edges, low, high), axis=1), np.float32)
 
 
-def _resized_for(backbone: str, pixels: Bytes, side: int, device: str) -> Bytes:
+def _resized_for(backbone: "Backbone", pixels: Bytes, side: int) -> Bytes:
     """With a long side of about `side`, unless the backbone takes one size only."""
     height, width = np.array(pixels.shape[:2]) * (side / max(pixels.shape[:2]))
-    height, width = frozen_backbone(backbone, device).size_for(height, width)
+    height, width = backbone.size_for(height, width)
     return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))
 
 
@@ -297,14 +313,6 @@ def _layer_number(layer: int, depth: int) -> int:
     if not 1 <= abs(layer) <= depth:
         raise MethodError(f"There is no layer {layer}: this backbone has layers 1 to {depth}.")
     return layer - 1 if layer > 0 else depth + layer
-
-
-def _refuse_other_weights(name: str, expected_digest: str) -> None:
-    if weights_of(name)[1] != expected_digest:
-        raise MethodError(
-            f"The weights of {name} are not those that this model was trained on. "
-            "Put those back, or train it again."
-        )
 
 
 @hookimpl

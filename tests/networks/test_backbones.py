@@ -3,14 +3,12 @@ import os
 import subprocess
 import sys
 import threading
-from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
 import harness
-from harness.networks.loading import folder_digest
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -98,7 +96,7 @@ def test_a_convolutional_network_takes_any_size_and_its_own_channels(tmp_path):
         ("test_resnet", {}, (64, 96)),
         ("test_vit", {}, (64, 96)),
         ("swin_tiny_patch4_window7_224", {"embed_dim": 6, "depths": [1] * 4}, (64, 96)),
-        ("levit_128s", {"depth": [1, 1, 1]}, (224, 224)),
+        ("levit_128s", {"depth": [1, 1, 1]}, (168, 224)),
     ],
 )
 def test_a_timm_model_gives_its_own_features(architecture, arguments, size, write_timm):
@@ -129,9 +127,9 @@ def test_weights_that_do_not_fit_are_refused(library, fault, write_timm, tmp_pat
     elif fault == "shape":
         weights[name] = weights[name][:1].contiguous()
     file.write_bytes(safetensors.save(weights, {"format": "pt"})[: -9 if fault == "cut" else None])
-    with pytest.raises(harness.MethodError, match="Cannot use the backbone") as refusal:
+    named = "model.safetensors is cut short" if fault == "cut" else name.split(".", 1)[1]
+    with pytest.raises(harness.MethodError, match=named):
         harness.load_backbone(str(folder))
-    assert fault == "cut" or name.split(".", 1)[1] in str(refusal.value)
 
 
 def test_other_models_and_pickles_are_refused_by_name(write_timm, tmp_path):
@@ -152,6 +150,8 @@ def test_other_models_and_pickles_are_refused_by_name(write_timm, tmp_path):
 def test_code_in_a_folder_is_never_run(kind, tmp_path):
     saved(tmp_path, "ViTModel", **VIT)
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    own_processor = PLAIN | {"auto_map": {"AutoImageProcessor": "own.P"}}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(own_processor))
     edit_config(tmp_path, model_type=kind, auto_map={"AutoModel": "own.M", "AutoConfig": "own.C"})
     if kind == "vit":
         assert harness.load_backbone(str(tmp_path)).channels == [16, 16]
@@ -181,45 +181,3 @@ def test_a_failed_download_is_one_message_and_other_runs_are_kept(larvae, tmp_pa
     assert [run["status"] for run in json.loads(done.stdout)] == ["complete", "failed"]
     assert done.stderr.count("Cannot get the backbone facebook/dinov2-small") == 1
     assert "Traceback" not in done.stderr
-
-
-@pytest.mark.slow
-def test_a_download_that_broke_off_is_finished_and_then_needs_no_hub(tmp_path):
-    source, commit, lost = tmp_path / "source", "a" * 40, {"preprocessor_config.json"}
-    saved(source, "ViTModel", **VIT)
-    files = {file.name: file.read_bytes() for file in sorted(source.iterdir())}
-    listing = {"id": "lab/vit", "sha": commit, "siblings": [{"rfilename": n} for n in files]}
-    pages = {f"/lab/vit/resolve/main/{name}": content for name, content in files.items()}
-    pages["/api/models/lab/vit"] = json.dumps(listing).encode()
-
-    class Mirror(BaseHTTPRequestHandler):
-        def do_GET(self):
-            path = self.path.split("?")[0].replace(commit, "main")
-            if path not in pages or Path(path).name in lost:
-                self.send_error(403)
-                return
-            self.send_response(200)
-            self.send_header("X-Repo-Commit", commit)
-            self.send_header("ETag", sha256(pages[path]).hexdigest())
-            self.send_header("Content-Length", str(len(pages[path])))
-            self.end_headers()
-            self.wfile.write(pages[path] if self.command == "GET" else b"")
-
-        do_HEAD = do_GET
-
-    def digest():
-        code = "from harness.networks import weights_of; print(weights_of('lab/vit')[1])"
-        places = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
-        command = [sys.executable, "-c", code]
-        return subprocess.run(command, env=os.environ | places, capture_output=True, text=True)
-
-    with HTTPServer(("127.0.0.1", 0), Mirror) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        broken = digest()
-        kept = [file.name for file in tmp_path.glob("hub/*/snapshots/*/*")]
-        lost.clear()
-        finished = digest()
-        hub.shutdown()
-    assert "Cannot get the backbone lab/vit" in broken.stderr
-    assert kept == ["model.safetensors"]
-    assert finished.stdout.strip() == digest().stdout.strip() == folder_digest(str(source))

@@ -64,12 +64,12 @@ def test_a_folder_without_weights_is_named(views, tmp_path):
         harness.Registry().method("dinov2").cls(backbone=str(tmp_path)).fit(views[0])
 
 
-def test_a_model_from_when_swin_was_misread_warns(views, tmp_path):
+def test_a_model_from_when_swin_was_misread_is_refused(views, tmp_path):
     sizes = {"image_size": 32, "embed_dim": 8, "depths": [1, 1], "num_heads": [1, 1]}
     config = transformers.SwinConfig(window_size=4, **sizes)
     transformers.SwinModel(config).save_pretrained(tmp_path / "swin")
     method = DINOV2(backbone=str(tmp_path / "swin"))
     method.fit(views[0])
     del method.reads_any_backbone_
-    with pytest.warns(harness.HarnessWarning, match="misread.*Train it again"):
+    with pytest.raises(harness.MethodError, match=r"misread.*Train it again"):
         method.scores(views[1])

@@ -76,7 +76,7 @@ def test_a_patchs_descriptor_is_the_mean_of_the_tokens_under_it(tiny_backbone):
 def test_a_model_predicts_and_only_finetunes_outlives_its_backbone(
     method, write_timm, larvae, lab, tmp_path
 ):
-    from harness.networks.loading import weights_of
+    from harness.networks.loading import _frozen_backbone
 
     folder = write_timm()[1]
     settings = small(method, folder)
@@ -85,7 +85,7 @@ def test_a_model_predicts_and_only_finetunes_outlives_its_backbone(
     assert len(before) == 18
     shutil.copytree(write_timm(seed=1)[1], folder, dirs_exist_ok=True)
     shutil.rmtree(harness.Cache().folder)
-    weights_of.cache_clear()
+    _frozen_backbone.cache_clear()  # as in a new process
     if method == "finetune":
         assert harness.predict(model.path, lab, specimen="folder") == before
     else:

@@ -12,7 +12,7 @@ from harness.methods.registry import Registry
 from harness.output import series_style
 from harness.runs.evaluation import Observer, carry_out
 from harness.runs.plan import Plan, find_methods, make_plan
-from harness.runs.resources import Resources
+from harness.runs.resources import Resources, refuse_idle_device
 from harness.runs.settings import Setting
 from harness.store.records import Run
 from harness.store.results import Store
@@ -67,7 +67,9 @@ class Bench:
         )
 
     def run(self, on: Benchmark | None = None, **sweeps: list[Any]) -> list[Run]:
-        runs = carry_out(self.plan(on, **sweeps), self.store, observer=self.observer)
+        plan = self.plan(on, **sweeps)
+        refuse_idle_device(self.resources.device, plan.recipes.values(), self.registry)
+        runs = carry_out(plan, self.store, observer=self.observer)
         self.runs += runs
         return runs
 
