@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness.errors import HarnessError
+from harness.errors import FileError
 from harness.text import format_bytes
 
 Value = TypeVar("Value")
 
 
-class LimitError(HarnessError):
-    """Input is past one of the limits."""
+class LimitError(FileError):
+    """Input is past one of the limits. It stops the command, even from inside a fold."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Limit:
                 while data.write(file.read(1 << 20)):
                     self.check(data.tell(), path)
         except OSError as error:
-            raise HarnessError(f"Cannot read {path}: {error.strerror}.") from error
+            raise FileError(f"Cannot read {path}: {error.strerror}.") from error
         return data.getvalue()
 
     def nested(self, make: Callable[[], Value], subject: object) -> Value:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from harness import limits
 from harness.arrays import Array
 from harness.errors import FileError
 from harness.vision.descriptors import UNIT, Descriptors
@@ -72,11 +73,12 @@ def _read(path: Path, size: tuple[int, int] | None) -> tuple[Array, Array]:
 
 def _npz(path: Path) -> tuple[Array, Array]:
     with np.load(path, allow_pickle=False) as arrays:
+        limits.DESCRIPTOR_BYTES.check(sum(part.file_size for part in arrays.zip.infolist()), path)
         return arrays["values"], arrays["xy"]
 
 
 def _oxford(path: Path, size: tuple[int, int] | None) -> tuple[Array, Array]:
-    numbers = np.array(path.read_bytes().split(), np.float64)
+    numbers = np.array(limits.DESCRIPTOR_BYTES.read(path).split(), np.float64)
     rows = numbers[2:].reshape(int(numbers[1]), 5 + int(numbers[0]))
     extent = size or np.maximum(rows[:, :2].max(axis=0, initial=0), 1)
     return rows[:, 5:], np.clip(rows[:, :2] / extent, 0, 1)

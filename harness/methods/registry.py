@@ -123,7 +123,7 @@ class Registry:
         """The version that a run with these params would have now. None if it cannot run here."""
         try:
             return stored_version(self, self.method(method), params)
-        except HarnessError:
+        except (HarnessError, TypeError, AttributeError):  # an imported run may hold any values
             return None
 
     def _find(

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -113,7 +114,7 @@ def read_entry(table: dict[str, Any]) -> Entry:
     if table.get("group-by") == "":
         raise HarnessError("group-by is empty. Name a column, or remove the key.")
     try:
-        return Entry.model_validate(table)
+        entry = Entry.model_validate(table)
     except ValidationError as error:
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         key, keys = str(first["loc"][0]), [str(f.alias) for f in Entry.model_fields.values()]
@@ -123,6 +124,18 @@ def read_entry(table: dict[str, Any]) -> Entry:
             f"{', '.join(keys)}.",
         }.get(first["type"], f"{key} = {table.get(key)!r} is not valid: {first['msg'].lower()}.")
         raise HarnessError(cause) from None
+    for text in (*listed(entry.dataset), *listed(entry.plugin), entry.data or ""):
+        _check_path(text)
+    return entry
+
+
+def _check_path(text: str) -> None:
+    """Refuse what no file could be called, such as too long a name, or an unknown user's home."""
+    try:
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            Path(text).expanduser().stat()
+    except (OSError, RuntimeError, ValueError):
+        raise HarnessError(f"{text[:80]!r} cannot be a path on this system. Correct it.") from None
 
 
 def entry_benchmarks(
@@ -416,6 +429,7 @@ def _planned(
 ) -> list[PlannedStudy]:
     name, figure = str(table.pop("name", "")), table.pop("figure", None)
     check_name(name)
+    _check_path(str(figure))
     entry = read_entry({"method": list(registry.conventions.study_methods.get(name, ()))} | table)
     if entry.fold != [] or entry.tune or isinstance(entry.seed, list):
         raise HarnessError("A study takes one seed, and no fold or tune. Remove those.")

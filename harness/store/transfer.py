@@ -9,10 +9,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
 from harness import limits
+from harness.arrays import Array
 from harness.errors import HarnessError, Problem
 from harness.output import OutputKind, output_file
 from harness.spreadsheets import check_suffix
@@ -205,16 +207,35 @@ def read_export(path: Path | str) -> list[ExportedRun]:
         texts = [text for fold in folds for text in (fold.predicted, fold.scores)]
         for text in (*texts, *(entry.samples for entry in export.boards)):
             check_size(_blob(text), f"A part of {path}")
-        boards = {
-            entry.id: read_board(BoardRow(**vars(entry) | {"samples": _blob(entry.samples)}))
-            for entry in export.boards
-        }
+        boards = {entry.id: _checked_board(entry) for entry in export.boards}
         return [_checked_run(entry, boards[entry.board]) for entry in export.runs]
-    except (ValueError, TypeError, LookupError, StateError, zlib.error) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, StateError, zlib.error) as error:
         cause = str(error).split("\n")[0]
         raise HarnessError(
             f"{path} is damaged ({cause}). Nothing was imported. Export it again."
         ) from error
+
+
+def _checked_board(entry: _BoardEntry) -> Board:
+    board = read_board(BoardRow(**vars(entry) | {"samples": _blob(entry.samples)}))
+    for names in (board.classes, board.specimen_names, board.paths):
+        TypeAdapter(list[str]).validate_python(names, strict=True)
+    roles = [rows for fold in board.folds for rows in (fold["train"], fold["test"], *fold.values())]
+    if not (
+        len(board.labels) == len(board.specimens) == len(board.paths)
+        and _are_below(len(board.classes), board.labels)
+        and _are_below(len(board.specimen_names), board.specimens)
+        and _are_below(len(board.paths), *roles)
+    ):
+        raise ValueError(f"the board {board.id} does not fit its images")
+    return board
+
+
+def _are_below(count: int, *arrays: Array) -> bool:
+    """Whether each is a list of places in something of that length."""
+    return all(
+        a.ndim == 1 and a.dtype.kind in "iu" and np.all((a >= 0) & (a < count)) for a in arrays
+    )
 
 
 def _checked_run(entry: _RunEntry, board: Board) -> ExportedRun:
@@ -222,12 +243,10 @@ def _checked_run(entry: _RunEntry, board: Board) -> ExportedRun:
     for fold, blob in zip(entry.folds, blobs, strict=True):
         fields = {name: value for name, value in vars(fold).items() if name != "scores"}
         results.append(FoldResult(**fields | {"predicted": unpack(_blob(fold.predicted))}))
-        sizes = {
-            len(board.truth(fold.fold)),
-            len(results[-1].predicted),
-            len(unpack_scores(blob).values),
-        }
-        if len(sizes) > 1 or fold.fold < 0:
+        predicted, scores = results[-1].predicted, unpack_scores(blob)
+        sizes = {len(board.truth(fold.fold)), len(predicted), len(scores.values)}
+        are_classes = _are_below(len(board.classes), predicted, scores.classes)
+        if len(sizes) > 1 or fold.fold < 0 or not are_classes:
             raise ValueError(f"fold {fold.fold} of {entry.spec.id} does not fit its board")
     run = Run(entry.spec, board, results, entry.errors)
     # A run that the leaderboard could not show is refused before it is stored.

@@ -10,13 +10,14 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
+from harness import limits
 from harness.arrays import Array, Bytes
 from harness.data.imaging.scales import opacity, own_levels, scaled
 from harness.methods.samples import Fingerprint, Levels, Region
 
 ColourSpace = Literal["grey", "inverted grey", "RGB", "CMYK"]
 
-MAX_PIXELS = 170_000_000
+MAX_PIXELS = limits.PIXELS.most
 TOO_LARGE = f"it has more than {MAX_PIXELS // 10**6} million pixels", "Shrink it."
 CONVERT = "Export it as PNG, JPEG or an RGB TIFF."
 IS_RAW = "it is a camera RAW file", "Export it as TIFF or JPEG."
