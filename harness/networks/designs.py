@@ -74,8 +74,8 @@ def implied_settings(design: Design, folder: Path) -> dict[str, Any]:
         return {"keeps_proportions": True} if is_cropped else {}
     kind = str(config.get("model_type"))
     implied: dict[str, Any] = {"takes_any_size": True} if kind.startswith(_CONVOLUTIONAL) else {}
-    # DINOv2's files state everything, and the default backbone is spared a slow import.
-    if kind == "dinov2" or config.get("num_channels", 3) != 3:
+    # DINO's files state everything, which spares it a slow import and the need for torchvision.
+    if kind.startswith("dinov") or config.get("num_channels", 3) != 3:
         return implied
     if not {*PROCESSORS} & {*files_in(folder)} or not (tried := _tried(kind, folder)):
         return implied
@@ -85,7 +85,7 @@ def implied_settings(design: Design, folder: Path) -> dict[str, Any]:
         implied |= {"do_normalize": True, "image_mean": mean, "image_std": deviation}
     if flips != bool(told.get("do_flip_channel_order")):
         implied["do_flip_channel_order"] = flips
-    if keeps_proportions and {"patch_size", "vision_config"} & {*config} and "dino" not in kind:
+    if keeps_proportions and {"patch_size", "vision_config"} & {*config}:
         implied["keeps_proportions"] = True
     return implied
 

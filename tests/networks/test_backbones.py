@@ -150,7 +150,8 @@ def test_other_models_and_pickles_are_refused_by_name(write_timm, tmp_path):
 def test_code_in_a_folder_is_never_run(kind, tmp_path):
     saved(tmp_path, "ViTModel", **VIT)
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    own_processor = PLAIN | {"auto_map": {"AutoImageProcessor": "own.P"}}
+    own_processor = PLAIN | {"image_processor_type": "ViTImageProcessor"}
+    own_processor |= {"auto_map": {"AutoImageProcessor": "own.P"}}
     (tmp_path / "preprocessor_config.json").write_text(json.dumps(own_processor))
     edit_config(tmp_path, model_type=kind, auto_map={"AutoModel": "own.M", "AutoConfig": "own.C"})
     if kind == "vit":

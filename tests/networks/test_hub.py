@@ -77,13 +77,16 @@ def hub(tmp_path, monkeypatch):
         address = f"http://127.0.0.1:{server.server_port}"
         pattern = address + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(client.constants, "ENDPOINT", address)
-        monkeypatch.setattr(client.constants, "HUGGINGFACE_CO_URL_TEMPLATE", pattern)
+        for module in (client.constants, client.file_download):  # an older client keeps a copy
+            monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", pattern, raising=False)
         monkeypatch.setattr(client.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(client.constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(client.constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
         monkeypatch.setattr(client.hf_api.api, "endpoint", address)
         monkeypatch.setattr(files, "_snapshot", files._snapshot.__wrapped__)  # as in new processes
         monkeypatch.setattr(time, "sleep", lambda seconds: None)
+        assert client.hf_hub_url("lab/net", "config.json").startswith(address)
+        assert client.model_info.__self__.endpoint == address
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()

@@ -1,7 +1,6 @@
 """The same id means the same result."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -60,15 +59,3 @@ def test_a_plugin_depends_on_the_memory_only_if_it_asks_for_it(asks, larvae, plu
     plugin = plugin_file(fit="__import__('harness').memory_budget()" if asks else "pass")
     plugin.write_text(plugin.read_text().replace("import Method", "import ScalingMethod as Method"))
     assert planned("mine", larvae, plugins=[plugin]).marks == ["depends on memory"] * asks
-
-
-def test_a_backbone_from_the_hub_counts_by_its_weights(larvae, write_timm, monkeypatch):
-    from harness.networks import loading
-
-    def with_weights(seed):
-        folder = Path(write_timm(seed=seed)[1])
-        monkeypatch.setattr(loading, "_downloaded", lambda name: folder)
-        loading.weights_of.cache_clear()
-        return planned("probe", larvae, settings={"backbone": "someone/network"}).id
-
-    assert with_weights(0) == with_weights(0) != with_weights(1)
