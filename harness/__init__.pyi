@@ -1,4 +1,5 @@
 from . import locations as locations
+from . import networks as networks
 from . import vision as vision
 from .data.in_memory import dataset_from_arrays as dataset_from_arrays
 from .data.in_memory import dataset_from_frame as dataset_from_frame

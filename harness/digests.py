@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -45,9 +46,18 @@ def stamp(path: Path) -> str | None:
 def tree_digest(path: Path) -> str:
     """Of a file, or of the files in a folder with their names. An unchanged one is read once."""
     if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
+        files = sorted(_files_under(path, {path.resolve()}))
         return digest([(file.relative_to(path).as_posix(), tree_digest(file)) for file in files])
     return _stamped_digest(path, own) if (own := stamp(path)) else file_digest(path)
+
+
+def _files_under(folder: Path, above: set[Path]) -> Iterator[Path]:
+    """Unlike `rglob`, it follows links to folders, except those that lead back."""
+    for each in folder.iterdir():
+        if each.is_file():
+            yield each
+        elif each.is_dir() and (real := each.resolve()) not in above:
+            yield from _files_under(each, above | {real})
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,7 @@
 """Building a method with its stages, descriptors and members: by name, or from a saved file."""
 
+import inspect
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,6 +25,7 @@ from harness.state.saving import StateError, is_container, read_state, write_sta
 from harness.text import plain_name
 
 Values = Mapping[str, Any]
+_HUB_NAME = re.compile(r"(hf-hub:)?[\w-]{1,96}/[\w.-]{1,96}(@[\w./-]{1,96})?")
 
 
 def make_recipe(
@@ -69,7 +72,19 @@ def make_recipe(
         code=f"{registered.name} {method_version(registered)}",
         version=run_version(registry, registered, recipe.params),
         defaults=_defaults(registry, recipe, declared, usual),
+        backbones=_backbone_names(built) if registered.plugin.loads_backbones else (),
     )
+
+
+def _backbone_names(method: Method) -> list[str]:
+    """The hub's names among its values, and in those of its functions that load a backbone."""
+    texts = [*method.params.values()]
+    for _, each in inspect.getmembers_static(type(method), inspect.isfunction):
+        function = inspect.unwrap(each)
+        if "load_backbone" in (used := function.__code__.co_names):
+            texts += [*function.__code__.co_consts, *map(function.__globals__.get, used)]
+    names = {text for text in texts if isinstance(text, str) and _HUB_NAME.fullmatch(text)}
+    return [name for name in names if not Path(name).exists()]
 
 
 def describe_by(registry: Registry, values: Values) -> tuple[Extraction, list[Detector]]:

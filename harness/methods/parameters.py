@@ -1,5 +1,6 @@
 """Typed, validated parameters, declared as annotated class attributes."""
 
+import glob
 import os
 import types
 import typing
@@ -17,6 +18,7 @@ from harness.errors import FileError, HarnessError
 from harness.text import suggestion
 
 _CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+_NO_TEXT = (int, float, bool, type(None), ...)
 _BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
 
 
@@ -72,11 +74,12 @@ class Parameter:
     def content_digest(self, value: object) -> str | None:
         """What stands for a value that names files or folders. None if it names none."""
         kinds = set() if self.name == self.slot else set(_plain_types(self.annotation))
-        if not kinds & {str, Path}:
+        # A type that is described in words, as `Members` is, holds names of its own kind.
+        if all(kind in _NO_TEXT or hasattr(kind, "in_words") for kind in kinds):
             return None
         spelled = self.as_json(value)
         try:
-            contents = _with_contents(spelled, are_paths=str not in kinds)
+            contents = _with_contents(spelled, are_paths=Path in kinds and str not in kinds)
         except OSError as error:
             message = f"Cannot read {error.filename}, which {self.name} names: {error.strerror}."
             raise FileError(message) from error
@@ -204,7 +207,8 @@ def _with_contents(value: Any, *, are_paths: bool) -> Any:
     # Unlike those of Path, these take any text: too long a name, say, is simply no file.
     path = os.path.expanduser(value)  # noqa: PTH111
     if not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
-        return value
+        matches = sorted(glob.glob(path)) if "*" in path and "\0" not in path else []  # noqa: PTH207
+        return [tree_digest(Path(each)) for each in matches] or value
     # A plain word may match a file by chance, so it still counts as a word too.
     is_word = not are_paths and not {"/", ".", os.sep} & set(value)
     return [tree_digest(Path(path)), value * is_word]

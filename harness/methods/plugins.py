@@ -42,6 +42,8 @@ class Plugin:
     """Of an outside plugin's code, taken as it loads."""
     reads_memory_budget: bool = False
     """Whether that code mentions `memory_budget`, whose value its results may then rest on."""
+    loads_backbones: bool = False
+    """Whether it mentions `load_backbone`."""
     stages: list[Stage] = field(default_factory=list)
     conventions: list[Conventions] = field(default_factory=list)
 
@@ -91,6 +93,7 @@ def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) 
             plugin.source_hash = getattr(module, "CODE_DIGEST", None) or source_hash(texts)
             own = source_texts((name for name in modules if not name.startswith("harness.")), file)
             plugin.reads_memory_budget = any(b"memory_budget" in text for text in own)
+            plugin.loads_backbones = any(b"load_backbone" in text for text in own)
     except (Exception, SystemExit) as error:
         plugin.error = one_line(error)
     else:

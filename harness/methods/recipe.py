@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic_core import core_schema
 
+import harness
 from harness.arrays import Floats
 from harness.errors import MethodError, defined_at, plugin_code
 from harness.methods.extraction import (
@@ -38,6 +39,7 @@ class Recipe:
         defaults: what `params` would be if the user had chosen only its stages and members.
         overrides: its descriptor settings that differ from those of the images that it is given,
             as a member's may from its holder's.
+        backbones: the names that an outside plugin's method may give to `load_backbone`.
     """
 
     name: str
@@ -48,6 +50,7 @@ class Recipe:
     version: str = ""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     overrides: Mapping[str, Any] = field(default_factory=dict)
+    backbones: Sequence[str] = ()
 
     @classmethod
     def of(cls, method: "Method | Recipe") -> "Recipe":
@@ -88,7 +91,7 @@ class Recipe:
         stages = list(self.method.slots.values())
         for detector in self.detectors if "descriptors" in self.method.routines else ():
             stages += filter(None, [detector.stage, *(each.stage for each in detector.describers)])
-        return self.method.pretrained or any(stage.pretrained for stage in stages)
+        return bool(self.backbones) or any(each.pretrained for each in (self.method, *stages))
 
     @cached_property
     def identity(self) -> list[Any]:
@@ -96,7 +99,17 @@ class Recipe:
         described = self.extraction.key | stage_params(self.detectors)
         with plugin_code(f"Setting up {self.name}"):
             own, files = self.method.identity(), stage_digests(self.detectors)
+        # A method's own `identity` may have left a path as it was, such as a stage's.
+        params, contents = self.method.params, self.method.content_digests
+        own = own | {name: contents[name] for name in contents if own.get(name) == params[name]}
+        if self.backbones:
+            own["backbones_"] = sorted(map(harness.networks.backbone_identity, self.backbones))
         return [own, described | files, *(member.identity for member in self.members)]
+
+    @cached_property
+    def _weights(self) -> object:
+        """In cache keys, what a name on the hub stands for."""
+        return self.identity
 
     @property
     def file_digests(self) -> list[str]:
@@ -144,7 +157,9 @@ class Recipe:
             images = images.described_by(self.extraction, self.detectors)
         if self.code:
             files = [each.method.content_digests for each in self.family()]
-            scope = Scope(self.code, [self.params, self.version, files], method=self.method)
+            scope = Scope(
+                self.code, [self.params, self.version, files, self._weights], method=self.method
+            )
         else:
             scope = scope_of(self.method, images.workspace.scope)
         return images.within(images.workspace.within(scope, choices))
@@ -162,6 +177,7 @@ class Recipe:
             member.restore(state["members"][member.name], source)
         self.method.restore(state["fitted"])
         note_fitted_on(self.method, source)
+        vars(self)["_weights"] = None  # a model that holds its network must download nothing
         return self
 
 

@@ -184,12 +184,43 @@ def test_new_weights_under_an_old_name_reuse_nothing(hub, method, larvae, write_
     settings = {"backbone": "lab/net", "side": 32, **own.get(method, {})}
     scores = []
     for seed in (0, 1):
-        folder = Path(write_timm(seed=seed)[1])
-        hub.revisions["main"] = {file.name: file.read_bytes() for file in folder.iterdir()}
-        client.hf_hub_download("lab/net", "config.json")
+        with_new_weights(hub, write_timm, seed)
         [run] = harness.evaluate(method, "demo", data=larvae, folds=[0], settings=settings)
         scores.append(harness.Store().scores(run.id, 0).values)
     assert not np.allclose(*scores)
+
+
+def with_new_weights(hub, write_timm, seed):
+    folder = Path(write_timm(seed=seed)[1])
+    hub.revisions["main"] = {file.name: file.read_bytes() for file in folder.iterdir()}
+    client.hf_hub_download("lab/net", "config.json")  # another program updates the cache
+
+
+def test_inner_folds_are_not_reused_under_new_weights(hub, larvae, write_timm):
+    benchmark = harness.load_benchmark("demo", data=larvae)
+    train, scores = harness.fold_views(benchmark, 0)[0], []
+    for seed in (0, 1):
+        with_new_weights(hub, write_timm, seed)
+        probe = harness.make_method("probe", benchmark, settings=["backbone=lab/net", "side=32"])
+        scores.append(harness.out_of_fold_scores(probe, train, folds=2).scores)
+    assert not np.allclose(*scores)
+
+
+@pytest.mark.parametrize("name", ["self.net", "'lab/net'"])
+def test_a_plugins_backbone_counts_by_its_weights(hub, name, larvae, write_timm, plugin_file):
+    first = f"next(__import__('harness').load_backbone({name}).parameters()).flatten()[:3].tolist()"
+    plugin = plugin_file(
+        extra="net: str = 'lab/net'" * (name == "self.net"),
+        fit=f"row = {first}\nself.row_ = train.workspace.cached('row', [], lambda: row)",
+        scores="return np.tile(self.row_, (len(images), 1))",
+    )
+    scores = []
+    for seed in (0, 1):
+        with_new_weights(hub, write_timm, seed)
+        [run] = harness.evaluate("mine", "demo", data=larvae, folds=[0], plugins=[plugin])
+        scores.append(harness.Store().scores(run.id, 0).values)
+    assert not np.allclose(*scores)
+    assert run.spec.marks == ["pretrained"]
 
 
 def test_open_clips_settings_and_weights_both_count(hub):

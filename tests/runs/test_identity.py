@@ -1,6 +1,7 @@
 """The same id means the same result."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -59,3 +60,80 @@ def test_a_plugin_depends_on_the_memory_only_if_it_asks_for_it(asks, larvae, plu
     plugin = plugin_file(fit="__import__('harness').memory_budget()" if asks else "pass")
     plugin.write_text(plugin.read_text().replace("import Method", "import ScalingMethod as Method"))
     assert planned("mine", larvae, plugins=[plugin]).marks == ["depends on memory"] * asks
+
+
+STAGES = """
+import pathlib, typing, numpy as np, harness
+@harness.stage("{kind}", "mine")
+def mine(*, file{declared}): ...
+@harness.hookimpl
+def provide_stages(): return [mine]
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "kind", "key"),
+    [
+        ("bow", "dictionary", "file"),
+        ("bow", "coder", "file"),
+        ("bow", "pooling", "file"),
+        ("fisher", "classifier", "file"),
+        ("probe", "classifier", "file"),
+        ("dinov2", "classifier", "file"),
+        ("ldc", "descriptor", "mine_file"),
+        ("ensemble", "coder", "bow.file"),
+        ("ensemble", "descriptor", "bow.mine_file"),
+    ],
+)
+def test_a_file_of_any_stage_or_member_counts(method, kind, key, larvae, tmp_path, request):
+    (plugin := tmp_path / "stages.py").write_text(STAGES.format(kind=kind, declared=": str = ''"))
+    settings = {kind: "mine", key: str(file := tmp_path / "named.txt")}
+    if method == "ensemble":
+        settings["members"] = ["bow", "majority"]
+    elif method in ("probe", "dinov2"):
+        settings["backbone"] = request.getfixturevalue("tiny_backbone")
+
+    def run_id(content):
+        file.write_text(content)
+        return planned(method, larvae, settings=settings, plugins=[plugin]).id
+
+    assert run_id("1") == run_id("1") != run_id("2")
+
+
+@pytest.mark.parametrize(
+    ("declared", "value"),
+    [
+        ("=pathlib.Path('x')", "real/named.txt"),
+        ("=('x',)", ["real/named.txt"]),
+        (": dict = {}", {"weights": "real/named.txt"}),
+        (": pathlib.PurePath | None = None", "real/named.txt"),
+        (": str = ''", "real/*.txt"),
+        (": str = ''", "real"),
+        (": str = ''", "linking"),
+    ],
+)
+def test_a_file_counts_however_it_is_declared_or_reached(
+    declared, value, larvae, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (plugin := Path("stages.py")).write_text(STAGES.format(kind="coder", declared=declared))
+    for folder in ("real", "linking"):
+        Path(folder).mkdir()
+        Path(folder, "link").symlink_to(tmp_path / "real")
+    settings = {"coder": "mine", "file": value}
+
+    def run_id(content):
+        Path("real/named.txt").write_text(content)
+        return planned("bow", larvae, settings=settings, plugins=[plugin]).id
+
+    assert run_id("1") == run_id("1") != run_id("2")
+
+
+def test_a_file_that_is_named_like_a_choice_or_a_member_changes_nothing(
+    larvae, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    before = planned("ensemble", larvae, settings="members=[llc,ldc]").id
+    for name in ("llc", "auto", "max", "patches"):
+        Path(name).write_text("unrelated")
+    assert planned("ensemble", larvae, settings="members=[llc,ldc]").id == before
