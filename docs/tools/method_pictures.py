@@ -17,7 +17,7 @@ from PIL import Image
 import harness
 from harness import Images, vision
 from harness.arrays import Array, Bytes, Floats, Ints
-from harness.networks.loading import read_layers
+from harness.networks.loading import load_backbone, read_layers
 from harness.networks.regime import Canvas, Variation
 from harness.output import COLOURS
 from harness.vision.specimens import Prepared
@@ -122,7 +122,7 @@ def evidence_trees(example: Example, axes: Any) -> None:
 def networks(example: Example, axes: Any) -> None:
     size = np.array(example.image.pixels.shape[1::-1]) * 2 // 14 * 14
     shown = np.asarray(cv2.resize(example.image.pixels, size.tolist()), np.uint8)
-    [layers] = read_layers("facebook/dinov2-small", [shown], "cpu")
+    [layers] = read_layers(load_backbone("facebook/dinov2-small"), [shown], "cpu")
     tokens = layers.maps[-1].reshape(-1, layers.maps[-1].shape[2])
     colours = vision.principal_axes(tokens, 3)(tokens)
     colours = (colours - colours.min(axis=0)) / np.ptp(colours, axis=0)

@@ -91,7 +91,7 @@ class Recipe:
         stages = list(self.method.slots.values())
         for detector in self.detectors if "descriptors" in self.method.routines else ():
             stages += filter(None, [detector.stage, *(each.stage for each in detector.describers)])
-        return bool(self.backbones) or any(each.pretrained for each in (self.method, *stages))
+        return self.method.pretrained or bool(self.backbones) or any(s.pretrained for s in stages)
 
     @cached_property
     def identity(self) -> list[Any]:
