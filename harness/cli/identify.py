@@ -151,7 +151,5 @@ def predict(
         f"Identified: {statuses[OK]}. For review: {statuses[REVIEW]}. "
         f"Unknown: {statuses[UNKNOWN]}. Files that could not be used: {statuses[ERROR]}."
     )
-    if any(row.status == OK and (row.confidence or 0) < 0.5 for row in rows):
-        notify("Some answers are less likely than not. --target-precision sends those for review.")
     for path in Outputs.named(output, counts).files:
         notify(f"Wrote {path}.")

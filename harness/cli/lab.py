@@ -100,12 +100,14 @@ def suspects(
     from harness.lab.suspects import rank_suspects, write_suspects_page
     from harness_leaderboard import Results
 
+    if data and not output:
+        raise HarnessError("--data is for the pictures of a page. Add --output, or leave it out.")
     results = Results(db)
     found = results.find(run, reference=reference)
     folds = (fold.fold for fold in found.folds)
     ranked = rank_suspects(found, dict(zip(folds, results.scores(found), strict=True)))
     doubted = [each for each in ranked if each.is_doubted]
-    if output and doubted:
+    if output:
         root = found.board.images_root([data or Path(found.board.dataset)], harness.Registry())
         if root is None:
             raise HarnessError(
@@ -126,7 +128,7 @@ def suspects(
     notify(
         f"Another name is likelier than the label for {len(doubted)} of {len(ranked)} specimens."
     )
-    if doubted:
+    if doubted or output:
         notify(
             f"Wrote {output}." if output else "--output PAGE.html shows them all, with pictures."
         )

@@ -148,6 +148,8 @@ def show(
     from harness_leaderboard import Results, print_run, run_details
 
     if Path(run).is_file() or {".", "/"} & set(run):
+        if reference or db:
+            raise HarnessError("--reference and --db are for runs, not models. Leave them out.")
         _show_model(Path(run), plugins, as_json=as_json)
         return
     results = Results(db)

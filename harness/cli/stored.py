@@ -1,5 +1,6 @@
 """The commands that look after what is kept on disk: `results` and `cache`."""
 
+import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -114,4 +115,6 @@ def prune(
     ] = 0.0,
 ) -> None:
     """Delete cache entries that no run is using. Results are kept."""
+    if not math.isfinite(keep):
+        raise harness.HarnessError(f"--keep takes a number of gigabytes, such as 5, not {keep}.")
     print(f"Freed {harness.Cache().prune(keep * 1e9) / 1e6:.1f} MB")

@@ -22,7 +22,6 @@ from harness.text import readable_name, some, visible
 _TIME = re.compile(r"(?<![T ,])[T ,]+\d\d?:\d\d.*")
 _DAY_FIRST, _MONTH_FIRST = "%d %m %Y", "%m %d %Y"
 _PLAIN = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
-DATE_REMEDY = "Write dates as 2026-05-31."
 
 _Parts = tuple[str, ...]
 _ROW_REMEDY = "Correct or delete the row."

@@ -55,6 +55,14 @@ class Taxa:
         } | {_key(label): own for label, own in rows.items()}
 
     @property
+    def names(self) -> list[str]:
+        """Every label, and every name at any rank."""
+        return [*self._labels, *(name for _, name in self._uses)]
+
+    def __contains__(self, name: str) -> bool:
+        return _key(name) in self._lineages
+
+    @property
     def listed(self) -> list[Taxon]:
         """One for each row."""
         return [self[label] for label in self._labels]

@@ -1,5 +1,7 @@
 """An expert's names for specimens, and the name that each specimen ends up with."""
 
+import difflib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +10,7 @@ from typing import NamedTuple
 
 from scipy import special
 
-from harness.data.cells import DATE_REMEDY, read_dates
+from harness.data.cells import read_dates
 from harness.data.rows import Row
 from harness.data.spellings import NO_VALUE, loose
 from harness.data.tables import (
@@ -19,13 +21,14 @@ from harness.data.tables import (
     find_column,
     read_table,
 )
-from harness.data.taxa import Taxa
+from harness.data.taxa import Taxa, Taxon
 from harness.errors import HarnessError, Problem
 from harness.models.identification import OK, UNKNOWN, UNNAMED, Identification, Key
 from harness.models.prediction_files import Predictions, text_in
 from harness.text import some, suggestion
 
 DEBRIS = "debris"
+DATE_REMEDY = "Write dates as 2026-05-31."
 QUALITY_CONTROL = "quality control"
 _ROLES = {
     "specimen": SPECIMEN_HEADINGS,
@@ -61,6 +64,11 @@ class Determination:
     def is_named(self) -> bool:
         return self.taxon not in (DEBRIS, *UNNAMED)
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it has no name, and no person has said that it can have none."""
+        return self.specimen.status != OK and not self.is_by_person
+
 
 def determine(
     predictions: Predictions, files: Sequence[Path], encoding: str | None, taxa: Taxa
@@ -93,7 +101,6 @@ def determine(
                 )
             found[row.key] = _merged(found[row.key], own) if row.key in said else own
             said[row.key] = where
-    _warn_of_new_names(found.values(), [*predictions.classes, DEBRIS], taxa)
     return list(found.values())
 
 
@@ -102,6 +109,7 @@ def _spellings(classes: Sequence[str], taxa: Taxa) -> dict[str, str]:
     uses = Counter(taxa[name] for name in classes)
     spellings = {loose(taxa[name].name): name for name in classes if uses[taxa[name]] == 1}
     spellings |= dict.fromkeys(map(loose, (*UNNAMED, *NO_VALUE)), UNKNOWN)
+    spellings |= dict.fromkeys(("detritus", "exuvia", "exuviae"), DEBRIS)
     return spellings | {loose(name): name for name in (*classes, DEBRIS)}
 
 
@@ -111,14 +119,27 @@ def _merged(first: Determination, second: Determination) -> Determination:
     return replace(signed, is_random_check=first.is_random_check or second.is_random_check)
 
 
-def _warn_of_new_names(
-    determined: Iterable[Determination], known: Sequence[str], taxa: Taxa
-) -> None:
-    """Warn of unknown names, since a typing error would count as another taxon."""
-    given = {each.taxon for each in determined if each.is_by_person and each.is_named}
-    for name in sorted(given - set(known)):
-        if not taxa[name].lineage:
-            _warn(f"{name} is a new name, and counts as a taxon.{suggestion(name, known)}")
+def check_new_names(determined: Iterable[Determination], known: Sequence[str]) -> None:
+    """A typing error would count as another taxon."""
+    by_key = {Taxon(name).key: name for name in (*known, DEBRIS, UNKNOWN)}
+    for name in sorted({each.taxon for each in determined if each.is_by_person and each.is_named}):
+        if (key := Taxon(name).key) in by_key:
+            continue
+        near = difflib.get_close_matches(key, by_key, cutoff=0.75)
+        if meant := next((by_key[other] for other in near if _is_slip(key, other)), None):
+            raise HarnessError(
+                f"{name} is nearly {meant}, and would count as another taxon. Correct it. If it "
+                "is another, give it a row in the table of --taxonomy."
+            )
+        _warn(f"{name} is a new name, and counts as a taxon.")
+        by_key[key] = name
+
+
+def _is_slip(name: str, other: str) -> bool:
+    """Whether they are a letter or two apart. Numbers tell taxa apart, as in Baetis sp. 2."""
+    steps = difflib.SequenceMatcher(None, name, other).get_opcodes()
+    letters = sum(max(b - a, d - c) for kind, a, b, c, d in steps if kind != "equal")
+    return letters <= 2 and re.findall(r"[1-9]\d*", name) == re.findall(r"[1-9]\d*", other)
 
 
 def _corrections(
@@ -139,9 +160,9 @@ def _corrections(
     place = table.places.get("determined_on")
     cells = ["" if place is None else row.exact(place) for row in table.rows]
     days, blank = read_dates(cells), []
-    if unread := sorted(set(cells) - days.keys() - {""}):
-        _warn(f"{file} has dates that are unclear and left out: {some(unread, 3)}. {DATE_REMEDY}")
     for row, cell in zip(table.rows, cells, strict=True):
+        if cell not in days and cell.casefold() not in ("", *NO_VALUE):
+            raise HarnessError(f"{table.where(row)} has the unclear date {cell}. {DATE_REMEDY}")
         specimen = _specimen(table, row, by_id, predictions.path)
         if not (taxon := text_in(table, row, "taxon")):
             blank.append(specimen.specimen)

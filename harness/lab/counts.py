@@ -1,17 +1,17 @@
 """Each sample's specimens by taxon: as named, and as estimated."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from harness.arrays import Floats
+from harness.arrays import Array, Floats
 from harness.data.taxa import Taxa
 from harness.lab.corrections import DEBRIS, Determination
 from harness.models.identification import UNKNOWN, UNNAMED
 from harness.models.prediction_files import Companion, Predictions
-from harness.stats.abundance import Correction, estimate_counts, fit_correction
+from harness.stats.abundance import estimate_counts, fit_correction
 
 _WORTH_A_ROW = 0.05
 Cell = tuple[str, str]
@@ -19,7 +19,7 @@ Cell = tuple[str, str]
 
 
 class Count(NamedTuple):
-    """`taxon` may also be a status. Without the model's probabilities there is no estimate."""
+    """`taxon` may also be a status. Without probabilities that hold, there is no estimate."""
 
     sample: str
     taxon: str
@@ -38,13 +38,14 @@ def count(determined: Sequence[Determination], predictions: Predictions, taxa: T
     plain = Counter((each.sample, each.taxon) for each in animals)
     by_person = Counter((each.sample, each.taxon) for each in animals if each.is_by_person)
     estimates, companion = dict[Cell, tuple[float, int, int]](), predictions.companion
-    if companion:
-        estimates = _estimates(animals, predictions, companion)
+    if companion and companion.held_out:
+        estimates = _estimates(animals, predictions, companion, companion.held_out)
     cells = {*plain, *(cell for cell, own in estimates.items() if own[0] >= _WORTH_A_ROW)}
     ranks = {each.label: each.rank for each in predictions.rows if not each.is_edited}
     rows, unsure = [], {row.sample for row in predictions.strangers}
+    unsure |= {e.sample for e in animals if e.specimen.is_in_odd_batch and not e.is_by_person}
     for cell in sorted(cells, key=lambda cell: (cell[0], cell[1] in UNNAMED, cell[1])):
-        has_estimate = companion and cell[0] not in unsure
+        has_estimate = estimates and cell[0] not in unsure
         if not has_estimate and not plain[cell]:
             continue
         estimate = estimates.get(cell, (0.0, 0, 0)) if has_estimate else (None, None, None)
@@ -56,7 +57,10 @@ def count(determined: Sequence[Determination], predictions: Predictions, taxa: T
 
 
 def _estimates(
-    animals: Sequence[Determination], predictions: Predictions, companion: Companion
+    animals: Sequence[Determination],
+    predictions: Predictions,
+    companion: Companion,
+    held_out: Mapping[str, Array],
 ) -> dict[Cell, tuple[float, int, int]]:
     """A person's name is certain. The others are shared out among the model's classes."""
     classes, samples = predictions.classes, sorted({each.sample for each in animals})
@@ -68,15 +72,13 @@ def _estimates(
     estimates = {cell: (float(n), n, n) for cell, n in certain.items()}
     if not open_ones:
         return estimates
-    held_out, number = companion.held_out, {sample: n for n, sample in enumerate(samples)}
+    number = {sample: n for n, sample in enumerate(samples)}
     found = estimate_counts(
         np.array([each.specimen.shares for each in open_ones]),
         np.array([number[each.sample] for each in open_ones]),
         _chances_of_belonging(open_ones, predictions, companion.model["unknown_share"] or 0.0),
         np.array([[certain[sample, name] for name in classes] for sample in samples]),
-        fit_correction(held_out["shares"], held_out["labels"])
-        if held_out
-        else Correction.none(len(classes)),
+        fit_correction(held_out["shares"], held_out["labels"]),
     )
     for (row, column), mean in np.ndenumerate(found.mean):
         cell = samples[row], [*classes, UNKNOWN][column]

@@ -1,6 +1,7 @@
 """A Darwin Core Archive: each sample's event, its occurrences, and EML."""
 
 import io
+import re
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +10,8 @@ from datetime import date
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.data.cells import DATE_REMEDY, plain_decimal, read_dates
+from harness.data.cells import plain_decimal, read_dates
+from harness.data.spellings import NO_VALUE, loose
 from harness.data.tables import (
     DATE_HEADINGS,
     SAMPLE_HEADINGS,
@@ -20,11 +22,11 @@ from harness.data.tables import (
 from harness.data.taxa import Taxa
 from harness.digests import digest
 from harness.errors import HarnessError, Problem
-from harness.lab.corrections import Determination
+from harness.lab.corrections import DATE_REMEDY, Determination
 from harness.models.prediction_files import Predictions, text_in
 from harness.output import fill_page
 from harness.spreadsheets import inert
-from harness.text import some, suggestion
+from harness.text import some
 
 Event = dict[str, str]
 HEADINGS = {
@@ -39,6 +41,8 @@ HEADINGS = {
     "geodeticDatum": ("geodetic datum", "datum"),
 }
 NUMBERS = {"sampleSizeValue": float("inf"), "decimalLatitude": 90, "decimalLongitude": 180}
+_YEAR_OR_MONTH = re.compile(r"(19|20)\d\d(-(0[1-9]|1[0-2]))?")
+_INTERVAL = re.compile(r"(\d{4}-[^/]+)/(\d{4}-[^/]+)")
 
 
 def sample_events(
@@ -51,17 +55,18 @@ def sample_events(
         for sample, own in _gathered(_in_table(file, samples, encoding)).items():
             said[sample] = said.get(sample, {}) | own
     cells = {cell for own in said.values() for cell in own.get("eventDate", ())}
-    days = read_dates(cells)
+    days = {cell: str(day) for cell, day in read_dates(cells).items()}
+    days |= {cell: cell for cell in cells if _YEAR_OR_MONTH.fullmatch(cell)}
     if unread := sorted(cells - days.keys()):
-        _warn(
-            f"These dates cannot be read, or can be read in two ways: {some(unread, 3)}. Their "
-            f"samples are not in the Darwin Core Archive. {DATE_REMEDY}"
+        raise HarnessError(
+            f"These dates of samples cannot be read, or can be read in two ways: "
+            f"{some(unread, 3)}. {DATE_REMEDY} Those of --samples replace the predictions' own."
         )
     events = {}
     for sample, own in sorted(said.items()):
-        if (dates := own.pop("eventDate", set())) and dates <= days.keys():
+        if dates := own.pop("eventDate", None):
             first, last = (pick(days[cell] for cell in dates) for pick in (min, max))
-            events[sample] = {"eventDate": f"{first}" if first == last else f"{first}/{last}"}
+            events[sample] = {"eventDate": first if first == last else f"{first}/{last}"}
             events[sample] |= {term: _value(sample, term, values) for term, values in own.items()}
     return events
 
@@ -79,12 +84,16 @@ def _in_table(
     file: Path, samples: set[str], encoding: str | None
 ) -> Iterator[tuple[str, str, str]]:
     table = read_table(file, {"sample": SAMPLE_HEADINGS, **HEADINGS}, ["sample"], encoding=encoding)
+    if len(table.places) == 1:
+        raise HarnessError(f"{file} has no column such as date or site. Add or rename one.")
     rows = [row for row in table.rows if text_in(table, row, "sample") in samples]
     if not rows:
         raise HarnessError(f"{file} has none of the samples {some(sorted(samples))}. Name them so.")
     listed = {text_in(table, row, "sample") for row in table.rows}
-    if (lacking := sorted(samples - listed)) and (spare := sorted(listed - samples)):
-        _warn(f"{file} has no row for {some(lacking, 3)}.{suggestion(lacking[0], spare)}")
+    spare = {loose(name).lstrip("0"): name for name in listed - samples}
+    for sample in sorted(samples - listed):
+        if other := spare.get(loose(sample).lstrip("0")):
+            raise HarnessError(f"{file} has {other} for the sample {sample}. Spell them alike.")
     for row in rows:
         for term in HEADINGS.keys() & table.places.keys():
             is_exact = term == "eventDate" or term in NUMBERS
@@ -95,26 +104,24 @@ def _in_table(
 def _gathered(cells: Iterable[tuple[str, str, str]]) -> dict[str, dict[str, set[str]]]:
     said: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for sample, term, cell in cells:
-        if cell:
-            said[sample][term].add(cell)
+        # NA is Namibia.
+        if cell and (cell.casefold() not in NO_VALUE or (term, cell) == ("countryCode", "NA")):
+            ends = _INTERVAL.fullmatch(cell) if term == "eventDate" else None
+            said[sample][term].update(ends.groups() if ends else [cell])
     return {sample: dict(own) for sample, own in said.items()}
 
 
 def _value(sample: str, term: str, cells: set[str]) -> str:
     if term not in NUMBERS:
         return " | ".join(sorted(cells))
-    value, *others = {plain_decimal(cell) for cell in cells}
-    if others or value is None or abs(value) > NUMBERS[term]:
-        _warn(
-            f"The sample {sample} has the {term} {some(sorted(cells), 3)}, which is left out of "
-            "the archive. Give one decimal number."
-        )
+    values = {plain_decimal(cell) for cell in cells}
+    said = f"The sample {sample} has the {term} {some(sorted(cells), 3)}"
+    if any(value is None or abs(value) > NUMBERS[term] for value in values):
+        raise HarnessError(f"{said}. Give a decimal number within its range, in --samples.")
+    if len(values) > 1:
+        Problem("samples", f"{said}, so the archive has none.", "Give one in --samples.").report()
         return ""
-    return f"{value:.10g}"
-
-
-def _warn(message: str) -> None:
-    Problem("samples", message).report()
+    return f"{values.pop():.10g}"
 
 
 _ASSETS = Path(__file__).with_name("assets")

@@ -22,7 +22,7 @@ class Indices(NamedTuple):
 
     sample: str
     total: int
-    richness: int
+    richness: int | None
     ept_richness: int | None
     percent_ept: float | None
     shannon: float | None
@@ -37,7 +37,8 @@ def sample_indices(
     by_sample = defaultdict(list)
     for each in determined:
         by_sample[each.sample].append(each)
-    return [_indices(by_sample[sample], taxa, tolerances) for sample in sorted(by_sample)]
+    has_orders = knows_orders(taxa)
+    return [_indices(by_sample[name], taxa, tolerances, has_orders) for name in sorted(by_sample)]
 
 
 def knows_orders(taxa: Taxa) -> bool:
@@ -48,14 +49,25 @@ def order_of(taxon: Taxon) -> str | None:
     """An EPT order is known by its name alone, and is spelled as usual."""
     order = taxon.lineage.get("order")
     key = loose(Taxon(order or taxon.name).key)
-    return next((own for own in _EPT if loose(own) == key), order)
+    if own := next((own for own in _EPT if loose(own) == key), None):
+        return own
+    for meant in difflib.get_close_matches(order or "", _EPT, 1, 0.88):  # Mecoptera is not so near
+        raise HarnessError(f"The taxonomy has the order {order}. Write {meant}, to count as EPT.")
+    return order
 
 
-def misspelled_orders(taxa: Taxa) -> dict[str, str]:
-    """Each order that is nearly an EPT order, with that one. Mecoptera is not near enough."""
-    orders = {order_of(each) or "" for each in taxa.listed} - set(_EPT)
-    near = {order: difflib.get_close_matches(order, _EPT, 1, 0.88) for order in sorted(orders)}
-    return {order: own[0] for order, own in near.items() if own}
+def may_be_ept(name: str, taxa: Taxa) -> bool:
+    """Whether its order is missing. One that is listed with no rank, as Oligochaeta, has none."""
+    lineage = taxa[name].lineage
+    if order_of(taxa[name]) or lineage.get("phylum", "Arthropoda") != "Arthropoda":
+        return False
+    return name not in taxa or bool(lineage.keys() - {"phylum"})
+
+
+def tolerance_of(name: str, taxa: Taxa, tolerances: Mapping[Taxon, float]) -> float | None:
+    """Its own, or that of the nearest rated taxon above it."""
+    upwards = Taxon(name), taxa[name], *taxa[name].ancestors
+    return next((tolerances[each] for each in upwards if each in tolerances), None)
 
 
 def read_tolerances(table: Table) -> dict[Taxon, float]:
@@ -71,15 +83,22 @@ def read_tolerances(table: Table) -> dict[Taxon, float]:
     return found
 
 
-def _indices(own: list[Determination], taxa: Taxa, tolerances: Mapping[Taxon, float]) -> Indices:
+def _indices(
+    own: list[Determination], taxa: Taxa, tolerances: Mapping[Taxon, float], has_orders: bool
+) -> Indices:
     named = Counter(each.taxon for each in own if each.is_named)
     total, debris = named.total(), sum(each.taxon == DEBRIS for each in own)
+    unnamed = len(own) - total - debris
+    if any(each.is_waiting for each in own):  # it could change any index
+        return Indices(own[0].sample, total, None, None, None, None, None, unnamed, debris)
     # Two labels, such as a larva's and an adult's, may stand for one taxon.
     taxon = {name: taxa[name] for name in named}
     counts = Counter(taxon[name] for name in named.elements())
     distinct = counts.keys() - {above for each in taxon.values() for above in each.ancestors}
-    ept, has_orders = [n for n in named if order_of(taxon[n]) in _EPT], knows_orders(taxa)
-    rated = [tolerances[each] for each in map(Taxon, named.elements()) if each in tolerances]
+    ept = [name for name in named if order_of(taxon[name]) in _EPT]
+    has_orders = has_orders and not any(may_be_ept(name, taxa) for name in named)
+    values = {name: tolerance_of(name, taxa, tolerances) for name in named}
+    rated = [value for value in map(values.get, named.elements()) if value is not None]
     return Indices(
         own[0].sample,
         total,
@@ -88,6 +107,6 @@ def _indices(own: list[Determination], taxa: Taxa, tolerances: Mapping[Taxon, fl
         100 * sum(named[name] for name in ept) / total if has_orders and total else None,
         sum(n / total * math.log(total / n) for n in counts.values()) if total else None,
         sum(rated) / len(rated) if rated else None,
-        len(own) - total - debris,
+        unnamed,
         debris,
     )

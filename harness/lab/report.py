@@ -5,27 +5,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
+from harness.data.tables import find_column
 from harness.data.taxa import Taxa, Taxon
 from harness.data.taxonomy import lineages_in, taxonomy_table
 from harness.errors import HarnessError, Problem
 from harness.lab import report_files
-from harness.lab.corrections import Determination, determine, error_rate
+from harness.lab.corrections import Determination, check_new_names, determine, error_rate
 from harness.lab.counts import count
 from harness.lab.darwin_core import Event, Publisher, archive, sample_events
 from harness.lab.indices import (
     knows_orders,
-    misspelled_orders,
+    may_be_ept,
     order_of,
     read_tolerances,
     sample_indices,
+    tolerance_of,
 )
-from harness.lab.report_files import write_folder
+from harness.lab.report_files import refuse_to_lose_reviewed, write_folder
 from harness.models.identification import UNNAMED
 from harness.models.prediction_files import Predictions, companion_of, read_predictions
 from harness.output import fill_page
+from harness.spreadsheets import TABLE_SUFFIXES, is_workbook
 from harness.text import some
 
 _PAGE = Path(__file__).with_name("assets") / "report.html"
+_FILE_SUFFIXES = (".html", ".htm", ".pdf", ".docx", ".zip", ".json", *TABLE_SUFFIXES)
 PathLike = Path | str
 
 
@@ -61,22 +65,34 @@ def report(
     """
     table, folder = _path(predictions), _path(output)
     publisher = Publisher(title or f"Identifications in {table.stem}", organisation, licence)
-    if folder.suffix.lower() in (".html", ".csv", ".pdf", ".zip") and not folder.is_dir():
+    if folder.suffix.lower() in _FILE_SUFFIXES and not folder.is_dir():
         raise HarnessError(f"A report is a folder of files. Give --output {folder.stem}, say.")
+    files = list(map(_path, [corrections] if isinstance(corrections, Path | str) else corrections))
+    if encoding and all(is_workbook(Path(own)) for own in (*files, taxonomy, samples) if own):
+        raise HarnessError(
+            "--encoding is for a text file of --corrections, --taxonomy or --samples. Leave it out."
+        )
+    if label_column and not taxonomy:
+        raise HarnessError("--label-column names a column of --taxonomy. Give both, or neither.")
     read = read_predictions(table, _path(images) if images else None)
     known, tolerances = dict(read.companion.taxonomy if read.companion else {}), {}
+    labels = read.classes
     if taxonomy:
         options = {"label-column": label_column, "encoding": encoding}
         listed = taxonomy_table(_path(taxonomy), read.classes, options)
+        if label_column and find_column(listed.headings, [label_column]) is None:
+            raise HarnessError(f"{taxonomy} has no column {label_column}. Correct --label-column.")
         known, tolerances = known | lineages_in(listed, read.classes), read_tolerances(listed)
+        labels += [listed.cell(row, "label") for row in listed.rows]
     taxa, model = Taxa(known), read.companion.model if read.companion else None
-    files = [corrections] if isinstance(corrections, Path | str) else corrections
-    determined = determine(read, list(map(_path, files)), encoding, taxa)
+    determined = determine(read, files, encoding, taxa)
+    check_new_names(determined, [*labels, *taxa.names])
     events = sample_events(read, _path(samples) if samples else None, encoding)
     counts = count(determined, read, taxa)
     indices = sample_indices(determined, taxa, tolerances)
     gaps = list(_gaps_of_report(read, determined, taxa, tolerances))
-    for message in [*gaps, *_gaps_of_archive(events, [each.sample for each in indices], publisher)]:
+    gaps += _gaps_of_archive(events, [each.sample for each in indices], publisher)
+    for message in gaps:
         Problem("gap", message).report()
     model_name = _model_name(read)
     page = fill_page(
@@ -107,6 +123,7 @@ def report(
             archive(determined, events, taxa, ranks, model_name, publisher) if events else None
         ),
     }
+    refuse_to_lose_reviewed(folder / "reviewed.csv", determined)
     write_folder(folder, contents)
     return [folder / name for name, content in contents.items() if content is not None]
 
@@ -135,10 +152,9 @@ def _gaps_of_report(
             "estimates and no facts of the model. `harness predict --output` writes that file."
         )
     elif read.companion.held_out is None:
-        yield (
-            "The model was trained by an earlier harness, so the estimates assume that its taxa "
-            "were equally common in training. Training it again makes them more exact."
-        )
+        yield "An earlier harness trained the model, so there are no estimates. Train it again."
+    if any(each.specimen.is_in_odd_batch and not each.is_by_person for each in determined):
+        yield "The batch is unlike the model's training images, so there are no estimates."
     if read.deleted:
         yield f"Specimens that were identified, and whose rows have been removed: {read.deleted}."
     if strangers := [row.specimen for row in read.strangers]:
@@ -146,16 +162,19 @@ def _gaps_of_report(
     names = sorted({each.taxon for each in determined if each.is_named})
     if not knows_orders(taxa):
         yield "There are no EPT indices. Give --taxonomy a table with the columns label and order."
-    elif unplaced := [name for name in names if order_of(taxa[name]) is None]:
-        yield f"The taxonomy has no order for {some(unplaced, 10)}. Those do not count as EPT."
-    for order, meant in misspelled_orders(taxa).items():
-        yield f"The taxonomy's order {order} does not count as EPT. Correct it if it is {meant}."
-    if tolerances and (unrated := [name for name in names if Taxon(name) not in tolerances]):
-        yield f"Hilsenhoff's index leaves out {some(unrated, 10)}, for want of a tolerance."
-    if waiting := sum(each.taxon in UNNAMED for each in determined):
+    elif unplaced := [name for name in names if may_be_ept(name, taxa)]:
         yield (
-            f"Specimens with no name yet: {waiting} of {len(determined)}. The plain counts and the "
-            "indices leave them out."
+            f"The taxonomy has no order for {some(unplaced, 10)}, so their samples have no EPT "
+            "indices. Add them to it."
+        )
+    elif above := [name for name in names if order_of(taxa[name]) is None]:
+        yield f"The taxonomy puts {some(above, 10)} in no order. Those do not count as EPT."
+    if tolerances and (unrated := [n for n in names if tolerance_of(n, taxa, tolerances) is None]):
+        yield f"Hilsenhoff's index leaves out {some(unrated, 10)}, for want of a tolerance."
+    if waiting := sum(each.is_waiting for each in determined):
+        yield (
+            f"Specimens that wait for review: {waiting} of {len(determined)}. Their samples have "
+            "no indices until a person names them, or calls them debris or unknown."
         )
 
 

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from harness.data.tables import heading_key
+from harness.data.tables import heading_key, read_table
 from harness.data.taxa import Taxa, Taxon
-from harness.errors import HarnessError, Problem
+from harness.errors import HarnessError
 from harness.lab.corrections import Determination
 from harness.lab.counts import Count
 from harness.lab.indices import Indices
 from harness.models.identification import UNNAMED
+from harness.models.prediction_files import as_read, text_in
 from harness.output import OutputKind, atomic_write, check_output, output_file, seal
 from harness.spreadsheets import Rows, TableKind
 
@@ -75,6 +76,15 @@ def reviewed_table(
     return _csv([*_MANIFEST, *others], rows)
 
 
+def refuse_to_lose_reviewed(earlier: Path, determined: Sequence[Determination]) -> None:
+    """Another batch's reviewed specimens are kept for training, and this report lacks them."""
+    if earlier.is_file():
+        own = {as_read(view.path.as_posix()) for each in determined for view in each.specimen.views}
+        table = read_table(earlier, {"path": ["path"]}, ["path"])
+        if any(text_in(table, row, "path") not in own for row in table.rows):
+            raise HarnessError(f"{earlier} is of other photographs. Give another --output.")
+
+
 def _csv(columns: Sequence[str], rows: Rows, decimals: int | None = None) -> bytes:
     return TableKind("table", columns, decimals).csv(rows).encode()
 
@@ -83,7 +93,7 @@ _SEALS = ".harness-report"
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
-    """A file whose content is None is not part of this report, so an earlier one's is removed."""
+    """A file whose content is None is not part of this report, and must not pass for one."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -93,26 +103,20 @@ def write_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
     with suppress(OSError, ValueError, TypeError):
         earlier = list(json.loads((folder / _SEALS).read_bytes()))
     kind = OutputKind("an unedited part of a report", lambda file: seal(file.read()) in earlier)
-    for name in files:
+    for name, content in files.items():
         check_output(folder / name, kind)
+        if content is None and (folder / name).exists():
+            raise HarnessError(
+                f"This report has nothing for {name}, and {folder} has an earlier report's. Give "
+                "another --output, or remove that file."
+            )
     seals = [seal(content) for content in files.values() if content is not None]
     _note(folder, [*earlier, *seals])  # first, so that an interruption leaves no file unsealed
     for name, content in files.items():
-        if content is None:
-            _remove(folder / name)
-        else:
+        if content is not None:
             with output_file(folder / name, kind) as file:
                 file.write(content)
     _note(folder, seals)
-
-
-def _remove(file: Path) -> None:
-    with suppress(FileNotFoundError):
-        file.unlink()
-        message = (
-            f"The earlier report's {file.name} was removed, since this one has nothing for it."
-        )
-        Problem("removed", message).report()
 
 
 def _note(folder: Path, seals: list[str]) -> None:

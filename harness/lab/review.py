@@ -28,7 +28,9 @@ from harness.models.identification import (
 )
 from harness.models.prediction_files import Predictions, as_read, companion_of, read_predictions
 from harness.output import OutputKind, check_output, fill_page, output_file
-from harness.parallel import core_count, thread_map
+from harness.parallel import thread_map
+from harness.runs.resources import Resources
+from harness.spreadsheets import check_suffix
 from harness.text import printable
 
 _UNSURE = "unsure"
@@ -80,6 +82,7 @@ def review(
     """
     if check < 0:
         raise HarnessError("--check must be 0 or more.")
+    threads = Resources(jobs).workspace().threads
     table, page = (Path(each).expanduser().absolute() for each in (predictions, output))
     check_output(page, REVIEW_PAGE)
     read = read_predictions(table, Path(images).expanduser().absolute() if images else None)
@@ -95,9 +98,7 @@ def review(
     higher = {as_read(name) for lineage in taxonomy.values() for name in lineage.values() if name}
     names = [*read.classes, *sorted(higher - set(read.classes))]
     remedy = "If the photographs are elsewhere, give --images the folder that was identified."
-    ReviewPage(table.name, cases, names, examples, remarks).write(
-        page, core_count(jobs), report, remedy
-    )
+    ReviewPage(table.name, cases, names, examples, remarks).write(page, threads, report, remedy)
     return dict(Counter(case.queue for case in cases))
 
 
@@ -108,7 +109,7 @@ def _cases(read: Predictions, check: int) -> list[Case]:
         for status in (UNKNOWN, REVIEW, OK, ERROR)
     }
     drawn = sorted(by_status[OK], key=lambda each: digest(each.key))
-    # Without a target precision, even the least likely answer is `ok`.
+    # A target precision holds for the `ok` answers together, so some of them may be unsure.
     unsure = [e for e in drawn[check:] if (e.confidence or 1) < USUAL_CONFIDENCE]
     queues = {
         UNKNOWN: sorted(by_status[UNKNOWN], key=lambda each: -(each.novelty or 0)),
@@ -161,6 +162,7 @@ class ReviewPage:
 
     def write(self, path: Path, threads: int, report: Progress | None, remedy: str) -> None:
         """`remedy` says what to do about pictures that cannot be read."""
+        check_suffix(path, [".html", ".htm"])
         views, errors = [view for case in self.cases for view in case.shown], list[FileError]()
         shrink = math.sqrt(_PICTURES_AT_FULL_SIZE / max(len(views), _PICTURES_AT_FULL_SIZE))
         side = max(_SMALLEST_SIDE, round(_LARGEST_SIDE * shrink))
@@ -188,6 +190,8 @@ class ReviewPage:
         page = fill_page(_PAGE, scripts, styles, page=self, payload=payload, pictures=pictures())
         with output_file(path, REVIEW_PAGE) as file:
             file.writelines(piece.encode() for piece in page)
+            if errors and len(errors) == len(views):
+                raise HarnessError(f"No picture for the page can be read. {errors[0]} {remedy}")
         if errors:
             message = (
                 f"Pictures that are missing from the page: {len(errors)}. {errors[0]} {remedy}"

@@ -81,15 +81,17 @@ def rank_suspects(run: Run, by_fold: Mapping[int, ClassScores]) -> list[Suspect]
 
 
 def write_suspects_page(run: Run, ranked: Sequence[Suspect], root: Path, path: Path) -> None:
-    """The doubted specimens, beside the least suspect ones of their two names."""
+    """The doubted specimens, beside the least suspect ones of their two names.
+
+    Where none is doubted, the page shows the one that is nearest to it.
+    """
     cases = [
         Case(
             *("", each.specimen, "suspect label", f"It is labelled {each.label}."),
             [(each.label, each.label_confidence), (each.suggested, each.confidence)],
             [Sample(root / name) for name in each.paths],
         )
-        for each in ranked
-        if each.is_doubted
+        for each in [own for own in ranked if own.is_doubted] or ranked[:1]
     ]
     examples: dict[str, list[Bytes]] = {name: [] for name in run.board.classes}
     for each in reversed(ranked):

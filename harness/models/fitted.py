@@ -28,6 +28,7 @@ from harness.state.cache import MemoryCache
 
 _IMAGES_IN_MEMORY = 256
 _FIRST_VERSION = re.compile(r" [\w-]+\.1\b")
+_SOURCE_HASH = re.compile(r"\+\w+")
 
 
 class Scored(NamedTuple):
@@ -58,6 +59,12 @@ class FittedMethod:
         except HarnessError as error:
             remedy = "Install its plugin, or give it with --plugin."
             raise HarnessError(f"{name} needs code that is not here. {remedy} {error}") from error
+
+    @property
+    def is_plugin_edited(self) -> bool:
+        """Whether outside code has changed since training. Built-ins are tested on old models."""
+        now, then = map(_SOURCE_HASH.findall, (self.recipe.version, self.document["version"]))
+        return now != then
 
     def check_device(self, device: str) -> None:
         refuse_idle_device(device, [[self.recipe]], self._registry)

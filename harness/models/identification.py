@@ -19,7 +19,7 @@ from harness.text import relative_path, some
 OK, REVIEW, UNKNOWN, ERROR = "ok", "needs review", "unknown", "error"
 UNNAMED = (REVIEW, UNKNOWN, ERROR)
 USUAL_CONFIDENCE = 0.8
-"""Without a target precision, an answer below this is unsure."""
+"""Without a target precision, an answer below this needs review."""
 Key = tuple[str, str]
 """A specimen is known by its sample and its id."""
 
@@ -44,6 +44,7 @@ class Identification:
         is_split: whether most of its views point to another class.
         is_foreign: whether it is stranger than every held-out specimen.
         original: what the model wrote, if its label or status has been changed in the table.
+        is_in_odd_batch: whether its batch is unlike the training images, so that `shares` are off.
     """
 
     path: str
@@ -66,6 +67,7 @@ class Identification:
     is_split: bool = field(default=False, compare=False, repr=False)
     is_foreign: bool = field(default=False, compare=False, repr=False)
     original: "Identification | None" = field(default=None, compare=False, repr=False)
+    is_in_odd_batch: bool = field(default=False, compare=False, repr=False)
 
     @property
     def key(self) -> Key:
@@ -84,6 +86,10 @@ class Identification:
 
     def noting(self, sentence: str) -> Self:
         return replace(self, note=f"{self.note} {sentence}".strip())
+
+    def doubted(self, reason: str) -> Self:
+        """An answer that its confidence does not vouch for is left to a person."""
+        return replace(self.noting(reason), status=REVIEW if self.status == OK else self.status)
 
 
 def error_row(sample: Sample, root: Path, cause: str) -> Identification:
@@ -170,8 +176,7 @@ class Identifier:
         named = [(self._classes[c], float(shares[c])) for c in likeliest]
         rank, is_sure = self._ranks[best], shares[best] >= needed
         safe = max(needed, self._precision or USUAL_CONFIDENCE)
-        is_unsure = not is_sure or (self._precision is None and shares[best] < safe)
-        if is_unsure and not is_unknown and (higher := self._safe_taxon(shares, best, safe)):
+        if not is_sure and not is_unknown and (higher := self._safe_taxon(shares, best, safe)):
             name, rank, confidence = higher
             named, is_sure = [(name, confidence), *named], True
         first, second, third = [*named[:3], ("", None)][:3]
@@ -235,7 +240,8 @@ def note_disagreement(rows: Rows, regroup: str) -> Rows:
             f"The images of many specimens disagree: {some(split, 3)}.",
             f"If those are samples of several animals, {regroup}.",
         ).report()
-    return _noted(rows, "Most of its images point to other taxa.", lambda row: row.is_split)
+    reason = "Most of its images point to other taxa."
+    return [row.doubted(reason) if row.is_split else row for row in rows]
 
 
 def note_extra_views(rows: Rows, crowded: Collection[Key]) -> Rows:
@@ -265,12 +271,15 @@ def note_training_images(rows: Rows, trained: Collection[str], root: Path) -> Ro
     return _noted(rows, sentence, lambda row: any(view.path in seen for view in row.views))
 
 
-def note_doubts(rows: Rows, heading: str, kinds: Mapping[Sample, Iterable[str]]) -> Rows:
-    """`kinds` says in a word or two what is doubtful about each image."""
+def note_doubts(
+    rows: Rows, heading: str, kinds: Mapping[Sample, Iterable[str]], grave: Collection[str] = ()
+) -> Rows:
+    """`kinds` says in a word or two what is doubtful about each image. `grave` ones need review."""
 
     def noted(row: Identification) -> Identification:
         own = sorted({kind for view in row.views for kind in kinds.get(view, ())})
-        return row.noting(f"{heading}: {', '.join(own)}.") if own else row
+        tell = row.doubted if any(kind in grave for kind in own) else row.noting
+        return tell(f"{heading}: {', '.join(own)}.") if own else row
 
     return list(map(noted, rows))
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from harness.methods.workspace import Workspace
 from harness.models.calibration import Calibration, specimens_needed
 from harness.models.fitted import FittedMethod
 from harness.models.identification import (
+    USUAL_CONFIDENCE,
     Identification,
     Identifier,
     error_row,
@@ -32,7 +33,7 @@ from harness.models.identification import (
     note_other_labels,
     note_training_images,
 )
-from harness.models.novelty import USUAL_SHARE, Novelty, warn_if_unlike_training
+from harness.models.novelty import USUAL_SHARE, Novelty, is_unlike_training
 from harness.runs.resources import Resources
 from harness.state.cache import MemoryCache
 
@@ -152,7 +153,12 @@ class Model:
         rows = note_disagreement(self.identifications(views, root, scores, vectors), regroup)
         rows = note_training_images(rows, self.trained_on, root)
         rows = note_doubts(rows, "Doubtful reading", _kinds_by_sample(views, doubts))
-        rows = note_doubts(rows, "Doubtful cut-out", {s: [FLAWS[flaws[s]].brief] for s in flaws})
+        # An animal may be missed. Where nothing stands out, all of the picture is scored.
+        grave = FLAWS["several"].brief, FLAWS["furniture"].brief
+        briefs = {sample: [FLAWS[flaw].brief] for sample, flaw in flaws.items()}
+        rows = note_doubts(rows, "Doubtful cut-out", briefs, grave)
+        if self.fitted.is_plugin_edited:
+            rows = [row.doubted("The plugin's code has changed since training.") for row in rows]
         return [*failed, *note_other_labels(rows)]
 
     @cached_property
@@ -175,9 +181,8 @@ class Model:
         strange = None
         if self.novelty:
             strange = self.novelty.judge(scores, vectors, specimens, self.unknown_share)
-            warn_if_unlike_training(strange)
         identifier = Identifier(self.classes, self.taxonomy, self.target_precision)
-        return [
+        rows = [
             identifier.identify(
                 [views[position] for position in own],
                 root,
@@ -191,6 +196,11 @@ class Model:
             )
             for n, own in enumerate(by_specimen.values())
         ]
+        if strange and is_unlike_training(strange):
+            reason = "The batch is unlike the training images."
+            tell = Identification.doubted if self.unknown_share else Identification.noting
+            rows = [replace(tell(row, reason), is_in_odd_batch=True) for row in rows]
+        return rows
 
     def answers(
         self, scores: Floats, specimens: Ints, precision: float | None
@@ -207,7 +217,7 @@ class Model:
     def needed(self, has_several_views: Bools, precision: float | None) -> Floats:
         """The confidence that each specimen's answer needs."""
         if precision is None:
-            return np.zeros(len(has_several_views))
+            return np.full(len(has_several_views), USUAL_CONFIDENCE)
         thresholds = (own.threshold(precision) for own in (self.by_specimen, self.by_image))
         return np.asarray(np.where(has_several_views, *thresholds))
 
@@ -215,7 +225,7 @@ class Model:
         """As JSON. `threshold` is null where no confidence is enough."""
         precision, levels = self.target_precision, {}
         for name, own in (("specimen", self.by_specimen), ("image", self.by_image)):
-            threshold = 0.0 if precision is None else own.threshold(precision)
+            threshold = USUAL_CONFIDENCE if precision is None else own.threshold(precision)
             levels[name] = {
                 "threshold": threshold if math.isfinite(threshold) else None,
                 **outcome(own.correct.tolist(), (own.confidences >= threshold).tolist()),

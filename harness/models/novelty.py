@@ -153,16 +153,18 @@ def check_share(share: float | None) -> None:
         raise HarnessError("--unknown-share must be from 0 to 0.5, such as 0.1.")
 
 
-def warn_if_unlike_training(strangeness: Strangeness) -> None:
-    """Where most of a batch looks odd, which a few new taxa or some debris would not cause."""
-    if len(strangeness.looks_odd) >= _LEAST_BATCH and strangeness.looks_odd.mean() > 0.5:
-        Problem(
-            "unlike training",
-            f"This batch looks unlike the training images: {strangeness.looks_odd.mean():.0%} of "
-            "its specimens stand out in colour, grain or size, where a tenth would. With another "
-            "camera, light or zoom, the confidences do not hold.",
-            "Review more of it, and add the reviewed specimens to training.",
-        ).report()
+def is_unlike_training(strangeness: Strangeness) -> bool:
+    """Whether most of a batch looks odd, which a few new taxa or some debris would not cause."""
+    if len(strangeness.looks_odd) < _LEAST_BATCH or strangeness.looks_odd.mean() <= 0.5:
+        return False
+    Problem(
+        "unlike training",
+        f"This batch looks unlike the training images: {strangeness.looks_odd.mean():.0%} of its "
+        "specimens stand out in colour, grain or size, where a tenth would. With another camera, "
+        "light or zoom, the confidences do not hold.",
+        "Review it, and add the reviewed specimens to training.",
+    ).report()
+    return True
 
 
 def limit(held_out: Floats, share: float) -> float:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.taxonomy import lineages_in, taxonomy_table
+from harness.errors import HarnessError
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
 from harness.methods.workspace import Progress
@@ -63,7 +64,7 @@ def predict(
     check_precision(target_precision)
     check_share(unknown_share)
     outputs = Outputs.named(output, counts)
-    outputs.check()
+    outputs.check(folder)
     workspace = Resources(jobs, device=device).workspace(report=report)
     reading = Reading(label_column, encoding, exclude, masks, bit_depth)
     loaded = load_model(model, registry=as_registry(plugins))
@@ -92,9 +93,16 @@ def _as_asked(
     taxonomy: Path | str | None,
     options: Mapping[str, Any],
 ) -> Model:
+    if share and model.novelty is None:
+        raise HarnessError(
+            f"--unknown-share cannot act: {model.path.name} never answers unknown. Leave it out, "
+            "or train the model again, with several specimens of a taxon."
+        )
     if taxonomy:
         table = taxonomy_table(Path(taxonomy).expanduser(), model.classes, options)
         model = replace(model, taxonomy=lineages_in(table, model.classes))
+        if not any(any(own.values()) for own in model.taxonomy.values()):
+            raise HarnessError(f"--taxonomy {taxonomy} has no ranks. Add a column such as family.")
     return replace(
         model,
         target_precision=precision or model.target_precision,

@@ -7,13 +7,14 @@ They are a table of predictions, its counts, and a companion with all else that 
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
 
 from harness.arrays import Bytes, Floats
-from harness.data.cells import Numbers
+from harness.data.cells import Numbers, is_number, plain_decimal
 from harness.data.rows import Row
 from harness.data.tables import LABEL_HEADINGS, Table, find_column, heading_key, read_table
 from harness.errors import HarnessError, Problem
@@ -41,7 +42,8 @@ class Companion:
     Attributes:
         root: the folder that the views' paths start from, and then the way there from this file.
         specimens: each one's `sample`, `specimen`, `label`, `status`, `is_foreign` and `views`,
-            where a view has a `path`, a `mask` and `levels`.
+            where a view has a `path`, a `mask` and `levels`. A newer file has `novelty` and
+            `is_in_odd_batch` too.
         shares: the probability of every class.
         model: `Model.summary()`.
         held_out: the `labels` and `shares` of its held-out specimens, if the model has them.
@@ -121,8 +123,11 @@ class Outputs:
     def files(self) -> list[Path]:
         return [path for path in (self.table, self.counts, self.companion) if path]
 
-    def check(self) -> None:
+    def check(self, *inputs: Path | str) -> None:
         """Refuse, before any work is done, what `write` would refuse."""
+        for batch in inputs:
+            if Path(batch).expanduser().resolve() in map(Path.resolve, self.files):
+                raise HarnessError(f"{batch} is what is to be identified. Give another --output.")
         seals = self._seals()
         for kind, path in ((_PREDICTIONS, self.table), (_COUNTS, self.counts)):
             if path:
@@ -192,7 +197,7 @@ def _stored(row: Identification, root: Path) -> dict[str, Any]:
         }
         for view in row.views
     ]
-    kept = ("sample", "specimen", "label", "status", "is_foreign")
+    kept = ("sample", "specimen", "label", "status", "is_foreign", "novelty", "is_in_odd_batch")
     return {key: getattr(row, key) for key in kept} | {"views": views}
 
 
@@ -251,16 +256,63 @@ def read_predictions(path: Path, images: Path | None) -> Predictions:
         message = f"{file.name} knows none of these specimens, so it is not used."
         Problem("another table's companion", message, "Is it another table's?").report()
         companion = None
+    if companion:
+        _refuse_merged_samples(
+            path, {(key[0], companion.specimens[n]["sample"]) for key, n in places.items()}
+        )
     root = images or _root(path, companion)
 
     def completed(row: Identification) -> Identification:
         if companion and (place := places.get(row.key)) is not None:
-            return _restored(row, companion.specimens[place], companion.shares[place], root)
+            stored = companion.specimens[place]
+            row = _restored(row, stored, companion.shares[place], root)
+            if not _is_own(row, stored.get("novelty"), companion.model["classes"]):
+                raise HarnessError(
+                    f"{file.name} was not written with {path}: the model's figures for "
+                    f"{row.specimen} differ or are gone. Run predict again with another --output, "
+                    "and put a person's names in a corrections file."
+                )
+            return row
         if row.path and row.status != ERROR:
             return replace(row, views=(Sample(root / row.path, "", row.specimen, lot=row.sample),))
         return row
 
-    return Predictions(path, list(map(completed, rows)), companion)
+    rows = list(map(completed, rows))
+    if images and not any(view.path.is_file() for row in rows for view in row.views):
+        raise HarnessError(
+            f"--images {images} has none of the photographs of {path.name}. Give the folder that "
+            "its paths start from."
+        )
+    return Predictions(path, rows, companion)
+
+
+def _refuse_merged_samples(path: Path, names: set[tuple[str, str]]) -> None:
+    """`names` has each sample's, now and at first. A spreadsheet saves 1.1 and 1.10 alike."""
+    for (now, first), (other_now, other) in pairwise(sorted(names)):
+        if now == other_now and is_number(now) and plain_decimal(first) == plain_decimal(other):
+            raise HarnessError(
+                f"The samples {first} and {other} have become one in {path}, as {now}. Restore "
+                "their names, or run predict again with an --output that ends in .xlsx."
+            )
+
+
+def _is_own(row: Identification, novelty: float | None, classes: Sequence[str]) -> bool:
+    """Whether a row has its companion's figures, or else another batch has the same file names.
+
+    A name that differs counts as a person's only on that proof. A spreadsheet may have rounded.
+    """
+    share = dict(zip(map(as_read, classes), np.asarray(row.shares).tolist(), strict=True))
+    pairs = [
+        (row.novelty, novelty),
+        (row.second_confidence, share.get(row.second)),
+        (row.third_confidence, share.get(row.third)),
+    ]
+    agreements = [
+        any(abs(found - round(stored, decimals)) < 1.1e-4 for decimals in (2, 3, 4))
+        for found, stored in pairs
+        if found is not None and stored is not None
+    ]
+    return all(agreements) if agreements else not row.is_edited
 
 
 def as_read(name: str) -> str:
@@ -355,8 +407,7 @@ def _restored(
         return Sample(path, "", row.specimen, mask, lot=row.sample, fingerprints=known)
 
     views = tuple(map(view, stored["views"]))
-    row = replace(
-        row, images=len(views), views=views, shares=shares, is_foreign=stored["is_foreign"]
-    )
+    flags = {name: stored.get(name, False) for name in ("is_foreign", "is_in_odd_batch")}
+    row = replace(row, images=len(views), views=views, shares=shares, **flags)
     original = replace(row, label=as_read(stored["label"]), status=stored["status"])
     return row if original == row else replace(row, original=original)

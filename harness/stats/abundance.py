@@ -36,10 +36,6 @@ class Correction(NamedTuple):
     bias: Floats
     covariance: Floats
 
-    @staticmethod
-    def none(n_classes: int) -> "Correction":
-        return Correction(1.0, np.zeros(n_classes), np.zeros((n_classes, n_classes)))
-
 
 def fit_correction(shares: Floats, labels: Ints) -> Correction:
     """From held-out specimens. It removes the training shares, and any leaning towards a class."""

@@ -119,6 +119,8 @@ def export_runs(
     if not chosen:
         held = ", ".join(store.datasets()) or "no dataset"
         raise HarnessError(f"There is nothing to export. {store.path} has runs on {held}.")
+    for other in sorted(wanted - {run.id for run in chosen}):
+        raise HarnessError(f"--run {other[:8]} is not on --dataset {dataset}. Leave out one.")
     with store.session() as session:
         entries = [_run_entry(store, session, run) for run in chosen]
     rows = [board_row(board) for board in {run.board.id: run.board for run in chosen}.values()]

@@ -1,5 +1,7 @@
+import csv
 import math
 import zipfile
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -7,6 +9,7 @@ from bs4 import BeautifulSoup
 from dwca.read import DwCAReader
 
 import harness
+from harness.models.prediction_files import Companion
 
 pytestmark = pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
 
@@ -69,26 +72,82 @@ def test_counts_and_indices_follow_their_definitions(by_hand, rows_of, tmp_path)
     assert b == pytest.approx([2, 2, 1, 50, math.log(2), 6, 0, 0], abs=1e-4)
 
 
-def test_a_name_outside_the_taxonomy_takes_its_genus_or_is_pointed_out(by_hand, rows_of, tmp_path):
-    outcome = by_hand("specimen,label\n5,Baetis muticus\n6,Gammarus\n2,Baetis sp.\n")
-    assert "no order for Gammarus." in outcome.err
-    row = rows_of(tmp_path / "out/indices.csv")[0]
-    assert (row["richness"], row["ept_richness"]) == ("4", "2")
+def indices(rows_of, tmp_path, *columns):
+    return [[row[name] for name in columns] for row in rows_of(tmp_path / "out/indices.csv")]
 
 
 @pytest.mark.parametrize(
-    ("order", "percent", "warns"),
-    [("PLECOPTERA.", 50, False), ("Plectoptera", 0, True), ("Mecoptera", 0, False)],
+    ("name", "row", "ept"),
+    [
+        ("Gammarus", "", ""),
+        ("Gammarus", "Gammarus,Gammarus,Gammaridae,Amphipoda,", "2"),
+        ("Leuctra", "Leuctra,Leuctra,Leuctridae,,", ""),
+        ("Oligochaeta", "Oligochaeta,,,,", "2"),
+        ("Plecoptera", "", "3"),
+    ],
 )
-def test_an_ept_order_in_another_spelling(by_hand, rows_of, tmp_path, order, percent, warns):
-    outcome = by_hand(taxonomy=TAXONOMY.replace("Plecoptera", order))
+def test_ept_is_given_only_if_every_name_is_placed(by_hand, rows_of, tmp_path, name, row, ept):
+    by_hand(f"specimen,label\n5,Baetis muticus\n6,{name}\n2,Baetis sp.\n", taxonomy=TAXONOMY + row)
+    assert indices(rows_of, tmp_path, "richness", "ept_richness") == [["4", ept], ["2", "1"]]
+    assert (f"no order for {name}" in page_text(tmp_path / "out")) == (not ept)
+
+
+@pytest.mark.parametrize(("order", "percent"), [("PLECOPTERA.", 50), ("Mecoptera", 0)])
+def test_an_ept_order_in_another_spelling(by_hand, rows_of, tmp_path, order, percent):
+    by_hand(taxonomy=TAXONOMY.replace("Plecoptera", order))
     assert float(rows_of(tmp_path / "out/indices.csv")[1]["percent_ept"]) == percent
-    assert ("Correct it if it is Plecoptera" in outcome.err) == warns
 
 
-def test_an_unclear_date_of_a_correction_is_named_and_left_out(by_hand, rows_of, tmp_path):
-    outcome = by_hand("specimen,label,determined_on\n2,Perla,46146\n3,Perla,4 May 2026\n")
-    assert "unclear and left out: 46146" in outcome.err
+def test_a_mistyped_ept_order_is_refused(by_hand):
+    outcome = by_hand(taxonomy=TAXONOMY.replace("Plecoptera", "Plectoptera"))
+    assert outcome.refused("Plectoptera", "Write Plecoptera")
+
+
+def test_a_sample_has_no_indices_while_a_specimen_waits(by_hand, rows_of, tmp_path):
+    columns = "total", "richness", "percent_ept", "shannon", "hilsenhoff", "unnamed"
+    by_hand("specimen,label\n5,Perlidae\n")
+    assert indices(rows_of, tmp_path, *columns) == [
+        ["5", "", "", "", "", "1"],
+        ["2", "2", "50.0000", "0.6931", "6.0000", "0"],
+    ]
+    assert "wait for review: 1 of 8" in page_text(tmp_path / "out")
+    by_hand("specimen,label\n5,Perlidae\n6,unknown\n")
+    assert indices(rows_of, tmp_path, "richness", "percent_ept")[0] == ["3", "80.0000"]
+
+
+def test_a_taxon_takes_the_nearest_tolerance_above_it(by_hand, rows_of, tmp_path):
+    rated = f"{TAXONOMY}Perlidae,,Perlidae,Plecoptera,1\nPlecoptera,,,Plecoptera,9\n"
+    by_hand("sample,specimen,label\nB,1,Dinocras cephalotes\n", taxonomy=rated)
+    assert indices(rows_of, tmp_path, "hilsenhoff")[1] == ["3.5000"]
+
+
+@pytest.mark.parametrize(
+    ("names", "meant"),
+    [
+        (["Beatis rhodani"], "Baetis rhodani"),
+        (["Baetis rodani"], "Baetis rhodani"),
+        (["Perlidea"], "Perlidae"),
+        (["debirs"], "debris"),
+        (["Gammarus", "Gamarus"], "Gamarus"),
+    ],
+)
+def test_a_name_that_is_nearly_another_is_refused_until_it_is_listed(by_hand, names, meant):
+    typed = "specimen,label\n" + "".join(f"{5 + n},{name}\n" for n, name in enumerate(names))
+    assert by_hand(typed).refused(f"is nearly {meant}", "--taxonomy")
+    listed = TAXONOMY + "".join(f"{name},,,,\n" for name in names)
+    assert by_hand(typed, taxonomy=listed).status == 0
+
+
+def test_other_new_names_count_and_detritus_does_not(by_hand, rows_of, tmp_path):
+    names = "Perla", "Elmis sp. 1", "Elmis sp. 2", "Detritus"
+    by_hand("specimen,label\n" + "".join(f"{3 + n},{name}\n" for n, name in enumerate(names)))
+    assert indices(rows_of, tmp_path, "richness", "debris")[0] == ["4", "1"]
+
+
+def test_an_unclear_date_of_a_correction_is_refused(by_hand, rows_of, tmp_path):
+    dated = "specimen,label,determined_on\n2,Perla,{}\n3,Perla,4 May 2026\n".format
+    assert by_hand(dated("46146")).refused("line 2", "46146")
+    by_hand(dated("NA"))
     rows = rows_of(tmp_path / "out/specimens.csv")
     assert [row["determined_on"] for row in rows[1:3]] == ["", "2026-05-04"]
 
@@ -166,8 +225,53 @@ def test_an_ambiguous_date_is_named_and_not_guessed(by_hand, tmp_path):
     by_hand(predictions=dated("2026-05-01"))
     with zipfile.ZipFile(tmp_path / "out/darwin-core.zip") as archive:
         assert ElementTree.fromstring(archive.read("eml.xml")).find("dataset/contact") is not None
-    assert "in two ways: 01/05/2026" in by_hand(predictions=dated("01/05/2026")).err
-    assert not (tmp_path / "out/darwin-core.zip").exists()
+    assert by_hand(predictions=dated("01/05/2026")).refused("in two ways: 01/05/2026")
+
+
+@pytest.fixture
+def with_samples(by_hand, tmp_path):
+    def report(text):
+        (tmp_path / "samples.csv").write_text(text)
+        return by_hand("specimen,label\n", "--samples", tmp_path / "samples.csv")
+
+    return report
+
+
+@pytest.mark.parametrize("day", ["2024-05-01/2024-05-14", "2024-05", "1998"])
+def test_a_date_keeps_its_precision_and_a_missing_one_is_on_the_page(with_samples, tmp_path, day):
+    assert with_samples(f"sample,date,lat,country code\nA,{day},NA,NA\nB,NA,,").status == 0
+    with DwCAReader(str(tmp_path / "out/darwin-core.zip")) as archive:
+        [event] = list(archive)
+    assert list(filter(None, event.data.values())) == ["A", "Event", day, "NA"]
+    assert "Samples with no date: B" in page_text(tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("sample,date\nA,05.14.2024\nB,05.04.2024", "05.14.2024"),
+        ("sample,date,lat\nA,2024-05-14,61 15 N", "61 15 N"),
+        ("sample,date,lat\nA,2024-05-14,161.2", "161.2"),
+        ("sample,date\nA,2024-05-14\nb,2024-05-14", "b for the sample B"),
+        ("sample,when\nA,2024-05-14", "no column such as date"),
+    ],
+)
+def test_a_samples_fact_that_would_be_lost_is_refused(with_samples, text, phrase):
+    assert with_samples(text).refused(phrase)
+
+
+def test_reviewed_specimens_outlast_another_report(cli, names, tmp_path):
+    (fixed := tmp_path / "fixed.csv").write_text("sample,specimen,label\nMill,000,Perla\n")
+    command = ["report", names, "--output", tmp_path / "out"]
+    assert cli(*command, "--corrections", fixed).status == 0
+    assert cli(*command, "--corrections", fixed).status == 0
+    kept = (tmp_path / "out/reviewed.csv").read_bytes()
+    assert cli(*command).refused("nothing for reviewed.csv")
+    (other := tmp_path / "autumn.csv").write_text(
+        "path,specimen,label,sample\na.jpg,000,Perla,Mill"
+    )
+    assert cli("report", other, *command[2:], "--corrections", fixed).refused("other photographs")
+    assert (tmp_path / "out/reviewed.csv").read_bytes() == kept
 
 
 def test_no_edited_file_of_a_report_is_replaced(by_hand, tmp_path):
@@ -201,21 +305,17 @@ def test_a_damaged_companion_is_named(cli, names, tmp_path):
     assert cli("report", names, "--output", tmp_path / "out").refused("names.details", "remove")
 
 
-def test_a_taxons_name_stands_for_its_code_and_slips_are_pointed_out(by_hand, rows_of, tmp_path):
+def test_a_taxons_name_stands_for_its_code_and_slips_are_refused(by_hand, rows_of, tmp_path):
     coded = "specimen,label\n1,cal\n2,cal\n3,cal\n4,hes\n"
     taxonomy = (
         "label,genus,order,tolerance\ncal,Calineuria,Plecoptera,2\nhes,Hesperoperla,Plecoptera,\n"
     )
     corrections = "specimen,label\n1,calineuria\n2,N/A\n3,hess\n"
-    outcome = by_hand(corrections, predictions=coded, taxonomy=taxonomy)
-    assert [r["taxon"] for r in rows_of(tmp_path / "out/specimens.csv")] == [
-        "cal",
-        "unknown",
-        "hess",
-        "hes",
-    ]
-    assert "hess is a new name, and counts as a taxon. Did you mean hes?" in outcome.err
-    assert "index leaves out hes, hess" in page_text(tmp_path / "out")
+    assert by_hand(corrections, predictions=coded, taxonomy=taxonomy).refused("hess is nearly hes")
+    by_hand(corrections.replace("hess", "hes"), predictions=coded, taxonomy=taxonomy)
+    named = [row["taxon"] for row in rows_of(tmp_path / "out/specimens.csv")]
+    assert named == ["cal", "unknown", "hes", "hes"]
+    assert "index leaves out hes," in page_text(tmp_path / "out")
 
 
 def test_a_second_file_that_agrees_takes_nothing_away(by_hand, rows_of, tmp_path):
@@ -255,3 +355,43 @@ def test_other_files_are_not_taken_for_predictions(cli, identified, tmp_path):
         tmp_path / "fixed.csv",
     ):
         assert cli("report", file, "--output", tmp_path / "out").refused("Give th")
+
+
+def save(path, rows):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+
+
+def test_another_batchs_answers_do_not_pass_for_a_persons(cli, names, rows_of, tmp_path):
+    rows, command = rows_of(names), ["report", names, "--output", tmp_path / "out"]
+    seen = [row for row in rows if row["label"]]
+    ids = ("path", "specimen", "sample")
+    pairs = zip(seen, [*seen[3:], *seen[:3]], strict=True)
+    save(names, [other | {name: own[name] for name in ids} for own, other in pairs])
+    assert cli(*command).refused("names.details was not written with")
+    save(names, [{name: row[name] for name in ids} | {"label": "Perla"} for row in seen])
+    assert cli(*command).refused("names.details was not written with")
+    numbers = "confidence", "second_confidence", "third_confidence", "novelty"
+    save(names, [row | {n: f"{float(row[n]):.2f}" for n in numbers if row[n]} for row in rows])
+    assert cli(*command).status == 0
+    assert {row["source"] for row in rows_of(tmp_path / "out/specimens.csv")} == {"model"}
+
+
+def change_companion(names, change):
+    path = names.with_suffix(".details")
+    companion = Companion.read(path)
+    replace(companion, specimens=[own | change(own) for own in companion.specimens]).write(path)
+
+
+def test_samples_that_a_spreadsheet_has_merged_are_refused(cli, names, rows_of, tmp_path):
+    change_companion(names, lambda own: {"sample": "1.1" if "Mill" in own["sample"] else "1.10"})
+    rows = [row | {"sample": "1.1", "specimen": n} for n, row in enumerate(rows_of(names))]
+    save(names, rows)
+    assert cli("report", names, "--output", tmp_path / "out").refused("1.1 and 1.10")
+
+
+def test_a_batch_unlike_training_has_no_estimates(names, rows_of, tmp_path):
+    change_companion(names, lambda own: {"is_in_odd_batch": True})
+    harness.report(names, tmp_path / "out")
+    assert {row["estimate"] for row in rows_of(tmp_path / "out/counts.csv")} == {""}
+    assert "unlike the model's training images" in page_text(tmp_path / "out")

@@ -36,7 +36,7 @@ def answer(shares, **settings):
     [
         ([0.85, 0.14, 0.01], None, ("Perla", "genus", "ok", 0.85, "Dinocras")),
         ([0.44, 0.55, 0.01], None, ("Perlidae", "family", "ok", 0.99, "Dinocras")),
-        ([0.55, 0.01, 0.44], None, ("Perla", "genus", "ok", 0.55, "Leuctra")),
+        ([0.55, 0.01, 0.44], None, ("Perla", "genus", "needs review", 0.55, "Leuctra")),
         ([0.92, 0.07, 0.01], 0.95, ("Perla", "genus", "ok", 0.92, "Dinocras")),
         ([0.85, 0.14, 0.01], 0.95, ("Perlidae", "family", "ok", 0.99, "Perla")),
         ([0.50, 0.42, 0.08], 0.95, ("Perla", "genus", "needs review", 0.5, "Dinocras")),
@@ -47,7 +47,13 @@ def test_an_answer_rises_to_the_rank_that_is_safe(shares, target, expected):
 
 
 def test_without_a_taxonomy_there_is_no_rank():
-    assert answer([0.44, 0.55, 0.01], taxonomy={}) == ("Dinocras", "", "ok", 0.55, "Perla")
+    assert answer([0.44, 0.55, 0.01], taxonomy={}) == (
+        "Dinocras",
+        "",
+        "needs review",
+        0.55,
+        "Perla",
+    )
 
 
 def clusters(rng, labels):
@@ -95,6 +101,11 @@ def test_another_camera_is_warned_of_and_its_rows_keep_their_labels(write_colour
     assert {(row.status, row.label in model.classes, row.novelty > 1) for row in rows} == {
         ("unknown", True, True)
     }
+    odd = replace(model.novelty, weights=np.eye(2)[0])  # so that looks alone make none unknown
+    with pytest.warns(harness.HarnessWarning, match="looks unlike the training images"):
+        rows = replace(model, novelty=odd).predict(sorted((tmp_path / "same").rglob("*.png")))
+    assert "needs review" in {row.status for row in rows} <= {"needs review", "unknown"}
+    assert all(row.is_in_odd_batch for row in rows)
     shutil.copy(photos / "red/1.png", tmp_path / "same/copy.png")
     with pytest.warns(harness.HarnessWarning) as caught:
         rows = harness.predict(model.path, tmp_path / "same", unknown_share=0)
@@ -107,5 +118,6 @@ def test_another_camera_is_warned_of_and_its_rows_keep_their_labels(write_colour
 def test_disagreement_is_weighed_against_all_specimens_with_several_views(split, warns, recwarn):
     rows = [harness.Identification("", f"{n}", "a", 1, "ok", "s", images=2) for n in range(9)]
     rows = [replace(row, is_split=n < split) for n, row in enumerate(rows)]
-    assert sum(bool(row.note) for row in note_disagreement(rows, "name each animal")) == split
+    statuses = [row.status for row in note_disagreement(rows, "name each animal")]
+    assert statuses == ["needs review"] * split + ["ok"] * (9 - split)
     assert bool(recwarn) == warns

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -85,6 +86,32 @@ def test_a_region_of_a_file_is_answered_as_its_pixels_are(path, photos, tmp_path
     assert answers(model.predict(animals)) == answers(model.predict([first, second]))
     with pytest.raises(harness.HarnessError, match=r"not within .*dish.png, which is 640x240"):
         model.predict([Sample(dish, region=(width + 1, 0, width, height))])
+
+
+@pytest.mark.filterwarnings("ignore:Several objects")
+def test_a_second_animal_in_the_frame_needs_review(path, photos):
+    model, one = replace(harness.load_model(path), unknown_share=0), pixels(photos[1])
+    alone, pair = model.predict([one, np.vstack([one, one[::-1]])])
+    assert (alone.status, pair.status) == ("ok", "needs review")
+    assert "several objects" in pair.note
+
+
+@pytest.mark.filterwarnings("ignore:mine has changed")
+def test_an_edited_plugin_gives_no_ok(plugin_file, write_colours, tmp_path):
+    plugin = plugin_file(
+        fit="self.signs_ = np.eye(3)[::-1]",
+        scores="return [images.pixels(i).mean((0, 1)) for i in range(len(images))] @ self.signs_",
+    )
+    photos = write_colours(tmp_path / "photos", 5)
+    options = {"specimen": "image", "protocol": "whole-image", "unknown_share": 0}
+    model = harness.train("mine", photos, tmp_path / "model", plugins=[plugin], **options)
+
+    def statuses():
+        return {row.status for row in harness.predict(model.path, photos, plugins=[plugin])}
+
+    assert statuses() == {"ok"}
+    plugin.write_text(plugin.read_text().replace("self.signs_\n", "self.signs_ * 9\n"))
+    assert statuses() == {"needs review"}
 
 
 def test_samples_of_one_specimen_are_one_row(path, larvae, photos):

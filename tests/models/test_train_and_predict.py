@@ -132,7 +132,7 @@ def test_no_output_replaces_another_kind_of_file(cli, model, lab, tmp_path):
     assert cli("train --method majority --dataset", lab, "--output", photo).refused(
         "is not a model"
     )
-    assert cli("predict", copy, lab, "--output", copy).refused("table of predictions")
+    assert cli("predict", copy, lab, "--output", copy).refused("as a .model file")
     assert cli("train --method llc,bow --dataset", lab, "--output", copy).refused("one method")
     assert np.asarray(Image.open(photo)).any() and copy.read_bytes() == model.path.read_bytes()
 

@@ -31,7 +31,11 @@ def test_it_beats_plain_counting_under_shifted_shares_and_its_intervals_cover():
 def test_settled_specimens_are_certain_and_sway_the_open_ones():
     shares, belongs = np.full((11, 2), 0.5), np.append(np.ones(10), 0)
     found = estimate_counts(
-        shares, np.zeros(11, int), belongs, np.array([[50, 0]]), Correction.none(2)
+        shares,
+        np.zeros(11, int),
+        belongs,
+        np.array([[50, 0]]),
+        Correction(1.0, np.zeros(2), np.zeros((2, 2))),
     )
     assert found.mean[0] == pytest.approx([60, 0, 1], abs=0.5)
     assert found.low[0, 0] >= 50
