@@ -50,6 +50,10 @@ def import_scores(
     ],
     name: Annotated[str, Option("--name", "--method", metavar="NAME", help="What to call it.")],
     dataset: shared.DatasetName,
+    seed: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="Which repeat this is. A name's seeds are one row."),
+    ] = None,
     pretrained: Annotated[
         bool, Option("--pretrained", help="It has learned from images outside the dataset.")
     ] = False,
@@ -71,6 +75,7 @@ def import_scores(
         files,
         name,
         benchmark,
+        seed=seed,
         pretrained=pretrained,
         db=db,
         registry=registry,

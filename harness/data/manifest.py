@@ -155,7 +155,7 @@ class _Photographs:
 def read_fold(table: Table, row: Row) -> int | None:
     if "fold" not in table.places or not (cell := row.exact(table.places["fold"])):
         return None
-    number = re.sub(r"^set|[.,]0+$", "", cell, flags=re.IGNORECASE)
+    number = re.sub(r"^(set|fold)[ _]?|[.,]0+$", "", cell, flags=re.IGNORECASE)
     if (fold := whole_number(number)) is not None and fold >= 0:
         return fold
     raise HarnessError(

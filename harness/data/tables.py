@@ -130,6 +130,7 @@ def read_table(
     encoding: str | None = None,
     label_column: str | None = None,
     reserved: Collection[str] = (),
+    row_names: bool = False,
 ) -> Table:
     """Read a CSV, TSV or xlsx file. Its content says which it is.
 
@@ -139,6 +140,8 @@ def read_table(
         encoding: of a text file, which is then decoded strictly.
         label_column: the heading that plays the role `label`, in place of the usual ones.
         reserved: headings that play no role, whatever they spell.
+        row_names: whether the first column may have no heading, as R and pandas write it. It then
+            plays the first needed role, if no other column does.
     """
     names = dict(roles)
     if "label" in roles:
@@ -151,8 +154,13 @@ def read_table(
         header, rows = _from_workbook(path, data, search)
     else:
         header, rows = _from_text(path, data, search, encoding)
+    widths = {len(row.cells) for row in rows if row.line > header.line and any(row.cells)}
+    if row_names and widths == {len(header.cells) + 1}:
+        header = replace(header, cells=["", *header.cells])
     headings = ["" if cell in reserved else cell for cell in header.cells]
     found = {role: find_column(headings, own) for role, own in names.items()}
+    if row_names and found[needed[0]] is None and header.cells[:1] == [""]:
+        found[needed[0]] = 0
     places = {role: place for role, place in found.items() if place is not None}
     if needed[0] not in places:
         hint = f" Is it in the encoding {encoding}?" if encoding else ""
@@ -298,7 +306,7 @@ def _body(path: Path, header: Row, rows: list[Row], places: dict[str, int]) -> l
 def _check_cells(table: Table, headings: list[str]) -> None:
     """A column with a role occurs once, and holds nothing that would pass for a name."""
     for role, place in table.places.items():
-        if sum(heading.lower() == table.heading(role).lower() for heading in headings) > 1:
+        if sum(own.lower() == table.heading(role).lower() for own in headings if own) > 1:
             raise HarnessError(f"{table.path} has two {table.heading(role)} columns. Rename one.")
         for row in table.rows:
             cell, fault = row.cells[place], row.faults.get(place)

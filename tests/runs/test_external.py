@@ -15,10 +15,10 @@ def lines(larvae):
 
 @pytest.fixture
 def bring(cli, larvae, tmp_path):
-    def imported(lines, name="matlab-net"):
+    def imported(lines, *more, name="matlab-net"):
         (tmp_path / "scores.csv").write_text("\n".join(lines))
         command = f"results import-scores --name {name} --dataset demo --json --data"
-        return cli(command, larvae, tmp_path / "scores.csv")
+        return cli(command, larvae, tmp_path / "scores.csv", *more)
 
     return imported
 
@@ -63,4 +63,51 @@ def test_a_file_for_each_fold_makes_one_run(larvae, lines, bring, tmp_path):
         file.write_text("\n".join([lines[0], *lines[1 + 12 * fold : 13 + 12 * fold]]))
     run = harness.import_scores(files, "matlab-net", harness.load_benchmark("demo", data=larvae))
     assert (run.status, run.id) == ("complete", bring(lines).json[0]["id"])
-    assert "1 of 3 folds" in bring(lines[:13]).err
+    assert "1 of 3 folds" in bring(lines[:13], name="part").err
+
+
+def test_seeds_are_one_row_at_their_mean_and_a_second_import_must_say_what_it_is(cli, lines, bring):
+    def board():
+        rows = cli("leaderboard --format json").json
+        return [(row["seeds"], round(row["accuracy"], 3), row["settings_tried"]) for row in rows]
+
+    faultless = [line.replace("1,0,0.5", "1,0,5") for line in lines]
+    bring(lines)
+    assert bring(faultless).refused("--seed 1", "--seed 0", "--name")
+    assert bring(faultless, "--seed", 1).json[0]["seed"] == 1
+    assert board() == [([0, 1], 0.833, 1)]
+    bring(faultless, "--seed", 0)
+    assert board() == [([0, 1], 1, 2)]
+    bring(lines, "--seed", 0)
+    assert board() == [([0, 1], 0.833, 2)]
+
+
+def _headed(pattern):
+    return ",".join(pattern.format(name) for name in ("syn02", "syn01", "syn03"))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (f",path,fold,{_headed('{}')}", "{n},{path},{fold},{scores}"),
+        (f",{_headed('prob_{}')}", "{path},{scores}"),
+        (f'"",{_headed("{}")},"rowIndex","Resample"', '"{path}",{scores},{n},"Fold{next}"'),
+        (_headed("{}"), '"{path}",{scores}'),
+        (f"path,fold,.pred_class,{_headed('.pred_{}')}", "{path},Fold0{next},syn01,{scores}"),
+        (f"Row,fold,{_headed('{}_score')},loss", "{path},{next},{scores},99.5"),
+        (f"path,{_headed('P({})')}", "{path},{scores}"),
+    ],
+    ids=["pandas", "indexed", "caret", "write.table", "tidymodels", "MATLAB", "brackets"],
+)
+def test_scores_are_read_as_other_programs_write_them(lines, bring, header, row):
+    cells = (line.split(",", 2) for line in lines[1:])
+    rows = [
+        row.format(n=n, path=path, fold=fold, next=int(fold) + 1, scores=scores)
+        for n, (path, fold, scores) in enumerate(cells)
+    ]
+    assert bring([header, *rows]).json[0]["id"] == bring(lines).json[0]["id"]
+
+
+def test_two_sets_of_scores_are_refused(lines, bring):
+    header = f"path,fold,{_headed('prob {}')},{_headed('logit {}')}"
+    assert bring([header, *(f"{line},1,2,3" for line in lines[1:])]).refused("logit syn01 and prob")

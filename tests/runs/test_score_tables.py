@@ -53,11 +53,25 @@ def test_a_number_with_two_readings_shows_both(benchmark, scores, cells):
         read_scores(scores(*cells), benchmark, "cp1250")
 
 
-def test_scores_of_an_unknown_class_are_not_dropped_in_silence(benchmark, scores):
-    file = scores(1, "2;3")
+@pytest.mark.parametrize("cells", ["2;3", "2,5;3,5"])
+def test_an_unknown_class_that_was_the_answer_is_refused(benchmark, scores, cells):
+    file = scores(1, cells)
     file.write_bytes(file.read_bytes().replace(b"image", b"image;debris"))
-    with pytest.warns(harness.HarnessWarning, match="not used: debris"):
+    with pytest.raises(harness.HarnessError, match="line 2: debris has the highest number"):
         read_scores(file, benchmark, "cp1250")
+
+
+@pytest.mark.parametrize("cells", ["0,75;0,1", "0,749;0,75", "0,75;14"])
+def test_other_numbers_that_change_no_answer_are_passed_over(benchmark, scores, cells):
+    file = scores("0,25", cells)
+    file.write_bytes(file.read_bytes().replace(b"image", b"image;other"))
+    assert read_scores(file, benchmark, "cp1250")[0].values[0].argmax() == 1
+
+
+@pytest.mark.parametrize("cells", [("-Inf", -900), ("-infinity", 0), (7, "Inf"), ("-inf", "+inf")])
+def test_an_infinity_keeps_its_place_in_the_order(benchmark, scores, cells):
+    low, high = read_scores(scores(*cells), benchmark, "cp1250")[0].values[0]
+    assert -1000 < low < high < 1000
 
 
 def test_a_failure_while_storing_leaves_nothing(benchmark, scores, monkeypatch):
@@ -103,3 +117,14 @@ def test_what_data_folds_writes_goes_back_in_with_scores(cli, tmp_path):
             own[0].number_format = own[1].number_format = "0.0"
     book.save(tmp_path / "folds.xlsx")
     assert cli(*command, tmp_path / "folds.xlsx").json[0]["id"] == run["id"]
+
+
+def test_a_class_is_found_under_the_name_that_r_makes_of_it(tmp_path, write_image):
+    labels = ["Elmis (larva)", "2nd instar"] * 3
+    for number, label in enumerate(labels):
+        write_image(tmp_path / "photos" / label / f"{number}.png")
+    benchmark = harness.load_benchmark(tmp_path / "photos", specimen="image")
+    rows = [f"{path},1,2" for path in benchmark.paths]
+    (tmp_path / "r.csv").write_text("\n".join(["path,Elmis..larva.,X2nd.instar", *rows]))
+    assert benchmark.samples.classes[0] == "2nd instar"
+    assert read_scores(tmp_path / "r.csv", benchmark, None)[0].values[0].tolist() == [2, 1]
