@@ -116,6 +116,13 @@ class Recipe:
         """Of the files that its descriptors and its members' read, such as a network's weights."""
         return [d for each in self.family() for d in stage_digests(each.detectors).values()]
 
+    @property
+    def named_content(self) -> list[Any]:
+        """The part of `identity` that stands for files and weights, and that `params` lack."""
+        methods = [each.method for each in self.family()]
+        own = [v for m in methods for name, v in m.identity().items() if v != m.params.get(name)]
+        return own + self.file_digests
+
     def family(self) -> Iterator["Recipe"]:
         """Itself, its members, their members, and so on."""
         yield self

@@ -19,6 +19,8 @@ from harness.state.cache import Cache
 
 Progress = Callable[[str, int, int | None], None]
 """Called with a phase's name, its steps done and its steps in all, if those are known."""
+BY_IMAGE = "by image"
+"""Stands for the work that is cached for each image, which all the folds of a run share."""
 
 
 @dataclass
@@ -27,9 +29,11 @@ class PhaseTime:
 
     seconds: float = 0.0
     saved_seconds: float = 0.0
-    """What the entries that it found in the cache first cost."""
+    """What the entries that it found in the cache first cost, less the time to fetch them."""
     reused: int = 0
     computed: int = 0
+    work: str = ""
+    """Stands for its cache entries, so that work which two folds share can be counted once."""
 
     @property
     def cached(self) -> bool:
@@ -77,7 +81,7 @@ class Timer:
                     self.times[enclosing].seconds -= seconds
             self._announce(outer)
 
-    def count_entry(self, phase: str, key: str, saved_seconds: float | None) -> None:
+    def count_entry(self, phase: str, key: str, saved_seconds: float | None, sharded: bool) -> None:
         """Count a cache entry once, however often it is read. None says that it was computed."""
         with self._lock:
             counted, short_key = self._counted[phase], hash(key)  # there may be millions
@@ -85,6 +89,10 @@ class Timer:
                 return
             counted.add(short_key)
             record = self.times[phase]
+            if sharded or record.work == BY_IMAGE:
+                record.work = BY_IMAGE
+            else:  # the same in whatever order the threads come
+                record.work = f"{int(record.work or '0', 16) ^ int(key[:12], 16):012x}"
             if saved_seconds is None:
                 record.computed += 1
             else:
@@ -110,19 +118,22 @@ class Entries:
 
     def get(self, key: str, compute: Callable[[], Value]) -> Value:
         """`compute()`, or its stored result."""
+        start = time.perf_counter()
         with self.timer.phase(self.stage):
             entry = self.cache.get(
                 self.stage, key, lambda: (compute(), self.timer.side_by_side), sharded=self.sharded
             )
         value, side_by_side = entry.value
-        saved_seconds = entry.seconds / side_by_side if entry.reused else None
-        self.timer.count_entry(self.stage, key, saved_seconds)
+        # Fetching includes any wait for another fold that was computing the entry.
+        fetching = (time.perf_counter() - start) / self.timer.side_by_side
+        saved_seconds = max(entry.seconds / side_by_side - fetching, 0) if entry.reused else None
+        self.timer.count_entry(self.stage, key, saved_seconds, self.sharded)
         return value
 
     def put(self, key: str, value: object, seconds: float) -> None:
         stored = value, self.timer.side_by_side
         self.cache.put(self.stage, key, stored, seconds, sharded=self.sharded)
-        self.timer.count_entry(self.stage, key, None)
+        self.timer.count_entry(self.stage, key, None, self.sharded)
 
     def peek(self, key: str) -> Any:
         """The stored result, or None."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
+from harness.digests import digest
 from harness.errors import FileError, MethodError, one_line
 from harness.features.sources import images_of, make_source, views_of
 from harness.methods.building import fitted_document
@@ -22,6 +23,7 @@ from harness.methods.registry import Registry
 from harness.methods.samples import Sample
 from harness.methods.tuning import out_of_fold_scores, unseen_scores
 from harness.methods.workspace import Progress, Workspace
+from harness.runs.independence import Independence
 from harness.runs.resources import open_device
 from harness.runs.room import check_room
 from harness.runs.task import Task
@@ -65,17 +67,33 @@ def _evaluate(
     """The test scores, and the record of how they were made."""
     start = time.perf_counter()
     recipe, train, test = _fitted(task, recipes, workspace)
+    seconds = time.perf_counter() - start
+    independence = Independence(task, recipe, train, test)
+    is_outside = "+" in recipe.version  # the built-in methods are held to this by their tests
+    if is_outside:
+        independence.score_alone(0)
+    start = time.perf_counter()
     scores = checked_scores(recipe, test, len(train.classes))
-    return {
+    seconds += time.perf_counter() - start
+    facts: dict[str, Any] = {
+        "device": task.device,
+        "work": {name: spent.work for name, spent in workspace.times.items() if spent.work},
+    }
+    if content := [item for each in recipes for item in each.named_content]:
+        facts["files"] = digest(content)[:12]
+    result = {
         "scores": scores,
-        "seconds": time.perf_counter() - start,
+        "seconds": seconds,
         "phases": [
             (name, max(spent.seconds, 0.0), spent.cached, spent.saved_seconds)
             for name, spent in workspace.times.items()
         ],
         "choices": to_jsonable_python(workspace.choices, fallback=_plain),
-        "provenance": _provenance(plugin, workspace.threads) | {"device": task.device},
+        "provenance": _provenance(plugin, workspace.threads) | facts,
     }
+    if is_outside:  # last, so that its time is not the method's
+        independence.check(scores, seconds=max(1, seconds / 10))
+    return result
 
 
 def _fit_and_save(task: Task, recipes: list[Recipe], workspace: Workspace) -> None:

@@ -88,6 +88,7 @@ def board_of(benchmark: Benchmark) -> Board:
             {role: rows.astype(np.int32) for role, rows in fold.roles().items()}
             for fold in benchmark.folds
         ],
+        crossing_copies=benchmark.crossing_copies,
     )
 
 

@@ -1,6 +1,6 @@
 """Results as plain values, apart from how they are stored."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from html import escape
@@ -13,6 +13,7 @@ import numpy as np
 from harness.arrays import Array, Floats, Ints
 from harness.locations import data_folder
 from harness.methods.parameters import format_value, tuned_values
+from harness.methods.workspace import BY_IMAGE
 from harness.stats.metrics import METRICS, image_weights
 from harness.stats.uncertainty import SeedSpread, Tally
 
@@ -34,6 +35,10 @@ MARKS = {
     "study": "A study made its samples or its folds. It is not on the leaderboard.",
 }
 """What each mark that a run can be stored with tells its reader."""
+_UNSTATED_WORK = dict.fromkeys(
+    ["prepared", "masks", "descriptors", "embeddings", "background"], BY_IMAGE
+)
+"""The phases that folds share, for a stored fold whose provenance does not say."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Board:
     specimen_names: list[str]
     paths: list[str]
     folds: list[dict[str, Ints]]
+    crossing_copies: int = 0
+    """How many test images have a copy among the training images of a published fold."""
 
     def truth(self, fold: int) -> Ints:
         """The class numbers of a fold's test images."""
@@ -61,6 +68,14 @@ class Board:
     def tested_specimens(self, fold: int) -> Ints:
         """The specimen numbers of a fold's test images."""
         return self.specimens[self.folds[fold]["test"]]
+
+    def chance(self, metric: str) -> float:
+        """What naming each training fold's largest class scores, as `majority` does."""
+        scores = []
+        for fold, roles in enumerate(self.folds):
+            truth, largest = self.truth(fold), np.bincount(self.labels[roles["train"]]).argmax()
+            scores.append(METRICS[metric](truth, np.full_like(truth, largest)))
+        return fmean(scores)
 
     def images_root(self, given: Sequence[Path], registry: "Registry") -> Path | None:
         """The folder that has all of `paths`, since a partial match may be another copy.
@@ -112,7 +127,7 @@ class Phase:
     cached: bool
     """Whether all its work came from the cache."""
     saved_seconds: float
-    """What its cached work first cost."""
+    """What its cached work first cost, less the time that it took to fetch."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +147,16 @@ class FoldResult:
     def uncached_seconds(self) -> float:
         """The time with each cached stage counted at what it first cost."""
         return self.seconds + sum(stage.saved_seconds for stage in self.stages)
+
+    @property
+    def cacheable_seconds(self) -> dict[str, float]:
+        """The part of that which another fold may share, by what stands for each piece of work."""
+        work_of = self.provenance.get("work", _UNSTATED_WORK)
+        seconds = defaultdict[str, float](float)
+        for stage in self.stages:
+            if work := work_of.get(stage.name):
+                seconds[work] += stage.seconds + stage.saved_seconds
+        return seconds
 
 
 @dataclass(frozen=True)
@@ -218,10 +243,28 @@ class Run:
 
     @property
     def seconds(self) -> float | None:
-        """Over all folds, with cached stages at their first cost. None if it was not timed here."""
+        """Over all folds, as from an empty cache: work that they share counts once.
+
+        None if it was not timed here.
+        """
         if "external" in self.spec.marks:
             return None
-        return sum(fold.uncached_seconds for fold in self.folds)
+        costs = defaultdict(list)
+        for fold in self.folds:
+            for work, seconds in fold.cacheable_seconds.items():
+                costs[work].append(seconds)
+        repeated = sum(sum(own) - max(own) for own in costs.values())
+        return sum(fold.uncached_seconds for fold in self.folds) - repeated
+
+    @property
+    def files(self) -> str:
+        """Stands for the content of the files and weights that its settings name, if any."""
+        return next((str(fold.provenance.get("files", "")) for fold in self.folds), "")
+
+    @property
+    def finished(self) -> str:
+        """When its last fold was stored, in ISO 8601."""
+        return max((fold.finished for fold in self.folds), default="")
 
     @property
     def peak_bytes(self) -> int | None:
@@ -262,6 +305,7 @@ class Run:
             "n_specimens": len(self.board.specimen_names),
             "n_classes": len(self.board.classes),
             "n_folds": len(self.board.folds),
+            "crossing_copies": self.board.crossing_copies,
             "n_folds_done": len(self.folds),
             **{metric: self.score(metric) for metric in METRICS},
             "deviation": self.deviation,

@@ -198,7 +198,8 @@ def fold_row(run_id: str, result: FoldResult, scores: bytes) -> FoldRow:
 
 def ensure_run(session: Session, spec: RunSpec, board: Board) -> None:
     samples = session.scalar(select(BoardRow.samples).filter_by(id=board.id))
-    if samples is None or not is_intact(samples):
+    # The record that an earlier release stored has no count of copies.
+    if samples is None or board.crossing_copies or not is_intact(samples):
         session.merge(board_row(board))
         session.flush()
     if session.scalar(select(RunRow.id).filter_by(id=spec.id)) is None:

@@ -35,7 +35,7 @@ from harness.store.results import (
     replace_fold,
 )
 
-FORMAT = 2
+FORMAT = 3
 _KIND = "harness results"
 
 
@@ -222,6 +222,7 @@ def _checked_board(entry: _BoardEntry) -> Board:
     board = read_board(BoardRow(**vars(entry) | {"samples": _blob(entry.samples)}))
     for names in (board.classes, board.specimen_names, board.paths):
         TypeAdapter(list[str]).validate_python(names, strict=True)
+    TypeAdapter(int).validate_python(board.crossing_copies, strict=True)
     roles = [rows for fold in board.folds for rows in (fold["train"], fold["test"], *fold.values())]
     if not (
         len(board.labels) == len(board.specimens) == len(board.paths)

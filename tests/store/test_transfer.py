@@ -43,7 +43,7 @@ def test_import_completes_a_run_and_overwrites_nothing(cli, exported, make_run, 
         (lambda text: text[:-200], "damaged"),
         (lambda text: text.replace('"scores": "e', '"scores": "A'), "damaged"),
         (lambda text: text.replace('"fold": 1', '"fold": 7'), "damaged"),
-        (lambda text: text.replace('"format": 2', '"format": 99'), "newer"),
+        (lambda text: text.replace('"format": 3', '"format": 99'), "newer"),
         (lambda text: "[1, 2]", "not a file that"),
     ],
 )
