@@ -20,7 +20,6 @@ Rows = Iterable[Sequence[Any]]
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 """The formats in which a table is read and written."""
 _SHEET_ROWS = 1 << 20
-_NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 
 
 @dataclass(frozen=True)
@@ -153,14 +152,6 @@ def check_suffix(path: Path, suffixes: Collection[str]) -> None:
     if suffix not in (*suffixes, ".txt", ".tmp") and re.fullmatch(r"\.[a-z]\w{0,7}", suffix):
         names = " or ".join(path.stem + each for each in suffixes)
         raise HarnessError(f"Cannot write this as a {path.suffix} file. Name it {names}.")
-
-
-def refuse_other_spreadsheets(path: Path) -> None:
-    """Refuse a name such as `a.ods`, under which CSV would not open."""
-    if path.suffix.lower() in _NOT_WRITTEN:
-        raise HarnessError(
-            f"Cannot write {path.suffix} files. Name it {path.stem}.xlsx or {path.stem}.csv."
-        )
 
 
 def inert(text: str) -> str:

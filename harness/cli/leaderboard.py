@@ -161,18 +161,23 @@ def show(
 
 
 def compare(
-    first: RunId, second: RunId, reference: Shipped = False, db: Db = None, as_json: Json = False
+    first: RunId,
+    second: RunId,
+    reference: Shipped = False,
+    plugins: Plugins = None,
+    db: Db = None,
+    as_json: Json = False,
 ) -> None:
     """Test whether two runs on one board differ, and in which classes."""
     import harness_leaderboard
 
-    results = harness_leaderboard.Results(db)
+    results, registry = harness_leaderboard.Results(db), harness.Registry(plugins or ())
     runs = [results.find(start, reference=reference) for start in (first, second)]
     comparison = harness_leaderboard.compare(*runs)
     if as_json:
         print_json(comparison.summary())
     else:
-        harness_leaderboard.print_comparison(comparison, results_console())
+        harness_leaderboard.print_comparison(comparison, results_console(), registry)
 
 
 def _show_model(path: Path, plugins: Plugins, *, as_json: bool) -> None:
@@ -199,12 +204,21 @@ _OF_A_BOARD = {
 
 
 def _of_a_run(kind: str) -> Command:
-    def command(run: RunId, output: Output, reference: Shipped = False, db: Db = None) -> None:
-        from harness_leaderboard import Results, draw_run
+    def command(
+        run: RunId,
+        output: Output,
+        reference: Shipped = False,
+        plugins: Plugins = None,
+        db: Db = None,
+    ) -> None:
+        from harness_leaderboard import Results, draw_run, rankings
 
         results = Results(db)
-        draw_run(kind, results.find(run, reference=reference), output, results)
-        notify(f"The figure is in {output}.")
+        found = results.find(run, reference=reference)
+        ranked = rankings([found], registry=harness.Registry(plugins or ()))
+        is_outdated = any(ranking.rows[0].outdated for ranking in ranked)
+        draw_run(kind, found, output, results)
+        notify(f"The figure is in {output}.{' Its run is outdated.' * is_outdated}")
 
     return command
 

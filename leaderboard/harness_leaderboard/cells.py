@@ -1,6 +1,5 @@
 """The text of a leaderboard's cells, shared by its formats."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 from harness import Published, Run, format_value
@@ -95,7 +94,11 @@ def notes(run: Run) -> list[str]:
 
 def row_notes(row: Row, *, among_own: bool) -> list[str]:
     """A reference run is pointed out only among the user's own."""
-    holding = {"outdated": row.outdated, "reference": row.reference and among_own}
+    holding = {
+        f"files {row.files[:6]}": bool(row.files),
+        "outdated": row.outdated,
+        "reference": row.reference and among_own,
+    }
     return notes(row.run) + [note for note, holds in holding.items() if holds]
 
 
@@ -108,7 +111,7 @@ def memory(peak_bytes: int | None) -> str:
 
 
 def footnotes(ranking: Ranking) -> list[str]:
-    """The control, the citations, why a figure does not match, and the missing methods."""
+    """What a reader must know of the whole board, and the methods that it lacks."""
     against = [row.counterpart for row in ranking.rows if row.counterpart]
     cited: dict[str, set[str]] = {}
     shown = [one.figure for one in against if one.match != "not comparable"]
@@ -126,7 +129,9 @@ def footnotes(ranking: Ranking) -> list[str]:
     def caveats(match: str) -> str:
         return ", ".join(sorted({c for one in against if one.match == match for c in one.caveats}))
 
+    copies = ranking.board.crossing_copies
     parts = {
+        "Test images with a copy among the published training images": str(copies or ""),
         "Control": _control(ranking),
         "Published": "; ".join(sources),
         "A figure in brackets is only indicative": caveats("indicative"),
@@ -141,9 +146,7 @@ def _control(ranking: Ranking) -> str:
     controls = [row for row in ranking.rows if row.rank and row.is_control]
     if not controls:
         return ""
-    counts = Counter(ranking.board.labels.tolist())
-    largest = max(counts.values()) / counts.total()
-    chance = largest if ranking.metric == "accuracy" else 1 / len(counts)
+    chance = ranking.board.chance(ranking.metric)
     return (
         f"the background alone scores {percent(controls[0].score)}, and chance is "
         f"{percent(chance)}. A figure well above chance means that the classes were photographed "

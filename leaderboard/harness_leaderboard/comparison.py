@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
-from harness import HarnessError, Run
+from harness import HarnessError, Registry, Run
 from harness.stats import LEVEL, difference_interval, p_value
 from harness.store import tally
 from harness_leaderboard import cells
 from harness_leaderboard.measures import METRIC_NAMES
+from harness_leaderboard.ranking import outdated_ids
 from harness_leaderboard.tables import filled, text_column
 from harness_leaderboard.terminal import print_columns, say
 
@@ -113,14 +114,19 @@ def _check(first: Run, second: Run) -> None:
             )
 
 
-def print_comparison(comparison: Comparison, console: Console) -> None:
+def print_comparison(
+    comparison: Comparison, console: Console, registry: Registry | None = None
+) -> None:
     """Print a comparison, as `harness compare` does.
 
     Args:
         comparison: what `compare` gave.
         console: a Rich console.
+        registry: the plugins, which tell whether a run is outdated.
     """
     runs = [comparison.first, comparison.second]
+    outdated = outdated_ids(runs, {}, registry)
+    notes = (cells.notes(run) + ["outdated"] * (run.id in outdated) for run in runs)
     say(console, cells.title(comparison.first.board), "bold")
     scores = (cells.percent(run.score(comparison.metric)) for run in runs)
     columns = [
@@ -129,7 +135,7 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
         text_column("Protocol", (run.spec.protocol for run in runs)),
         text_column(METRIC_NAMES[comparison.metric], scores, numeric=True),
         text_column("Run", (run.id[:8] for run in runs)),
-        text_column("Notes", (", ".join(cells.notes(run)) for run in runs)),
+        text_column("Notes", map(", ".join, notes)),
     ]
     print_columns(filled(columns), console)
     console.print()

@@ -28,7 +28,7 @@ from harness_leaderboard.tables import REFERENCE_TIMES, Column, filled, text_col
 from harness_leaderboard.terminal import print_columns, say
 
 _CLASSES_SHOWN = 10
-_DESCRIBED = {"plugin", "cpu", "system", "threads", "versions"}
+_DESCRIBED = {"plugin", "cpu", "system", "threads", "versions", "work"}
 _PLACEHOLDERS = {
     "PATH": "the folder or manifest of the images",
     "SCORES.csv": "the table of scores",
@@ -149,7 +149,7 @@ def provenance(run: Run) -> dict[str, str]:
         "Plugin": _distinct(str(made.get("plugin") or "") for made in records),
         "Machine": _distinct(map(_machine, records)),
         "Libraries": _distinct(cells.pairs(made.get("versions") or {}) for made in records),
-        "Finished": max((fold.finished for fold in run.folds), default=""),
+        "Finished": run.finished,
     }
     for name in sorted({name for made in records for name in made} - _DESCRIBED):
         facts[name.capitalize()] = _distinct(str(made.get(name) or "") for made in records)
@@ -236,7 +236,8 @@ def repeat_command(run: Run, *repeats: Run) -> str:
         values = tuned_values(spec.params[name]) or [spec.params[name]]
         words += ["--set", f"{name}={','.join(map(format_value, values))}"]
     if spec.seed or repeats:
-        words += ["--seed", ",".join(str(each.spec.seed) for each in (run, *repeats))]
+        seeded = [run] if "external" in spec.marks else [run, *repeats]  # an import has one seed
+        words += ["--seed", ",".join(str(each.spec.seed) for each in seeded)]
     for name, value in options.items():
         for item in value if isinstance(value, list) else [value]:
             words += [f"--{name}"] if item is True else [f"--{name}", str(item)]

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from harness import HarnessError, Problem
 from harness.output import OutputKind, check_output, output_file
-from harness.spreadsheets import TableKind, is_workbook, refuse_other_spreadsheets
+from harness.spreadsheets import TableKind, check_suffix
 from harness_leaderboard.cells import pairs
 from harness_leaderboard.latex import BIBTEX_HEADING, bibliography, latex
 from harness_leaderboard.leaderboard import Leaderboard
@@ -22,20 +22,28 @@ from harness_leaderboard.measures import METRIC_NAMES
 from harness_leaderboard.tables import SCORES, leaderboard_tables, legend
 from harness_leaderboard.terminal import print_tables
 
+_OF_TABLES = {"--overview", "--column", "--all-metrics"}
 _OPTIONS = {
-    "table": {"--overview", "--column"},
-    "md": {"--overview", "--column"},
-    "latex": {"--overview", "--column"},
-    "html": {"--images"},
-    "json": {"--overview"},
-    "csv": set(),
+    "table": _OF_TABLES,
+    "md": _OF_TABLES,
+    "latex": _OF_TABLES,
+    "html": {"--images", "--all-metrics"},
+    "json": {"--overview", "--all-metrics"},
+    "csv": {"--all-metrics"},
     "bibtex": set(),
 }
-
-_SUFFIXES = {f".{name}": name for name in _OPTIONS} | {
+_ARGUMENTS = {
+    "--overview": "overview_only",
+    "--images": "images",
+    "--column": "columns",
+    "--all-metrics": "all_metrics",
+}
+_SUFFIXES = {f".{name}": name for name in _OPTIONS if name != "table"} | {
+    ".txt": "table",
     ".tex": "latex",
     ".bib": "bibtex",
     ".htm": "html",
+    ".tsv": "csv",
     ".xlsx": "csv",
 }
 _PAGE = Path("leaderboard.html")
@@ -91,7 +99,9 @@ def render(
     Returns:
         The text of the table, the file or the page.
     """
-    _check_options(format, {"overview_only": overview_only, "images": images, "columns": columns})
+    folders = [*map(Path, data)]
+    shape = {"overview_only": overview_only, "all_metrics": all_metrics, "columns": columns}
+    _check_options(format, shape | {"images": images, "data": folders})
     if format == "json":
         across = board.across_datasets() if overview_only else None
         content = (across and across.summary()) if overview_only else board.records()
@@ -103,7 +113,7 @@ def render(
     if format == "html":
         from harness_leaderboard.page import page
 
-        return page(board, images=images, data=[*map(Path, data), *board.folders])
+        return page(board, images=images, data=[*folders, *board.folders])
     tables = leaderboard_tables(
         board,
         overview_only=overview_only,
@@ -166,13 +176,12 @@ def write_leaderboard(
 
 
 def _save(board: Leaderboard, path: Path, format: str, shape: Mapping[str, Any]) -> None:
-    if is_workbook(path) and format != "csv":
-        raise HarnessError(f"{path} would be a workbook, and not {format}. Leave out --format.")
-    refuse_other_spreadsheets(path)
+    if format in ("table", "csv") or path.suffix.lower() in _SUFFIXES:
+        check_suffix(path, [suffix for suffix, own in _SUFFIXES.items() if own == format])
     kind = OutputKind("a leaderboard", _is_leaderboard)
     check_output(path, kind)  # before the work is done
-    if is_workbook(path):
-        content = _TABLE.workbook(_flat_rows(board.records()))
+    if format == "csv":
+        content = _TABLE.content(_flat_rows(board.records()), path)
     else:
         content = render(board, format, **shape).encode(errors="backslashreplace")
     with output_file(path, kind) as file:
@@ -184,11 +193,14 @@ def _check_options(format: str, shape: Mapping[str, Any]) -> None:
         raise HarnessError(
             f"There is no format {format!r}. The formats are: {', '.join(_OPTIONS)}."
         )
-    arguments = {"--overview": "overview_only", "--images": "images", "--column": "columns"}
-    for option, argument in arguments.items():
+    for option, argument in _ARGUMENTS.items():
         if shape.get(argument) and option not in _OPTIONS[format]:
             fitting = " or ".join(name for name, options in _OPTIONS.items() if option in options)
             raise HarnessError(f"{option} does not apply to {format}. Use --format {fitting}.")
+    if shape.get("data") and not shape.get("images"):
+        raise HarnessError("--data says where the pictures of --images are. Give both, or neither.")
+    if shape.get("all_metrics") and shape.get("overview_only"):
+        raise HarnessError("--overview has one metric for each board. Leave out --all-metrics.")
 
 
 def _flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:

@@ -13,7 +13,7 @@ from harness.text import plain_name, some, suggestion
 from harness_leaderboard.measures import row_metrics
 from harness_leaderboard.overview import AcrossDatasets, across_datasets
 from harness_leaderboard.published import Papers, PaperTable
-from harness_leaderboard.ranking import Ranking, Row, ranked_rows, rankings
+from harness_leaderboard.ranking import Ranking, Row, ranked_rows, rankings, tries
 from harness_leaderboard.results import Results
 
 if TYPE_CHECKING:
@@ -114,21 +114,32 @@ def load_leaderboard(
             f"There are {len(datasets)} of --dataset and {len(protocols)} of --protocol. Give "
             "--protocol once for each dataset, in the same order, or once for all."
         )
-    runs, scopes = dict[str, Run](), []
+    every, runs, scopes = dict[str, Run](), dict[str, Run](), []
     for name, asked in zip(datasets, cycle(protocols or [""]), strict=False):
         found = _runs_on(name, results, own=own, reference=reference)
         wanted = _protocol_name(asked, name, found, registry) if asked else None
         scopes.append((name, wanted))
+        every |= {run.id: run for run in found}
         runs |= {
             run.id: run
             for run in found
             if wanted in (None, run.spec.protocol)
             and specimen in (None, run.spec.options.get("specimen"))
         }
-    ranked = [
-        replace(r, rows=[replace(row, reference=results.is_reference(row.run)) for row in r.rows])
-        for r in _named(rankings(runs.values(), registry=registry), names or {})
-    ]
+    if specimen is not None and every and not runs:
+        rules = {str(run.spec.options.get("specimen") or "") for run in every.values()} - {""}
+        raise HarnessError(
+            f"None of these runs was given --specimen {specimen}. The rules that were given: "
+            f"{some(sorted(rules)) or 'none'}."
+        )
+    tried = tries(every.values())  # choosing one protocol must not hide the others
+
+    def shown(row: Row) -> Row:
+        count = tried[row.run.board.id, row.run.spec.method]
+        return replace(row, reference=results.is_reference(row.run), settings_tried=count)
+
+    named = _named(rankings(runs.values(), registry=registry), names or {})
+    ranked = [replace(each, rows=list(map(shown, each.rows))) for each in named]
     place = {name: number for number, name in enumerate(datasets)}
     ranked.sort(
         key=lambda r: (place.get(r.board.dataset, 0), r.board.dataset, r.board.copy, r.protocols)

@@ -1,6 +1,6 @@
 """Methods by boards: the row that stands for each method, and the mean ranks over datasets."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,18 +23,30 @@ from harness_leaderboard.ranking import Ranking, Row
 def overview(ranked: Sequence[Ranking]) -> dict[str, list[Row | None]]:
     """For each method, its row on each board, or None. Methods that place well come first.
 
-    A method's defaults stand for it, because its best setting was picked on the test images.
+    The choice among a method's rows never rests on their scores, which are of the test images.
     """
     table: dict[str, list[Row | None]] = defaultdict(lambda: [None] * len(ranked))
     places = defaultdict(list)
     for column, ranking in enumerate(ranked):
-        preferred = sorted(ranking.rows, key=lambda row: (row.rank is None, is_variant(row)))
+        preferred = _most_telling_first(ranking.rows)
         for row in preferred:
             method = row.family
             if table[method][column] is None:
                 table[method][column] = row
                 places[method].append((row.rank - 1) / len(preferred) if row.rank else 1)
     return {method: table[method] for method in sorted(table, key=lambda m: (fmean(places[m]), m))}
+
+
+def _most_telling_first(rows: Sequence[Row]) -> list[Row]:
+    """Ranked rows, then defaults, then the protocol that most methods ran, then the earliest."""
+    ran = Counter(protocol for protocol, _ in {(row.run.spec.protocol, row.family) for row in rows})
+
+    def preference(row: Row) -> tuple[Any, ...]:
+        run = row.run
+        usual = row.rank is None, is_variant(row), -ran[run.spec.protocol], row.outdated
+        return *usual, run.finished, run.id
+
+    return sorted(rows, key=preference)
 
 
 def overview_columns(ranked: Sequence[Ranking]) -> list[Ranking]:

@@ -115,21 +115,22 @@ class _Thumbnails:
 
 
 def _mistake_thumbnails(board: Leaderboard, data: Sequence[Path]) -> dict[str, _Thumbnails]:
-    """By board id. A board whose images are not at hand gets a warning instead."""
+    """By board id. The boards that only come with the reference runs may go without."""
     for path in data:
         if not path.expanduser().exists():
             raise HarnessError(f"{path} does not exist. Give --data a dataset's folder.")
+    roots = [ranking.board.images_root(data, board.registry) for ranking in board.rankings]
     found: dict[str, _Thumbnails] = {}
-    for ranking in board.rankings:
-        if root := ranking.board.images_root(data, board.registry):
-            _add_thumbnails(found.setdefault(ranking.board.id, _Thumbnails()), ranking, root)
-        else:
-            on = ranking.board
-            Problem(
-                "thumbnails",
-                f"The images of {on.dataset} ({on.copy}) were not found, so it has no thumbnails.",
-                f"Give --data the folder that has {on.paths[0]} and the others.",
-            ).report()
+    for ranking, root in zip(board.rankings, roots, strict=True):
+        on = ranking.board
+        if root:
+            _add_thumbnails(found.setdefault(on.id, _Thumbnails()), ranking, root)
+            continue
+        cause = f"--images cannot find the pictures of {on.dataset} ({on.copy})."
+        remedy = f"Give --data the folder that has {on.paths[0]} and the others"
+        if not any(roots) or not all(row.reference for row in ranking.rows):
+            raise HarnessError(f"{cause} {remedy}, or choose other boards with --dataset.")
+        Problem("thumbnails", cause, f"{remedy}.").report()
     return found
 
 

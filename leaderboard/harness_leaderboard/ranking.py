@@ -1,6 +1,7 @@
 """Ranking runs, like with like. A row holds the runs of one setting, over their seeds."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,11 +24,13 @@ class Row:
 
     Attributes:
         run: the one with the lowest seed.
-        settings_tried: how many settings and protocols of its method have seen the test images.
+        settings_tried: how many settings, protocols and edits of its method have seen the test
+            images.
         reference: whether it shipped with the package.
         repeats: the same with other seeds.
         swapped: the settings that swap one of the method's stages.
         name: what the user calls it.
+        files: stands for the content of its files, if another row names them with other content.
     """
 
     run: Run
@@ -42,6 +45,7 @@ class Row:
     repeats: Sequence[Run] = ()
     swapped: Sequence[str] = ()
     name: str | None = None
+    files: str = ""
 
     @property
     def runs(self) -> list[Run]:
@@ -122,13 +126,17 @@ class Row:
 
 def by_setting(runs: Iterable[Run]) -> list[list[Run]]:
     """One board's runs, with the complete ones that differ only in their seed together."""
-    groups = defaultdict(list)
-    for run in runs:
+    alike = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.spec.seed):
         spec = run.spec
-        stands_alone = run.status != "complete" or "external" in spec.marks
         setting = spec.method, spec.method_version, spec.protocol, spec.params, spec.marks
-        groups[digest(run.id if stands_alone else setting)].append(run)
-    return [sorted(own, key=lambda run: run.spec.seed) for own in groups.values()]
+        alike[digest(setting if run.status == "complete" else run.id)].append(run)
+    groups = []
+    for own in alike.values():
+        contents = dict.fromkeys(run.files for run in own)  # an older record gives none
+        is_one = len(contents.keys() - {""}) < 2 and len({r.spec.seed for r in own}) == len(own)
+        groups += [own] if is_one else [[r for r in own if r.files == c] for c in contents]
+    return groups
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -176,7 +184,9 @@ def rankings(
     ranked = []
     for key in sorted(groups):
         rows = ranked_rows(_rows(groups[key], outdated, papers, registry))
-        ranking = Ranking(groups[key][0].board, key[-1], rows)
+        # The record of a board that an earlier release stored has no count of copies.
+        board = max((run.board for run in groups[key]), key=lambda own: own.crossing_copies)
+        ranking = Ranking(board, key[-1], rows)
         ranked.append(replace(ranking, not_run=_not_run(ranking, installed, papers)))
     return ranked
 
@@ -186,19 +196,42 @@ def _rows(
 ) -> list[Row]:
     request = {run.id: (_request(run), run.spec.seed) for run in runs}
     rerun = {request[run.id] for run in runs if run.status == "complete" and run.id not in outdated}
-    tried = Counter({request[run.id][0]: run.spec.method for run in runs if run.folds}.values())
-    standing = [run for run in runs if not (run.id in outdated and request[run.id] in rerun)]
+    replaced = {run.id for run in runs if run.id in outdated and request[run.id] in rerun}
+    imports = [run for run in runs if "external" in run.spec.marks]
+    imports.sort(key=lambda run: (run.status == "complete", run.finished))
+    latest = {request[run.id]: run for run in imports}
+    replaced |= {run.id for run in imports if latest[request[run.id]] is not run}
+    tried, groups = tries(runs), by_setting(run for run in runs if run.id not in replaced)
+    namesakes = Counter(_request(run) for run, *_ in groups)
     return [
         Row(
             run,
             run.id in outdated,
-            settings_tried=tried[run.spec.method],
+            settings_tried=tried[run.board.id, run.spec.method],
             counterpart=papers.counterpart(run, *repeats),
             repeats=repeats,
             swapped=swapped_stages(run, registry),
+            files=run.files if namesakes[_request(run)] > 1 else "",
         )
-        for run, *repeats in by_setting(standing)
+        for run, *repeats in groups
     ]
+
+
+def tries(runs: Iterable[Run]) -> Counter[tuple[str, str]]:
+    """By board id and method, how often it has been scored, apart from seeds and new releases.
+
+    An edit of a plugin's code, or of a file that a setting names, is another try.
+    """
+    alike = defaultdict(list)
+    for run in runs:
+        if run.folds and UNLISTED_MARKS.isdisjoint(run.spec.marks):
+            source_hashes = re.findall(r"\+\w+", run.spec.method_version)
+            alike[run.board.id, run.spec.method, _request(run), *source_hashes].append(run)
+    counts = Counter[tuple[str, str]]()
+    for (board, method, *_), own in alike.items():
+        imports = Counter(run.spec.seed for run in own if "external" in run.spec.marks)
+        counts[board, method] += max(1, len({run.files for run in own} - {""}), *imports.values())
+    return counts
 
 
 def ranked_rows(rows: Sequence[Row]) -> list[Row]:
@@ -229,8 +262,6 @@ def _not_run(ranking: Ranking, installed: list[str], papers: Papers) -> dict[str
 def _request(run: Run) -> str:
     """What the user asked for, less the seed. Defaults are left out, since they may change."""
     spec = run.spec
-    if "external" in spec.marks:  # its settings are unknown, so each import is another attempt
-        return spec.id
     return digest(spec.method, spec.protocol, {n: spec.params[n] for n in spec.changed})
 
 
@@ -244,7 +275,7 @@ def outdated_ids(
         return registry.current_version(method, json.loads(params)) if registry else None
 
     own = [run for run in runs if "external" not in run.spec.marks]
-    own.sort(key=lambda run: max((fold.finished for fold in run.folds), default=""))
+    own.sort(key=lambda run: run.finished)
     latest = {_code(run): run.spec.method_version for run in own}
 
     def current(run: Run) -> str:

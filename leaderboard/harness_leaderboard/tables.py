@@ -20,23 +20,23 @@ from harness_leaderboard.overview import (
 from harness_leaderboard.published import PaperTable
 from harness_leaderboard.ranking import Ranking, Row
 
+TRIED = "Tried counts a method's settings and edits that were scored on these test images."
 LEGEND = (
     "Scores are percent, mean ± deviation over folds. The interval is 95%, over specimens. "
-    "Bold, or = beside the rank, marks a tie with the best (paired test, Holm-corrected). "
-    "Tried counts a method's settings that were scored on these test images."
+    f"Bold, or = beside the rank, marks a tie with the best (paired test, Holm-corrected). {TRIED}"
 )
 GAP = "Gap is the score less the published figure."
 SEEDS = (
     "Seeds gives how many the score is a mean over, and the deviation between them, which the "
     "interval and the ties allow for."
 )
-TIMES = "Time is over all folds, and counts cached stages at their first cost."
+TIMES = "Time is over all folds, as from an empty cache. Work that they share counts once."
 REFERENCE_TIMES = (
     "The times of reference runs are only indicative: they were taken on another machine, "
     "which other work shared."
 )
 OVERVIEW_NOTE = (
-    "Scores are percent. Each cell is the method at its defaults, or where marked * the best of "
+    "Scores are percent. Each cell is the method at its defaults, or where marked * the first of "
     "its other settings. Columns differ in data and protocol, so compare down a column only."
 )
 PUBLISHED_ONLY_NOTE = (
@@ -58,7 +58,7 @@ _MEANINGS = {
     "Interval": "Interval is the score's 95% interval, over specimens.",
     "Published": "Published is the source paper's figure.",
     "Gap": GAP,
-    "Tried": "Tried counts a method's settings that were scored on these test images.",
+    "Tried": TRIED,
     "Time": TIMES,
     "Memory": "Memory is the peak of any fold.",
     "Run": "Run is the start of the stored run's id.",

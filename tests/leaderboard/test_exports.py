@@ -169,7 +169,7 @@ def test_bad_usage_is_refused_and_results_are_never_overwritten(cli, make_run, a
     assert cli("leaderboard --images --data", tmp_path / "gone").refused("does not exist")
     assert cli("leaderboard --output", tmp_path / "no" / "x.md").refused("Cannot write")
     for path in (Store().path, export):
-        assert cli("leaderboard --output", path).refused(path.name)
+        assert cli("leaderboard --output", path).refused(path.suffix)
     assert len(Store().runs()) == 1
 
 

@@ -92,7 +92,7 @@ def test_the_current_version_is_asked_once_for_each_set_of_parameters(make_run):
 def test_external_runs_are_never_outdated_and_each_counts_as_a_try(make_run):
     runs = [make_run("ldc", id=v, method_version=v, marks=["external"]) for v in "xy"]
     rows = rankings(runs, registry=Registry())[0].rows
-    assert [(row.outdated, row.settings_tried) for row in rows] == [(False, 2)] * 2
+    assert [(row.outdated, row.settings_tried) for row in rows] == [(False, 2)]
     assert (rows[0].summary()["seconds"], rows[0].summary()["peak_bytes"]) == (None, None)
 
 

@@ -33,4 +33,4 @@ def test_a_workbook_has_the_columns_of_the_csv(cli, make_run, add, tmp_path):
     [line] = csv.DictReader(io.StringIO(cli("leaderboard --format csv").out))
     assert (list(row), row["method"], row["n_images"]) == (list(line), "=m", int(line["n_images"]))
     assert row["score"] == pytest.approx(float(line["score"]))
-    assert cli("leaderboard --format md --output", tmp_path / "board.xlsx").refused("workbook")
+    assert cli("leaderboard --format md --output", tmp_path / "board.xlsx").refused("board.md")

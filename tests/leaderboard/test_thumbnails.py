@@ -20,11 +20,11 @@ def test_images_are_embedded_only_on_request(cli, make_run, add, photos, monkeyp
     assert cli("leaderboard --images").out.count(PICTURE) == 2
 
 
-def test_absent_or_damaged_images_cost_a_warning_not_the_page(cli, make_run, add, photos):
+def test_absent_images_are_refused_and_a_damaged_one_is_left_out(cli, make_run, add, photos):
     add(make_run("m", np.arange(180) > 5))
-    absent = cli("leaderboard --images")
-    assert (absent.status, absent.out.count(PICTURE)) == (0, 0)
-    assert "Give --data the folder that has photos/0.png" in absent.err
+    assert cli("leaderboard --images").refused(
+        "--images", "--data the folder that has photos/0.png"
+    )
     (photos / "photos/0.png").write_text("not an image")
     damaged = cli("leaderboard --images --data", photos)
     assert (damaged.status, damaged.out.count(PICTURE)) == (0, 1)
@@ -35,5 +35,4 @@ def test_no_file_outside_the_folder_is_embedded(cli, make_run, make_board, add, 
     board = make_board()
     add(make_run("m", False, board=replace(board, paths=[f"../{path}" for path in board.paths])))
     (photos / "inner").mkdir()
-    outcome = cli("leaderboard --images --data", photos / "inner")
-    assert (outcome.status, PICTURE in outcome.out) == (0, False)
+    assert cli("leaderboard --images --data", photos / "inner").refused("cannot find")
