@@ -119,8 +119,8 @@ class Recipe:
     @property
     def named_content(self) -> list[Any]:
         """The part of `identity` that stands for files and weights, and that `params` lack."""
-        methods = [each.method for each in self.family()]
-        own = [v for m in methods for name, v in m.identity().items() if v != m.params.get(name)]
+        pairs = [(each.identity[0], each.method.params) for each in self.family()]
+        own = [v for held, params in pairs for name, v in held.items() if v != params.get(name)]
         return own + self.file_digests
 
     def family(self) -> Iterator["Recipe"]:
