@@ -77,6 +77,11 @@ def test_the_second_formats_keep_marks_and_options(name, tmp_path):
     assert all(fold.choices["words"] in (4, 10) for fold in run.folds)
 
 
+def test_the_third_export_keeps_the_count_of_copies_and_an_imported_seed(tmp_path):
+    [run] = opened("export-3.json", tmp_path).runs()
+    assert (run.status, run.spec.seed, run.board.crossing_copies) == ("complete", 2, 1)
+
+
 @pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
 @pytest.mark.parametrize("model", ["model-1", "model-2", "model-3"])
 def test_a_model_of_each_format_gives_its_answers(model):
