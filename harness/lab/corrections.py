@@ -170,6 +170,8 @@ def _corrections(
         signed = text_in(table, row, "determined_by"), str(days.get(cell, ""))
         is_check = text_in(table, row, "queue").casefold() == QUALITY_CONTROL
         yield table.where(row), Determination(specimen, taxon, True, *signed, is_check)
+    if blank and len(blank) == len(table.rows):
+        raise HarnessError(f"{file} has no name in its column {table.heading('taxon')}. Add some.")
     if blank:
         _warn(f"{file} has no label for {some(blank, 3)}. Those keep what the model said.")
 

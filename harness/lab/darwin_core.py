@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.data.cells import plain_decimal, read_dates
+from harness.data.cells import Numbers, is_number, plain_decimal, read_dates
 from harness.data.spellings import NO_VALUE, loose
 from harness.data.tables import (
     DATE_HEADINGS,
@@ -94,10 +94,13 @@ def _in_table(
     for sample in sorted(samples - listed):
         if other := spare.get(loose(sample).lstrip("0")):
             raise HarnessError(f"{file} has {other} for the sample {sample}. Spell them alike.")
+    numbers = Numbers(table, [table.places[term] for term in NUMBERS if term in table.places])
     for row in rows:
         for term in HEADINGS.keys() & table.places.keys():
             is_exact = term == "eventDate" or term in NUMBERS
             cell = row.exact(table.places[term]) if is_exact else text_in(table, row, term)
+            if term == "sampleSizeValue" and is_number(cell):  # it may have thousands
+                cell = str(numbers.read(row, table.places[term]))
             yield text_in(table, row, "sample"), term, cell
 
 
@@ -118,6 +121,8 @@ def _value(sample: str, term: str, cells: set[str]) -> str:
     said = f"The sample {sample} has the {term} {some(sorted(cells), 3)}"
     if any(value is None or abs(value) > NUMBERS[term] for value in values):
         raise HarnessError(f"{said}. Give a decimal number within its range, in --samples.")
+    if term == "sampleSizeValue" and any(re.fullmatch(r"[1-9]\d{0,2},\d{3}", c) for c in cells):
+        raise HarnessError(f"{said}, whose comma may mark thousands. Give it in --samples.")
     if len(values) > 1:
         Problem("samples", f"{said}, so the archive has none.", "Give one in --samples.").report()
         return ""

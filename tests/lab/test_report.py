@@ -160,6 +160,7 @@ def test_an_unclear_date_of_a_correction_is_refused(by_hand, rows_of, tmp_path):
         ("specimen,label\n1,Perla", ["has it in A, B"]),
         ("sample,specimen,label\nB,2,Perla", ["in the sample B", "has it in A"]),
         ("specimen,label\n2,Perla\n3,x\n2,Leuctra", ["line 4", "Leuctra", "line 2", "Perla"]),
+        ("specimen,label,name\n2,,Perla", ["no name in its column label"]),
         ("specimen,name\n2,Perla", ["columns specimen and label"]),
         ("specimen,label,second_confidence\n2,Perla,1", ["the model's predictions"]),
         ("specimen,taxon,model_label\n2,Perla,Perla", ["the model's predictions"]),
@@ -258,6 +259,19 @@ def test_a_date_keeps_its_precision_and_a_missing_one_is_on_the_page(with_sample
 )
 def test_a_samples_fact_that_would_be_lost_is_refused(with_samples, text, phrase):
     assert with_samples(text).refused(phrase)
+
+
+@pytest.mark.parametrize(("cells", "size"), [("1,250;61.5", "1250"), ("1,250;61,5", "1.25")])
+def test_the_other_numbers_tell_thousands_in_a_samples_size(with_samples, tmp_path, cells, size):
+    with_samples(f"sample;date;sample size;lat\nA;2024-05-14;{cells}")
+    with zipfile.ZipFile(tmp_path / "out/darwin-core.zip") as archive:
+        assert f"\t{size}\t" in archive.read("event.txt").decode()
+
+
+def test_a_size_that_may_have_thousands_is_refused(by_hand, with_samples):
+    assert with_samples("sample;date;sample size\nA;2024-05-14;1,250").refused("1.25 or 1250")
+    listed = "specimen;label;date;sample size\n1;Elmis aenea;2024-05-14;1,250"
+    assert by_hand(predictions=listed).refused("1,250", "thousands")
 
 
 def test_reviewed_specimens_outlast_another_report(cli, names, tmp_path):
