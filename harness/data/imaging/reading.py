@@ -36,9 +36,7 @@ from harness.data.imaging.pixels import (
     refuse_if_too_large,
     stated_levels,
 )
-from harness.data.imaging.scales import (
-    spread_of,
-)
+from harness.data.imaging.scales import spread_of
 from harness.data.imaging.tiff import open_tiff
 from harness.errors import Problem, UnreadableError
 from harness.methods.samples import Fingerprint, Levels, Region
@@ -401,7 +399,7 @@ _DOUBTS = {
     ),
     "inverted mask": (
         "Some masks mark all four corners as the specimen, which is their bright or opaque part.",
-        "If they mark the background, invert them.",
+        "If they mark the background, invert them. If not, clear a corner or remove them.",
     ),
     "blank mask": (
         "Some masks mark nothing, so their photographs are segmented.",
@@ -414,8 +412,8 @@ _DOUBTS = {
     ),
     "mask either way": (
         "Some masks fit their photographs both before and after those are turned by their EXIF "
-        "tags. They are laid on the turned photographs.",
-        "If `harness data preview` shows them beside the specimen, turn the masks alike.",
+        "tags, so they may lie beside the specimen.",
+        "Save those photographs upright and without the tag, and turn their masks to match.",
     ),
 }
 
@@ -430,9 +428,9 @@ def reading_doubts(contents: Mapping[Path, Fingerprint]) -> Iterator[Problem]:
         if files := by_kind.get(kind):
             details = sorted(set(filter(None, files.values())))
             listed = "; ".join([*details[:3], "..."] if len(details) > 3 else details)
-            yield Problem(
-                kind, message.format(f" ({listed})" if details else ""), remedy, sorted(files)
-            )
+            told = message.format(f" ({listed})" if details else "")
+            stops = kind in ("inverted mask", "mask either way")  # the background may be scored
+            yield Problem(kind, told, remedy, sorted(files), stops)
     counts = Counter(each.scale for each in contents.values() if each.scale)
     if len(counts) > 1:
         usual = max(sorted(counts), key=counts.__getitem__)
