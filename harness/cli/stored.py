@@ -70,7 +70,8 @@ def import_scores(
     from harness_leaderboard import print_runs
 
     registry = harness.Registry(plugins or ())
-    benchmark = load(dataset, registry, loading)
+    shared = [] if scores_encoding else ["encoding"]
+    benchmark = load(dataset, registry, loading | {"for_other_tables": shared})
     run = harness.import_scores(
         files,
         name,

@@ -1,26 +1,35 @@
 """Reading a lab's own folders: which are folds, splits, classes and specimens."""
 
+import math
 import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median, mode
+from statistics import mode
 from typing import NamedTuple
 
-from harness.data.folders import exclude_option, fold_number, folder_names, split_role
-from harness.data.specimen_rules import NAMED, fitting_rules, is_called, specimen_by_rule
+from harness.data.folders import exclude_option, fold_number, folder_names
+from harness.data.specimen_rules import (
+    MOST_VIEWS,
+    NAMED,
+    are_in_own_folders,
+    fitting_rules,
+    one_in_several,
+    several_in_one,
+    specimen_by_rule,
+)
+from harness.data.spellings import id_key, respelled
+from harness.data.splits import split_folders, split_role
 from harness.errors import HarnessError
 from harness.methods.samples import Role, Sample
 from harness.text import relative_path, some
 
-_DATE = re.compile(r"(19|20)\d\d([-_. ]?)[01]\d\2[0-3]\d|\d\d?([-_.])\d\d?\3(19|20)\d\d")
 _SERIAL = re.compile(r"(s|sp|spec|specimen|ind|individual|id)?[-_ ]?\d+", re.IGNORECASE)
 _HIGHER_TAXON = re.compile(r"[a-z]+(idae|inae|oidea|ptera|aceae)", re.IGNORECASE)
 _NUMBERED_SPLIT = re.compile(r"split[-_ ]?\d*", re.IGNORECASE)
-_MANY_IMAGES = 5
+_BY_FOLDERS_NAME = "([^/]+)/[^/]+$"
 
 
 class _Placed(NamedTuple):
@@ -64,7 +73,7 @@ class FolderTree:
 def read_tree(root: Path, paths: Sequence[Path]) -> FolderTree:
     """Take the folders of folds and of splits out of each path, wherever they stand in it."""
     folders_of = {path: folder_names(path, root) for path in paths}
-    splits = _split_folders({name for folders in folders_of.values() for name in folders})
+    splits = split_folders({name for folders in folders_of.values() for name in folders})
     photos = []
     for path, folders in folders_of.items():
         folds = [number for number in map(fold_number, folders) if number is not None]
@@ -79,50 +88,48 @@ def read_tree(root: Path, paths: Sequence[Path]) -> FolderTree:
     return tree
 
 
-def _are_specimen_folders(photos: Sequence[_Placed]) -> bool:
-    """Whether the last folders are specimens. Folders of views or dates have the same shape."""
+def _folder_doubts(photos: Sequence[_Placed]) -> Iterator[str]:
+    """Why the last folders may not be specimens. Samples, taxa and views have the same shape."""
+    groups, by_class = defaultdict(list), defaultdict(list)
+    for photo in photos:
+        groups["/".join(photo.folders)].append(photo.path)
+    folders = sorted({photo.folders for photo in photos})
+    places: dict[object, tuple[str, ...]] = {}
+    for own in folders:
+        by_class[own[-2]].append("/".join(own))
+        first = places.setdefault((own[-2], id_key(own[-1])), own)
+        if first[:-1] != own[:-1]:
+            yield (
+                f"{'/'.join(first)} and {'/'.join(own)} are one animal under --specimen "
+                f"'{_BY_FOLDERS_NAME}', and two under --specimen folder"
+            )
+    yield from several_in_one(groups, MOST_VIEWS)
+    for names in by_class.values():
+        yield from one_in_several(respelled(names))
+    recurring = [name for name, n in Counter(own[-1] for own in folders).items() if n > 1]
+    if len(by_class) > 1 and (odd := [name for name in recurring if not _SERIAL.fullmatch(name)]):
+        yield f"several classes have a folder {odd[0]}, which may be a view or a sample"
+    # The files name the animals if their numbers recur within a class, and not between classes.
+    files = {(p.folders, re.sub(r"(?<=\d)\D+$", "", p.path.stem)) for p in photos}
+    animals = {(own[-2], stem) for own, stem in files}
+    if len({stem for _, stem in animals}) == len(animals) <= len(files) * 2 / 3:
+        yield "the files' names recur from folder to folder of a class, so those may be views"
+
+
+def _are_taxon_folders(photos: Sequence[_Placed]) -> bool:
+    """Whether the last folders are taxa inside higher ones, as in Plecoptera/Perlidae."""
     folders = {photo.folders for photo in photos}
-    if min(map(len, folders)) < 2:
+    if len(set(map(len, folders))) > 1 or len({own[-1] for own in folders}) < len(folders):
         return False
-    names = [own[-1] for own in folders]
-    if len({own[-2] for own in folders}) < 2 or all(map(_DATE.fullmatch, names)):
+    if any(one_in_several(own[-1] for own in folders)):
         return False
-    if len(set(names)) == len(names):
-        return True
-    # Numbered folders are views if the files' names recur within a class, and not between classes.
-    files = {(photo.folders[-2], photo.path.stem) for photo in photos}
-    named_by_file = len({stem for _, stem in files}) == len(files) < len(photos)
-    return all(map(_SERIAL.fullmatch, names)) and not named_by_file
-
-
-def are_taxon_folders(photos: Sequence[_Placed]) -> bool:
-    """Whether the last folders look like taxa: names without numbers, with many images in each."""
-    sizes = Counter(photo.folders for photo in photos)
-    if len(set(map(len, sizes))) > 1 or len(photos[0].folders) < 2:
-        return False
-    names = [folders[-1] for folders in sizes]
-    numbered = sum(bool(re.search(r"\d", name)) for name in names)
-    # The same names under many specimens are views.
-    if 3 * numbered > len(names) or 3 * len(set(names)) <= 2 * len(names):
-        return False
-    return median(sizes.values()) >= _MANY_IMAGES or any(map(_HIGHER_TAXON.fullmatch, names))
+    numbered = sum(bool(re.search(r"\d", own[-1])) for own in folders)
+    ranked = any(_HIGHER_TAXON.fullmatch(name) for own in folders for name in own[-2:])
+    return ranked and 3 * numbered <= len(folders)
 
 
 def named_like_splits(names: Iterable[str]) -> list[str]:
     return sorted(name for name in names if split_role(name) or _NUMBERED_SPLIT.fullmatch(name))
-
-
-def _split_folders(names: set[str]) -> dict[str, Role]:
-    """The folders of a split. A lone `train` may be a class, and train1 may be a specimen."""
-    by_role = defaultdict(list)
-    for name in sorted(names):
-        if role := split_role(name):
-            by_role[role].append(name)
-    if len(by_role) < 2 or any(len(set(map(str.casefold, own))) > 1 for own in by_role.values()):
-        return {}
-    if "test" not in by_role:  # as in ImageNet, whose validation images serve as its test
-        by_role["test"] = by_role.pop("validation")
-    return {name: role for role, own in by_role.items() for name in own}
 
 
 def _check_split(tree: FolderTree) -> None:
@@ -144,13 +151,21 @@ def _check_split(tree: FolderTree) -> None:
         )
 
 
-def _evident_rule(tree: FolderTree, level: int | None) -> str | None:
-    """The `--specimen` rule that the layout leaves no doubt about, if there is one."""
-    if any(re.search(NAMED, photo.path.name) for photo in tree.photos):
-        return NAMED
-    if _misplaced(tree, level or tree.usual_depth() - 1, "folder"):
-        return None
-    return "folder" if _are_specimen_folders(tree.photos) else None
+def _evident_rule(tree: FolderTree, level: int | None) -> tuple[str | None, str]:
+    """The `--specimen` rule that the layout leaves no doubt about, or else None and the doubt."""
+    named = defaultdict(list)
+    for photo in tree.photos:
+        if match := re.search(NAMED, photo.path.name):
+            named["/".join([*photo.folders, match[1]])].append(photo.path)
+    level = level or tree.usual_depth() - 1
+    if named:
+        rule, doubts = NAMED, several_in_one(named, math.inf)
+    elif level < tree.first_fork() or _misplaced(tree, level, "folder"):
+        return None, f"see {tree.name(tree.photos[0])}"
+    else:
+        rule, doubts = "folder", _folder_doubts(tree.photos)
+    doubt = next(doubts, "")
+    return None if doubt else rule, doubt
 
 
 def _evident_level(tree: FolderTree, rule: str) -> int | None:
@@ -160,18 +175,18 @@ def _evident_level(tree: FolderTree, rule: str) -> int | None:
     deepest, is_even = max(depths), len(depths) == 1
     if rule == "folder":
         return deepest - 1 if is_even and fork >= deepest - 1 > 0 else None
-    if deepest == fork:
-        is_one_class = _are_named_after_specimens(photos, rule) and _hold_one_each(photos, rule)
-        return fork - 1 if is_one_class and fork > 1 else fork
-    if are_taxon_folders(photos):
+    own = [photo.path for photo in photos if len(photo.folders) > fork or deepest == fork]
+    if deepest == fork:  # the specimens' folders differ first if there is one class
+        return fork - 1 if fork > 1 and are_in_own_folders(own, rule) else fork
+    if _are_taxon_folders(photos):
         return deepest
     if deepest > fork + 1:
         return None
-    if _are_named_after_specimens([photo for photo in photos if len(photo.folders) > fork], rule):
+    if are_in_own_folders(own, rule):
         return fork
-    if is_even and _are_specimen_folders(photos) and _hold_one_each(photos, rule):
-        return fork
-    return None
+    found = {(p.folders, specimen_by_rule(rule, p.path, "") or p.path) for p in photos}
+    hold_one_each = len(found) == len({photo.folders for photo in photos})
+    return fork if is_even and hold_one_each and not any(_folder_doubts(photos)) else None
 
 
 def _misplaced(tree: FolderTree, level: int, rule: str) -> list[_Placed]:
@@ -181,20 +196,16 @@ def _misplaced(tree: FolderTree, level: int, rule: str) -> list[_Placed]:
     return [photo for photo in tree.photos if len(photo.folders) < level]
 
 
-def offered_readings(
-    tree: FolderTree, rule: str | None, level: int | None, *, only_level: int | None = None
-) -> str:
+def _offered_readings(tree: FolderTree, rule: str | None, level: int | None) -> str:
     """Lines with the options for each way of reading the tree, and what each would find.
 
     Args:
         tree: the photographs, each of which is in a folder.
         rule: a `--specimen` rule that is settled.
         level: a `--label-level` that the user has given.
-        only_level: show only the ways that take the classes from this level.
     """
     lines, shallowest = [], min(len(photo.folders) for photo in tree.photos)
-    only = level or only_level
-    for each in [only] if only else range(tree.first_fork(), shallowest + 1):
+    for each in [level] if level else range(tree.first_fork(), shallowest + 1):
         classes = sorted({photo.folders[each - 1] for photo in tree.photos})
         if len(classes) < 2 or len(named_like_splits(classes)) > 1:
             continue
@@ -208,6 +219,8 @@ def _ways(tree: FolderTree, level: int, rule: str | None, given_level: int | Non
     if not rule:
         labelled = [(photo.path, photo.folders[level - 1]) for photo in tree.photos]
         rules = fitting_rules(labelled)
+        if all(re.search(NAMED, photo.path.name) for photo in tree.photos):
+            rules[NAMED] = "only if the text before -specimen names one animal"
         rules.setdefault("folder", "only if each image's folder is its specimen")
         rules["image"] = "only if no specimen has two images"
     for each, finds in rules.items():
@@ -219,38 +232,15 @@ def _ways(tree: FolderTree, level: int, rule: str | None, given_level: int | Non
         yield f"  {shlex.join(options)}: {finds}" if finds else f"  {shlex.join(options)}"
 
 
-def _specimens_by_folder(photos: list[_Placed], rule: str) -> dict[tuple[str, ...], set[str]]:
-    names = defaultdict(set)
-    for photo in photos:
-        specimen = None
-        with suppress(HarnessError):  # a name that the rule does not fit is reported later
-            specimen = specimen_by_rule(rule, photo.path, "")
-        names[photo.folders].add(specimen or photo.path.stem)
-    return names
-
-
-def _are_named_after_specimens(photos: list[_Placed], rule: str) -> bool:
-    """Whether the folders are named after specimens, as in Cal_22/Cal_22-specimen-i002.jpg."""
-    return rule != "image" and all(
-        any(is_called(folders[-1], name) for name in names)
-        for folders, names in _specimens_by_folder(photos, rule).items()
-    )
-
-
-def _hold_one_each(photos: list[_Placed], rule: str) -> bool:
-    return all(len(names) == 1 for names in _specimens_by_folder(photos, rule).values())
-
-
 def settled_rule(tree: FolderTree, given: str | None, level: int | None) -> str:
     """The `--specimen` rule that was given, or else the one that the layout shows."""
-    rule = given or _evident_rule(tree, level)
+    rule, doubt = (given, "") if given else _evident_rule(tree, level)
     if rule is None:
         _refuse_images_without_a_class(tree, level or 1)
-        ways = offered_readings(tree, None, level)
+        ways = _offered_readings(tree, None, level)
         raise HarnessError(
-            f"Nothing in {tree.root} says for certain which images show the same specimen (for "
-            f"example {tree.name(tree.photos[0])}), and a guess could put one on both sides of a "
-            f"fold.{_split(tree)}{_uneven(tree)}\nGive --specimen REGEX, whose first group is the "
+            f"Nothing in {tree.root} says for certain which images show the same specimen: {doubt}."
+            f"{_split(tree)}{_uneven(tree)}\nGive --specimen REGEX, whose first group is the "
             f"specimen in the file name{', or one of these.' if ways else '.'}{ways}"
         )
     if rule == NAMED and (others := [p for p in tree.photos if not re.search(NAMED, p.path.name)]):
@@ -270,14 +260,14 @@ def settled_level(tree: FolderTree, rule: str, given: int | None) -> int:
     level = given or _evident_level(tree, rule)
     if level and not _misplaced(tree, level, rule):
         return level
-    if rule == "folder" and not (given is None and offered_readings(tree, rule, None)):
+    if rule == "folder" and not (given is None and _offered_readings(tree, rule, None)):
         odd = _misplaced(tree, level or max(2, tree.usual_depth()) - 1, rule) or tree.photos
-        ways = offered_readings(tree, None, given)
+        ways = _offered_readings(tree, None, given)
         raise HarnessError(
             f"{odd[0].path} is not in a <class>/<specimen>/ folder, as --specimen folder needs."
             f"{_split(tree)}{_uneven(tree)}{_offered(ways)}"
         )
-    ways, unruled = offered_readings(tree, rule, None), _evident_rule(tree, None)
+    ways, unruled = _offered_readings(tree, rule, None), _evident_rule(tree, None)[0]
     if unruled and unruled != rule and _evident_level(tree, unruled):
         ways += "\nOr leave out --specimen, and the layout will tell the classes and the specimens."
     first = tree.photos[0]
@@ -291,16 +281,17 @@ def settled_level(tree: FolderTree, rule: str, given: int | None) -> int:
 
 def samples_at(tree: FolderTree, level: int, rule: str) -> list[Sample]:
     """The samples, without masks, if the folders at `level` are the classes."""
-    samples, top = [], min(level, tree.first_fork())
-    for photo in tree.photos:
-        label, roles = photo.folders[level - 1], (photo.role,) if photo.role else ()
-        # The folders above are part of the name, since two sites may each have a specimen 1.
-        if rule == "folder":
-            specimen: str | None = "/".join(photo.folders[top - 1 :])
-        else:
-            specimen = specimen_by_rule(rule, photo.path, label)
-        samples.append(Sample(photo.path, label, specimen, fold=photo.fold, roles=roles))
-    return samples
+    top, labels = min(level, tree.first_fork()), [p.folders[level - 1] for p in tree.photos]
+    # The folders above are part of the name, since two sites may each have a specimen 1.
+    names = [
+        "/".join(p.folders[top - 1 :]) if rule == "folder" else specimen_by_rule(rule, p.path, own)
+        for p, own in zip(tree.photos, labels, strict=True)
+    ]
+    specimens = respelled([name or "" for name in names], labels)
+    return [
+        Sample(p.path, label, specimen or None, fold=p.fold, roles=(p.role,) if p.role else ())
+        for p, label, specimen in zip(tree.photos, labels, specimens, strict=True)
+    ]
 
 
 def _refuse_images_without_a_class(tree: FolderTree, level: int) -> None:

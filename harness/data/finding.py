@@ -8,6 +8,8 @@ from pathlib import Path
 from harness import locations
 from harness.data.contents import Checked, check_samples
 from harness.data.folders import summary
+from harness.data.imaging.scales import refuse_idle_depth
+from harness.data.manifest import refuse_table_options
 from harness.data.survey import narrowed, with_other_files
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from harness.errors import HarnessError, plugin_code
@@ -34,9 +36,11 @@ class Found:
 
     def checked(self, jobs: int | None, *, decode: bool = True) -> Checked:
         workspace, bit_depth = Workspace(threads=core_count(jobs)), self.adapter.reading.bit_depth
-        return check_samples(
+        checked = check_samples(
             self.listing.samples, self.location, workspace, bit_depth=bit_depth, decode=decode
         )
+        refuse_idle_depth(checked.contents, bit_depth)
+        return checked
 
     def protocol_for(self, samples: Samples) -> tuple[Protocol, str]:
         """The protocol that was asked for or that suits the images, and a sentence on why."""
@@ -84,6 +88,8 @@ def make_adapter(cls: type[Dataset], specimen: str | None, reading: Reading) -> 
 
 def list_checked(adapter: Dataset, location: Path) -> Listing:
     """The adapter's samples, of which there is at least one, and what became of the other files."""
+    if not (adapter.takes_folder_options or adapter.takes_manifest):
+        refuse_table_options(location, adapter.reading)
     with plugin_code(f"Listing {adapter.name}"):
         listing = adapter.list_samples(location)
         if not isinstance(listing, Listing):

@@ -11,18 +11,11 @@ from pathlib import Path, PurePosixPath
 
 from harness.errors import HarnessError
 from harness.methods.dataset import PassedOver
-from harness.methods.samples import Role
 from harness.text import readable_name, relative_path, some
 
 _CLUTTER = ("__MACOSX", "Thumbs.db", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _MOST_SUGGESTED = 3
 _FOLD = re.compile(r"(?:set|fold[-_ ]?)(\d+)", re.IGNORECASE)
-_SPLIT = re.compile(
-    r"(?:(?P<train>train(?:ing)?)|(?P<validation>val(?:id(?:ation)?)?)|(?P<test>test(?:ing)?))"
-    r"[-_ ]?(?:set|data|images|\d*)",
-    re.IGNORECASE,
-)
-_ROLES: tuple[Role, ...] = ("train", "validation", "test")
 _MASK_WORD = re.compile(
     r"(?<![a-z])(seg|segs|labels?|gt|annotations?|trimaps?|matte|alpha|binary)(?![a-z])"
     r"|mask|segment(ed|ation)|silhouette|ground.?truth",
@@ -206,12 +199,6 @@ def fold_number(folder: str) -> int | None:
     """The fold that a folder such as set0 or fold_2 holds."""
     match = _FOLD.fullmatch(folder)
     return int(match[1]) if match else None
-
-
-def split_role(folder: str) -> Role | None:
-    """The side of a split that a folder such as train, Valid or test_set holds."""
-    match = _SPLIT.fullmatch(folder)
-    return next((role for role in _ROLES if match and match[role]), None)
 
 
 def speaks_of_masks(name: str) -> bool:

@@ -183,6 +183,12 @@ def _loaded(
         raise HarnessError(f"There are {lengths.replace('paths', 'images')}. Give as many of each.")
     if not name or set(name) & set("/\\"):
         raise HarnessError(f"{name!r} cannot name a dataset. Give a word with no slash.")
+    if loading.get("encoding"):
+        raise HarnessError("Arrays and frames hold no text to decode. Leave out encoding=.")
+    files = (v for own in columns.values() for v in own if isinstance(v, Path))
+    are_arrays = next(files, Path()).is_relative_to(locations.home() / "arrays")
+    if are_arrays and loading.get("specimen") not in (None, "image"):
+        raise HarnessError("Arrays have no file names. Give the specimens in place of specimen=.")
     text = io.StringIO()
     csv.writer(text).writerows([columns, *zip(*columns.values(), strict=True)])
     folder = locations.make_folder(locations.home() / "arrays" / digest(text.getvalue())[:24])

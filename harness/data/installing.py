@@ -94,6 +94,8 @@ def import_dataset(
     cls = (registry or Registry()).dataset(name).cls
     adapter = make_adapter(cls, specimen, Reading(**reading))
     target = locations.data_folder() / cls.name
+    if adapter.reading.bit_depth:
+        raise HarnessError("Importing reads no pixels. Give --bit-depth to `harness run` instead.")
     if cls.makes_own_images():
         raise HarnessError(
             f"{cls.name} makes its own images. To use others, give --data to `harness run`."

@@ -1,28 +1,27 @@
 """What an adapter lists its samples with."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.data.class_folders import (
     FolderTree,
-    are_taxon_folders,
     named_like_splits,
-    offered_readings,
     read_tree,
     samples_at,
     settled_level,
     settled_rule,
 )
-from harness.data.folders import Exclusion, scan_folder, split_role
+from harness.data.folders import Exclusion, scan_folder
 from harness.data.imaging.reading import IMAGE_SUFFIXES
-from harness.data.manifest import find_manifest, load_manifest
-from harness.data.specimen_rules import NAMED, specimen_doubts
+from harness.data.manifest import find_manifest, load_manifest, refuse_table_options
+from harness.data.specimen_rules import NAMED, idle_rule_doubts
+from harness.data.splits import described_split, split_role
 from harness.data.survey import narrowed, survey_folder, unusable_doubts, with_other_files
-from harness.errors import HarnessError, Problem
+from harness.errors import HarnessError
 from harness.methods.dataset import Dataset, Listing, Reading
-from harness.methods.samples import Role, Sample
+from harness.methods.samples import Sample
 from harness.text import some
 
 
@@ -95,34 +94,29 @@ def list_specimens(root: Path, adapter: Dataset, *, named_only: bool = False) ->
         The samples with their masks, and an account of every other file.
     """
     rule, reading = adapter.specimen_rule, adapter.reading
-    if named_only:
-        return _folder_listing(root, NAMED, reading)
-    manifest = find_manifest(root)
+    manifest = None if named_only else find_manifest(root)
     if not manifest or (root.is_dir() and Exclusion(root, reading.exclude)(manifest)):
-        if reading.label_column:  # it may still be meant for a taxonomy
-            message = f"{root} has no manifest, so its folders give the labels, not --label-column."
-            Problem("no manifest", message).report()
-        listing = _folder_listing(root, rule, reading)
-        doubts = specimen_doubts(listing.samples, listing.specimen_rule)
-        return replace(listing, doubts=[*listing.doubts, *doubts])
+        refuse_table_options(root, reading)
+        return _folder_listing(root, NAMED if named_only else rule, reading)
     if reading.label_level:
         raise HarnessError(f"{manifest} gives the classes. Leave out --label-level.")
+    refuse_table_options(manifest, reading)
     # A row that is excluded need not have a file. Any other is reported as unreadable.
     missing_ok = adapter.missing_ok or bool(reading.exclude)
     table = load_manifest(manifest, rule, reading, missing_ok=missing_ok)
-    listing = narrowed(Listing(table.samples), root if root.is_dir() else root.parent, reading)
+    listing = narrowed(table, root if root.is_dir() else root.parent, reading)
     if root.is_dir():
         listing = with_other_files(listing, root, reading, manifest)
     return replace(
         listing,
         layout=_described(listing.samples, table.layout),
-        doubts=[*table.doubts, *specimen_doubts(listing.samples, rule), *listing.doubts],
+        doubts=[*listing.doubts, *idle_rule_doubts(listing.samples, rule)],
     )
 
 
 def _folder_listing(root: Path, given_rule: str | None, reading: Reading) -> Listing:
     survey = survey_folder(root, reading)
-    doubts = [*survey.doubts, *unusable_doubts(survey.unusable, survey.photos, root)]
+    doubts = [*survey.doubts, *unusable_doubts(survey.unusable, survey.photos, root, stops=True)]
     listing = Listing([], doubts=doubts, passed_over=survey.passed_over)
     if not survey.photos:
         return listing
@@ -130,41 +124,24 @@ def _folder_listing(root: Path, given_rule: str | None, reading: Reading) -> Lis
     rule = settled_rule(tree, given_rule, reading.label_level)
     level = settled_level(tree, rule, reading.label_level)
     samples = [replace(s, mask=survey.masks.get(s.path)) for s in samples_at(tree, level, rule)]
-    doubts = [*doubts, *_classes_named_like_splits(tree, level)]
-    if rule == "folder" and not (given_rule or reading.label_level):
-        doubts += _specimens_named_like_taxa(tree, level)
+    _refuse_unread_splits(tree, level, rule, reading)
+    doubts += idle_rule_doubts(samples, rule)
     if given_rule not in (None, NAMED):
         layout = f"class folders with --specimen {rule}"
     elif rule == NAMED and all(len(photo.folders) == level for photo in tree.photos):
         layout = "STONEFLY9's layout"
     else:
         layout = "class/specimen folders"
-    layout = _described(samples, layout + _above_the_classes(tree, level), _given_split(tree))
+    layout = _described(samples, layout + _above_the_classes(tree, level))
     return replace(listing, samples=samples, layout=layout, specimen_rule=rule, doubts=doubts)
 
 
-def _described(samples: Sequence[Sample], layout: str, split: str = "") -> str:
+def _described(samples: Sequence[Sample], layout: str) -> str:
     sets = len({sample.fold for sample in samples} - {None})
     masked = sum(sample.mask is not None for sample in samples)
-    folds = split or f"{sets or 'no'} given folds"
+    folds = described_split(samples) or f"{sets or 'no'} given folds"
     example = next((f"; specimens such as {s.specimen}" for s in samples if s.specimen), "")
     return f"{layout}; {folds}, masks for {masked} of {len(samples)} images{example}"
-
-
-def _given_split(tree: FolderTree) -> str:
-    sizes = Counter(photo.role for photo in tree.photos)
-    folders = {role: name for name, role in tree.splits.items()}
-    uses: dict[Role, str] = {
-        "train": "to train on",
-        "validation": "for --tune",
-        "test": "to test on",
-    }
-    sides = [
-        f"{sizes[role]} images in {folders[role]} {use}"
-        for role, use in uses.items()
-        if role in folders
-    ]
-    return f"a given split ({', '.join(sides)})" if sides else ""
 
 
 def _above_the_classes(tree: FolderTree, level: int) -> str:
@@ -178,34 +155,20 @@ def _above_the_classes(tree: FolderTree, level: int) -> str:
     return f" (the classes are the folders inside {some(parents, 3)}{merged})"
 
 
-def _classes_named_like_splits(tree: FolderTree, level: int) -> Iterator[Problem]:
-    """Two such classes are an error. One may be a class, such as train among vehicles."""
-    classes = {photo.folders[level - 1] for photo in tree.photos}
-    named = named_like_splits(classes)
-    if len(named) > 1:
+def _refuse_unread_splits(tree: FolderTree, level: int, rule: str, reading: Reading) -> None:
+    """Folders that are named like a split, and were not read as one. One alone may be a class."""
+    classes = named_like_splits({photo.folders[level - 1] for photo in tree.photos})
+    deepest = level if rule == "folder" else None  # train1 may be a specimen
+    others = {name for photo in tree.photos for name in photo.folders[:deepest]}
+    if len(classes) > 1 or len(set(map(split_role, others)) - {None}) > 1:
         raise HarnessError(
-            f"The folders {some(named)} in {tree.root} are named like parts of a split, so they "
-            "are not taken for classes. Keep one folder each for train, val and test, with the "
-            "class folders inside."
+            f"The folders {some(named_like_splits(others))} in {tree.root} are named like parts "
+            "of a split, and do not make one. Keep one folder each for train, val and test, with "
+            "the class folders inside."
         )
-    if named and split_role(named[0]) != "train":
-        own = [photo for photo in tree.photos if photo.folders[level - 1] == named[0]]
-        yield Problem(
-            "named like a split",
-            f"The folder {named[0]} is taken for a class, but is named like part of a split.",
-            f"If it is not a class, give {tree.leaving_out(own)}.",
-            [photo.path for photo in own],
-        )
-
-
-def _specimens_named_like_taxa(tree: FolderTree, level: int) -> Iterator[Problem]:
-    if are_taxon_folders(tree.photos):
-        first_of = {photo.folders: photo.path for photo in reversed(tree.photos)}
-        names = some(sorted(folders[-1] for folders in first_of), 3)
-        yield Problem(
-            "taxa or specimens",
-            f"The folders {names} are taken for specimens, but they look like taxa.",
-            "If they are specimens, give --specimen folder. To take them for the classes, give "
-            f"one of these.{offered_readings(tree, None, None, only_level=level + 1)}",
-            list(first_of.values()),
+    if classes and split_role(classes[0]) != "train" and not reading.label_level:
+        own = [photo for photo in tree.photos if photo.folders[level - 1] == classes[0]]
+        raise HarnessError(
+            f"The folder {classes[0]} in {tree.root} may be a class, or part of a split. If it is "
+            f"a class, give --label-level {level}. If not, give {tree.leaving_out(own)}."
         )

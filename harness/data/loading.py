@@ -180,6 +180,11 @@ def load_benchmark(
     )
     cls = type(found.adapter)
     chosen = find_protocol(cls, protocol)
+    if group_by and any(sample.roles and sample.columns for sample in found.listing.samples):
+        raise HarnessError(
+            f"{found.location} has a split of its own, and --group-by would train on its test "
+            "images. Leave out --group-by, or delete the split's column."
+        )
     for doubt in (*found.listing.doubts, *similar_labels(found.listing.samples)):
         doubt.report()
     checked = found.checked(jobs, decode=skip_unreadable or cls.takes_any_path)

@@ -1,18 +1,19 @@
 """Samples from a table of photographs: a manifest with labels, or a batch to identify."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.data.cells import listed_files, read_dates, whole_number, without_time
-from harness.data.folders import split_role
 from harness.data.rows import Row
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
-from harness.data.spellings import NEARLY_EQUAL, alike, contrasted, read_names
+from harness.data.spellings import read_names, respelled
+from harness.data.splits import split_columns
 from harness.data.tables import (
     DATE_HEADINGS,
     LABEL_HEADINGS,
+    OTHER_TABLE_SUFFIXES,
     PATH_HEADINGS,
     SAMPLE_HEADINGS,
     SITE_HEADINGS,
@@ -28,15 +29,34 @@ from harness.methods.samples import Sample
 from harness.text import relative_path, some
 
 _ROLES = {"path": PATH_HEADINGS, "specimen": SPECIMEN_HEADINGS, "mask": ["mask"]}
-_MANIFEST_ROLES = {"label": LABEL_HEADINGS, "fold": ["fold"]}
+_FOLD_HEADINGS = ("fold", "fold id", "fold no", "fold number", "kfold", "cv fold")
+_MANIFEST_ROLES = {"label": LABEL_HEADINGS, "fold": _FOLD_HEADINGS}
 _BATCH_ROLES = {"sample": SAMPLE_HEADINGS, "site": SITE_HEADINGS, "date": DATE_HEADINGS}
 
 
 def find_manifest(root: Path) -> Path | None:
     """`root` itself, or a table called manifest in it or one folder down."""
-    names = [f"manifest{suffix}" for suffix in TABLE_SUFFIXES]
-    places = [root, *(path for up in ("", "*/") for name in names for path in root.glob(up + name))]
-    return next(filter(Path.is_file, places), None)
+    if root.is_file():
+        return root
+    for up in ("", "*/"):
+        found = [path for suffix in TABLE_SUFFIXES for path in root.glob(f"{up}manifest{suffix}")]
+        if len(found) > 1:
+            names = some(sorted(relative_path(path, root) for path in found))
+            raise HarnessError(f"{root} has several manifests: {names}. Name one, or join them.")
+        if found:
+            return found[0]
+    return None
+
+
+def refuse_table_options(place: Path, reading: Reading) -> None:
+    """Refuse the options for a table that neither `place` nor another table has a use for."""
+    is_table = place.is_file() and place.suffix.lower() in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES)
+    if reading.label_column and not is_table and "label_column" not in reading.for_other_tables:
+        raise HarnessError(f"{place} is not read from a manifest. Leave out --label-column.")
+    has_text = is_table and place.suffix.lower() != ".xlsx"
+    has_text |= ((place.parent if is_table else place) / "taxonomy.csv").is_file()
+    if reading.encoding and not has_text and "encoding" not in reading.for_other_tables:
+        raise HarnessError(f"{place} is not read from a table of text. Leave out --encoding.")
 
 
 def load_manifest(
@@ -55,19 +75,25 @@ def load_manifest(
     if "specimen" not in table.places and specimen_rule is None:
         raise _no_specimen_column(table)
     filled = ["path", "label"] if specimen_rule else ["path", "label", "specimen"]
-    listed = _Photographs(table, filled, missing_ok=missing_ok)
-    labels = listed.names("label")
-    specimens: Sequence[str | None]
-    if specimen_rule:
-        pairs = zip(listed.paths, labels, strict=True)
-        specimens = [specimen_by_rule(specimen_rule, path, label) for path, label in pairs]
-    else:
-        specimens = listed.names("specimen")
+    splits = split_columns(table)
+    if table.places.get("fold") in splits:
+        table = replace(table, places={r: at for r, at in table.places.items() if r != "fold"})
     others = _manifest_columns(table)
-    columns = ({name: row.cells[place] for name, place in others.items()} for row in table.rows)
-    samples = listed.samples(labels, specimens, [""] * len(labels), columns)
-    doubts = [*listed.doubts, *_unconfirmed_labels(samples)]
-    return Listing(samples, _description(table, specimen_rule), doubts=doubts)
+    listed = _photographs(table, filled, missing_ok=missing_ok)
+    labels = read_names(table, "label")
+    specimens = _specimens(table, listed, labels, specimen_rule)
+    samples = [
+        replace(
+            listed[number],
+            label=labels[number],
+            specimen=specimens[number] or None,
+            fold=read_fold(table, row),
+            roles=tuple(sides[number] for sides in splits.values()),
+            columns={name: row.cells[place] for name, place in others.items()},
+        )
+        for number, row in enumerate(table.rows)
+    ]
+    return _confirmed(Listing(samples, _description(table, specimen_rule, splits)))
 
 
 def list_table(file: Path, reading: Reading) -> Listing:
@@ -79,21 +105,26 @@ def list_table(file: Path, reading: Reading) -> Listing:
     """
     roles = {**_BATCH_ROLES, "label": []} if reading.label_column else _BATCH_ROLES
     table = _read(file, roles, ["path"], reading)
-    listed = _Photographs(table, ["path", "specimen"], missing_ok=True)
-    _refuse_repeats(table, listed.paths)
-    specimens, days = listed.names("specimen"), _days(table)
+    listed = _photographs(table, ["path", "specimen", "sample"], missing_ok=True)
+    _refuse_repeats(table, [sample.path for sample in listed])
+    sites, days = respelled(read_names(table, "site")), _days(table)
     if "sample" in table.places:
-        lots = listed.names("sample")
+        lots = respelled(read_names(table, "sample"))
     else:
-        lots = _visits(table, listed.names("site"), days)
-    samples = listed.samples(
-        [table.cell(row, "label") for row in table.rows],
-        specimens if any(specimens) else [relative_path(p, file.parent) for p in listed.paths],
-        [lot or file.stem for lot in lots],
-        _batch_columns(table, days),
-    )
-    doubts = [*_possible_splits(table, specimens, lots), *_possible_merges(table, samples, days)]
-    return Listing(samples, doubts=[*listed.doubts, *doubts])
+        lots = _visits(table, sites, days)
+    specimens = respelled(read_names(table, "specimen"), lots)
+    samples = [
+        replace(
+            listed[number],
+            label=table.cell(table.rows[number], "label"),
+            specimen=specimens[number] or relative_path(listed[number].path, file.parent),
+            lot=lots[number] or file.stem,
+            columns=columns,
+        )
+        for number, columns in enumerate(_batch_columns(table, days))
+    ]
+    _refuse_merges(table, samples, {"site": sites, "date": days})
+    return Listing(samples)
 
 
 def _read(file: Path, roles: Roles, needed: Sequence[str], reading: Reading) -> Table:
@@ -106,50 +137,35 @@ def _read(file: Path, roles: Roles, needed: Sequence[str], reading: Reading) -> 
     )
 
 
-class _Photographs:
-    """The files that a table's rows name, and the doubts about the columns read so far.
+def _photographs(table: Table, filled: Sequence[str], *, missing_ok: bool) -> list[Sample]:
+    """Each row's files. A column with one of the roles in `filled` may have no empty cell."""
+    for role in filled:
+        if role in table.places and (role != "sample" or any(read_names(table, role))):
+            for row in table.rows:
+                table.filled(row, role)
+    paths, masks = (listed_files(table, role, missing_ok=missing_ok) for role in ("path", "mask"))
+    return [Sample(path, mask=masks.get(line)) for line, path in paths.items()]
 
-    `filled` has the roles whose column, if the table has one, may have no empty cell.
-    """
 
-    def __init__(self, table: Table, filled: Sequence[str], *, missing_ok: bool) -> None:
-        for row in table.rows:
-            for role in filled:
-                if role in table.places:
-                    table.filled(row, role)
-        self._table = table
-        self.paths = list(listed_files(table, "path", missing_ok=missing_ok).values())
-        self._masks = listed_files(table, "mask", missing_ok=missing_ok)
-        self.doubts: list[Problem] = []
-
-    def names(self, role: str) -> list[str]:
-        """Each row's name in a column. They are all empty if no column plays the role."""
-        if role not in self._table.places:
-            return [""] * len(self.paths)
-        names, doubts = read_names(self._table, role, self.paths)
-        self.doubts += doubts
-        return names
-
-    def samples(
-        self,
-        labels: Iterable[str],
-        specimens: Iterable[str | None],
-        lots: Iterable[str],
-        columns: Iterable[dict[str, str]],
-    ) -> list[Sample]:
-        rows = zip(self._table.rows, self.paths, labels, specimens, lots, columns, strict=True)
-        return [
-            Sample(
-                path,
-                label,
-                specimen,
-                mask=self._masks.get(row.line),
-                fold=read_fold(self._table, row),
-                columns=others,
-                lot=lot,
+def _specimens(
+    table: Table, listed: list[Sample], labels: list[str], rule: str | None
+) -> list[str]:
+    """Each row's specimen. It is empty for an image that stands alone."""
+    if not rule:
+        # One class may be numbered 1, 2, 3 and another 001, 002, 003.
+        return respelled(respelled(read_names(table, "specimen"), labels), padded=True)
+    pairs = zip(listed, labels, strict=True)
+    names = respelled([specimen_by_rule(rule, s.path, label) or "" for s, label in pairs], labels)
+    first = dict[tuple[str, str], int]()
+    for number, row in enumerate(table.rows):
+        given = table.cell(row, "specimen")
+        other = first.setdefault((labels[number], given), number)
+        if given and other != number and (not names[number] or names[number] != names[other]):
+            raise HarnessError(
+                f"{table.where(row)} has a second image of the specimen {given}, and --specimen "
+                "would count it as another. Leave out --specimen, or delete that column."
             )
-            for row, path, label, specimen, lot, others in rows
-        ]
+    return names
 
 
 def read_fold(table: Table, row: Row) -> int | None:
@@ -183,34 +199,29 @@ def _manifest_columns(table: Table) -> dict[str, int]:
     }
 
 
-def _description(table: Table, specimen_rule: str | None) -> str:
+def _description(table: Table, specimen_rule: str | None, splits: Collection[int]) -> str:
     """Names the table, and the columns that were taken."""
     notes = [f"labels from the column {table.heading('label')}"]
     if not specimen_rule and table.heading("specimen").lower() != "specimen":
         notes.append(f"specimens from {table.heading('specimen')}")
-    for place in _manifest_columns(table).values():
-        if all(split_role(row.cells[place]) for row in table.rows):
-            notes.append(f"the split in the column {table.headings[place]} is not used")
-            break
+    if splits:
+        notes.append(f"the split from {some([table.headings[place] for place in splits])}")
     return f"the manifest {table.path.name} ({', '.join(notes)})"
 
 
-def _unconfirmed_labels(samples: list[Sample]) -> Iterator[Problem]:
-    """An EcoTaxa export may hold its own classifier's guesses among the labels."""
-    column = "object_annotation_status"
-    guessed = [
-        sample.path
-        for sample in samples
-        if sample.columns.get(column, "").lower() in ("predicted", "dubious")
-    ]
-    if guessed:
-        yield Problem(
-            "unconfirmed labels",
-            f"The column {column} says that {len(guessed)} of the labels are predicted or "
-            "dubious, and they are taken as true.",
-            "Validate them, or export only the validated objects.",
-            guessed,
-        )
+def _confirmed(listing: Listing) -> Listing:
+    """An EcoTaxa export may hold its own classifier's guesses, which nothing can be scored by."""
+    column, kept, guessed = "object_annotation_status", list[Sample](), list[Sample]()
+    for sample in listing.samples:
+        is_guess = sample.columns.get(column, "").lower() in ("predicted", "dubious")
+        (guessed if is_guess else kept).append(sample)
+    doubt = Problem(
+        "unconfirmed labels",
+        f"Left out, because their {column} is predicted or dubious: {len(guessed)} images.",
+        "Validate them to have them used.",
+        [sample.path for sample in guessed],
+    )
+    return replace(listing, samples=kept, doubts=[doubt] if guessed else [])
 
 
 def _refuse_repeats(table: Table, paths: list[Path]) -> None:
@@ -235,15 +246,17 @@ def _days(table: Table) -> list[str]:
 def _visits(table: Table, sites: list[str], days: list[str]) -> list[str]:
     """Each visit to a site is a lot of its own, and may number its specimens from 1 again."""
     visits = set(zip(sites, days, strict=True))
-    if "site" not in table.places or len(visits) == len(set(sites)):
+    for row in table.rows if any(sites) else ():
+        table.filled(row, "site")
+    if not any(sites) or len(visits) == len(set(sites)):
         return sites
-    for row, day in zip(table.rows, days, strict=True):
-        if not day and sum(site == table.cell(row, "site") for site, _ in visits) > 1:
+    for row, own, day in zip(table.rows, sites, days, strict=True):
+        if not day and sum(site == own for site, _ in visits) > 1:
             raise HarnessError(
                 f"{table.where(row)} has no date, and its site was visited more than once. "
                 "Fill it in, or add a column called sample."
             )
-    return [f"{site} {day}".strip() if site else "" for site, day in zip(sites, days, strict=True)]
+    return [f"{site} {day}".strip() for site, day in zip(sites, days, strict=True)]
 
 
 def _batch_columns(table: Table, days: list[str]) -> Iterator[dict[str, str]]:
@@ -260,36 +273,14 @@ def _batch_columns(table: Table, days: list[str]) -> Iterator[dict[str, str]]:
         yield {name: cells[place] for place, name in names.items()}
 
 
-def _possible_splits(table: Table, specimens: list[str], lots: list[str]) -> Iterator[Problem]:
-    """A specimen or a lot under two names would be counted twice."""
-    for role, names in (("specimen", specimens), ("sample", lots)):
-        if groups := alike(names):
-            yield Problem(
-                f"similar {role}s",
-                f"In {table.path}, {role}s such as {contrasted(groups[0])} {NEARLY_EQUAL}, and "
-                "count as different.",
-                "If they are one, spell them alike.",
-            )
-    if any(lots) and not all(lots):
-        yield Problem(
-            "no sample",
-            f"{table.where(table.rows[lots.index('')])} has no sample. Rows without one are "
-            f"counted in the sample {table.path.stem}.",
-            "Fill it in if that is wrong.",
-        )
-
-
-def _possible_merges(table: Table, samples: list[Sample], days: list[str]) -> Iterator[Problem]:
+def _refuse_merges(table: Table, samples: list[Sample], facts: dict[str, list[str]]) -> None:
     """Two animals under one name would be counted once."""
-    sites = [table.cell(row, "site") for row in table.rows]
-    for role, cells in (("site", sites), ("date", days)):
-        values = defaultdict(set)
-        for sample, cell in zip(samples, cells, strict=True):
-            values[sample.lot, str(sample.specimen)].add(cell)
-        if mixed := [specimen for (_, specimen), own in values.items() if len(own - {""}) > 1]:
-            yield Problem(
-                f"several {role}s",
-                f"In {table.path}, the images of {some(mixed, 3)} have several {role}s, and each "
-                "counts as one animal.",
-                "If they are several, tell them apart in a sample column.",
-            )
+    for role, cells in facts.items():
+        first = dict[tuple[str, str | None], str]()
+        for row, sample, cell in zip(table.rows, samples, cells, strict=True):
+            if cell and (other := first.setdefault((sample.lot, sample.specimen), cell)) != cell:
+                raise HarnessError(
+                    f"{table.where(row)} gives the specimen {sample.specimen} the {role} {cell}, "
+                    f"and a row above gives it {other}. If it is one animal, correct the {role}. "
+                    "If they are two, give them different names in a column called sample."
+                )

@@ -152,7 +152,9 @@ def unpaired_doubts(
         raise HarnessError(f"{message} {_PATTERN_HELP} {place}.")
     inside = all(path.is_relative_to(root) for path in unpaired)
     other_way = f", or give {exclude_option(unpaired, [*photos, *paired], root)}" if inside else ""
-    return [Problem("unpaired masks", message, f"{place}{other_way}.", unpaired)]
+    # The pattern may have caught photographs, which would be lost.
+    stops = inside and not all(_is_flat(path, True) for path in unpaired)
+    return [Problem("unpaired masks", message, f"{place}{other_way}.", unpaired, stops)]
 
 
 def _in_order(names: Iterable[str], among: Iterable[str]) -> bool:
@@ -226,10 +228,11 @@ def lookalike_doubts(
 
 
 def drawn_doubts(photos: Sequence[Path], root: Path) -> Iterator[Problem]:
-    """Images of a few colours among photographs. With nothing in their names, they are kept."""
+    """Images of black and a few colours among photographs, with nothing in their names."""
 
     def is_drawn(path: Path) -> bool:
-        return 1 < len(_colour_counts(path, 0)) <= _MOST_COLOURS
+        colours = _colour_counts(path, 0)
+        return 0 in colours and 1 < len(colours) <= _MOST_COLOURS
 
     lossless = [path for path in photos if path.suffix.lower() not in _LOSSY]
     if not any(map(is_drawn, _spread(lossless))):
@@ -239,10 +242,11 @@ def drawn_doubts(photos: Sequence[Path], root: Path) -> Iterator[Problem]:
         names = some([relative_path(path, root) for path in drawn], 3)
         yield Problem(
             "like masks",
-            f"Images that have as few colours as masks are taken for photographs: {len(drawn)} "
-            f"({names}).",
-            f"If they are not photographs, give {exclude_option(drawn, others, root)}.",
+            f"These images have as few colours as masks, unlike the rest: {len(drawn)} ({names}).",
+            f"If they are not photographs, give {exclude_option(drawn, others, root)}. If they "
+            "are, list all the images in a table.",
             list(drawn),
+            stops=True,
         )
 
 

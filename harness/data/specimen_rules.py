@@ -3,11 +3,11 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from harness.data.spellings import NEARLY_EQUAL, contrasted, loose
+from harness.data.spellings import alike, id_key
 from harness.errors import HarnessError, Problem
 from harness.methods.samples import Sample
 from harness.text import readable_name
@@ -29,6 +29,22 @@ _LIKELY = (
     r"^(.*\d)[A-Za-z]+\d*\.\w+$",
     r"^(.+?)(?: \(\d+\))?\.\w+$",
     "folder",
+    r"([^/]+/[^/]+)_[^/_]+$",
+    r"([^/]*\d)[^/\d]*/[^/]+$",
+    r"([^/]+)/[^/]+/[^/]+$",
+)
+MOST_VIEWS = 8
+"""A folder of more images is as likely to hold a jar of animals as the views of one."""
+_VIEW = re.compile(
+    r"(?<![a-z])(dorsal|ventral|lateral|side|top|bottom|front|back|left|right|head"
+    r"|(view|camera|angle|pose)[-_ ]?\d?|cam\d|(?<=\d[-_ ])v\d)(?![a-z\d])"
+)
+_ANIMAL = r"(?<![a-z])(?:spec(?:imen)?|ind(?:ividual)?|animal|larva)"
+# Dates, years, and the numbers of things that hold many animals.
+_NO_ANIMALS_NUMBER = re.compile(
+    r"(?<!\d)(\d\d?[-_.]\d\d?[-_.])?(19|20)\d\d(([-_. ]?)[01]\d(\4[0-3]\d)?)?(?!\d)"
+    r"|(?<![a-z])(sample|site|station|st|plot|trap|rep(licate)?|visit|session|day|batch|lot|jar"
+    r"|vial|tube|dish|tray|plate|box|slide|scan)[-_ #]*[a-z]?\d+"
 )
 
 
@@ -78,7 +94,14 @@ def fitting_rule(photos: Sequence[tuple[Path, str, str | None]]) -> str | None:
     return None
 
 
-def is_called(folder: str, specimen: str) -> bool:
+def are_in_own_folders(paths: Iterable[Path], rule: str) -> bool:
+    """Whether each image lies in a folder such as Cal_22 or 22, if `rule` calls it Cal_22."""
+    pairs = {(path.parent, specimen_by_rule(rule, path, "")) for path in paths}
+    hold_one_each = len({folder for folder, _ in pairs}) == len(pairs)
+    return hold_one_each and all(name and _is_called(folder.name, name) for folder, name in pairs)
+
+
+def _is_called(folder: str, specimen: str) -> bool:
     """Whether a folder's name is the specimen's, or its last words: Cal_22, cal-22 or 22."""
     own, whole = (re.findall(r"\d+|[^\W\d_]+", name.casefold()) for name in (folder, specimen))
     return any(word.isdecimal() for word in own) and whole[-len(own) :] == own
@@ -90,8 +113,10 @@ def specimen_by_rule(rule: str, path: Path, label: str) -> str | None:
         return None
     if rule == "folder":
         return f"{label}/{readable_name(path.parent.name)}"
+    # No file's name holds a slash, so a pattern that asks for one is meant for the path.
+    text = path.as_posix() if "/" in re.sub(r"\[.*?\]", "", rule) else path.name
     try:
-        match = re.search(readable_name(rule), readable_name(path.name))
+        match = re.search(readable_name(rule), readable_name(text))
     except re.error as error:
         raise HarnessError(f"--specimen {rule!r} is not a regular expression: {error}.") from error
     name = match and match.group(1 if match.re.groups else 0)
@@ -103,29 +128,63 @@ def specimen_by_rule(rule: str, path: Path, label: str) -> str | None:
     return f"{label}/{name}"
 
 
-def specimen_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Problem]:
-    spellings: dict[tuple[str, str], dict[str, Path]] = defaultdict(dict)
-    for sample in samples:
-        if sample.specimen:  # hyphens count: 1-12 and 11-2 are two specimens
-            key = sample.label, loose(sample.specimen)
-            spellings[key][sample.specimen] = sample.path
-    if alike := [own for own in spellings.values() if len(own) > 1]:
-        yield Problem(
-            "similar specimens",
-            f"Specimen names such as {contrasted(list(alike[0]))} {NEARLY_EQUAL}, and count as "
-            "different specimens.",
-            "If they are one, spell them alike: folds would split it.",
-            [path for own in alike for path in own.values()],
-        )
-    if (
-        samples
-        and rule not in (None, "image")
-        and len({s.specimen for s in samples}) == len(samples)
-    ):
-        others = suggest_rules([(sample.path, sample.label) for sample in samples])
+def several_in_one(groups: Mapping[str, Sequence[Path]], most: float) -> Iterator[str]:
+    """Why the images under one name may show several animals. One has at `most` so many views."""
+    numbered, unnumbered = 0, []
+    for name, paths in groups.items():
+        own = name.rpartition("/")[2].casefold()
+        stems = [path.stem.casefold().partition("-specimen-")[0] for path in paths]
+        views = {found[0] for found in map(_VIEW.search, stems) if found}
+        if _number_several_animals(stems):
+            yield f"the names of the files of {name} seem to number several animals"
+        elif len(paths) in (1, len(views)) or re.search(rf"{_ANIMAL}[-_ ]?\d", own):
+            numbered += 1
+        elif len(paths) > most:
+            yield f"{name} has {len(paths)} images, which may show several animals"
+        elif not re.search(r"\d", own):
+            yield f"{name} has no number, so it may be a taxon or a sample of several animals"
+        elif re.search(r"\d", _NO_ANIMALS_NUMBER.sub("", own)):
+            numbered += 1
+        else:
+            unnumbered.append(name)
+    if len(unnumbered) >= max(1, numbered / 10):  # among many serial numbers, 2024 is one too
+        yield f"{unnumbered[0]} is named like a date or a sample, which may hold several animals"
+
+
+def _number_several_animals(stems: Sequence[str]) -> bool:
+    """As in specimen1 and specimen2, or in A1_a, A1_b, A2_a and A2_b."""
+    found = (re.search(rf"(?:^s|{_ANIMAL})[-_ ]?(\d+)", stem) for stem in stems)
+    if len({id_key(match[1]) for match in found if match}) > 1:
+        return True
+    views = defaultdict(set)
+    for stem in stems:
+        match = re.fullmatch(r"(.*\d)([-_ ]*[a-z]+\d*|[-_ ]\d\d?)", stem)
+        if match and re.search(r"\d", animal := _VIEW.sub("", match[1])):
+            views[animal].add(match[2])
+    shared = Counter(view for own in views.values() if len(own) > 1 for view in own)
+    return any(count > 1 for count in shared.values())
+
+
+def one_in_several(names: Iterable[str]) -> Iterator[str]:
+    """Why some of these specimens may be views of one, as A1_dorsal and A1_lateral are."""
+
+    def without_view(name: str) -> tuple[str, ...]:
+        return id_key(re.sub(r"(?<=\d)( ?\(\d+\)|[^\d/]+)$", "", _VIEW.sub("", name.casefold())))
+
+    for one, other, *_ in alike(names, without_view):
+        yield f"{one} and {other} may show one animal"
+
+
+def idle_rule_doubts(samples: Sequence[Sample], rule: str | None) -> Iterator[Problem]:
+    """A pattern that joins no two images, where another would, is likely to be a mistake."""
+    has_views = len({sample.specimen for sample in samples}) < len(samples)
+    if has_views or rule in (None, "image", "folder", NAMED):
+        return
+    if others := suggest_rules([(sample.path, sample.label) for sample in samples]):
         yield Problem(
             "no views",
             f"The specimen rule {rule} makes each image a specimen, such as {samples[0].specimen}.",
             f"If that is so, give --specimen image. If not, folds would split specimens.{others}",
             [samples[0].path],
+            stops=True,
         )

@@ -3,10 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from decimal import Decimal
-from pathlib import Path
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from harness.data.tables import Table
 from harness.errors import HarnessError, Problem
@@ -15,8 +12,6 @@ from harness.text import some, visible
 
 NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "-", "?"})
 """What programs and people write for a missing name, in lower case."""
-
-NEARLY_EQUAL = "differ only by case, spacing, punctuation or letters that look alike"
 
 _LOOK_ALIKES = str.maketrans(
     "\u0430\u0432\u0435\u043a\u043c\u043d\u043e\u0440\u0441\u0442\u0443\u0445\u0456\u0458\u0455"
@@ -29,11 +24,11 @@ _LOOK_ALIKES = str.maketrans(
 
 _AS_TEXT = "Format the column as Text, and enter the original names again."
 _EXPONENT = re.compile(r"\d([.,]\d+)?E\+\d\d+", re.IGNORECASE)
-_NUMBER = re.compile(r"\d+([.,]\d+)?")
+_DECIMAL = re.compile(r"(\d+)[.,](\d+)")
+_PART = re.compile(r"\d+|[^\s_.,;:#/\\-]|^[-.]|[-#]$")  # -1 is not 1, and A- is not A
 _MONTH = "(jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
 _DATE = re.compile(
-    rf"\d\d?[-. ]+{_MONTH}(-\d\d)?|{_MONTH}[- ]\d\d|\d\d?[/.]\d\d?[/.](19|20)\d\d"
-    r"|(19|20)\d\d-[01]\d-[0-3]\d",
+    rf"\d\d?[-. ]+{_MONTH}(-\d\d)?|\d\d?[/.]\d\d?[/.](19|20)\d\d|(19|20)\d\d-[01]\d-[0-3]\d",
     re.IGNORECASE,
 )
 _PRECISION = 15  # the digits of a number that a spreadsheet keeps
@@ -41,11 +36,25 @@ _PRECISION = 15  # the digits of a number that a spreadsheet keeps
 
 def loose(name: str) -> str:
     """The same for names that differ only by case, spacing, a final stop or look-alike letters."""
-    folded = unicodedata.normalize("NFKC", visible(name)).casefold()
-    return "".join(folded.translate(_LOOK_ALIKES).split()).rstrip(".,;")
+    return "".join(_folded(name).split()).rstrip(".,;")
 
 
-def alike(names: Iterable[str], key: Callable[[str], object] = loose) -> list[list[str]]:
+def id_key(name: str, *, padded: bool = False) -> tuple[str, ...]:
+    """The same however an id is typed: Cal_7 and cal 007, or 7 and 7.0, but not 1-12 and 11-2.
+
+    Leading zeros count if the ids are `padded` to one width, in which 00a1 is not 0a01.
+    """
+    text = re.sub(r"(?<=\d)[.,]0+$", "", _folded(name))
+    if decimal := _DECIMAL.fullmatch(text):  # 1.01 is not 1.1
+        return decimal[1].lstrip("0"), decimal[2]
+    return tuple(part if padded else part.lstrip("0") for part in _PART.findall(text))
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", visible(name)).casefold().translate(_LOOK_ALIKES)
+
+
+def alike(names: Iterable[str], key: Callable[[str], Hashable] = loose) -> list[list[str]]:
     """The groups of different names that share a key, in the order given."""
     groups = defaultdict(list)
     for name in dict.fromkeys(names):
@@ -65,37 +74,47 @@ def contrasted(names: Sequence[str]) -> str:
 
 
 def similar_labels(samples: Iterable[Sample]) -> Iterator[Problem]:
-    """Labels that count as different classes, and may be one."""
+    """Labels that may be one class. They are not merged, since `a` and `A` can be two."""
     files = defaultdict(list)
     for sample in samples:
         files[sample.label].append(sample.path)
     commonest_first = sorted(files, key=lambda label: (-len(files[label]), label))
-    for usual, *others in alike(commonest_first, lambda label: re.sub("[_-]", "", loose(label))):
+    for usual, *others in alike(commonest_first, id_key):
         yield Problem(
             "similar labels",
-            f"{contrasted([usual, *others])} {NEARLY_EQUAL}, and count as different classes.",
-            f"If they are one taxon, write {usual!r}.",
+            f"The labels {contrasted([usual, *others])} differ only in how they are typed: see "
+            f"{files[others[0]][0]}.",
+            f"If they are one class, write {usual!r}. If not, give them names that differ more.",
             [path for label in others for path in files[label]],
+            stops=True,
         )
 
 
-def read_names(table: Table, role: str, files: Sequence[Path]) -> tuple[list[str], list[Problem]]:
-    """Each row's name in one column, and what is doubtful about the names.
+def respelled(
+    names: Sequence[str], scopes: Sequence[str] | None = None, *, padded: bool = False
+) -> list[str]:
+    """Each id in its commonest spelling. Ids in different `scopes` are never one."""
+    pairs = list(zip(scopes or [""] * len(names), names, strict=True))
+    counts, widths = Counter(pairs), defaultdict(set)
+    for scope, name in counts:
+        widths[scope].add(sum(map(len, id_key(name, padded=True))))
+    usual, chosen = dict[Hashable, str](), {}
+    for scope, name in sorted(counts, key=lambda pair: (-counts[pair], pair)):
+        key = id_key(name, padded=padded or len(widths[scope]) == 1) or name
+        chosen[scope, name] = usual.setdefault((scope, key), name)
+    return [chosen[pair] for pair in pairs]
 
-    Spellings that look the same become one name. `files` has each row's image, for the doubts.
-    """
-    _refuse_lost_digits(table, role)
+
+def read_names(table: Table, role: str) -> list[str]:
+    """Each row's name in one column, if there is one. Spellings that look the same become one."""
     cells = [table.cell(row, role) for row in table.rows]
-    counts = Counter(cells)
-    merged = {cell: "" for cell in counts if not visible(cell)}
-    unseen = alike([cell for cell in counts if cell not in merged], visible)
-    merged |= {cell: visible(cell) for spellings in unseen for cell in spellings}
-    doubts = []
-    for doubt in (*_unseen(role, unseen), *_merges(role, counts), *_splits(table, role, counts)):
-        suspects = set(doubt.files)  # so far it has the names, and not their images
-        own = [file for file, cell in zip(files, cells, strict=True) if cell in suspects]
-        doubts.append(replace(doubt, files=own))
-    return [merged.get(cell, cell) for cell in cells], doubts
+    if role in table.places:
+        _refuse_lost_digits(table, role)
+        for doubt in _changed_names(role, Counter(cells)):
+            raise HarnessError(f"In {table.path}, {doubt}")
+    merged = {cell: "" for cell in cells if not visible(cell)}
+    merged |= {cell: visible(cell) for spellings in alike(cells, visible) for cell in spellings}
+    return [merged.get(cell, cell) for cell in cells]
 
 
 def _refuse_lost_digits(table: Table, role: str) -> None:
@@ -116,70 +135,27 @@ def _refuse_lost_digits(table: Table, role: str) -> None:
             )
 
 
-def _unseen(role: str, groups: list[list[str]]) -> Iterator[Problem]:
-    if groups:
-        yield Problem(
-            "unseen differences",
-            f"{role.capitalize()}s such as {contrasted(groups[0])} differ only in what cannot be "
-            "seen, and are read as one.",
-            "Spell them alike, or give them names that look different.",
-            [name for group in groups for name in group],
-        )
-
-
-def _merges(role: str, names: Counter[str]) -> Iterator[Problem]:
-    """Names that may each stand for several."""
+def _changed_names(role: str, names: Counter[str]) -> Iterator[str]:
+    """Why a name may stand for several, or several for one."""
+    remedy = f"{_AS_TEXT} If they are right, put a letter before each."
     dates = [name for name in names if _DATE.fullmatch(name)]
     if dates and role not in ("sample", "site"):  # a sample is often named after its day
-        cause = "A spreadsheet makes one date of names such as 1-2 and 01-02"
-        yield _changed(f"These {role}s are dates: {some(dates, 3)}. {cause}.", dates)
-    gaps = [
-        name
-        for name in names
-        if re.fullmatch(r"\d+[.,][1-9]", name)
-        and f"{name}0" not in names
-        and {_before_round_ten(name), f"{name}1"} <= names.keys()
-    ]
-    if gaps:
-        yield _changed(f"There is no {role} {gaps[0]}0, so {gaps[0]} may stand for both.", gaps)
+        cause = "A spreadsheet makes one date of names such as 1-13 and 13-1"
+        yield f"these {role}s are dates: {some(dates, 3)}. {cause}. {remedy}"
+    for name in filter(_DECIMAL.fullmatch, names):
+        # 1.1 is the first of a series or its tenth, which comes between 1.9 and 1.11.
+        before, tenth, after = f"{name[:-1]}{int(name[-1]) * 10 - 1}", f"{name}0", f"{name}1"
+        if tenth in names and before not in names and not name.endswith("0"):
+            yield f"the {role}s {name} and {tenth} are one number, and may be one {role}. {remedy}"
+        if tenth not in names and names[name] > min(names[before], names[after]) > 0:
+            yield f"there is no {role} {tenth}, so {name} may stand for both. {remedy}"
     long = [name for name in names if name.isdigit() and len(name) > _PRECISION]
     if long and all(map(_ends_in_zeros, long)):
         cause = f"A spreadsheet keeps only {_PRECISION} digits, which merges some"
-        yield _changed(f"These {role}s end in zeros: {some(long, 3)}. {cause}.", long)
-    blanks = [name for name in names if name.casefold() in NO_VALUE and names[name] > 1]
-    if blanks and role == "specimen":
-        message = f"All the images of the specimen {blanks[0]!r} count as one animal."
-        yield Problem("unnamed specimens", message, "If they are not, name each.", blanks)
-
-
-def _splits(table: Table, role: str, names: Counter[str]) -> Iterator[Problem]:
-    """One number in two spellings, such as 007 and 7, unless it numbers animals of two taxa."""
-    spellings: dict[tuple[str, Decimal], dict[str, None]] = defaultdict(dict)
-    for row in table.rows:
-        if _NUMBER.fullmatch(name := table.cell(row, role)):
-            label = table.cell(row, "label") if role == "specimen" else ""
-            spellings[label, Decimal(name.replace(",", "."))][name] = None
-    groups = [
-        list(own)
-        for (_, number), own in spellings.items()
-        # 1.10 and 1.1 are two serial numbers if 1.9 is there too.
-        if len(own) > 1 and names.keys().isdisjoint([f"{int(number)}.9", f"{int(number)},9"])
-    ]
-    if groups:
-        yield _changed(
-            f"{role.capitalize()}s such as {contrasted(groups[0])} are one number, and count as "
-            "different.",
-            [name for group in groups for name in group],
-        )
-
-
-def _changed(message: str, names: list[str]) -> Problem:
-    return Problem("changed by a spreadsheet", message, f"Is that wrong? {_AS_TEXT}", names)
-
-
-def _before_round_ten(name: str) -> str:
-    """1.9 for 1.1, and 1.19 for 1.2: what would precede the name if it had lost a final zero."""
-    return f"{name[:-1]}{int(name[-1]) * 10 - 1}"
+        yield f"these {role}s end in zeros: {some(long, 3)}. {cause}. {remedy}"
+    blanks = [name for name in names if name.casefold() in NO_VALUE]
+    if role == "specimen" and sum(names[name] for name in blanks) > 1:
+        yield f"several images have the specimen {blanks[0]!r}. Give each animal a name."
 
 
 def _ends_in_zeros(digits: str) -> bool:

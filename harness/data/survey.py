@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -58,6 +58,7 @@ def survey_folder(root: Path, reading: Reading, usual_masks: str | None = None) 
     """
     exclusion = Exclusion(root, reading.exclude)
     inventory = _take_inventory(root, exclusion)
+    _refuse_idle_globs(exclusion, inventory.excluded)
     images, given = inventory.images, list[MaskFile]()
     if reading.masks:
         given = [m for m in given_masks(reading.masks, images, root) if not exclusion(m.path)]
@@ -77,7 +78,6 @@ def survey_folder(root: Path, reading: Reading, usual_masks: str | None = None) 
     mask_of = by_default | by_pattern
     masks = {photo: mask_of[photo] for photo in photos if photo in mask_of}
     doubts = [
-        *_idle_glob_doubts(exclusion, inventory.excluded),
         *lookalike_doubts(lookalikes, photos, root),
         *drawn_doubts(photos, root),
         *unpaired_doubts(reading.masks, given, by_pattern, photos, root),
@@ -110,7 +110,7 @@ def narrowed(listing: Listing, root: Path, reading: Reading) -> Listing:
             if sample.path not in gone
         ]
     if exclusion.idle(excluded):  # it may match files that were never listed
-        doubts += _idle_glob_doubts(exclusion, excluded + scan_folder(root, exclusion).excluded)
+        _refuse_idle_globs(exclusion, excluded + scan_folder(root, exclusion).excluded)
     return replace(
         listing,
         samples=samples,
@@ -236,9 +236,9 @@ def _take_inventory(root: Path, exclusion: Exclusion, known: Collection[Path] = 
 
 
 def unusable_doubts(
-    unusable: dict[Path, Problem], wanted: Collection[Path], root: Path
+    unusable: dict[Path, Problem], wanted: Collection[Path], root: Path, *, stops: bool = False
 ) -> Iterator[Problem]:
-    """A doubt for each cause. Its remedy leaves the `wanted` files in."""
+    """A doubt for each cause. It `stops` unless the files lie beside the classes, as a logo may."""
     alike = defaultdict(list)
     for path, problem in unusable.items():
         alike[problem].append(path)
@@ -250,16 +250,15 @@ def unusable_doubts(
             f"Files not read, because each is {cause}: {len(paths)} ({names}).",
             f"{remedy}, or give {exclude_option(paths, wanted, root)}.",
             paths,
+            stops=stops and any(path.parent != root or not path.exists() for path in paths),
         )
 
 
-def _idle_glob_doubts(exclusion: Exclusion, excluded: Iterable[Path]) -> Iterator[Problem]:
+def _refuse_idle_globs(exclusion: Exclusion, excluded: Sequence[Path]) -> None:
     for text in exclusion.idle(excluded):
-        yield Problem(
-            "nothing excluded",
-            f"--exclude {shlex.quote(text)} matches nothing in {exclusion.root}.",
-            "Give a file's or a folder's name, in which * stands for any text, or leave it out.",
-            [],
+        raise HarnessError(
+            f"--exclude {shlex.quote(text)} matches nothing in {exclusion.root}. Give a file's or "
+            "a folder's name, in which * stands for any text and case counts, or leave it out."
         )
 
 

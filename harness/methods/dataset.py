@@ -112,6 +112,8 @@ class Reading:
         masks: where each photograph's mask is.
         bit_depth: the bits in use in images of more than 8, where their tags do not say.
         label_level: the level of folders that names the class, counted from 1 at the top.
+        for_other_tables: which of `label_column` and `encoding` the command also needs for a table
+            such as a taxonomy. Otherwise they are refused where no manifest uses them.
     """
 
     label_column: str | None = None
@@ -120,6 +122,7 @@ class Reading:
     masks: str | None = None
     bit_depth: int | None = None
     label_level: int | None = None
+    for_other_tables: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         globs = [self.exclude] if isinstance(self.exclude, str | Path) else self.exclude or ()
@@ -140,6 +143,7 @@ class Reading:
         said = vars(self) | {
             "exclude": [placeless(glob) for glob in self.exclude],
             "masks": self.masks and placeless(self.masks),
+            "for_other_tables": None,
         }
         return {name.replace("_", "-"): value for name, value in said.items() if value}
 

@@ -1,22 +1,32 @@
 """The photographs to identify, from a folder, a table or one file, and what is left out of them."""
 
+import math
 import re
 import shlex
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from harness.data.folders import Exclusion, summary
 from harness.data.imaging.reading import HEIC_SUFFIXES, IMAGE_SUFFIXES, RAW_SUFFIXES, image_format
-from harness.data.manifest import list_table
-from harness.data.specimen_rules import NAMED, fitting_rules, is_called, specimen_by_rule
+from harness.data.manifest import list_table, refuse_table_options
+from harness.data.specimen_rules import (
+    MOST_VIEWS,
+    NAMED,
+    are_in_own_folders,
+    fitting_rules,
+    one_in_several,
+    several_in_one,
+    specimen_by_rule,
+)
+from harness.data.spellings import respelled
 from harness.data.survey import narrowed, survey_folder
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from harness.errors import HarnessError, Problem
 from harness.methods.dataset import Listing, PassedOver, Reading
 from harness.methods.samples import Sample
-from harness.models.identification import Key
 from harness.models.model import Model
 from harness.text import relative_path, some
 
@@ -31,12 +41,10 @@ class Photographs:
 
     Attributes:
         unusable: why each of the files that may show an animal is not among the `samples`.
-        crowded: the specimens that have more views than any in training.
     """
 
     samples: list[Sample]
     unusable: Mapping[Sample, str] = field(default_factory=dict)
-    crowded: Collection[Key] = ()
 
 
 def read_batch(
@@ -44,16 +52,19 @@ def read_batch(
 ) -> Photographs:
     """From a folder, a table or one image. Without a `rule`, the model's is used if it fits."""
     reading = reading or Reading()
+    if not place.exists():
+        raise HarnessError(f"{place} does not exist. {_HOW}")
+    refuse_table_options(place, reading)
     if place.is_dir():
         return _from_folder(place, rule, model, reading)
-    if not place.is_file():
-        raise HarnessError(f"{place} does not exist. {_HOW}")
     suffix = place.suffix.lower()
     if suffix in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES):
         if rule:
             raise HarnessError("A table names its specimens in a column. Leave out --specimen.")
         listing = list_table(place, reading)
     elif suffix in IMAGE_SUFFIXES | HEIC_SUFFIXES | RAW_SUFFIXES or image_format(place):
+        if rule not in (None, "image"):
+            raise HarnessError(f"{place} is one image, and so one specimen. Leave out --specimen.")
         listing = Listing(_grouped(place.parent, [place], "image").samples)
     else:
         raise HarnessError(f"{place} is no image. {_HOW}")
@@ -65,9 +76,8 @@ def read_batch(
 
 
 def _from_folder(root: Path, rule: str | None, model: Model, reading: Reading) -> Photographs:
-    if reading.label_column:
-        raise HarnessError(f"{root} is a folder and has no columns. Leave out --label-column.")
-    survey = survey_folder(root, reading, model.training.get("mask_pattern"))
+    said = replace(reading, exclude=[glob for glob in reading.exclude if glob])
+    survey = survey_folder(root, said, model.training.get("mask_pattern"))
     _warn(survey.doubts, survey.passed_over, root)
     if not survey.photos:
         unread = [
@@ -76,7 +86,8 @@ def _from_folder(root: Path, rule: str | None, model: Model, reading: Reading) -
         ]
         causes = f" that can be read: {some(unread)}" if unread else ""
         raise HarnessError(f"There are no images in {root}{causes}. {_HOW}")
-    _warn_of_training_exclusions(model, root, survey.photos)
+    if "" not in reading.exclude:
+        _refuse_training_exclusions(model, root, survey.photos)
     if rule:
         found = _grouped(root, survey.photos, rule)
     else:
@@ -87,7 +98,7 @@ def _from_folder(root: Path, rule: str | None, model: Model, reading: Reading) -
         name = PurePosixPath(relative_path(path, root))
         specimen = name.parent if str(name.parent) in specimens else name
         unusable[_view(path, specimen, root)] = f"{problem.message} {problem.remedy}"
-    return Photographs(samples, unusable, found.crowded)
+    return Photographs(samples, unusable)
 
 
 def _warn(doubts: Iterable[Problem], passed_over: Sequence[PassedOver], root: Path) -> None:
@@ -97,55 +108,62 @@ def _warn(doubts: Iterable[Problem], passed_over: Sequence[PassedOver], root: Pa
         Problem("passed over", f"{sentence}.").report()
 
 
-def _warn_of_training_exclusions(model: Model, root: Path, paths: list[Path]) -> None:
-    """Warn of files like those left out of training. They may still be animals to count."""
+def _refuse_training_exclusions(model: Model, root: Path, paths: list[Path]) -> None:
+    """Files like those left out of training may be clutter, or animals to count."""
     for glob in model.training.get("exclude", ()):
         if matched := list(filter(Exclusion(root, [glob]), paths)):
             names = some([relative_path(path, root) for path in matched], 3)
-            message = (
-                f"Files like {names} were left out of training, but are identified here. To leave "
-                f"them out, give --exclude {shlex.quote(glob)}."
+            raise HarnessError(
+                f"Files like {names} were left out of training. To leave them out here too, give "
+                f"--exclude {shlex.quote(glob)}. To identify and count them, give --exclude ''."
             )
-            Problem("batch", message).report()
 
 
 def _as_in_training(model: Model, root: Path, paths: list[Path]) -> Photographs:
-    """Group the photographs by the model's specimen rule, if most of the groups fit it."""
-    rule, most = model.training["specimen_rule"] or "image", model.training["most_views"]
-    if most == 1:
-        return _grouped(root, paths, "image")
+    """Group the photographs as their names state, or as in training if that leaves no doubt."""
+    trained, most = model.training["specimen_rule"], model.training["most_views"]
+    rule = trained if most > 1 else "image"
     if all(re.search(NAMED, path.name) for path in paths):
-        # A name with "-specimen" in it states its specimen.
-        return _grouped(root, paths, NAMED)
-    try:
-        found = _grouped(root, paths, rule)
-    except HarnessError:
-        found = Photographs([])
-    views = Counter((each.lot, str(each.specimen)) for each in found.samples)
-    names = (PurePosixPath(specimen).name for _, specimen in views)
-    is_named = rule == "folder" or all(re.search(r"\d", name) for name in names)
-    crowded = {key for key, count in views.items() if count > most}
-    fits = 2 * views.total() > len(paths) and 2 * len(crowded) <= len(views) and is_named
-    if fits and rule != "image":
-        return replace(found, crowded=crowded)
-    Problem(
-        "views not combined",
-        "Each image is identified and counted alone, because the training images' way of telling "
-        "specimens may not fit these.",
-        f"To combine views, give {_rules_for(root, paths)}.",
-    ).report()
-    return _grouped(root, paths, "image")
+        rule, most = NAMED, math.inf
+    doubts: Iterable[str] = ["the training images' way of telling them does not fit these"]
+    if rule:
+        with suppress(HarnessError):
+            doubts = _doubts(_grouped(root, paths, rule).samples, rule, trained, most)
+    if not (doubt := next(iter(doubts), "")):
+        return _grouped(root, paths, str(rule))
+    if len(paths) == 1:
+        return _grouped(root, paths, "image")
+    raise HarnessError(
+        f"Nothing in {root} says for certain which images show the same specimen: {doubt}. Give "
+        "a table with the columns path and specimen, --specimen REGEX, whose first group is the "
+        f"specimen in the file name, or one of these.{_readings(root, paths)}"
+    )
+
+
+def _doubts(samples: list[Sample], rule: str, trained: str | None, most: float) -> Iterator[str]:
+    """Why the count of animals may be wrong under this rule."""
+    groups, folders = defaultdict(list), defaultdict(list)
+    for sample in samples:
+        groups[str(sample.specimen)].append(sample.path)
+        folders[sample.lot].append(sample.path)
+    yield from several_in_one(groups, most)
+    if rule != NAMED:
+        yield from one_in_several(n.rpartition(".")[0] if rule == "image" else n for n in groups)
+    if rule == "image" and trained == "folder" and not any(several_in_one(folders, MOST_VIEWS)):
+        yield from (f"{name} may be one animal" for name, own in folders.items() if len(own) > 1)
 
 
 def _grouped(root: Path, paths: list[Path], rule: str) -> Photographs:
     """The photographs under a `--specimen` rule."""
     above = {root, *(folder for path in paths for folder in path.parent.parents)}
-    if rule == "folder" and all(path.parent == root for path in paths):
+    at_top = [path.parent == root for path in paths]
+    if rule == "folder" and all(at_top):
         raise HarnessError(
             f"{root} holds no folders of specimens. If it is one specimen, give the folder above "
-            f"it. If not, give --specimen image, or {_rules_for(root, paths)}."
+            "it. If not, give --specimen REGEX, whose first group is the specimen in the file "
+            f"name, or one of these.{_readings(root, paths)}"
         )
-    if rule != "folder" and _has_a_folder_per_specimen(root, paths, rule):
+    if rule != "folder" and not any(at_top) and are_in_own_folders(paths, rule):
         rule = "folder"  # or else each specimen's folder would be counted as a sample
     samples, loose = [], {}
     for path in paths:
@@ -154,12 +172,16 @@ def _grouped(root: Path, paths: list[Path], rule: str) -> Photographs:
         if rule == "folder":
             specimen = name if is_loose else name.parent
         elif found := specimen_by_rule(rule, path, ""):
-            specimen = name.parent / found.removeprefix("/")
+            found = found.removeprefix("/")
+            own = [each for each in name.parents if "/" in rule and each.name == found]
+            specimen = own[0] if own else name.parent / PurePosixPath(found).name
         if is_loose:
             loose[_view(path, specimen, root)] = _LOOSE
         else:
             samples.append(_view(path, specimen, root))
-    return Photographs(samples, loose)
+    lots, names = respelled([s.lot for s in samples]), [str(s.specimen) for s in samples]
+    spelled = zip(samples, lots, names if rule == "image" else respelled(names), strict=True)
+    return Photographs([replace(s, lot=lot, specimen=own) for s, lot, own in spelled], loose)
 
 
 def _view(path: Path, specimen: PurePosixPath, root: Path) -> Sample:
@@ -168,20 +190,16 @@ def _view(path: Path, specimen: PurePosixPath, root: Path) -> Sample:
     return Sample(path, specimen=str(specimen), lot=lot)
 
 
-def _rules_for(root: Path, paths: list[Path]) -> str:
-    """The `--specimen` options that could combine these images."""
-    patterns = [rule for rule in fitting_rules([(path, "") for path in paths]) if rule != "folder"]
-    such_as = f", such as --specimen {shlex.quote(patterns[0])}" if patterns else ""
-    by_name = f"--specimen REGEX, whose first group is the specimen in the file name{such_as}"
+def _readings(root: Path, paths: list[Path]) -> str:
+    """A line for each `--specimen` option that fits, with the count of animals that it gives."""
+    fitting = [rule for rule in fitting_rules([(path, "") for path in paths]) if "/" not in rule]
+    rules = ["image", *(rule for rule in fitting if rule != "folder")]
     if any(path.parent != root for path in paths):
-        return f"--specimen folder, or {by_name}"
-    return by_name
-
-
-def _has_a_folder_per_specimen(root: Path, paths: list[Path], rule: str) -> bool:
-    """Whether each image lies in a folder such as Cal_22 or 22, if `rule` calls it Cal_22."""
-    pairs = {(path.parent, specimen_by_rule(rule, path, "")) for path in paths}
-    folders = {folder for folder, _ in pairs}
-    if len(folders) < len(pairs) or root in folders:
-        return False
-    return all(name and is_called(folder.name, name) for folder, name in pairs)
+        rules.insert(1, "folder")
+    lines = []
+    for rule in rules:
+        names = sorted({str(each.specimen) for each in _grouped(root, paths, rule).samples})
+        found = f"{len(names)} specimens ({some(names, 2)})"
+        if rule in ("image", "folder") or len(names) < len(paths):
+            lines.append(f"\n  --specimen {shlex.quote(rule)}: {found}")
+    return "".join(lines)

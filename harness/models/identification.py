@@ -244,19 +244,6 @@ def note_disagreement(rows: Rows, regroup: str) -> Rows:
     return [row.doubted(reason) if row.is_split else row for row in rows]
 
 
-def note_extra_views(rows: Rows, crowded: Collection[Key]) -> Rows:
-    """The `crowded` specimens have more images than any in training."""
-    if names := [row.specimen for row in rows if row.key in crowded and row.views]:
-        Problem(
-            "extra views",
-            f"{some(names, 3)}: more images than any training specimen had. Each counts as one "
-            "animal.",
-            "If one holds several, give each its own name.",
-        ).report()
-    sentence = "It has more images than any training specimen."
-    return _noted(rows, sentence, lambda row: row.key in crowded and bool(row.views))
-
-
 def note_training_images(rows: Rows, trained: Collection[str], root: Path) -> Rows:
     """`trained` has the `Sample.file_digest` of each of the model's training images."""
     seen = {view.path for row in rows for view in row.views if view.file_digest in trained}

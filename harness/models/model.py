@@ -12,7 +12,7 @@ import numpy as np
 
 from harness.arrays import Bools, Bytes, Floats, Ints
 from harness.data.contents import BLANK, Checked, check_samples, is_blank
-from harness.data.imaging.scales import scale_summary
+from harness.data.imaging.scales import refuse_idle_depth, scale_summary
 from harness.data.in_memory import as_samples
 from harness.digests import DIGEST_LENGTH
 from harness.errors import HarnessError, Problem
@@ -134,6 +134,7 @@ class Model:
         self._check_suits(samples)
         scales = {name: Levels(*own) for name, own in self.training.get("scales", {}).items()}
         checked = check_samples(samples, root, workspace, scales=scales, bit_depth=bit_depth)
+        refuse_idle_depth(checked.contents, bit_depth)
         doubts = [problem for problem in checked.problems if problem.kind != BLANK]
         for problem in [*doubts, *self._unrecorded_scales(checked, bit_depth)]:
             problem.report(root)

@@ -11,11 +11,7 @@ from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
 from harness.methods.workspace import Progress
 from harness.models.batch import read_batch
-from harness.models.identification import (
-    Identification,
-    error_row,
-    note_extra_views,
-)
+from harness.models.identification import Identification, error_row
 from harness.models.model import Model, check_precision, load_model
 from harness.models.novelty import check_share
 from harness.models.prediction_files import Outputs
@@ -66,7 +62,8 @@ def predict(
     outputs = Outputs.named(output, counts)
     outputs.check(folder)
     workspace = Resources(jobs, device=device).workspace(report=report)
-    reading = Reading(label_column, encoding, exclude, masks, bit_depth)
+    shared = ["label_column", "encoding"] if taxonomy else []
+    reading = Reading(label_column, encoding, exclude, masks, bit_depth, for_other_tables=shared)
     loaded = load_model(model, registry=as_registry(plugins))
     loaded.fitted.check_device(device)
     loaded = _as_asked(loaded, target_precision, unknown_share, taxonomy, reading.options)
@@ -81,7 +78,7 @@ def predict(
         )
     workspace.cache.prune()
     failed = [error_row(sample, root, cause) for sample, cause in photos.unusable.items()]
-    rows = sorted([*failed, *note_extra_views(rows, photos.crowded)], key=lambda row: row.path)
+    rows = sorted([*failed, *rows], key=lambda row: row.path)
     outputs.write(rows, loaded, root)
     return rows
 

@@ -112,7 +112,8 @@ def train(
     _check_options(method, budget, examples)
     resources, registry = Resources(jobs, timeout, device=device), as_registry(plugins)
     old = load_model(compare, registry=registry) if compare else None
-    whole = as_benchmark(dataset, registry, jobs, **loading)
+    shared = ["label_column", "encoding"] if taxonomy else ["encoding"] if add else []
+    whole = as_benchmark(dataset, registry, jobs, for_other_tables=shared, **loading)
     benchmark = whole if fold is None else training_side(whole, fold)
     seen = seen_by(old, benchmark, bool(add)) if old else set()
     if add:

@@ -72,7 +72,7 @@ _LOADING = (
     "specimen",
     "group_by",
     "skip_unreadable",
-    *(f.name for f in fields(Reading)),
+    *(f.name for f in fields(Reading) if f.name != "for_other_tables"),
 )
 
 _FOR_RUNS_ALONE = ("method", "set", "sweep", "fold", "tune", "seed")

@@ -130,9 +130,17 @@ def test_a_small_dark_animal_on_white_is_no_mask_whatever_its_folder_is_called(p
 
 def test_a_name_or_a_look_alone_leaves_no_image_out(photos, write_image):
     write_image(photos / "Alba/A0/dorsal_labial_mask.png")
+    assert len(load(photos).samples) == 13
     write_mask(photos / "Alba/A1/0001.png")
-    with pytest.warns(HarnessWarning, match=r"as few colours as masks .* 1 \(Alba/A1/0001.png"):
-        assert len(load(photos).samples) == 14
+    with pytest.raises(HarnessError, match=r"as few colours as masks.* --exclude Alba/A1/0001.png"):
+        load(photos)
+
+
+def test_a_pattern_of_masks_never_swallows_a_photograph(photos, write_image):
+    write_masks(photos, "{t}/{s}/dorsal.png")
+    write_image(photos / "Alba/A0/ventral.png")
+    with pytest.raises(HarnessError, match=r"one photograph: 1 \(Alba/A0/ventral.png"):
+        load(photos, masks="*.png")
 
 
 @pytest.mark.parametrize(
@@ -167,11 +175,10 @@ def test_excluding_a_file_is_like_deleting_it_and_is_recorded(photos, write_imag
     clean = load(photos)
     write_image(photos / "thumbs/Alba/1.jpg")
     (photos / "Alba/A0/cut.jpg").write_bytes(b"\xff\xd8")
-    with pytest.warns(HarnessWarning, match="--exclude typo matches nothing"):
-        found = load(photos, exclude=["thumbs", photos / "Alba/A0/cut.jpg", "typo"])
+    found = load(photos, exclude=["thumbs", photos / "Alba/A0/cut.jpg"])
     assert found.board_id == clean.board_id
     assert "2 left out by --exclude (thumbs/Alba/1.jpg, Alba/A0/cut.jpg)" in found.layout
-    assert found.options["exclude"] == ["thumbs", "PATH/cut.jpg", "typo"]
+    assert found.options["exclude"] == ["thumbs", "PATH/cut.jpg"]
     with pytest.raises(HarnessError, match="Check that --exclude leaves some in"):
         load(photos, exclude="*.jpg")
     with pytest.raises(HarnessError, match="not a valid pattern"):
@@ -225,7 +232,9 @@ def test_every_file_is_accounted_for(cli, photos):
     }
     unread = [problem["files"] for problem in report["problems"] if problem["kind"] == "not read"]
     assert unread == [["Alba/A0/stack.czi"], ["Alba/A0/ventral.part"]]
-    text, told = cli("data check", photos).out, cli("data folds", photos).err
+    assert cli("data folds", photos).refused("give --exclude Alba/A0/stack.czi")
+    text = cli("data check", photos).out
+    told = cli("data folds --exclude *.czi --exclude *.part", photos).err
     for name in ("notes.txt", "dorsal.NEF", ".DS_Store", "gone.seg", "stack.czi", "ventral.part"):
         assert name in text and name in told
 
@@ -258,9 +267,9 @@ def test_a_class_that_is_a_link_keeps_the_links_name(photos, tmp_path):
 
 
 @pytest.mark.parametrize("target", ["../unmounted disk", "Cana"])
-def test_a_class_whose_link_leads_nowhere_is_missed_aloud(photos, target):
+def test_a_class_whose_link_leads_nowhere_stops_the_command(photos, target):
     (photos / "Cana").symlink_to(target)
-    with pytest.warns(HarnessWarning, match=r"a link that leads nowhere: 1 \(Cana\)"):
+    with pytest.raises(HarnessError, match=r"a link that leads nowhere: 1 \(Cana\)"):
         load(photos)
 
 

@@ -201,12 +201,13 @@ def kinds(dataset, **options):
 
 
 def test_ways_of_splitting_a_specimen_by_mistake_are_noticed(lab):
-    rows = rows_of(lab)
-    rows[0][2] = rows[0][2].lower()
-    assert kinds(manifest(lab, rows)) == ["similar specimens"]
+    for rule in ("image", r"(i\d+)"):
+        with pytest.raises(harness.HarnessError, match="second image of the specimen Syn01_1"):
+            harness.load_benchmark(manifest(lab), specimen=rule)
+    assert harness.load_benchmark(manifest(lab), specimen="folder").samples.n_specimens == 18
     flat = flattened(lab)
     assert kinds(flat, specimen=r"^(.+)\.") == ["no views"]
-    with pytest.warns(harness.HarnessWarning, match="makes each image a specimen"):
+    with pytest.raises(harness.HarnessError, match="makes each image a specimen"):
         harness.load_benchmark(flat, specimen=r"^(.+)\.")
 
 

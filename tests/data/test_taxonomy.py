@@ -9,7 +9,10 @@ from harness.data.taxonomy import load_taxonomy
 def taxonomy(lab, tmp_path):
     def load(text, saved_as="utf-8", **reading):
         (tmp_path / "ranks.csv").write_text(text, saved_as)
-        return load_taxonomy(harness.load_benchmark(lab, **reading), tmp_path / "ranks.csv")
+        return load_taxonomy(
+            harness.load_benchmark(lab, for_other_tables=list(reading), **reading),
+            tmp_path / "ranks.csv",
+        )
 
     return load
 

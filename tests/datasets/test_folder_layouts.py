@@ -2,13 +2,12 @@
 
 import re
 import shlex
-import warnings
 
 import numpy as np
 import pytest
 
 import harness
-from harness import HarnessError, HarnessWarning
+from harness import HarnessError
 
 TAXA = ["Albidae", "Brunidae", "Canidae", "Dorsidae"]
 
@@ -25,6 +24,10 @@ def tree(tmp_path, write_image):
                 split=["train", "val", "test"][number],
                 side=["Training_set", "Training_set", "valid"][number],
                 n=number,
+                t=taxon + 1,
+                v=view + 1,
+                word=["north", "south", "west"][number],
+                serial=f"{taxon * 6 + number * 2 + view:04}",
                 id=f"S{taxon}{number}",
                 view=["dorsal", "lateral"][view],
             )
@@ -51,13 +54,15 @@ def sides(benchmark):
         ("{taxon}/{split}/{id}_{view}.jpg", "^(.+)_", (8, 8, 8)),
         ("unpacked/{split}/{taxon}/{id}/{view}.jpg", None, (8, 8, 8)),
         ("{side}/{taxon}/{id}-specimen-{view}.jpg", None, (16, 0, 8)),
+        ("seg_{split}/{taxon}/{id}/{view}.jpg", None, (8, 8, 8)),
+        ("{split} photos 2024/{taxon}/{id}/{view}.jpg", None, (8, 8, 8)),
     ],
 )
 def test_split_folders_are_a_given_split(tree, pattern, rule, sizes):
     found = load(tree(pattern), specimen=rule)
     assert (list(found.samples.classes), sides(found)) == (TAXA, [sizes])
     held_out = {a.path for a in found.assignments() if a.role == "test"}
-    assert all(re.search("(test|valid)/", path) for path in held_out)
+    assert all(re.search("(test|valid)[^/]*/", path) for path in held_out)
     assert "a given split" in found.layout
 
 
@@ -81,6 +86,103 @@ def test_splits_are_never_classes(tree, pattern, options, phrase):
         load(tree(pattern), **options)
 
 
+def test_a_split_that_cannot_be_read_is_not_passed_over(tree):
+    root = tree("{split}/{taxon}/{id}/{view}.jpg", "test2/Albidae/S9/a.jpg")
+    with pytest.raises(HarnessError, match=r"test, test2, train, val .* do not make one"):
+        load(root, label_level=2)
+
+
+def test_a_class_that_is_named_like_a_split_has_to_be_confirmed(tree):
+    root = tree("{taxon}/{id}/{view}.jpg", *(f"Val/V{n}/a.jpg" for n in range(3)))
+    with pytest.raises(HarnessError, match=r"give --label-level 1. If not, give --exclude Val"):
+        load(root)
+    assert load(root, label_level=1).samples.classes[-1] == "Val"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{taxon}/{id}/{view}.jpg",
+        "{taxon}/{n}/{v}.jpg",
+        "{taxon}/specimen {n}/IMG_{serial}.jpg",
+        "{taxon}/{id}/{id}_{view}.jpg",
+        "{taxon}/{id}/{taxon}_{id}_{v}.jpg",
+        "{taxon}/{id}/{view}_{v}.jpg",
+        "{taxon}/{id}/cam{v}_0001.jpg",
+        "{taxon}/{id}/20240501_10{serial}.jpg",
+        "{taxon}/{id}/photo ({v}).jpg",
+        "{taxon}/{taxon}_{n}/DSC0{serial}.JPG",
+        "{taxon}/site{t}_{n}/{v}.jpg",
+        "{taxon}/2024-05-0{t}_{n}/{v}.jpg",
+        "{taxon}/vial{t}{n}/{view}.jpg",
+        "{taxon}/{taxon} {word}/{view}.jpg",
+        "{taxon}/{id}/{id}-specimen-{v}.jpg",
+    ],
+)
+def test_layouts_that_leave_no_doubt(tree, pattern):
+    samples = load(tree(pattern)).samples
+    assert (list(samples.classes), samples.n_specimens) == (TAXA, 12)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "doubt"),
+    [
+        ("{taxon}/M{t}/{n}_{view}.jpg", "number several animals"),
+        ("{taxon}/M{t}/A{n}-{v}.jpg", "number several animals"),
+        ("{taxon}/M{t}{v}/specimen{n}.jpg", "number several animals"),
+        ("{taxon}/jar {t}{n}/IMG_{serial}.jpg", "like a date or a sample"),
+        ("{taxon}/Mill 2024-0{n}-1{t}/IMG_{serial}.jpg", "like a date or a sample"),
+        ("{taxon}/202{n}/IMG_{serial}.jpg", "like a date or a sample"),
+        ("{taxon}/{taxon} {word}/IMG_{serial}.jpg", "has no number"),
+        ("{taxon}/M{n}/IMG_{serial}.jpg", "several classes have a folder M0"),
+        ("{taxon}/site{t}-specimen-{n}{v}.jpg", "like a date or a sample"),
+        ("{taxon}/{id}_{view}/IMG_{serial}.jpg", "S00_dorsal and Albidae/S00_lateral may show one"),
+        ("{taxon}/{view} {id}/IMG_{serial}.jpg", "may show one animal"),
+        ("{taxon}/{id} ({v})/IMG_{serial}.jpg", "may show one animal"),
+        ("{taxon}/{t}{v}/{taxon}-{n}.jpg", "recur from folder to folder"),
+    ],
+)
+def test_layouts_that_leave_doubt_are_refused(tree, pattern, doubt):
+    root = tree(pattern)
+    for read in (load, harness.check_dataset):
+        with pytest.raises(HarnessError, match=f"(?s){doubt}.*--specimen image"):
+            read(root)
+    assert list(load(root, specimen="image", label_level=1).samples.classes) == TAXA
+
+
+def test_one_crowded_folder_among_specimens_is_refused(tree):
+    root = tree("{taxon}/{id}/{view}.jpg", *(f"Albidae/S77/IMG_{100 + n}.jpg" for n in range(9)))
+    with pytest.raises(HarnessError, match="Albidae/S77 has 9 images"):
+        load(root)
+    assert load(root, specimen="folder").samples.n_specimens == 13
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{taxon}/{id}_{view}/IMG_{serial}.jpg",
+        "{taxon}/{id}/{view}/IMG_{serial}.jpg",
+        "{taxon}/M{t}/{n}_{view}.jpg",
+        "{taxon}/{view}/{id}.jpg",
+    ],
+)
+def test_the_right_reading_is_among_those_that_are_offered(cli, tree, pattern):
+    root = tree(pattern)
+    refusal = cli("data folds", root).err
+    [right, *_] = suggested("\n".join(re.findall(r".*: 12 specimens of 2 images.*", refusal)))
+    found = cli("data check --protocol whole-image --json", root, *right).json
+    assert (found["n_classes"], found["n_specimens"]) == (4, 12)
+
+
+def test_folders_of_samples_never_become_classes_unasked(tree):
+    root = tree("{taxon}/{taxon} {word}/{view}.jpg")
+    for taxon in TAXA:
+        (root / taxon).rename(root / taxon.removesuffix("idae"))
+    with pytest.raises(HarnessError, match="which folders are the classes"):
+        load(root, specimen="image")
+
+
 def test_a_lone_folder_called_train_is_a_class(tree):
     vehicles = load(tree("{taxon}/{id}/{view}.jpg", *(f"train/T{n}/a.jpg" for n in range(3))))
     assert vehicles.samples.classes[-1] == "train" and len(vehicles.folds) == 3
@@ -93,13 +195,10 @@ def test_folders_of_folds_are_the_folds(tree):
     }
 
 
-def test_taxa_in_place_of_specimens_are_warned_of_and_can_be_the_classes(tree):
+def test_taxa_in_place_of_specimens_are_refused_and_can_be_the_classes(tree):
     root = tree("{order}/{taxon}/{id}_{view}.jpg")
-    with pytest.warns(HarnessWarning, match="taken for specimens, but they look like taxa"):
-        warnings.filterwarnings("ignore", "These classes have fewer")
-        assert len(load(root).samples.classes) == 2
-    kinds = [problem.kind for problem in harness.check_dataset(root, specimen="folder").problems]
-    assert "taxa or specimens" not in kinds
+    with pytest.raises(HarnessError, match=r"(?s)For the 2 classes Primiptera.*For the 4 classes"):
+        load(root)
     families = load(root, specimen="^(.+)_")
     assert (list(families.samples.classes), families.samples.n_specimens) == (TAXA, 12)
     orders = load(root, specimen="^(.+)_", label_level=1)
@@ -115,14 +214,17 @@ def test_specimen_folders_never_become_classes_unasked(tree):
 def test_specimens_of_two_sites_stay_apart_and_their_taxa_are_merged_aloud(tree):
     root = tree("creek/{taxon}/{n}/{view}.jpg")
     tree("lake/{taxon}/{n}/{view}.jpg")
-    found = load(root, label_level=2)
+    with pytest.raises(HarnessError, match="creek/Albidae/0 and lake/Albidae/0 are one animal"):
+        load(root, label_level=2)
+    assert load(root, label_level=2, specimen="([^/]+)/[^/]+$").samples.n_specimens == 12
+    found = load(root, label_level=2, specimen="folder")
     assert (list(found.samples.classes), found.samples.n_specimens) == (TAXA, 24)
     assert "are one class each" in found.layout
 
 
 def suggested(text):
     """Each set of options that a message offers, but for those with a placeholder."""
-    offers = re.findall(r"^\s+(--\S+ .*?)(?:: .*)?$", text, re.MULTILINE)
+    offers = re.findall(r"^\s+(--\S+ (?:'[^']*'|[^'\n])*?)(?:: .*)?$", text, re.MULTILINE)
     offers += re.findall(r"give ((?:--\S+ (?:'[^']+'|\S+?)(?=[ ,]|\.\s|\.$) ?)+)", text)
     return [shlex.split(offer) for offer in offers if not re.search("REGEX|GLOB", offer)]
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import HarnessWarning
+from harness import HarnessError, HarnessWarning
 from harness.data.specimen_rules import NAMED
 from harness.methods.dataset import Reading
 from harness.models.batch import read_batch
@@ -59,10 +59,11 @@ def test_the_models_mask_pattern_takes_only_what_it_pairs(batch, write_image):
     assert photos[-1].path == photograph
 
 
-def test_what_training_excluded_is_identified_with_a_warning(batch):
+def test_what_training_excluded_has_to_be_settled(batch):
     model = trained("folder", exclude=["b.jpg"])
-    with pytest.warns(HarnessWarning, match=r"give --exclude b\.jpg"):
-        assert len(read_batch(batch, None, model).samples) == 3
+    with pytest.raises(HarnessError, match=r"give --exclude b\.jpg.* give --exclude ''"):
+        read_batch(batch, None, model)
+    assert len(read_batch(batch, None, model, Reading(exclude=[""])).samples) == 3
     with pytest.warns(HarnessWarning, match=r"1 left out by --exclude \(S1/b.jpg\)"):
         assert len(read_batch(batch, None, model, Reading(exclude="b.jpg")).samples) == 2
 
@@ -79,10 +80,64 @@ def test_a_table_takes_masks_and_exclusions_too(batch, write_image):
 def test_folders_of_specimens_are_suggested_only_where_there_are_some(tmp_path, write_image):
     for name in ("7_a", "7_b", "8_a", "8_b"):
         write_image(tmp_path / f"new/{name}.jpg")
-    with pytest.warns(HarnessWarning, match="counted alone") as caught:
+    with pytest.raises(HarnessError, match="--specimen image: 4 specimens") as caught:
         read_batch(tmp_path / "new", None, trained("folder"))
-    assert "--specimen folder" not in str(caught[0].message)
-    assert "such as --specimen '^(.+)_[^_]+$'" in str(caught[0].message)
+    assert "--specimen folder" not in str(caught.value)
+    assert "--specimen '^(.+)_[^_]+$': 2 specimens (7, 8)" in str(caught.value)
+
+
+@pytest.fixture
+def animals(tmp_path, write_image):
+    """The specimens that are found among files of these names."""
+
+    def read(names, model, rule=None):
+        for name in names.split():
+            write_image(tmp_path / f"new/{name}.jpg")
+        return sorted(
+            {photo.specimen for photo in read_batch(tmp_path / "new", rule, model).samples}
+        )
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("names", "model", "expected"),
+    [
+        ("m/7/1 m/7/2 m/8/1", trained("folder"), ["m/7", "m/8"]),
+        ("7/dorsal 7/lateral 7/ventral", trained("folder"), ["7"]),
+        ("A7/a A7/b a07/c", trained("folder", 3), ["A7"]),
+        ("7_a 7_b 8_a", trained("^(.+)_"), ["7", "8"]),
+        ("m/IMG_1 m/IMG_2", trained("image", 1), ["m/IMG_1.jpg", "m/IMG_2.jpg"]),
+        ("m/IMG_1 m/IMG_2", trained("folder", 1), ["m/IMG_1.jpg", "m/IMG_2.jpg"]),
+        ("C_1-specimen-i1 C_1-specimen-i2", trained("image", 1), ["C_1"]),
+        ("only", trained("folder"), ["only.jpg"]),
+        ("7/dorsal/1 7/lateral/1", trained("([^/]+)/[^/]+/[^/]+$"), ["7"]),
+    ],
+)
+def test_batches_that_leave_no_doubt(animals, names, model, expected):
+    assert animals(names, model) == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "model", "doubt"),
+    [
+        ("creek/1 creek/2 lake/1", trained("folder"), "creek has no number"),
+        ("site1/1 site1/2 site2/1", trained("folder"), "like a date or a sample"),
+        ("7/1 7/2 7/3 8/1 9/1", trained("folder"), "7 has 3 images"),
+        ("M1/1a M1/1b M1/2a M1/2b", trained("folder", 5), "number several animals"),
+        ("7a/1 7b/1", trained("folder"), "7a and 7b may show one animal"),
+        ("IMG_1 IMG_2", trained("^(.+)_"), "IMG has no number"),
+        ("IMG_1 IMG_2", trained(None), "does not fit"),
+        ("7_dorsal 7_lateral", trained("image", 1), "may show one animal"),
+        ("7/dorsal 7/lateral", trained("image", 1), "may show one animal"),
+        ("dorsal/7 lateral/7", trained("image", 1), "may show one animal"),
+        ("A7/1 A7/2", trained("folder", 1), "A7 may be one animal"),
+    ],
+)
+def test_batches_whose_count_would_be_a_guess_are_refused(animals, names, model, doubt):
+    with pytest.raises(HarnessError, match=f"(?s){doubt}.*--specimen image"):
+        animals(names, model)
+    assert len(animals(names, model, "image")) == len(names.split())
 
 
 def test_a_model_and_its_run_remember_the_options(cli, lab, larvae, tmp_path):
@@ -94,6 +149,6 @@ def test_a_model_and_its_run_remember_the_options(cli, lab, larvae, tmp_path):
     run = cli(command, lab, "--output", tmp_path / "model", *options).json["validation"]
     assert run["n_specimens"] == 17
     assert shlex.join(options) in repeat_command(Store().find(run["id"]))
-    outcome = cli("predict --exclude syn02", tmp_path / "model", lab)
+    outcome = cli("predict --exclude syn02 --exclude=", tmp_path / "model", lab)
     assert "24 images show 12 specimens" in outcome.err
     assert "masks" not in outcome.err

@@ -67,8 +67,7 @@ def test_predict_gives_a_row_per_specimen_and_goes_on_after_a_bad_file(cli, mode
 def test_the_training_rule_is_used_only_where_it_fits(cli, model, lab, larvae):
     assert len(table(cli("predict", model.path, larvae).out)) == 18
     outcome = cli("predict", model.path, lab)
-    assert len(table(outcome.out)) == 36
-    assert "Each image is identified and counted alone" in outcome.err
+    assert outcome.refused("--specimen image: 36 specimens", "--specimen folder: 18 specimens")
 
 
 def test_a_target_that_nothing_vouches_for_sends_all_to_review(cli, model, larvae):
@@ -148,13 +147,10 @@ def test_a_sample_of_several_animals_does_not_pass_for_one(cli, lab, tmp_path):
     assert [row.path for row in rows if row.status == "error"] == ["syn02/loose.jpg"]
     assert len(rows) == 19
     shutil.copy(first, first.with_name("third.jpg"))
-    with pytest.warns(harness.HarnessWarning, match="Syn01_1: more images than any"):
-        rows = harness.predict(model.path, lab)
-    assert (len(rows), rows[0].images, "more images" in rows[0].note) == (19, 3, True)
-    for folder in lab.glob("*/*/"):
-        shutil.copy(first, folder / "third.jpg" if folder != first.parent else folder / "more.jpg")
-    with pytest.warns(harness.HarnessWarning, match="counted alone"):
-        assert len(harness.predict(model.path, lab)) == 56
+    with pytest.raises(harness.HarnessError, match="Syn01_1 has 3 images"):
+        harness.predict(model.path, lab)
+    rows = harness.predict(model.path, lab, specimen="folder")
+    assert (len(rows), rows[0].images) == (19, 3)
 
 
 @pytest.mark.parametrize("edited", ["out.csv", "out-counts.csv"])

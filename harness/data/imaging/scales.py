@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array, Bytes
+from harness.errors import HarnessError
 from harness.methods.samples import Fingerprint, Levels, Spread
 
 Scales = Mapping[str, Levels]
@@ -61,6 +62,14 @@ def with_scales(
                 scale=name,
             )
     return settled
+
+
+def refuse_idle_depth(contents: Mapping[Path, Fingerprint], bit_depth: int | None) -> None:
+    if bit_depth and contents and not scales_of(contents):
+        raise HarnessError(
+            "--bit-depth would change nothing: every image has 8 bits, or states its own depth. "
+            "Leave it out."
+        )
 
 
 def scales_of(contents: Mapping[Path, Fingerprint]) -> dict[str, Levels]:

@@ -117,7 +117,8 @@ def study(
         check_figure_path(Path(figure))
     named, registry = with_classes(method, as_registry(plugins))
     resources = Resources(jobs, timeout, scheduler, device)
-    dataset = as_benchmark(dataset, registry, jobs, **loading)
+    shared = ["label_column", "encoding"] if taxonomy else []
+    dataset = as_benchmark(dataset, registry, jobs, for_other_tables=shared, **loading)
     if name in ("taxonomy", "leakage"):  # only the study can make their samples and folds again
         dataset = replace(dataset, derived_options={"study": name})
     methods = named or registry.conventions.study_methods.get(name, ())

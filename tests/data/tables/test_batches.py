@@ -1,6 +1,6 @@
 import pytest
 
-from harness import HarnessError, HarnessWarning
+from harness import HarnessError
 from harness.data.manifest import list_table
 from harness.methods.dataset import Reading
 
@@ -29,17 +29,13 @@ def test_a_title_is_not_taken_for_the_header(listed):
     assert (row.path.name, row.specimen, row.lot) == ("a.png", "7", "june")
 
 
-@pytest.mark.parametrize(
-    ("second", "said"),
-    [
-        ("07,Mill", "are one number"),
-        ("7,mill", "'Mill' and 'mill'"),
-        ("7,", "line 3 has no sample"),
-    ],
-)
-def test_what_would_count_an_animal_twice_is_named(listed, second, said):
-    with pytest.warns(HarnessWarning, match=said):
-        listed(f"path,specimen,sample\na.png,7,Mill\nb.png,{second}\n")
+@pytest.mark.parametrize("column", ["sample", "site"])
+def test_an_animal_is_counted_once_however_it_and_its_sample_are_typed(listed, column):
+    rows = listed(f"path,specimen,{column}\na.png,7,Mill\nb.png,07,mill\nc.png,7,Mill\nd.png,07,Ax")
+    assert [(row.lot, row.specimen) for row in rows] == [("Mill", "7")] * 3 + [("Ax", "07")]
+    with pytest.raises(HarnessError, match=f"line 3 has no {column}"):
+        listed(f"path,specimen,{column}\na.png,7,Mill\nb.png,7,")
+    assert listed(f"path,specimen,{column}\na.png,7,")[0].lot == "june"
 
 
 @pytest.mark.parametrize(
@@ -55,8 +51,8 @@ def test_each_visit_to_a_site_is_a_sample(listed, columns, second, samples):
     assert [row.lot for row in rows] == samples
 
 
-def test_what_might_merge_two_animals_is_named(listed):
-    with pytest.warns(HarnessWarning, match="images of 1 have several dates"):
+def test_what_might_merge_two_animals_is_refused(listed):
+    with pytest.raises(HarnessError, match="line 3 gives the specimen 1 the date 2026-08-01"):
         listed("path,specimen,date\na.png,1,2026-05-01\nb.png,1,2026-08-01\n")
     with pytest.raises(HarnessError, match="line 3 has no date"):
         listed("path,specimen,site,date\na.png,1,Mill,2026-05-01\nb.png,1,Mill,\n")

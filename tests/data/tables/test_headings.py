@@ -1,6 +1,6 @@
 import pytest
 
-from harness import HarnessError, HarnessWarning, load_benchmark
+from harness import HarnessError
 
 RANKS = {
     "class": ["Insecta", "Insecta", "Gastropoda"],
@@ -69,7 +69,7 @@ def test_an_ecotaxa_export(read):
         "o2\tpredicted\tdetritus\t2.png\n"
     )
     found = [(sample.path.name, sample.label, sample.specimen) for sample in manifest.samples]
-    assert found == [("1.png", "Copepoda", "o1"), ("2.png", "detritus", "o2")]
+    assert found == [("1.png", "Copepoda", "o1")]
     [doubt] = manifest.doubts
     assert (doubt.kind, [file.name for file in doubt.files]) == ("unconfirmed labels", ["2.png"])
 
@@ -78,7 +78,7 @@ def test_a_taxonomist_table_with_its_images_in_specimens_folders(read, tmp_path,
     files = [write_image(tmp_path / "Images" / name / "0.png") for name in ("i1", "i2")]
     manifest = read("individual,taxon,species,img,0\ni1,A,a,0.png,train\ni2,B,b,0.png,test\n")
     assert [sample.path for sample in manifest.samples] == files
-    assert "specimens from individual, the split in the column 0 is not" in manifest.layout
+    assert "specimens from individual, the split from 0" in manifest.layout
 
 
 @pytest.mark.parametrize(
@@ -105,8 +105,3 @@ def test_titles_and_repeated_headers_are_no_rows(read, text):
 def test_what_would_lose_a_row_or_make_a_class_is_refused(read, text, cause):
     with pytest.raises(HarnessError, match=cause):
         read(text)
-
-
-def test_folders_say_that_they_have_no_label_column(lab):
-    with pytest.warns(HarnessWarning, match="its folders give the labels"):
-        load_benchmark(lab, label_column="genus")

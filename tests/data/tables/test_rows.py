@@ -157,7 +157,7 @@ def test_a_number_is_shown_as_its_format_says(value, code, shown):
     assert shown_number(value, code) == shown
 
 
-def test_cells_are_what_the_sheet_shows(read):
+def test_cells_are_what_the_sheet_shows(tmp_path):
     cells = {
         "3.2": (3.2, "General"),
         "3.20": (3.2, "0.00"),
@@ -166,7 +166,9 @@ def test_cells_are_what_the_sheet_shows(read):
         "2023-04-05": (datetime(2023, 4, 5, 9, 30), "dd/mm/yyyy"),
         "2023-04-05 09:31": (datetime(2023, 4, 5, 9, 31), "dd/mm/yyyy hh:mm"),
     }
-    assert [sample.specimen for sample in read(book(*cells.values())).samples] == list(cells)
+    book(*cells.values()).save(tmp_path / "list.xlsx")
+    table = read_table(tmp_path / "list.xlsx", {"specimen": ["specimen"]}, ["specimen"])
+    assert [table.cell(row, "specimen") for row in table.rows] == list(cells)
 
 
 def test_a_merged_cell_holds_for_each_of_its_rows(read):

@@ -10,50 +10,95 @@ def rows(labels, specimens):
 
 
 @pytest.mark.parametrize("other", ["A\xa0b-c", "A  b-c", "A b-c\u200b", "A b\u2011c", "\xadA b-c"])
-def test_names_that_look_the_same_are_one_and_that_is_said(read, other):
+def test_names_that_look_the_same_are_one(read, other):
     manifest = read(rows(["A b-c", other], [other, "A b-c"]))
     assert {(sample.label, sample.specimen) for sample in manifest.samples} == {("A b-c", "A b-c")}
-    assert [doubt.kind for doubt in manifest.doubts] == ["unseen differences"] * 2
 
 
 @pytest.mark.parametrize(
     ("other", "shown"),
     [("Perl\u0430", "Perl<U+0430>"), ("PERLA", "PERLA"), ("Perla.", "Perla.")],
 )
-def test_labels_that_may_be_one_stay_apart_and_that_is_said(read, other, shown):
+def test_labels_that_may_be_one_stop_the_command(read, other, shown):
     [doubt] = similar_labels(read(rows(["Perla", "Perla", other], "123")).samples)
-    assert f"'Perla' and '{shown}'" in doubt.message
+    assert f"'Perla' and '{shown}'" in doubt.message and doubt.stops
     assert [file.name for file in doubt.files] == ["2.jpg"]
 
 
-def test_loading_warns_of_similar_labels_in_folders_too(lab):
+def test_similar_labels_are_refused_in_folders_too(lab):
     (lab / "syn02").rename(lab / "syn01\u200b")
-    with pytest.warns(harness.HarnessWarning, match="U\\+200B.*count as different classes"):
+    with pytest.raises(harness.HarnessError, match=r"U\+200B.*differ only in how they are typed"):
         harness.load_benchmark(lab)
+
+
+TYPED_TWICE = [
+    ("A1", "a1"),
+    ("Cal_7", "cal 007"),
+    ("Cal-7", "Cal7"),
+    ("7", "007"),
+    ("7", "7.0"),
+    ("1-12", "1_12"),
+    ("Bé1", "Be\u03011"),
+    ("A1", "\uff21\uff11"),
+    ("A-1", "\u0410\u20131"),
+]
+
+
+@pytest.mark.parametrize(("usual", "other"), TYPED_TWICE)
+def test_an_id_that_is_typed_in_two_ways_is_one_specimen(read, usual, other):
+    manifest = read(rows("AAAA", [other, usual, usual, "9"]))
+    assert [sample.specimen for sample in manifest.samples] == [usual, usual, usual, "9"]
+
+
+@pytest.mark.parametrize(("usual", "other"), TYPED_TWICE)
+@pytest.mark.parametrize(
+    ("pattern", "rule"),
+    [("{}/{}.png", None), ("{}-specimen-{}.png", None), ("{}@{}.png", "(.+)@")],
+)
+def test_so_it_is_in_the_names_of_folders_and_files(
+    tmp_path, write_image, pattern, rule, usual, other
+):
+    for taxon, ids in {"Alba": [usual, other, "41", "42"], "Bruna": ["51", "52", "53"]}.items():
+        for view, name in zip("abcd", ids, strict=False):
+            write_image(tmp_path / "photos" / taxon / pattern.format(name, view))
+    found = harness.load_benchmark(tmp_path / "photos", specimen=rule, protocol="whole-image")
+    assert (len(found.samples), found.samples.n_specimens) == (7, 6)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["1-12", "11-2", "1 1 2", "112"],
+        ["4.1", "4.9", "4.10", "4.11", "4.01"],
+        ["00a1", "0a01", "01a0", "1a00"],
+        ["5\u2640", "5\u2642", "5", "50", "5+", "-5", "5-"],
+        ["12E3", "MAR-12", "1234567890123456", "NA"],
+        ["4.1", "4.9", "4.11"],
+    ],
+)
+def test_different_ids_stay_apart(read, ids):
+    assert [sample.specimen for sample in read(rows("A" * len(ids), ids)).samples] == ids
 
 
 @pytest.mark.parametrize(
     ("specimens", "said"),
     [
-        (["007", "7"], "'007' and '7' are one number"),
-        (["12", "12.0"], "'12' and '12.0' are one number"),
+        (["1.5", "1.50"], "1.5 and 1.50 are one number"),
         (["02-Jan", "x"], "are dates: 02-Jan"),
         (["1/2/2024", "x"], "are dates: 1/2/2024"),
-        (["4.1", "4.9", "4.11"], "no specimen 4.10"),
+        (["4.1", "4.9", "4.1", "4.11"], "no specimen 4.10"),
         (["1234567890123450", "1234567890123460"], "keeps only 15 digits"),
-        (["NA", "NA"], "count as one animal"),
+        (["NA", "n/a"], "Give each animal a name"),
     ],
 )
-def test_ids_that_a_spreadsheet_may_have_changed_are_named(read, specimens, said):
-    manifest = read(rows("A" * len(specimens), specimens))
-    assert [sample.specimen for sample in manifest.samples] == specimens
-    [doubt] = manifest.doubts
-    assert said in doubt.message
+def test_ids_that_a_spreadsheet_may_have_changed_are_refused(read, specimens, said):
+    with pytest.raises(harness.HarnessError, match=said):
+        read(rows("A" * len(specimens), specimens))
 
 
-def test_ordinary_ids_raise_no_doubt(read):
-    specimens = ["4.1", "4.9", "4.10", "12E3", "1-2", "1234567890123456", "NA", "07", "7"]
-    assert read(rows("AAAAAAAAB", specimens)).doubts == []
+def test_between_classes_only_leading_zeros_tell_two_specimens(read):
+    manifest = read(rows("ABAB", ["07", "7", "S8", "s8"]))
+    assert [sample.specimen for sample in manifest.samples] == ["07", "7", "S8", "S8"]
 
 
 @pytest.mark.parametrize("rounded", ["5.90123E+12", "5,9E+12"])
