@@ -57,6 +57,16 @@ def test_two_cameras_are_reported(settle):
     assert settle(up_to(4000), up_to(64000))[1] == {"faint": [0]}
 
 
+def test_many_images_that_may_have_fewer_bits_stop_until_the_depth_is_stated(tmp_path):
+    for n in range(12):
+        (folder := tmp_path / "photos" / "ab"[n % 2]).mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(folder / f"{n}.tif", np.roll(up_to(4000 if n < 3 else 64000), 9 * n))
+    options = {"specimen": "image", "protocol": "whole-image"}
+    with pytest.raises(harness.HarnessError, match=r"fewer bits. Files \(3\).*--bit-depth"):
+        harness.load_benchmark(tmp_path / "photos", **options)
+    assert "as 16-bit" in harness.load_benchmark(folder.parent, bit_depth=16, **options).layout
+
+
 def test_offset_and_signed_files_keep_their_contrast(settle):
     signed = np.int16(RAMP * 4000 - 2048)
     brightest, doubts, _ = settle(up_to(4000), up_to(4000), up_to(4000) + 32768, signed)

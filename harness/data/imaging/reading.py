@@ -383,9 +383,9 @@ _DOUBTS = {
         f"If that range is too narrow, {_SAY_THE_DEPTH}.",
     ),
     "faint": (
-        "Some images fill under a sixteenth of the range that they are read on{}, so their "
-        "scale may differ from the others'.",
-        f"If they are from another camera, export all at one depth. If not, {_SAY_THE_DEPTH}.",
+        "Some images fill under a sixteenth of the range that they are read on{}, so they are "
+        "dark, or from a camera of fewer bits.",
+        f"If all are from one camera, {_SAY_THE_DEPTH}. If not, export them at one depth.",
     ),
     "mask labels": (
         "Some masks have more than two values{}. Every label but the background counts as the "
@@ -424,14 +424,16 @@ def reading_doubts(contents: Mapping[Path, Fingerprint]) -> Iterator[Problem]:
     for path, each in contents.items():
         for kind, detail in each.doubts:
             by_kind[kind][path] = detail
+    counts = Counter(each.scale for each in contents.values() if each.scale)
+    stopping = {"inverted mask", "mask either way"}  # the background may be scored
+    if len(by_kind["faint"]) > max(2, counts.total() / 20):  # a few are badly exposed
+        stopping.add("faint")
     for kind, (message, remedy) in _DOUBTS.items():
         if files := by_kind.get(kind):
             details = sorted(set(filter(None, files.values())))
             listed = "; ".join([*details[:3], "..."] if len(details) > 3 else details)
             told = message.format(f" ({listed})" if details else "")
-            stops = kind in ("inverted mask", "mask either way")  # the background may be scored
-            yield Problem(kind, told, remedy, sorted(files), stops)
-    counts = Counter(each.scale for each in contents.values() if each.scale)
+            yield Problem(kind, told, remedy, sorted(files), kind in stopping)
     if len(counts) > 1:
         usual = max(sorted(counts), key=counts.__getitem__)
         yield Problem(

@@ -57,7 +57,7 @@ def with_scales(
             settled[path] = found._replace(
                 # The same bytes give other pixels on another scale.
                 digest=f"{found.digest} {float(levels.black)} to {float(levels.white)}",
-                doubts=found.doubts + _doubts(spreads[path], levels),
+                doubts=found.doubts + _doubts(spreads[path], levels, bit_depth),
                 levels=levels,
                 scale=name,
             )
@@ -192,12 +192,12 @@ def _is_beyond(spread: Spread, levels: Levels) -> bool:
     return not levels.black - margin <= spread.middle <= levels.white + margin
 
 
-def _doubts(spread: Spread, levels: Levels) -> tuple[tuple[str, str], ...]:
+def _doubts(spread: Spread, levels: Levels, bit_depth: int | None) -> tuple[tuple[str, str], ...]:
     scale = f"{levels.black:g} to {levels.white:g}"
     above = (_OVERSHOOT - 1) * _width(levels) if spread.storage == "float" else 0
     if spread.high > levels.white + above or spread.low < levels.black - _width(levels) / _FAINT:
         return (("clipped", scale),)
-    if 0 < spread.high - spread.low < _width(levels) / _FAINT:
+    if not bit_depth and 0 < spread.high - spread.low < _width(levels) / _FAINT:
         return (("faint", scale),)
     return ()
 
