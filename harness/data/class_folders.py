@@ -16,7 +16,9 @@ from harness.data.specimen_rules import (
     NAMED,
     are_in_own_folders,
     fitting_rules,
+    is_one_animal,
     one_in_several,
+    repeat_views,
     several_in_one,
     specimen_by_rule,
 )
@@ -26,7 +28,7 @@ from harness.errors import HarnessError
 from harness.methods.samples import Role, Sample
 from harness.text import relative_path, some
 
-_SERIAL = re.compile(r"(s|sp|spec|specimen|ind|individual|id)?[-_ ]?\d+", re.IGNORECASE)
+_SERIAL = re.compile(r"(s|sp|id)?[-_ ]?\d+", re.IGNORECASE)
 _HIGHER_TAXON = re.compile(r"[a-z]+(idae|inae|oidea|ptera|aceae)", re.IGNORECASE)
 _NUMBERED_SPLIT = re.compile(r"split[-_ ]?\d*", re.IGNORECASE)
 _BY_FOLDERS_NAME = "([^/]+)/[^/]+$"
@@ -106,14 +108,21 @@ def _folder_doubts(photos: Sequence[_Placed]) -> Iterator[str]:
     yield from several_in_one(groups, MOST_VIEWS)
     for names in by_class.values():
         yield from one_in_several(respelled(names))
-    recurring = [name for name, n in Counter(own[-1] for own in folders).items() if n > 1]
-    if len(by_class) > 1 and (odd := [name for name in recurring if not _SERIAL.fullmatch(name)]):
+        if len(groups) == len(photos) and repeat_views(names):
+            yield f"{some(names, 3)} hold one image each, and may be numbered by animal and view"
+    unsure = Counter(own[-1] for own in folders if not _is_serial(own[-1], groups["/".join(own)]))
+    if len(by_class) > 1 and (odd := [name for name, n in unsure.items() if n > 1]):
         yield f"several classes have a folder {odd[0]}, which may be a view or a sample"
     # The files name the animals if their numbers recur within a class, and not between classes.
     files = {(p.folders, re.sub(r"(?<=\d)\D+$", "", p.path.stem)) for p in photos}
     animals = {(own[-2], stem) for own, stem in files}
     if len({stem for _, stem in animals}) == len(animals) <= len(files) * 2 / 3:
         yield "the files' names recur from folder to folder of a class, so those may be views"
+
+
+def _is_serial(name: str, paths: Sequence[Path]) -> bool:
+    """Whether a folder's name is a specimen's number, which every class may start anew."""
+    return bool(_SERIAL.fullmatch(name) or (re.search(r"\d", name) and is_one_animal(name, paths)))
 
 
 def _are_taxon_folders(photos: Sequence[_Placed]) -> bool:

@@ -19,6 +19,7 @@ from PIL import Image, ImageOps
 from harness import locations
 from harness.arrays import Bytes
 from harness.data.loading import Benchmark, load_benchmark
+from harness.data.specimen_rules import suggest_rules
 from harness.data.tables import PATH_HEADINGS, find_column
 from harness.digests import digest
 from harness.errors import HarnessError
@@ -41,8 +42,8 @@ def dataset_from_arrays(
     Args:
         images: each one's grey or RGB array, of bytes or of floats from 0 to 1, or its path.
         labels: each image's class.
-        specimens: the same value for all views of one specimen. Without them, each image is taken
-            for a specimen of its own.
+        specimens: the same value for all views of one specimen. Without them, each image is a
+            specimen. Paths that suggest otherwise are refused, unless `specimen` gives a rule.
         masks: each image's boolean array, true on the specimen, or its path, or None.
         name: the board's.
         loading: the options of `load_benchmark`, such as `protocol`.
@@ -58,11 +59,16 @@ def dataset_from_arrays(
     """
     paths = image_paths(images)
     columns = {"path": paths, "label": _names(labels, "label")}
-    columns["specimen"] = (
-        [f"image {n}" for n in range(len(paths))]
-        if specimens is None
-        else _names(specimens, "specimen")
-    )
+    if specimens is None:
+        specimens = [f"image {n}" for n in range(len(paths))]
+        pairs = zip(paths, map(str, columns["label"]), strict=False)
+        files = [(path, label) for path, label in pairs if not _is_array(path)]
+        if files and not loading.get("specimen") and (rules := suggest_rules(files)):
+            raise HarnessError(
+                "Some of these files may be views of one specimen. Give the specimens, or a rule "
+                f"as specimen=, or specimen='image' if no specimen has two images.{rules}"
+            )
+    columns["specimen"] = _names(specimens, "specimen")
     if masks is not None:
         columns["mask"] = list(map(_mask_path, masks))
     return _loaded(columns, name, loading)
@@ -175,6 +181,10 @@ def _written(pixels: Bytes, stem: str) -> Path:
     return path
 
 
+def _is_array(path: Path) -> bool:
+    return path.is_relative_to(locations.home() / "arrays")
+
+
 def _loaded(
     columns: Mapping[str, Sequence[Any]], name: str, loading: Mapping[str, Any]
 ) -> Benchmark:
@@ -186,8 +196,7 @@ def _loaded(
     if loading.get("encoding"):
         raise HarnessError("Arrays and frames hold no text to decode. Leave out encoding=.")
     files = (v for own in columns.values() for v in own if isinstance(v, Path))
-    are_arrays = next(files, Path()).is_relative_to(locations.home() / "arrays")
-    if are_arrays and loading.get("specimen") not in (None, "image"):
+    if _is_array(next(files, Path())) and loading.get("specimen") not in (None, "image"):
         raise HarnessError("Arrays have no file names. Give the specimens in place of specimen=.")
     text = io.StringIO()
     csv.writer(text).writerows([columns, *zip(*columns.values(), strict=True)])

@@ -31,6 +31,7 @@ _LIKELY = (
     "folder",
     r"([^/]+/[^/]+)_[^/_]+$",
     r"([^/]*\d)[^/\d]*/[^/]+$",
+    r"([^/]+)[-_][^/_-]+/[^/]+$",
     r"([^/]+)/[^/]+/[^/]+$",
 )
 MOST_VIEWS = 8
@@ -134,10 +135,9 @@ def several_in_one(groups: Mapping[str, Sequence[Path]], most: float) -> Iterato
     for name, paths in groups.items():
         own = name.rpartition("/")[2].casefold()
         stems = [path.stem.casefold().partition("-specimen-")[0] for path in paths]
-        views = {found[0] for found in map(_VIEW.search, stems) if found}
         if _number_several_animals(stems):
             yield f"the names of the files of {name} seem to number several animals"
-        elif len(paths) in (1, len(views)) or re.search(rf"{_ANIMAL}[-_ ]?\d", own):
+        elif len(paths) == 1 or is_one_animal(own, paths):
             numbered += 1
         elif len(paths) > most:
             yield f"{name} has {len(paths)} images, which may show several animals"
@@ -151,11 +151,20 @@ def several_in_one(groups: Mapping[str, Sequence[Path]], most: float) -> Iterato
         yield f"{unnumbered[0]} is named like a date or a sample, which may hold several animals"
 
 
+def is_one_animal(name: str, paths: Sequence[Path]) -> bool:
+    """Whether it is called like larva 3, or each of its several files names another view."""
+    views = {found[0] for path in paths if (found := _VIEW.search(path.stem.casefold()))}
+    return len(views) == len(paths) > 1 or bool(re.search(rf"{_ANIMAL}[-_ ]?\d", name.casefold()))
+
+
 def _number_several_animals(stems: Sequence[str]) -> bool:
     """As in specimen1 and specimen2, or in A1_a, A1_b, A2_a and A2_b."""
     found = (re.search(rf"(?:^s|{_ANIMAL})[-_ ]?(\d+)", stem) for stem in stems)
-    if len({id_key(match[1]) for match in found if match}) > 1:
-        return True
+    return len({id_key(match[1]) for match in found if match}) > 1 or repeat_views(stems)
+
+
+def repeat_views(stems: Iterable[str]) -> bool:
+    """Whether several numbers are each followed by the same endings: 7_1, 7_2, 8_1 and 8_2."""
     views = defaultdict(set)
     for stem in stems:
         match = re.fullmatch(r"(.*\d)([-_ ]*[a-z]+\d*|[-_ ]\d\d?)", stem)

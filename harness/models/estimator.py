@@ -72,6 +72,7 @@ class Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         [name], registry = with_classes(self.method, as_registry(options["plugins"]))
         classes, numbers = np.unique(np.asarray(list(y)), return_inverse=True)
         labels = [f"class {number:06}" for number in numbers]
+        groups = range(len(labels)) if groups is None else groups
         benchmark = dataset_from_arrays(
             X, labels, groups, protocol=options["protocol"], registry=registry, jobs=options["jobs"]
         )

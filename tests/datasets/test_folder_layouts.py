@@ -105,6 +105,8 @@ def test_a_class_that_is_named_like_a_split_has_to_be_confirmed(tree):
     [
         "{taxon}/{id}/{view}.jpg",
         "{taxon}/{n}/{v}.jpg",
+        "{taxon}/larva{n}/{v}.jpg",
+        "{taxon}/A{n}/{view}.jpg",
         "{taxon}/specimen {n}/IMG_{serial}.jpg",
         "{taxon}/{id}/{id}_{view}.jpg",
         "{taxon}/{id}/{taxon}_{id}_{v}.jpg",
@@ -140,6 +142,7 @@ def test_layouts_that_leave_no_doubt(tree, pattern):
         ("{taxon}/{id}_{view}/IMG_{serial}.jpg", "S00_dorsal and Albidae/S00_lateral may show one"),
         ("{taxon}/{view} {id}/IMG_{serial}.jpg", "may show one animal"),
         ("{taxon}/{id} ({v})/IMG_{serial}.jpg", "may show one animal"),
+        ("{taxon}/{id}_{v}/IMG_{serial}.jpg", "numbered by animal and view"),
         ("{taxon}/{t}{v}/{taxon}-{n}.jpg", "recur from folder to folder"),
     ],
 )
@@ -149,6 +152,17 @@ def test_layouts_that_leave_doubt_are_refused(tree, pattern, doubt):
         with pytest.raises(HarnessError, match=f"(?s){doubt}.*--specimen image"):
             read(root)
     assert list(load(root, specimen="image", label_level=1).samples.classes) == TAXA
+
+
+@pytest.mark.parametrize("pattern", ["{taxon}/{id}/{view}.jpg", "{taxon}/{id}_{view}.jpg"])
+def test_paths_that_suggest_views_are_not_taken_for_a_specimen_each(tree, pattern):
+    root = tree(pattern)
+    paths = sorted(root.rglob("*.jpg"))
+    labels = [path.relative_to(root).parts[0] for path in paths]
+    with pytest.raises(HarnessError, match="12 specimens of 2 images"):
+        harness.dataset_from_arrays(paths, labels)
+    assert harness.dataset_from_arrays(paths, labels, specimen="image").samples.n_specimens == 24
+    assert harness.dataset_from_arrays(paths[::2], labels[::2]).samples.n_specimens == 12
 
 
 def test_one_crowded_folder_among_specimens_is_refused(tree):
@@ -162,6 +176,7 @@ def test_one_crowded_folder_among_specimens_is_refused(tree):
     "pattern",
     [
         "{taxon}/{id}_{view}/IMG_{serial}.jpg",
+        "{taxon}/{id}_{v}/IMG_{serial}.jpg",
         "{taxon}/{id}/{view}/IMG_{serial}.jpg",
         "{taxon}/M{t}/{n}_{view}.jpg",
         "{taxon}/{view}/{id}.jpg",
