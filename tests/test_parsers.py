@@ -124,7 +124,7 @@ def test_a_sweep_is_every_combination_once(registry, values):
     keys = ["words", "C", "step"]
     texts = [f"{key}={','.join(map(str, own))}" for key, own in zip(keys, values, strict=True)]
     swept = Sweeper(parse_settings(texts), registry).sweep(registry.method("bow").cls)
-    found = [tuple(int(each[key]) for key in keys) for each in swept]
+    found = [tuple(int(each[key].values[0]) for key in keys) for each in swept]
     assert sorted(found) == sorted(product(*values))
 
 

@@ -14,6 +14,7 @@ CORE = Path(harness.__file__).parent
 NAMESAKES = {"sample", "trees", "words"}
 # A run's folds, a recipe's members, a review's candidates, and NumPy's order of an array.
 NAMESAKES |= {"folds", "members", "candidates", "C"}
+NAMESAKES |= {"layers"}  # a key of open_clip's settings
 
 
 def test_the_core_names_no_method_no_parameter_of_one_and_no_dataset():

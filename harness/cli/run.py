@@ -40,9 +40,9 @@ def run(
     settings: shared.Settings = None,
     tune: shared.Tune = False,
     seed: Annotated[
-        str,
+        str | None,
         Option(metavar="N[,N...]", help="Seeds the method, not the folds. Each seed is a repeat."),
-    ] = "0",
+    ] = None,
     file: Annotated[
         Path | None,
         Option(metavar="FILE.toml|PAPER", help="Take all of the above from a run file."),
@@ -62,10 +62,10 @@ def run(
     """Evaluate methods on a dataset and store the results."""
     from harness.cli.progress import RunProgress
 
-    what: dict[str, Any] = {**loading, "folds": fold, "settings": settings or (), "tune": tune}
-    names, seeds = dataset or [], shared.whole_numbers(seed, "--seed")
-    others = [value for name, value in what.items() if name != "encoding"]
-    if file and any([method, protocol, bool(names) != bool(data), any(seeds), *others]):
+    what: dict[str, Any] = {**loading, "folds": fold, "settings": settings, "tune": tune}
+    names, seeds = dataset or [], shared.whole_numbers("0" if seed is None else seed, "--seed")
+    others = [v is not None for name, v in what.items() if name != "encoding" and v is not False]
+    if file and any([method, protocol, bool(names) != bool(data), seed, *others]):
         raise HarnessError(f"--file says what to run. Move the other such options into {file}.")
     if not file and not (method and dataset):
         raise HarnessError(
@@ -89,7 +89,7 @@ def run(
             places = dict(zip(names, data or (), strict=True))
             done = harness.reproduce(file, data=places, encoding=loading["encoding"], **how)
         else:
-            what |= {"data": data, "protocol": protocol, "seed": seeds}
+            what |= {"data": data, "protocol": protocol, "seed": seeds, "settings": settings or ()}
             runs = harness.evaluate(method or (), names, **what, **how)
             done = harness.Reproduction(runs, [], {}, {}, registry)
     if dry_run:

@@ -63,6 +63,19 @@ class Extraction(Parameterised):
                 f"step that is a multiple of {factor}. Lower halvings, or raise patches and step."
             )
 
+    def idle_parameters(self) -> dict[str, str]:
+        idle = {"masks": "subject=image takes no masks"} if self.subject == "image" else {}
+        if GRID not in self.detectors:
+            of_the_grid = {"patches", "step", "min_contrast", "weak_patches"} - self.of_pixels
+            return idle | dict.fromkeys(of_the_grid, "the grid is not among the detectors")
+        return idle if self.min_contrast else idle | {"weak_patches": "min_contrast is 0"}
+
+    @property
+    def of_pixels(self) -> set[str]:
+        """The settings that bear on the pixels. The widest patch sets a cut-out's margin."""
+        margin = ["patches"] if self.subject != "image" else []
+        return {"max_side", "frame", "subject", "masks", "blank_background", *margin}
+
     @property
     def key(self) -> dict[str, Any]:
         """The values that differ from the defaults, which run ids and cache keys hold.

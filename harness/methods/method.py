@@ -45,7 +45,10 @@ class Method(Parameterised, ABC):
         "svm",
         "tuning",
     )
-    """The shared routines that its results depend on. A new version of one outdates its runs."""
+    """The shared routines that its results depend on. A new version of one outdates its runs.
+
+    Without "images" or "descriptors", the settings of those do not reach it.
+    """
     requires: ClassVar[Mapping[str, str]] = {}
     """Optional modules that it imports, each with what `pip install` takes to provide it."""
     slots: ClassVar[Mapping[str, Stage]] = {}

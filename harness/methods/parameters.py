@@ -120,6 +120,14 @@ class Parameterised:
     def check_parameters(self) -> None:
         """Raise `HarnessError` for values that are each valid, but not together."""
 
+    def idle_parameters(self) -> dict[str, str]:
+        """Say which parameters the other values leave without effect. Setting one is an error.
+
+        Returns:
+            For each of them, the reason, such as "only stacker=boosted has rounds".
+        """
+        return {}
+
     @property
     def params(self) -> dict[str, Any]:
         """Every parameter's value, as JSON."""

@@ -129,6 +129,22 @@ class Recipe:
         for member in self.members:
             yield from member.family()
 
+    def why_idle(self, key: str) -> str | None:
+        """Why a value for this key of `make_recipe` can have no effect, if it can have none."""
+        label, _, inner = key.partition(".")
+        for member in self.members:
+            if inner and plain_name(member.name) == plain_name(label):
+                return member.why_idle(inner)
+        if key in self.method.params:
+            return self.method.idle_parameters().get(key)
+        read = {routine for each in self.family() for routine in each.method.routines}
+        wanted = {"images", "descriptors"} if key in self.extraction.of_pixels else {"descriptors"}
+        if not read & wanted:
+            return f"{self.name} reads no {min(wanted, key=len)}"
+        if key not in self.descriptor_params:
+            return "it is for a stage that neither `detectors` nor `descriptor` names"
+        return self.extraction.idle_parameters().get(key)
+
     def reading_from(self, descriptors: Mapping[str, Any]) -> Self:
         """A copy for images that come under these descriptor settings."""
         own = self.descriptor_params

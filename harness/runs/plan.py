@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -10,12 +11,11 @@ from typing import Any
 
 from harness import limits
 from harness.data.loading import Benchmark, as_benchmark
-from harness.digests import digest
 from harness.errors import HarnessError, Problem, plugin_code
 from harness.features.describing import detect
 from harness.features.preparing import prepare
 from harness.methods.building import make_recipe
-from harness.methods.extraction import FEATURE_KINDS, Detector, Extraction, detector_parameters
+from harness.methods.extraction import Detector, Extraction
 from harness.methods.live import Methods, with_classes
 from harness.methods.method import Method
 from harness.methods.parameters import format_value
@@ -25,7 +25,7 @@ from harness.methods.samples import Fold
 from harness.runs.identity import in_order, protocol_descriptors, run_spec
 from harness.runs.resources import Resources
 from harness.runs.room import settle_budget
-from harness.runs.settings import Settings, Sweeper, parse_settings
+from harness.runs.settings import Setting, Settings, Sweeper, parse_settings
 from harness.runs.task import Task
 from harness.store.records import RunSpec
 from harness.store.results import Store
@@ -40,6 +40,7 @@ class Plan:
     Attributes:
         recipes: by its id, each run's one recipe, or those that `--tune` chooses among.
         budgets: by its id, the memory that each run plans for.
+        acted: the addresses of the settings that bear on some run.
     """
 
     benchmark: Benchmark
@@ -49,6 +50,7 @@ class Plan:
     budgets: Mapping[str, float]
     folds: set[int]
     resources: Resources
+    acted: set[tuple[str, ...]]
 
     def to_do(self, store: Store, force: bool = False) -> list[tuple[RunSpec, int]]:
         """The folds that the store lacks or holds damaged, or all that are asked for."""
@@ -90,13 +92,17 @@ def make_plan(
     *,
     folds: Iterable[int] | None = None,
     settings: Settings = (),
+    shared: Sequence[Setting] = (),
     seed: int | Iterable[int] = 0,
     tune: bool = False,
     plugins: Plugins = (),
     resources: Resources | None = None,
     **loading: Any,
 ) -> Plan:
-    """`loading` has the options of `load_benchmark`. The settings are checked before it is read."""
+    """`loading` has the options of `load_benchmark`. Unknown settings stop it before it is read.
+
+    The `shared` settings are for other plans too, so they may go unused, and yield to `settings`.
+    """
     given = list(islice(seed, limits.RUNS.most + 1)) if isinstance(seed, Iterable) else [seed]
     limits.RUNS.check(len(given), "The list of seeds")
     seeds = sorted(set(map(int, given)))
@@ -106,18 +112,20 @@ def make_plan(
     resources = resources or Resources()
     preferred = {} if resources.device == "cpu" else registry.conventions.on_device
     methods = find_methods(names, registry)
-    sweeper = Sweeper(parse_settings(settings), registry, preferred)
+    own = parse_settings(settings)
+    by_address = {each.address: each for each in (*shared, *own)}
+    sweeper = Sweeper([*by_address.values()], registry, preferred)
     swept = {each.name: sweeper.sweep(each.cls, len(seeds)) for each in methods}
-    sweeper.refuse_unused()
+    sweeper.refuse_unknown(own)
 
     benchmark = as_benchmark(dataset, registry, resources.jobs, **loading)
     wanted = _wanted_folds(benchmark, folds)
     groups: list[list[Recipe]] = []
     for name, combinations in swept.items():
-        recipes = _distinct_recipes(benchmark, registry, name, combinations)
+        recipes = sweeper.recipes(combinations, partial(_recipe, benchmark, registry, name))
         groups += [recipes] if tune else [[each] for each in recipes]
+    sweeper.refuse_idle(own)
     family = [member for group in groups for recipe in group for member in recipe.family()]
-    refuse_unused_stages(registry, [values for own in swept.values() for values in own], family)
     refuse_unused_descriptors(benchmark, family)
     if tune and all(len(group) == 1 for group in groups):
         raise HarnessError("--tune chooses among values. Give several, as in --set KEY=1,2.")
@@ -128,7 +136,7 @@ def make_plan(
         for spec in (run_spec(benchmark, registry, group, each, budget) for each in seeds):
             runs.append(spec)
             by_id[spec.id], budgets[spec.id] = group, budget
-    return Plan(benchmark, registry, runs, by_id, budgets, wanted, resources)
+    return Plan(benchmark, registry, runs, by_id, budgets, wanted, resources, sweeper.acted)
 
 
 def make_method(
@@ -161,18 +169,12 @@ def _wanted_folds(benchmark: Benchmark, folds: Iterable[int] | None) -> set[int]
     return wanted
 
 
-def _distinct_recipes(
-    benchmark: Benchmark, registry: Registry, method: str, combinations: list[dict[str, Any]]
-) -> list[Recipe]:
-    recipes, descriptors = {}, benchmark.extraction.params
-    for values in combinations:
-        recipe = make_recipe(
-            registry, method, values, descriptors=descriptors, protocol=benchmark.protocol.defaults
-        )
-        for member in recipe.family():
-            refuse_if_lacking(type(member.method))
-        recipes[digest(recipe.identity)] = recipe
-    return list(recipes.values())
+def _recipe(benchmark: Benchmark, registry: Registry, name: str, values: dict[str, Any]) -> Recipe:
+    described, defaults = benchmark.extraction.params, benchmark.protocol.defaults
+    recipe = make_recipe(registry, name, values, descriptors=described, protocol=defaults)
+    for member in recipe.family():
+        refuse_if_lacking(type(member.method))
+    return recipe
 
 
 def find_methods(names: str | Sequence[str], registry: Registry) -> list[Registered[Method]]:
@@ -226,18 +228,6 @@ def _lacking(method: type[Method]) -> str | None:
     missing = {m: spec for m, spec in method.requires.items() if not find_spec(m.split(".")[0])}
     command = shlex.join(["pip", "install", *dict.fromkeys(missing.values())])
     return f"It needs {', '.join(missing)}: run `{command}`." if missing else None
-
-
-def refuse_unused_stages(
-    registry: Registry, asked: Iterable[Mapping[str, Any]], recipes: Sequence[Recipe]
-) -> None:
-    """`asked` has the values of each run, and `recipes` all its methods and their members."""
-    unused = {key.rpartition(".")[2] for values in asked for key in values}
-    unused -= {key for recipe in recipes for key in recipe.params}
-    for stage in (each for each in registry.stages if each.kind in FEATURE_KINDS):
-        for name in unused & {p.name for p in detector_parameters(stage).values()}:
-            key = "detectors" if stage.kind == "detector" else stage.kind
-            raise HarnessError(f"{name} is for a {stage.kind} that is not used. Add it to `{key}`.")
 
 
 def refuse_unused_descriptors(benchmark: Benchmark, recipes: Sequence[Recipe]) -> None:

@@ -32,6 +32,8 @@ class Resources:
             raise HarnessError("--jobs must be at least 1.")
         if self.timeout is not None and not self.timeout > 0:
             raise HarnessError("--timeout must be more than 0 seconds.")
+        if self.scheduler == "":
+            raise HarnessError("--scheduler is empty. Give its address, or leave it out.")
         check_device(self.device)
         size_cap()  # a wrong HARNESS_CACHE_GB should stop the run before it starts, not after
 

@@ -19,10 +19,10 @@ from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.output import check_figure_path
 from harness.runs.evaluation import Observer, carry_out_all, listed
-from harness.runs.plan import Plan, find_methods, make_plan
+from harness.runs.plan import Plan, make_plan
 from harness.runs.resources import Resources
-from harness.runs.settings import Setting, Sweeper, parse_settings
-from harness.runs.studies.running import Study, check_name, study
+from harness.runs.settings import Setting, parse_settings
+from harness.runs.studies.running import Study, check_name, check_study, study
 from harness.store.records import Run
 from harness.store.results import Store
 from harness.text import plain_name, suggestion
@@ -237,7 +237,7 @@ def reproduce(
             "or say where it is with --dataset NAME --data PATH."
         )
     runs = carry_out_all(plans, store, force=force, dry_run=dry_run, observer=observer)
-    options = {**vars(resources), "db": db, "observer": observer}
+    options = {**vars(resources), "db": db, "observer": observer, "force": force}
     studies = [] if dry_run else [each.carry_out(**options) for each in planned]
     figures = {each.figure: (each.name, each.benchmark.dataset) for each in planned}
     registry = plans[0].registry if plans else registry
@@ -297,28 +297,34 @@ def read_run_file(
     """
     shared, datasets = read_document(path, encoding), datasets or FileDatasets()
     if shared.pop("study", None) and "run" not in shared:
+        for key in shared.keys() & _FOR_RUNS_ALONE:
+            raise HarnessError(f"{path} has no run to use {key}. Move it into each [[study]].")
         return []
     tables, plans, given = listed(shared.pop("run", {})), [], as_registry(plugins)
     if not tables or not all(isinstance(table, dict) for table in tables):
         raise HarnessError(f"In {path}, start each run with the line [[run]].")
     limits.RUNS.check(len(tables), path)
-    folder, used = path.absolute().parent, list[Setting]()
+    folder, used = path.absolute().parent, set[tuple[str, ...]]()
     for number, table in enumerate(tables, 1):
         try:
             top = read_entry({"method": [], "dataset": []} | shared)
             entry = read_entry(shared | {"set": [], "sweep": {}} | table)
             files = [folder / Path(f).expanduser() for e in (top, entry) for f in listed(e.plugin)]
-            registry, own = given.with_files(files), entry_settings(entry)
-            inherited = _inherited(entry_settings(top), own, entry.method, registry)
-            used += inherited
-            plans += _plans(entry, [*inherited, *own], folder, registry, resources, datasets)
+            registry = given.with_files(files)
+            asked: dict[str, Any] = {"settings": entry_settings(entry), "tune": entry.tune}
+            asked |= {"shared": entry_settings(top), "plugins": registry, "resources": resources}
+            asked |= {"folds": listed(entry.fold), "seed": listed(entry.seed)}
+            for benchmark in entry_benchmarks(entry, folder, registry, resources.jobs, datasets):
+                plans.append(make_plan(entry.method, benchmark, **asked))
+                used |= plans[-1].acted - {setting.address for setting in asked["settings"]}
         except HarnessError as error:
             raise HarnessError(f"{path}, run {number}: {error}") from error
         limits.RUNS.check(sum(len(plan.runs) for plan in plans), path)
     for setting in entry_settings(top):
-        if setting not in used:
+        if plans and setting.address not in used:
             raise HarnessError(
-                f"No run of {path} uses the setting {setting.key} at its top. Correct or remove it."
+                f"No run of {path} uses the setting {setting.key} at its top. Correct it, or move "
+                "it to the runs that need it."
             )
     return plans
 
@@ -334,41 +340,6 @@ def read_document(path: Path, encoding: str | None) -> dict[str, Any]:
         at = re.search(r"at line (\d+)", str(error))
         line = f" That line is {lines[int(at[1]) - 1].strip()[:80]!r}." if at else ""
         raise HarnessError(f"{path} is not TOML: {error}.{line}") from error
-
-
-def _inherited(
-    top: list[Setting], own: list[Setting], method: Texts, registry: Registry
-) -> list[Setting]:
-    """The settings at the top that this run has a use for, and does not give itself."""
-    given = {setting.address for setting in own}
-    left = [setting for setting in top if setting.address not in given]
-    sweeper = Sweeper([*left, *own], registry)
-    for each in find_methods(method, registry):
-        sweeper.sweep(each.cls)
-    return [setting for setting in left if sweeper.has_used(setting)]
-
-
-def _plans(
-    entry: Entry,
-    settings: list[Setting],
-    folder: Path,
-    registry: Registry,
-    resources: Resources,
-    datasets: FileDatasets,
-) -> list[Plan]:
-    return [
-        make_plan(
-            entry.method,
-            benchmark,
-            folds=listed(entry.fold),
-            settings=settings,
-            tune=entry.tune,
-            seed=listed(entry.seed),
-            plugins=registry,
-            resources=resources,
-        )
-        for benchmark in entry_benchmarks(entry, folder, registry, resources.jobs, datasets)
-    ]
 
 
 @dataclass(frozen=True)
@@ -437,6 +408,7 @@ def _planned(
     registry = registry.with_files(folder / Path(f).expanduser() for f in listed(entry.plugin))
     planned = []
     for benchmark in entry_benchmarks(entry, folder, registry, None, datasets):
+        check_study(name, benchmark)
         make_plan(methods, benchmark, settings=settings, plugins=registry)  # to check them now
         file = Path(str(figure or f"{path.stem}-{name}-{benchmark.dataset}.pdf"))
         planned.append(PlannedStudy(name, methods, benchmark, settings, entry.seed, registry, file))

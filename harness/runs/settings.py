@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from harness import limits
+from harness.digests import digest
 from harness.errors import HarnessError
 from harness.methods.extraction import (
     FEATURE_KINDS,
@@ -16,7 +17,7 @@ from harness.methods.extraction import (
 )
 from harness.methods.method import Method, parameters_with
 from harness.methods.parameters import Parameter, parameters_of
-from harness.methods.recipe import Members, member_parameters
+from harness.methods.recipe import Members, Recipe, member_parameters
 from harness.methods.registry import Registry
 from harness.methods.stages import Stage
 from harness.text import plain_name, suggestion
@@ -85,13 +86,19 @@ def _value(text: str) -> Any:
 Trail = tuple[str, ...]
 """The name of a run's method, then the labels of the members that lead to one inside it."""
 
+Chosen = dict[str, Setting]
+"""The setting that holds for each key of `make_recipe`."""
+
 
 class Sweeper:
-    """Turns settings into the values of `make_recipe`, and remembers which ones were of use.
+    """Turns settings into recipes, and remembers which ones were of use.
 
     A plain key reaches every method and member that has it. Names before the key pick a method, a
     member or a stage, and the setting with the most names wins. A value in `preferred` counts
     where a parameter accepts it and no setting gives another.
+
+    Attributes:
+        acted: the addresses of the settings that bear on some recipe.
     """
 
     def __init__(
@@ -103,68 +110,85 @@ class Sweeper:
         self._settings, self._registry, self._preferred = settings, registry, preferred or {}
         self._for_descriptors = descriptor_parameters(registry)
         self._runs = 0
-        self._used: set[tuple[str, ...]] = set()
         self._met: dict[Trail, tuple[type[Method], set[str]]] = {}
+        self._reasons: dict[tuple[str, ...], str] = {}
+        """For each setting that names a parameter: why it is of no use, should it not act."""
+        self.acted: set[tuple[str, ...]] = set()
 
-    def sweep(self, method: type[Method], seeds: int = 1) -> list[dict[str, Any]]:
+    def sweep(self, method: type[Method], seeds: int = 1) -> list[Chosen]:
         """Each combination of the values. Stages change slowest: they bring other parameters."""
         combinations = list(self._combinations(method, self._settings, seeds))
         self._runs += len(combinations) * seeds
         return combinations
 
-    def has_used(self, setting: Setting) -> bool:
-        return setting.address in self._used
+    def recipes(
+        self, combinations: Iterable[Chosen], build: Callable[[dict[str, Any]], Recipe]
+    ) -> list[Recipe]:
+        """The distinct ones. A value that has no effect is left out, so it makes no other run."""
+        found = {}
+        for chosen in combinations:
+            recipe = build(_values(chosen))
+            idle = {key: reason for key in chosen if (reason := recipe.why_idle(key))}
+            self._reasons |= {chosen[key].address: reason for key, reason in idle.items()}
+            acting = {key: setting for key, setting in chosen.items() if key not in idle}
+            self.acted |= {setting.address for setting in acting.values()}
+            recipe = build(_values(acting)) if idle else recipe
+            found[digest(recipe.identity)] = recipe
+        return list(found.values())
 
-    def refuse_unused(self) -> None:
-        """Once every method has been swept: a setting that none of them took is a mistake."""
-        for setting in self._settings:
-            if not self.has_used(setting):
-                raise HarnessError(self._why_unused(setting))
+    def refuse_unknown(self, settings: Iterable[Setting]) -> None:
+        """Once every method has been swept: a setting that none of them has is a mistake."""
+        for setting in settings:
+            if setting.address not in self._reasons:
+                raise HarnessError(self._why_unknown(setting))
+
+    def refuse_idle(self, settings: Iterable[Setting]) -> None:
+        """Once every recipe has been made: so is one that bears on none of them."""
+        for setting in settings:
+            if setting.address not in self.acted:
+                raise HarnessError(
+                    f"Setting {setting.name} has no effect here: {self._reasons[setting.address]}. "
+                    "Leave it out, or choose a method and settings that use it."
+                )
 
     def _combinations(
         self, method: type[Method], settings: Sequence[Setting], repeats: int
-    ) -> Iterator[dict[str, Any]]:
+    ) -> Iterator[Chosen]:
         """`repeats` is the product of the seeds and of the sweeps that are already under way."""
-        taken: list[Setting] = []
-        values = self._first_values(method, (method.name,), settings, taken)
-        sizes = {setting.address: len(setting.values) for setting in taken}
+        chosen = self._chosen(method, (method.name,), settings)
+        sizes = {setting.address: len(setting.values) for setting in chosen.values()}
         limits.RUNS.check(self._runs + repeats * math.prod(sizes.values()), "The sweep")
-        if (swept := next((each for each in taken if len(each.values) > 1), None)) is None:
-            yield values
+        if (swept := next((each for each in chosen.values() if each.values[1:]), None)) is None:
+            yield chosen
             return
         for value in swept.values:
             fixed = [replace(s, values=[value]) if s is swept else s for s in settings]
             yield from self._combinations(method, fixed, repeats * len(swept.values))
 
-    def _first_values(
-        self, method: type[Method], trail: Trail, settings: Sequence[Setting], taken: list[Setting]
-    ) -> dict[str, Any]:
-        """With the first value of each setting. Those that apply are added to `taken`."""
+    def _chosen(self, method: type[Method], trail: Trail, settings: Sequence[Setting]) -> Chosen:
+        """For the stages and the members that each setting's first value names."""
         limits.MEMBERS.check(len(trail), f"{' > '.join(trail[:4])} > ...")
         kinds = {kind: parameters_of(method)[kind] for kind in method.slots}
-        slots = self._registry.slots(method.slots, self._take(kinds, trail, settings, taken))
-        own = parameters_with(method, slots)
+        chosen = self._take(kinds, trail, settings)
+        own = parameters_with(method, self._registry.slots(method.slots, _values(chosen)))
         self._met.setdefault(trail, (method, set()))[1].update(own)
-        values = {n: v for n, v in self._preferred.items() if n in own and own[n].accepts(v)}
-        values |= self._take({**self._for_descriptors, **own}, trail, settings, taken)
-        if "descriptor" in values and not own_descriptor(own):
-            for describer in self._registry.describers(values):
-                values |= self._take(_short_names(describer.stage, own), trail, settings, taken)
+        chosen |= self._take({**self._for_descriptors, **own}, trail, settings)
+        for name, value in self._preferred.items():
+            if name in own and own[name].accepts(value):
+                chosen.setdefault(name, Setting(None, name, [value]))
+        if "descriptor" in chosen and not own_descriptor(own):
+            for describer in self._registry.describers(_values(chosen)):
+                chosen |= self._take(_short_names(describer.stage, own), trail, settings)
         for parameter in member_parameters(method):
-            for label, name in parameter.value_in(values).names:
-                member = self._registry.method(name).cls
-                inner = self._first_values(member, (*trail, label), settings, taken)
-                values |= {f"{label}.{key}": value for key, value in inner.items()}
-        return values
+            for label, name in parameter.value_in(_values(chosen)).names:
+                inner = self._chosen(self._registry.method(name).cls, (*trail, label), settings)
+                chosen |= {f"{label}.{key}": setting for key, setting in inner.items()}
+        return chosen
 
     def _take(
-        self,
-        declared: Mapping[str, Parameter],
-        trail: Trail,
-        settings: Sequence[Setting],
-        taken: list[Setting],
-    ) -> dict[str, Any]:
-        winners: dict[str, Setting] = {}
+        self, declared: Mapping[str, Parameter], trail: Trail, settings: Sequence[Setting]
+    ) -> Chosen:
+        winners: Chosen = {}
         for setting in sorted(settings, key=lambda setting: len(setting.address)):
             if parameter := _meant(setting, trail, declared):
                 rival = winners.get(parameter.name)
@@ -172,14 +196,13 @@ class Sweeper:
                     raise HarnessError(
                         f"{rival.name} and {setting.name} are one parameter. Set one."
                     )
-                self._used.add(setting.address)
+                self._reasons[setting.address] = "another setting of that parameter wins over it"
                 winners[parameter.name] = setting
         for name, setting in winners.items():
             declared[name].validate(setting.values[0])
-        taken += winners.values()
-        return {name: setting.values[0] for name, setting in winners.items()}
+        return winners
 
-    def _why_unused(self, setting: Setting) -> str:
+    def _why_unknown(self, setting: Setting) -> str:
         owners = setting.address[:-1]
         targets = [
             (method, names)
@@ -201,6 +224,10 @@ class Sweeper:
             f"{hint or suggestion(setting.key, own + shared)} The parameters are: "
             f"{', '.join(own) or 'none'}; and for descriptors: {', '.join(shared)}."
         )
+
+
+def _values(chosen: Chosen) -> dict[str, Any]:
+    return {key: setting.values[0] for key, setting in chosen.items()}
 
 
 def descriptor_parameters(registry: Registry) -> dict[str, Parameter]:

@@ -38,6 +38,9 @@ class Ensemble(Method):
 
     weights_: Floats
 
+    def idle_parameters(self) -> dict[str, str]:
+        return {} if len(self.members) > 1 else {"folds": "a lone member needs no weight"}
+
     def fit(self, train: TrainingImages) -> None:
         for member in self.members:
             member.fit(train)

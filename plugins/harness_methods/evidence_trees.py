@@ -61,6 +61,9 @@ class EvidenceTrees(ScalingMethod):
         Literal["boosted", "linear"], "Boosted trees, or a linear SVM on the evidence's roots."
     ] = "boosted"
 
+    def idle_parameters(self) -> dict[str, str]:
+        return {} if self.stacker == "boosted" else {"rounds": "only stacker=boosted has rounds"}
+
     def fit(self, train: TrainingImages) -> None:
         train = self.learn_scale(train).thinned(self.thin)
         self.forests_, evidence = self._grow(train, self.trees, self._leaf_size(train))

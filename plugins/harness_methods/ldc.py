@@ -60,6 +60,9 @@ class Ldc(ScalingMethod):
         Count | Literal["all"], "About how many descriptors location_weight is chosen on."
     ] = 300_000
 
+    def idle_parameters(self) -> dict[str, str]:
+        return {} if self.location_weight == "auto" else {"tune_on": "location_weight is not auto"}
+
     def fit(self, train: TrainingImages) -> None:
         train = self.learn_scale(train)
         weights = candidates(self.location_weight, LOCATION_WEIGHTS)

@@ -70,9 +70,12 @@ def benchmark(larvae):
 @pytest.fixture
 def built(benchmark, plugin):
     registry = harness.Registry([plugin])
-    return lambda name, **settings: harness.make_method(
-        name, benchmark, settings={"step": 8, **settings}, plugins=registry
-    )
+
+    def build(name, **settings):
+        coarse = {"step": 8} if "grid" in settings.get("detectors", ["grid"]) else {}
+        return harness.make_method(name, benchmark, settings=coarse | settings, plugins=registry)
+
+    return build
 
 
 @pytest.mark.parametrize("detector", ["grid", "hessian-affine", "salient", "pcbr"])
@@ -143,7 +146,7 @@ def test_editing_a_descriptor_outdates_its_runs(cli, larvae, tmp_path):
     ("settings", "phrase"),
     [
         ("descriptor=color", "Did you mean colour?"),
-        ("signed_gain=2", "descriptor that is not used"),
+        ("signed_gain=2", "nor `descriptor` names"),
         ("gain=2", "It goes with descriptor=signed"),
         ("descriptor=colour --set detectors=[given]", "nothing to describe"),
         ("descriptor=colour --set detectors=[ready]", "nothing to describe"),

@@ -303,7 +303,7 @@ def test_each_stage_learns_in_the_pipeline_and_survives_saving(stage, views, tmp
         ("llc --set words=4", ["k=5 of words=4"]),
         ("bow --set coder=kernal-codebook", ["Did you mean kernel-codebook"]),
         ("bow --set classifier=sklearn --set estimator=SVD", ["Did you mean SVC"]),
-        ("bow --set pcbr_threshold=1", ["detector that is not used"]),
+        ("bow --set pcbr_threshold=1", ["neither `detectors`"]),
         ("bow --set detectors=[pcbr] --set halvings=1", ["grid alone"]),
     ],
 )

@@ -64,17 +64,22 @@ def test_a_mistake_anywhere_stops_all_of_the_file(cli, own_larvae, tmp_path, old
     assert harness.Store().runs() == []
 
 
-def test_a_run_file_takes_no_rival_options(cli, tmp_path):
-    assert cli("run --set k=1 --file", tmp_path / "table.toml").refused("--file says what to run")
+@pytest.mark.parametrize("option", ["--set k=1", "--seed 0", "--fold 0", "--tune", "--bit-depth 0"])
+def test_a_run_file_takes_no_rival_options(cli, tmp_path, option):
+    assert cli(f"run {option} --file", tmp_path / "table.toml").refused("--file says what to run")
     assert cli("run --method ldc").refused("--dataset")
 
 
 def test_a_setting_at_the_top_reaches_the_runs_that_have_it(cli, own_larvae, tmp_path):
     (file := tmp_path / "table.toml").write_text(
-        "set = { sample = 99, words = 4 }\n" + TABLE.replace("sweep = { words = [8, 16] }", "")
+        "set = { sample = 99, words = 4, step = 8 }\n"
+        + TABLE.replace("sweep = { words = [8, 16] }", "")
     )
     runs = cli("run --dry-run --json --file", file).json
     assert [run["params"].get("sample") for run in runs] == [None, None, 99]
+    assert [run["params"]["step"] == 8 for run in runs] == [False, False, True]
+    file.write_text("set = { C = 3 }\n" + TABLE)  # bow.C wins over it
+    assert cli("run --dry-run --file", file).refused("uses the setting C")
     file.write_text("set = { sampel = 99 }\n" + TABLE)
     assert cli("run --dry-run --file", file).refused("uses the setting sampel")
 
@@ -97,3 +102,25 @@ def test_a_run_file_is_decoded_as_a_table_is(cli, lab, tmp_path, encoding, optio
 def test_a_line_that_looks_right_is_explained(cli, tmp_path, line, cause):
     (tmp_path / "table.toml").write_text(f'method = "majority"\ndataset = "demo"\n{line}', "utf-8")
     assert cli("run --dry-run --file", tmp_path / "table.toml").refused(cause)
+
+
+STUDY = """
+dataset = "demo"
+data = "larvae"
+[[study]]
+name = "leakage"
+method = "majority"
+"""
+
+
+def test_force_reaches_a_files_studies(cli, own_larvae, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "table.toml").write_text(STUDY)
+    commands = [f"run --json --file table.toml {more}" for more in ("", "", "--force")]
+    assert [cli(each).json[0]["cached"] for each in commands] == [False, True, False]
+
+
+@pytest.mark.parametrize("line", ["seed = 1", "set = { step = 8 }", "fold = 0"])
+def test_a_key_for_runs_needs_a_run(cli, own_larvae, tmp_path, line):
+    (tmp_path / "table.toml").write_text(line + STUDY)
+    assert cli("run --file", tmp_path / "table.toml").refused("has no run to use")

@@ -71,3 +71,48 @@ def test_bad_usage_gets_one_message_and_stores_nothing(cli, home, larvae, argume
     words = [larvae if word == "LARVAE" else word for word in arguments.split()]
     assert cli("run", *words).refused(*phrases)
     assert not (home / "results.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("methods", "settings", "reason"),
+    [
+        ("majority", "frame=64", "majority reads no images"),
+        ("majority,background", "step=8", "reads no descriptors"),
+        ("background", "descriptor=colour", "background reads no descriptors"),
+        ("background", "subject=image patches=[8]", "background reads no descriptors"),
+        ("ensemble", "members=[majority,background] step=8", "reads no descriptors"),
+        ("ensemble", "members=[bow,majority] majority.step=8", "majority reads no descriptors"),
+        ("ensemble", "members=[bow] folds=4", "a lone member"),
+        ("ensemble", "members=[bow,ldc] location_weight=1 tune_on=all", "is not auto"),
+        ("bow", "subject=image masks=segment", "takes no masks"),
+        ("bow", "detectors=[pcbr] step=8", "the grid is not among"),
+        ("bow", "detectors=[pcbr] subject=image patches=[8]", "the grid is not among"),
+        ("bow", "min_contrast=0 weak_patches=keep", "min_contrast is 0"),
+        ("bow", "pcbr_threshold=3", "`detectors`"),
+        ("evidence-trees", "stacker=linear rounds=9", "only stacker=boosted"),
+        ("ldc", "ldc.k=3 k=7", "another setting of that parameter wins"),
+    ],
+)
+def test_a_setting_that_has_no_effect_is_refused(cli, larvae, methods, settings, reason):
+    options = [f"--set={each}" for each in settings.split()]
+    name = settings.split()[-1].partition("=")[0]
+    done = cli(f"run --method {methods} --dataset demo --data", larvae, *options)
+    assert done.refused(f"Setting {name} has no effect", reason)
+
+
+def test_the_protocol_can_leave_a_setting_without_effect(cli, larvae):
+    words = "run --method ldc --dataset demo --protocol lin2013 --set tune_on=all --data"
+    assert cli(words, larvae).refused("location_weight is not auto")
+
+
+def test_a_setting_makes_no_other_run_where_it_has_no_effect(plan):
+    *bows, majority = plan("bow,majority", "step=8,12")
+    assert [run.params["step"] for run in bows] == [8, 12]
+    assert (majority.id, majority.overrides_descriptors) == (plan("majority")[0].id, False)
+    runs = plan("evidence-trees", "stacker=boosted,linear", "rounds=5,9")
+    assert [run.changed for run in runs] == [["rounds"], ["rounds"], ["stacker"]]
+    assert plan("background", "patches=[8]")[0].changed == ["patches"]  # a cut-out's margin
+
+
+def test_an_empty_scheduler_is_no_local_run(cli):
+    assert cli("run --method bow --dataset demo --scheduler", "").refused("--scheduler is empty")

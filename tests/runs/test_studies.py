@@ -127,3 +127,34 @@ def test_the_contact_sheet_has_a_row_per_image(cli, larvae, tmp_path):
     ink = (sheet[..., 1] > 190) & (sheet[..., 2] < 90)
     assert [part.any() for part in np.split(ink, 4, axis=1)] == [True, False, True, True]
     assert cli(*command, tmp_path / "sheet.txt").refused(".png")
+
+
+def test_a_setting_for_one_method_leaves_the_others_the_studys_values(one_split, monkeypatch):
+    from harness.runs.studies import sweeps
+
+    monkeypatch.setattr(sweeps, "DICTIONARY_SIZES", [8, 12])
+    done = harness.study("dictionary", "bow,spm", one_split, settings=["spm.words=9", "step=16"])
+    found = [(row["method"], row["words"]) for row in done.findings.tables["Dictionary size"]]
+    assert found == [("bow", 8), ("bow", 12), ("spm", 9)]
+
+
+@pytest.mark.parametrize("name", ["detectors", "resolution"])
+def test_a_study_of_what_the_method_never_reads_is_refused(name, one_split):
+    with pytest.raises(harness.HarnessError, match="background reads no descriptors"):
+        harness.study(name, "background", one_split)
+
+
+@pytest.mark.parametrize("name", ["leakage", "taxonomy"])
+def test_a_study_that_deals_its_own_folds_refuses_groups(name, one_split):
+    with pytest.raises(harness.HarnessError, match="Leave out group-by"):
+        harness.study(name, "bow", replace(one_split, options={"group-by": "site"}))
+
+
+def test_altered_images_keep_the_detail_that_the_run_reads(one_split, plugin_file):
+    """Its scores are the image's width, which only a turn or a shrinking may change."""
+    widths = "return np.array([[images.pixels(i).shape[1]] * 3 for i in range(len(images))])"
+    small = replace(one_split, extraction=harness.Extraction(max_side=32))
+    options = {"settings": "max_side=64", "plugins": [plugin_file(scores=widths)]}
+    rows = harness.study("robustness", "mine", small, **options).findings.tables["Robustness"]
+    seen = {row["test images"]: harness.Store().scores(row["run"], 0).values.max() for row in rows}
+    assert (seen["clean"], seen["darkened"], seen["shrunk"]) == (64, 64, 32)

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from harness.data.loading import Benchmark
 from harness.errors import HarnessError
-from harness.methods.method import parameters_with
 from harness.methods.registry import Registry
 from harness.output import series_style
 from harness.runs.evaluation import Observer, carry_out
-from harness.runs.plan import Plan, find_methods, make_plan
+from harness.runs.plan import Plan, make_plan
 from harness.runs.resources import Resources, refuse_idle_device
 from harness.runs.settings import Setting
 from harness.store.records import Run
@@ -50,17 +49,17 @@ class Bench:
     seed: int = 0
     sizes: Sequence[int] = ()
     taxonomy: Path | str | None = None
+    force: bool = False
     runs: list[Run] = field(default_factory=list)
 
     def plan(self, on: Benchmark | None = None, **sweeps: list[Any]) -> Plan:
         given = {plain_name(setting.key) for setting in self.settings}
-        own = [
-            Setting(None, k, values) for k, values in sweeps.items() if plain_name(k) not in given
-        ]
+        own = [Setting(None, key, values) for key, values in sweeps.items()]
         return make_plan(
             self.methods,
             on or self.benchmark,
-            settings=[*self.settings, *own],
+            settings=[*self.settings, *(s for s in own if plain_name(s.key) not in given)],
+            shared=own,  # for the methods that the user's setting does not name
             seed=self.seed,
             plugins=self.registry,
             resources=self.resources,
@@ -69,23 +68,20 @@ class Bench:
     def run(self, on: Benchmark | None = None, **sweeps: list[Any]) -> list[Run]:
         plan = self.plan(on, **sweeps)
         refuse_idle_device(self.resources.device, plan.recipes.values(), self.registry)
-        runs = carry_out(plan, self.store, observer=self.observer)
+        runs = carry_out(plan, self.store, force=self.force, observer=self.observer)
         self.runs += runs
         return runs
 
     def size_parameter(self) -> str:
         """The parameter that sets the size of each method's dictionary."""
-        methods = find_methods(self.methods, self.registry)
-        chosen = {setting.key: setting.values[0] for setting in self.settings}
-        declared = [
-            parameters_with(m.cls, self.registry.slots(m.cls.slots, chosen)) for m in methods
-        ]
+        runs = self.plan().runs
         sizes = self.registry.conventions.dictionary_sizes
         for name in sizes:
-            if all(name in each for each in declared):
+            if all(name in run.params for run in runs):
                 return name
+        names = ", ".join(dict.fromkeys(run.method for run in runs))
         raise HarnessError(
-            f"This study varies a dictionary's size, and {', '.join(m.name for m in methods)} "
+            f"This study varies a dictionary's size, and {names} "
             f"has none, or none in common. Give a --method that has one of: {', '.join(sizes)}."
         )
 

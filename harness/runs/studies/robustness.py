@@ -60,11 +60,11 @@ def robustness_study(bench: Bench) -> Findings:
     benchmark = bench.benchmark
     if not all(benchmark.samples.long_sides):
         raise HarnessError(f"{benchmark.dataset} has descriptors and no images to alter.")
-    clean = bench.run()
+    clean, side = bench.run(), _longest_side(bench)
     rows: list[Finding] = [_row(bench, "clean", run, {}) for run in clean]
     for name in _ALTERATIONS:
         with tempfile.TemporaryDirectory(prefix=f"{name}-") as folder:
-            altered, origins = _altered(benchmark, name, Path(folder), bench.resources.jobs)
+            altered, origins = _altered(benchmark, name, Path(folder), side, bench.resources.jobs)
             runs = bench.run(altered)
         for before, after in zip(clean, runs, strict=True):
             rows.append(_row(bench, name, after, _change(before, after, origins)))
@@ -78,15 +78,26 @@ def robustness_study(bench: Bench) -> Findings:
     return Findings(tables, lambda f: dots(f.subplots(), rows, "test images", "method"), notes)
 
 
+def _longest_side(bench: Bench) -> int | None:
+    """That any run reads. Smaller copies would add a loss of detail to each alteration."""
+    recipes = (each for own in bench.plan().recipes.values() for each in own[0].family())
+    sides = [each.extraction.frame or each.extraction.max_side or 0 for each in recipes]
+    return max(sides) if all(sides) else None
+
+
 def _row(bench: Bench, name: str, run: Run, change: dict[str, float]) -> Finding:
     unknown = dict.fromkeys(("difference", "ci_low", "ci_high"))
     return {"method": bench.label(run), "test images": name, **scored(run), **unknown, **change}
 
 
-def _altered(whole: Benchmark, name: str, folder: Path, jobs: int | None) -> tuple[Benchmark, Ints]:
+def _altered(
+    whole: Benchmark, name: str, folder: Path, side: int | None, jobs: int | None
+) -> tuple[Benchmark, Ints]:
     """With altered copies for its test images; and for each of its samples, the row in `whole`."""
     items, tested = whole.samples.items, np.unique(np.concatenate([f.test for f in whole.folds]))
-    written = thread_map(lambda row: _copy(whole, row, name, folder), tested, core_count(jobs))
+    written = thread_map(
+        lambda row: _copy(whole, row, name, folder, side), tested, core_count(jobs)
+    )
     checked = check_samples(list(written), folder, Workspace(), decode=False)
     checked.refuse_unreadable()
     copies = dict(zip(tested.tolist(), checked.samples, strict=True))
@@ -105,10 +116,9 @@ def _altered(whole: Benchmark, name: str, folder: Path, jobs: int | None) -> tup
     return both.derived(range(len(samples)), lambda _: folds), origins
 
 
-def _copy(whole: Benchmark, row: int, name: str, folder: Path) -> Sample:
+def _copy(whole: Benchmark, row: int, name: str, folder: Path, side: int | None) -> Sample:
     """Its specimen is renamed, which keeps the training images' order, and so the fitted method."""
     sample, alteration = whole.samples.items[row], _ALTERATIONS[name]
-    side = whole.extraction.frame or whole.extraction.max_side
     pixels = read_sample(sample, max_side=side)
     path, mask = folder / f"{row}.png", sample.mask
     alteration.apply(Image.fromarray(pixels)).save(path, compress_level=1)

@@ -31,6 +31,7 @@ _STUDIES = {
     "robustness": robustness_study,
     "taxonomy": taxonomy_study,
 }
+_OWN_FOLDS = ("taxonomy", "leakage")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ def check_name(name: str) -> None:
         )
 
 
+def check_study(name: str, benchmark: Benchmark) -> None:
+    if name in _OWN_FOLDS and "group-by" in benchmark.options:
+        raise HarnessError(f"The study {name} deals its own folds. Leave out group-by.")
+
+
 def study(
     name: str,
     method: Methods,
@@ -87,6 +93,7 @@ def study(
     timeout: float | None = None,
     scheduler: str | None = None,
     device: str = "cpu",
+    force: bool = False,
     plugins: Plugins = (),
     db: Path | str | None = None,
     observer: Observer | None = None,
@@ -97,7 +104,8 @@ def study(
     Args:
         name: the study, such as "learning-curve".
         method: as for `evaluate`. An empty list stands for the study's usual methods.
-        dataset, seed, jobs, timeout, scheduler, device, plugins, db, observer: as for `evaluate`.
+        dataset, seed, jobs, timeout, scheduler, device, force, plugins, db, observer: as for
+            `evaluate`.
         settings: apply to every run. A setting of what the study varies replaces the study's
             values.
         taxonomy: a table of each class's higher taxa, for the study "taxonomy".
@@ -119,13 +127,13 @@ def study(
     resources = Resources(jobs, timeout, scheduler, device)
     shared = ["label_column", "encoding"] if taxonomy else []
     dataset = as_benchmark(dataset, registry, jobs, for_other_tables=shared, **loading)
-    if name in ("taxonomy", "leakage"):  # only the study can make their samples and folds again
+    check_study(name, dataset)
+    if name in _OWN_FOLDS:  # only the study can make their samples and folds again
         dataset = replace(dataset, derived_options={"study": name})
     methods = named or registry.conventions.study_methods.get(name, ())
     parsed, observer = parse_settings(settings), observer or Observer()
-    bench = Bench(
-        dataset, methods, parsed, registry, Store(db), resources, observer, seed, sizes, taxonomy
-    )
+    asked = seed, sizes, taxonomy, force
+    bench = Bench(dataset, methods, parsed, registry, Store(db), resources, observer, *asked)
     done = Study(name, dataset, _STUDIES[name](bench), bench.runs)
     if figure:
         done.save_figure(figure)
