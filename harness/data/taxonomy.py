@@ -59,8 +59,18 @@ def dataset_lineages(benchmark: Benchmark, file: Path | None = None) -> dict[str
     """Each class's taxon at each rank, from where `load_taxonomy` looks. It may be empty."""
     classes = benchmark.samples.classes
     if file:
-        return lineages_in(taxonomy_table(file, classes, benchmark.options), classes)
+        return asked_lineages(file, classes, benchmark.options)
     return _merged(_entries(benchmark, None), classes)
+
+
+def asked_lineages(
+    file: Path, classes: Sequence[str], options: Mapping[str, Any]
+) -> dict[str, dict[str, str]]:
+    """Those of a model's `--taxonomy`, which has no use without ranks."""
+    lineages = lineages_in(taxonomy_table(file, classes, options), classes)
+    if not any(any(own.values()) for own in lineages.values()):
+        raise HarnessError(f"--taxonomy {file} has no ranks. Add a column such as family.")
+    return lineages
 
 
 def lineages_in(table: Table, names: Sequence[str]) -> dict[str, dict[str, str]]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.data.taxonomy import lineages_in, taxonomy_table
+from harness.data.taxonomy import asked_lineages
 from harness.errors import HarnessError
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
@@ -96,10 +96,8 @@ def _as_asked(
             "or train the model again, with several specimens of a taxon."
         )
     if taxonomy:
-        table = taxonomy_table(Path(taxonomy).expanduser(), model.classes, options)
-        model = replace(model, taxonomy=lineages_in(table, model.classes))
-        if not any(any(own.values()) for own in model.taxonomy.values()):
-            raise HarnessError(f"--taxonomy {taxonomy} has no ranks. Add a column such as family.")
+        lineages = asked_lineages(Path(taxonomy).expanduser(), model.classes, options)
+        model = replace(model, taxonomy=lineages)
     return replace(
         model,
         target_precision=precision or model.target_precision,

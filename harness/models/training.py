@@ -144,6 +144,11 @@ def train(
         vectors = _vectors(benchmark, plan.recipes[run.id][0], workspace)
     header = _header(benchmark, run, held_out, vectors, examples)
     header["validation"] |= validation
+    if unknown_share and not header["novelty"]:
+        raise HarnessError(
+            "--unknown-share cannot act: answering unknown takes pictures, and several tested "
+            "specimens of a taxon. Leave it out, or add those."
+        )
     share = USUAL_SHARE if unknown_share is None else unknown_share
     header |= {"target_precision": target_precision, "unknown_share": share, "taxonomy": lineages}
     with fitted_on_all(plan, run.spec, observer) as fitted, output_file(output, MODEL_FILE) as file:

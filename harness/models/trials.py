@@ -98,7 +98,10 @@ def compare_with(
     is_fresh = ~np.isin(held_out.specimens, samples.specimens[was_seen])
     rows = np.flatnonzero(np.isin(samples.specimens, held_out.specimens[is_fresh]))
     if not len(rows):
-        return {"model": old.path.name, "groups": []}
+        raise HarnessError(
+            f"{old.path.name} was trained on all these specimens, so the two models cannot be "
+            "compared. Bring others with --add, or leave out --compare."
+        )
     scores = old.fitted.score(samples.at(rows), len(old.classes), workspace).scores
     answers = old.by_specimen.answers(scores, samples.specimens[rows])[0]
     truth = np.array(samples.classes)[held_out.labels[is_fresh]]

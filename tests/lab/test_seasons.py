@@ -41,6 +41,28 @@ def test_reviewed_specimens_join_and_only_they_are_described(reviewed, larvae, t
     assert (known["specimens"], added["specimens"], added["old_accuracy"]) == (2, 3, 0)
 
 
+def test_a_comparison_that_has_no_specimens_is_refused(cli, larvae, tmp_path):
+    command = f"train --method majority --dataset demo --data {larvae} --output"
+    assert cli(command, tmp_path / "old").status == 0
+    assert cli(command, tmp_path / "new", "--compare", tmp_path / "old").refused("trained on all")
+    assert not (tmp_path / "new").exists()
+
+
+def test_an_unknown_share_that_cannot_be_learned_is_refused(cli, tmp_path, write_colours):
+    write_colours(tmp_path / "photos/train", 3)
+    write_colours(tmp_path / "photos/test", 1)
+    command = f"train --method majority --specimen image --dataset {tmp_path / 'photos'}"
+    command += f" --output {tmp_path / 'model'}"
+    assert cli(command, "--unknown-share", "0.2").refused("--unknown-share cannot act")
+    assert cli(command, "--unknown-share", "0").status == 0
+
+
+def test_a_taxonomy_without_ranks_is_refused(cli, larvae, tmp_path):
+    (table := tmp_path / "taxa.csv").write_text("label,family\nsyn01,\nsyn02,\nsyn03,\n")
+    command = f"train --method majority --dataset demo --data {larvae} --taxonomy {table} --output"
+    assert cli(command, tmp_path / "model").refused("has no ranks")
+
+
 def test_one_photograph_under_two_names_is_refused(cli, reviewed, larvae, tmp_path):
     (other := tmp_path / "other.csv").write_text(reviewed.read_text().replace(",new,", ",old,"))
     command = ["train --method majority --dataset demo --data", larvae, "--output", tmp_path / "m"]
