@@ -58,7 +58,8 @@ def dataset_from_arrays(
         6
     """
     paths = image_paths(images)
-    columns = {"path": paths, "label": _names(labels, "label")}
+    columns: dict[str, Sequence[Any]] = {"path": paths, "label": _names(labels, "label")}
+    columns["split"] = ["train"] * len(paths)  # the files' folders are no given split
     if specimens is None:
         specimens = [f"image {n}" for n in range(len(paths))]
         pairs = zip(paths, map(str, columns["label"]), strict=False)
@@ -189,7 +190,7 @@ def _loaded(
     columns: Mapping[str, Sequence[Any]], name: str, loading: Mapping[str, Any]
 ) -> Benchmark:
     if len({len(own) for own in columns.values()}) > 1:
-        lengths = ", ".join(f"{len(own)} {column}s" for column, own in columns.items())
+        lengths = ", ".join(f"{len(own)} {key}s" for key, own in columns.items() if key != "split")
         raise HarnessError(f"There are {lengths.replace('paths', 'images')}. Give as many of each.")
     if not name or set(name) & set("/\\"):
         raise HarnessError(f"{name!r} cannot name a dataset. Give a word with no slash.")

@@ -183,7 +183,7 @@ def load_benchmark(
     if group_by and any(sample.roles and sample.columns for sample in found.listing.samples):
         raise HarnessError(
             f"{found.location} has a split of its own, and --group-by would train on its test "
-            "images. Leave out --group-by, or delete the split's column."
+            "images. Leave out --group-by, or give every row the split train."
         )
     for doubt in (*found.listing.doubts, *similar_labels(found.listing.samples)):
         doubt.report()

@@ -9,7 +9,7 @@ from harness.data.cells import listed_files, read_dates, whole_number, without_t
 from harness.data.rows import Row
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.spellings import read_names, respelled
-from harness.data.splits import split_columns
+from harness.data.splits import split_columns, split_of_paths
 from harness.data.tables import (
     DATE_HEADINGS,
     LABEL_HEADINGS,
@@ -21,6 +21,7 @@ from harness.data.tables import (
     TABLE_SUFFIXES,
     Roles,
     Table,
+    find_column,
     read_table,
 )
 from harness.errors import HarnessError, Problem
@@ -60,7 +61,12 @@ def refuse_table_options(place: Path, reading: Reading) -> None:
 
 
 def load_manifest(
-    file: Path, specimen_rule: str | None, reading: Reading, *, missing_ok: bool = False
+    file: Path,
+    specimen_rule: str | None,
+    reading: Reading,
+    *,
+    missing_ok: bool = False,
+    by_sample: bool = False,
 ) -> Listing:
     """Photographs with labels. The table's other columns are kept under lower-case headings.
 
@@ -68,6 +74,7 @@ def load_manifest(
         specimen_rule: tells the specimens from the paths, in place of a column.
         reading: may name the table's encoding and its label column.
         missing_ok: list the files that do not exist too, so that they are reported together.
+        by_sample: the caller knows a specimen by its sample too, so ids may recur.
     """
     table = _read(file, _MANIFEST_ROLES, ["path", "label"], reading)
     if not table.rows:
@@ -75,11 +82,12 @@ def load_manifest(
     if "specimen" not in table.places and specimen_rule is None:
         raise _no_specimen_column(table)
     filled = ["path", "label"] if specimen_rule else ["path", "label", "specimen"]
+    listed = _photographs(table, filled, missing_ok=missing_ok)
     splits = split_columns(table)
+    sides = list(splits.values()) or [split_of_paths(table, [s.path for s in listed])]
     if table.places.get("fold") in splits:
         table = replace(table, places={r: at for r, at in table.places.items() if r != "fold"})
     others = _manifest_columns(table)
-    listed = _photographs(table, filled, missing_ok=missing_ok)
     labels = read_names(table, "label")
     specimens = _specimens(table, listed, labels, specimen_rule)
     samples = [
@@ -88,11 +96,13 @@ def load_manifest(
             label=labels[number],
             specimen=specimens[number] or None,
             fold=read_fold(table, row),
-            roles=tuple(sides[number] for sides in splits.values()),
+            roles=tuple(own[number] for own in sides if own),
             columns={name: row.cells[place] for name, place in others.items()},
         )
         for number, row in enumerate(table.rows)
     ]
+    if not (specimen_rule or by_sample):
+        _refuse_merges(table, samples, _places(table))
     return _confirmed(Listing(samples, _description(table, specimen_rule, splits)))
 
 
@@ -199,6 +209,13 @@ def _manifest_columns(table: Table) -> dict[str, int]:
     }
 
 
+def _places(table: Table) -> dict[str, list[str]]:
+    """Each row's sample and site. A `sample id` that is new in every row numbers the images."""
+    places = {role: find_column(table.headings, _BATCH_ROLES[role]) for role in ("sample", "site")}
+    cells = {r: [row.cells[at] for row in table.rows] for r, at in places.items() if at is not None}
+    return {role: respelled(own) for role, own in cells.items() if len(set(own)) < len(own)}
+
+
 def _description(table: Table, specimen_rule: str | None, splits: Collection[int]) -> str:
     """Names the table, and the columns that were taken."""
     notes = [f"labels from the column {table.heading('label')}"]
@@ -240,7 +257,7 @@ def _days(table: Table) -> list[str]:
         return [""] * len(table.rows)
     cells = [row.exact(table.places["date"]) for row in table.rows]
     dates = read_dates(cells)
-    return [str(dates.get(cell) or without_time(cell)) for cell in cells]
+    return respelled([str(dates.get(cell) or without_time(cell)) for cell in cells])
 
 
 def _visits(table: Table, sites: list[str], days: list[str]) -> list[str]:
@@ -282,5 +299,5 @@ def _refuse_merges(table: Table, samples: list[Sample], facts: dict[str, list[st
                 raise HarnessError(
                     f"{table.where(row)} gives the specimen {sample.specimen} the {role} {cell}, "
                     f"and a row above gives it {other}. If it is one animal, correct the {role}. "
-                    "If they are two, give them different names in a column called sample."
+                    "If they are two, give them different ids."
                 )

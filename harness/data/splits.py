@@ -3,11 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from os.path import commonprefix
+from pathlib import Path
 
-from harness.data.tables import Table, heading_key
+from harness.data.spellings import loose
+from harness.data.tables import Table, find_column, heading_key
 from harness.errors import HarnessError
 from harness.methods.samples import Role, Sample
-from harness.text import some, visible
+from harness.text import some
 
 _SIDE = (
     r"(?:(?P<train>train(?:ing|val)?|trn)|(?P<validation>val(?:id(?:ation|ate)?)?|dev)"
@@ -23,7 +26,7 @@ _LIKELY_HEADINGS = ("set", "subset", "dataset", "fold", "role", "use", "usage", 
 
 def split_role(name: str) -> Role | None:
     """The side of a split that a name such as train, Valid or test_set stands for."""
-    match = re.fullmatch(rf"{_SIDE}[-_ ]?(?:set|data|images|\d*)", visible(name).casefold())
+    match = re.fullmatch(rf"{_SIDE}[-_ ]?(?:set|data|images|\d*)", loose(name))
     return next((role for role in _USES if match and match[role]), None)
 
 
@@ -63,6 +66,23 @@ def split_columns(table: Table) -> dict[int, list[Role]]:
             "on, and they differ. Keep the one to follow, and delete the rest."
         )
     return found
+
+
+def split_of_paths(table: Table, paths: Sequence[Path]) -> list[Role]:
+    """Each row's side if the files lie in the folders of a split, and no column overrules those."""
+    if find_column(table.headings, ["split"]) is not None or "fold" in table.places:
+        return []
+    top = len(commonprefix([path.parent.parts for path in paths]))
+    folders = [path.parent.parts[top:] for path in paths]
+    taken = {table.cell(row, role) for row in table.rows for role in ("label", "specimen")}
+    roles = split_folders({name for own in folders for name in own} - taken)
+    sides = [[roles[name] for name in own if name in roles] for own in folders]
+    if roles and [] in sides:
+        raise HarnessError(
+            f"{table.where(table.rows[sides.index([])])} names a file in none of the folders "
+            f"{some(list(roles))}, which hold a split. Add a column split, of train, val and test."
+        )
+    return [own[-1] for own in sides if own]
 
 
 def described_split(samples: Sequence[Sample]) -> str:

@@ -40,7 +40,8 @@ def with_additions(benchmark: Benchmark, tables: Sequence[Path], threads: int) -
 
 def _read(table: Path, benchmark: Benchmark, threads: int) -> list[Sample]:
     """A specimen is known by its sample and its id."""
-    manifest = load_manifest(table, None, Reading(encoding=benchmark.options.get("encoding")))
+    reading = Reading(encoding=benchmark.options.get("encoding"))
+    manifest = load_manifest(table, None, reading, by_sample=True)
     for doubt in manifest.doubts:
         doubt.report()
     samples = [

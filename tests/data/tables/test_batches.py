@@ -63,3 +63,8 @@ def test_without_specimens_each_image_is_one_and_is_listed_once(listed):
     assert (row.specimen, row.columns) == ("a.png", {"Mesh Size": "fine", "fold": "x"})
     with pytest.raises(HarnessError, match=r"line 3 repeats a\.png"):
         listed("path\na.png\na.png\n")
+
+
+def test_a_visit_is_one_sample_however_its_unclear_date_is_typed(listed):
+    rows = listed("path,site,date\na.png,Mill,04/05/2026\nb.png,Mill,4/5/2026")
+    assert [row.lot for row in rows] == ["Mill", "Mill"]

@@ -116,3 +116,10 @@ def test_a_site_is_one_group_however_its_space_is_typed(lab):
     (lab / "list.csv").write_text("\n".join(lines), "utf-8")
     benchmark = harness.load_benchmark(lab / "list.csv", group_by="site")
     assert [len(fold.test) for fold in benchmark.folds] == [12, 12, 12]
+
+
+def test_one_id_at_two_sites_is_not_taken_for_one_animal(read):
+    text = "path,label,specimen,site,sample_id\na,A,1,Mill,1\nb,A,1,mill,2\nc,A,{},Lake,3\n"
+    assert [sample.specimen for sample in read(text.format(2)).samples] == ["1", "1", "2"]
+    with pytest.raises(harness.HarnessError, match="line 4 gives the specimen 1 the site Lake"):
+        read(text.format(1))

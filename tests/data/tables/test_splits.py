@@ -98,3 +98,20 @@ def test_a_split_that_divides_a_specimen_is_refused(lab):
         harness.load_benchmark(file)
     with pytest.raises(HarnessError, match="no train images"):
         harness.load_benchmark(manifest(lab, lambda *_: "test"))
+
+
+def in_folders(*folders, **columns):
+    table = rows(**{"note": [""] * len(folders), **columns})
+    for row, folder in zip(table[1:], folders, strict=True):
+        row[0] = f"test/{folder}/{row[0]}"
+    return table
+
+
+def test_the_folders_of_a_split_are_followed_unless_a_column_overrules_them(read):
+    assert roles(read(in_folders("Train/A", "valid/A"))) == [("train",), ("test",)]
+    assert roles(read(in_folders("train", "test", split=["test", "train"])))[0] == ("test",)
+    for columns in ({"split": ["train"] * 2}, {"fold": "01"}):
+        assert roles(read(in_folders("train", "test", **columns))) == [(), ()]
+    assert roles(read(in_folders("train", "other"))) == [(), ()]
+    with pytest.raises(HarnessError, match="line 4 names a file in none of the folders"):
+        read(in_folders("train", "test", "other"))
