@@ -103,7 +103,7 @@ def suspects(
     if data and not output:
         raise HarnessError("--data is for the pictures of a page. Add --output, or leave it out.")
     results = Results(db)
-    found = results.find(run, reference=reference)
+    found = shared.find_run(results, run, reference=reference)
     folds = (fold.fold for fold in found.folds)
     ranked = rank_suspects(found, dict(zip(folds, results.scores(found), strict=True)))
     doubted = [each for each in ranked if each.is_doubted]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 import harness
-from harness.cli.options import Command, Db, Json, Plugins, RunId, Shipped, option_group
+from harness.cli.options import Command, Db, Json, Plugins, RunId, Shipped, find_run, option_group
 from harness.cli.output import notify, print_json, results_console
 from harness.errors import HarnessError
 
@@ -153,7 +153,7 @@ def show(
         _show_model(Path(run), plugins, as_json=as_json)
         return
     results = Results(db)
-    found = results.find(run, reference=reference)
+    found = find_run(results, run, reference=reference)
     if as_json:
         print_json(run_details(found, results))
     else:
@@ -214,7 +214,7 @@ def _of_a_run(kind: str) -> Command:
         from harness_leaderboard import Results, draw_run, rankings
 
         results = Results(db)
-        found = results.find(run, reference=reference)
+        found = find_run(results, run, reference=reference)
         ranked = rankings([found], registry=harness.Registry(plugins or ()))
         is_outdated = any(ranking.rows[0].outdated for ranking in ranked)
         draw_run(kind, found, output, results)

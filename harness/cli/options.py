@@ -4,13 +4,16 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import harness
 from harness.cli.output import notify
 from harness.errors import HarnessError
+
+if TYPE_CHECKING:
+    from harness_leaderboard import Results
 
 Data = Annotated[
     Path | None, Option(metavar="PATH", help="The dataset's folder. Default: $HARNESS_DATA/NAME.")
@@ -151,6 +154,13 @@ def option_group(
         return expanded
 
     return expand
+
+
+def find_run(results: "Results", start: str, *, reference: bool) -> "harness.Run":
+    found = results.find(start, reference=reference)
+    if reference and not results.is_reference(found):
+        raise HarnessError(f"No reference run has the id {start}. Leave out --reference.")
+    return found
 
 
 def load(name: str, registry: "harness.Registry", loading: Loading) -> "harness.Benchmark":

@@ -9,7 +9,7 @@ import numpy as np
 from harness.arrays import Array, Floats
 from harness.data.taxa import Taxa
 from harness.lab.corrections import DEBRIS, Determination
-from harness.models.identification import UNKNOWN, UNNAMED
+from harness.models.identification import UNKNOWN, unnamed_last
 from harness.models.prediction_files import Companion, Predictions
 from harness.stats.abundance import estimate_counts, fit_correction
 
@@ -44,7 +44,7 @@ def count(determined: Sequence[Determination], predictions: Predictions, taxa: T
     ranks = {each.label: each.rank for each in predictions.rows if not each.is_edited}
     rows, unsure = [], {row.sample for row in predictions.strangers}
     unsure |= {e.sample for e in animals if e.specimen.is_in_odd_batch and not e.is_by_person}
-    for cell in sorted(cells, key=lambda cell: (cell[0], cell[1] in UNNAMED, cell[1])):
+    for cell in sorted(cells, key=unnamed_last):
         has_estimate = estimates and cell[0] not in unsure
         if not has_estimate and not plain[cell]:
             continue

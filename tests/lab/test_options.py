@@ -57,6 +57,8 @@ def test_a_run_without_suspects_has_its_page_and_is_exported_as_asked(cli, write
     [run] = harness.evaluate("background", photos, specimen="image", **loading)
     outcome = cli("suspects", run.id, "--data", photos, "--output", tmp_path / "page.html")
     assert "for 0 of 12" in outcome.err and "/9j/" in (tmp_path / "page.html").read_text()
+    for command in ("suspects", "show"):
+        assert cli(command, run.id, "--reference").refused("--reference")
     [other] = harness.evaluate("majority", write_colours(tmp_path / "b", 3), specimen="image")
     export = ["results export --dataset a", tmp_path / "out.json", "--run", run.id]
     assert cli(*export, "--run", other.id).refused(other.id[:8], "--dataset")
