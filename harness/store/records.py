@@ -35,9 +35,7 @@ MARKS = {
     "study": "A study made its samples or its folds. It is not on the leaderboard.",
 }
 """What each mark that a run can be stored with tells its reader."""
-_UNSTATED_WORK = dict.fromkeys(
-    ["prepared", "masks", "descriptors", "embeddings", "background"], BY_IMAGE
-)
+_UNSTATED_WORK = dict.fromkeys(["prepared", "masks", "descriptors", "embeddings"], BY_IMAGE)
 """The phases that folds share, for a stored fold whose provenance does not say."""
 
 
