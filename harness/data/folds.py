@@ -122,7 +122,8 @@ class GroupFolds:
             one, other = samples.items[row : row + 2]
             raise HarnessError(
                 f"The specimen {one.specimen} has the {column} {one.columns[column]} and also "
-                f"{other.columns[column]}. Give all its images one."
+                f"{other.columns[column]}: {one.path} and {other.path}. Give all its images one. "
+                "Copies of one picture count as one specimen."
             )
         return groups
 
@@ -191,19 +192,6 @@ def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
                 f"Fold {number} has no training images of {names}: their tests count as errors."
             )
             Problem("untrained class", message).report()
-    _warn_of_copies(samples, folds)
-
-
-def _warn_of_copies(samples: Samples, folds: Sequence[Fold]) -> None:
-    pairs = set()
-    for fold in folds:
-        trained = {samples.digests[row]: row for row in fold.train}
-        for row in fold.test:
-            if (twin := trained.get(samples.digests[row])) is not None:
-                pairs.add(" = ".join(sorted(str(samples.items[i].path) for i in (row, twin))))
-    if pairs:
-        message = f"Identical files are on both sides of a fold: {some(sorted(pairs), 2)}."
-        Problem("duplicate", message).report()
 
 
 def held_out_in_turn(fold_of: Ints) -> list[Fold]:

@@ -10,9 +10,19 @@ import numpy as np
 
 from harness.arrays import Ints
 from harness.data.contents import Checked
+from harness.data.copies import (
+    Copies,
+    copy_problem,
+    crossing,
+    find_copies,
+    joined,
+    specimen_name,
+    tested_copies,
+    two_labels,
+)
 from harness.data.finding import find_protocol, find_samples
 from harness.data.folders import summary
-from harness.data.folds import GroupFolds, check_folds
+from harness.data.folds import GroupFolds, SpecimenFolds, check_folds
 from harness.data.imaging.scales import with_scale_summary
 from harness.data.spellings import similar_labels
 from harness.data.synthetic import is_synthetic
@@ -22,9 +32,12 @@ from harness.methods.dataset import Counts, Dataset, Protocol, Reading
 from harness.methods.extraction import Extraction
 from harness.methods.registry import Registry
 from harness.methods.samples import Fold, Sample, Samples
+from harness.methods.workspace import Workspace
+from harness.parallel import core_count
 from harness.text import plain_name, relative_path, some
 
 Copy = Literal["full", "subset", "synthetic"]
+_Dealt = SpecimenFolds | GroupFolds
 
 
 class Assignment(NamedTuple):
@@ -62,6 +75,8 @@ class Benchmark:
 
     Only a named dataset's published folds can have any.
     """
+    listed_specimens: Mapping[Path, str | None] = field(default_factory=dict, repr=False)
+    """If copies have joined some specimens, the one that each file was listed under."""
 
     @cached_property
     def board_id(self) -> str:
@@ -82,7 +97,9 @@ class Benchmark:
         self, rows: Iterable[int], folds: Callable[[Samples], Sequence[Fold]], *marks: str
     ) -> "Benchmark":
         """Some of the samples under other folds. Its runs are stored, but on no leaderboard."""
-        samples = Samples(self.samples.at(rows))
+        samples, is_dealt = Samples(self.samples.at(rows)), isinstance(folds, _Dealt)
+        if is_dealt:  # under published folds, copies were left as specimens of their own
+            samples = joined(samples, find_copies(samples.items, Workspace()), self.root)
         made = list(folds(samples))
         if "split by image" not in marks:
             check_folds(samples, made)
@@ -94,6 +111,7 @@ class Benchmark:
             copy="subset" if part else self.copy,
             samples=samples,
             folds=made,
+            crossing_copies=0 if is_dealt else self.crossing_copies,
             marks=(*self.marks, "study", *marks),
             options={**self.options, **self.derived_options},
         )
@@ -101,10 +119,7 @@ class Benchmark:
     @cached_property
     def specimen_names(self) -> list[str]:
         """Each sample's specimen. An image that stands alone goes by its path."""
-        return [
-            sample.specimen or (f"{path} {sample.region}" if sample.region else path)
-            for sample, path in zip(self.samples.items, self.paths, strict=True)
-        ]
+        return [specimen_name(sample, self.root) for sample in self.samples.items]
 
     def unseen(self, rows: Ints) -> list[Sample]:
         """These samples in `scoring_order`, with nothing but their pictures."""
@@ -146,8 +161,8 @@ def load_benchmark(
 ) -> Benchmark:
     """List a dataset's files, fingerprint them and make its folds.
 
-    A user's own images are each decoded once, so that all the bad ones are named together. A
-    named dataset's are decoded only to skip the bad ones.
+    A user's own images are each decoded once, so that all the bad ones are named together. Copies
+    of one picture become one specimen, unless a named dataset's published folds say otherwise.
 
     Args:
         dataset: a dataset's name, a folder or a manifest.
@@ -188,19 +203,19 @@ def load_benchmark(
     for doubt in (*found.listing.doubts, *similar_labels(found.listing.samples)):
         doubt.report()
     checked = found.checked(jobs, decode=skip_unreadable or cls.takes_any_path)
-    skipped, samples = _skipped(checked, found.root, skip_unreadable), Samples(checked.samples)
+    skipped, listed = _skipped(checked, found.root, skip_unreadable), Samples(checked.samples)
     for problem in checked.problems:
         problem.report(found.root)
     layout = with_scale_summary(found.listing.layout, checked.contents)
     if passed_over := summary(found.listing.passed_over, found.root):
         layout = f"{layout or 'the published layout'}. {passed_over}"
+    copies = find_copies(listed.items, Workspace(threads=core_count(jobs)))
     with plugin_code(f"The protocol {chosen.name} of {found.name}"):
-        chosen, why = found.protocol_for(samples)
-        layout = f"{layout}. {why}" if why else layout
-        folds = [
-            Fold(*(np.unique(rows).astype(np.int64) for rows in (f.train, f.test, f.validation)))
-            for f in (GroupFolds(group_by) if group_by else chosen.folds)(samples)
-        ]
+        chosen, why = found.protocol_for(listed)
+        scheme = GroupFolds(group_by) if group_by else chosen.folds
+        samples, folds = _split(listed, scheme, copies, found.root, is_own=cls.takes_any_path)
+        if notes := [note for note in (why, _of_copies(listed, samples)) if note]:
+            layout = ". ".join([layout or "the published layout", *notes])
         check_folds(samples, folds)
         extraction = chosen.extraction_for(samples)
     if group_by:
@@ -208,7 +223,7 @@ def load_benchmark(
     some_images = samples.items[:: len(samples) // 50 + 1]
     synthetic = found.listing.synthetic or any(is_synthetic(sample.path) for sample in some_images)
     expected = found.listing.expected or cls.expected
-    copy = "synthetic" if synthetic else _copy(cls.name, expected, samples)
+    copy = "synthetic" if synthetic else _copy(cls.name, expected, listed)
     options = {
         "dataset": cls.takes_any_path and "PATH",
         "data": data and "PATH",
@@ -221,9 +236,53 @@ def load_benchmark(
         *(found.name, chosen, found.root, layout, copy, samples, folds, extraction),
         adapter=cls,
         specimen_rule=specimen or found.listing.specimen_rule,
+        crossing_copies=tested_copies(samples, copies, folds),
+        listed_specimens={s.path: s.specimen for s in listed.items} if copies else {},
         skipped=skipped,
         marks=("skipped images",) * bool(skipped),
         options={name: value for name, value in options.items() if value},
+    )
+
+
+def _split(
+    listed: Samples,
+    scheme: Callable[[Samples], Sequence[Fold]],
+    copies: Copies,
+    root: Path,
+    *,
+    is_own: bool,
+) -> tuple[Samples, list[Fold]]:
+    """The samples with their copies joined, and their folds. Published folds stay as they are."""
+
+    def folds_of(samples: Samples) -> list[Fold]:
+        sides = ((fold.train, fold.test, fold.validation) for fold in scheme(samples))
+        return [Fold(*(np.unique(rows).astype(np.int64) for rows in own)) for own in sides]
+
+    if is_own:
+        for problem in two_labels(copies):
+            problem.report(root)
+    is_given = any(sample.roles or sample.fold is not None for sample in listed.items)
+    if is_own or not is_given or isinstance(scheme, _Dealt):
+        samples = joined(listed, copies, root)
+        folds = folds_of(samples)
+        if not (crossed := crossing(samples, copies, folds)):
+            return samples, folds
+        if is_own:
+            remedy = "Keep one, or put them on one side. `harness data check` lists all copies."
+            fault = "are on both sides of the given split"
+            copy_problem(crossed[0], fault, remedy, stops=True).report(root)
+    return listed, folds_of(listed)
+
+
+def _of_copies(listed: Samples, samples: Samples) -> str:
+    """What `joined` did, for the user."""
+    if samples.n_specimens == listed.n_specimens and len(samples) == len(listed):
+        return ""
+    disputed = len(listed) - len(samples)
+    left_out = f", and {disputed} that are filed under two classes are left out" * bool(disputed)
+    return (
+        f"Copies of one picture count as one specimen{left_out}, which leaves "
+        f"{samples.n_specimens} specimens of {listed.n_specimens}"
     )
 
 

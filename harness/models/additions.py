@@ -1,10 +1,12 @@
 """Adding reviewed specimens to a training set."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from harness.data.contents import check_samples
+from harness.data.copies import find_copies
 from harness.data.folds import GroupFolds, SpecimenFolds
 from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark
@@ -27,7 +29,7 @@ def with_additions(benchmark: Benchmark, tables: Sequence[Path], threads: int) -
     for number, table in enumerate(tables):
         added = _read(table, benchmark, threads)
         named = [replace(s, specimen=f"{s.specimen} (added {number + 1})") for s in added]
-        items += _new_ones(named, items, table)
+        items += _new_ones(named, items, table, threads)
     for doubt in similar_labels(items):
         doubt.report()
     column = benchmark.options.get("group-by")
@@ -65,16 +67,18 @@ def _read(table: Path, benchmark: Benchmark, threads: int) -> list[Sample]:
     return checked.samples
 
 
-def _new_ones(added: list[Sample], held: Iterable[Sample], table: Path) -> list[Sample]:
-    """The samples that the dataset lacks. A repeat could lie on both sides of a fold."""
-    labels = {each.digest: each.label for each in held}
-    again = [each for each in added if each.digest in labels]
-    for each in again:
-        if (label := labels[each.digest]) != each.label:
-            raise HarnessError(
-                f"{table} calls {each.path} {each.label}, and the training set has that "
-                f"photograph as {label}. Correct one of them."
-            )
+def _new_ones(added: list[Sample], held: list[Sample], table: Path, threads: int) -> list[Sample]:
+    """The samples that the dataset lacks, even as a copy."""
+    new, again = set(added), list[Sample]()
+    for group in find_copies([*held, *added], Workspace(threads=threads)):
+        for each, other in product(filter(new.__contains__, group), group):
+            if each.label != other.label:
+                raise HarnessError(
+                    f"{table} calls {each.path} {each.label}, and the training set has that "
+                    f"photograph as {other.label}: {other.path}. Correct one of them."
+                )
+        if not new.issuperset(group):
+            again += filter(new.__contains__, group)
     if again:
         message = (
             f"The specimens of {some([each.path.name for each in again], 3)} in {table} are in "

@@ -1,6 +1,7 @@
 """`harness train`: cross-validate a method, calibrate it, fit it on everything and save it."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -12,6 +13,7 @@ import numpy as np
 from harness import locations
 from harness.arrays import Bytes, Floats
 from harness.data.contents import jpeg
+from harness.data.folds import SpecimenFolds
 from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.specimen_rules import fitting_rule
@@ -115,6 +117,9 @@ def train(
     shared = ["label_column", "encoding"] if taxonomy else ["encoding"] if add else []
     whole = as_benchmark(dataset, registry, jobs, for_other_tables=shared, **loading)
     benchmark = whole if fold is None else training_side(whole, fold)
+    if benchmark.crossing_copies:  # they would flatter the accuracy and the confidences
+        told = replace(whole, derived_options={"train": True})
+        benchmark = told.derived(range(len(whole.samples)), SpecimenFolds(3))
     seen = seen_by(old, benchmark, bool(add)) if old else set()
     if add:
         tables = [Path(table).expanduser().absolute() for table in add]
@@ -219,6 +224,9 @@ def _header(
     """What a model file holds beside its fitted method. `vectors` is what `_vectors` gives."""
     samples, summary = benchmark.samples, run.summary()
     (rows, scores), first = held_out.images, np.unique(samples.specimens, return_index=True)[1]
+    # New photographs are laid out as these were, before any copies were joined.
+    names = benchmark.listed_specimens
+    listed = [(s.path, s.label, names.get(s.path, s.specimen)) for s in samples.items]
     novelty = None
     if vectors and np.bincount(samples.labels[first][held_out.specimens]).max() > 1:
         novelty = Novelty.learned(vectors, samples.labels, samples.specimens, held_out.images)
@@ -232,9 +240,8 @@ def _header(
             "specimen_accuracy": float(held_out.by_specimen.correct.mean()),
         },
         "training": {
-            "specimen_rule": benchmark.specimen_rule
-            or fitting_rule([(s.path, s.label, s.specimen) for s in samples.items]),
-            "most_views": int(np.bincount(samples.specimens).max()),
+            "specimen_rule": benchmark.specimen_rule or fitting_rule(listed),
+            "most_views": max(Counter(name for *_, name in listed if name).values(), default=1),
             "masks": any(sample.mask for sample in samples.items),
             "scales": {name: list(own) for name, own in scales_of(samples.contents).items()},
             "mask_pattern": benchmark.options.get("masks"),

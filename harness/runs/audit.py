@@ -6,11 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from harness import vision
-from harness.arrays import Bytes
-from harness.data.contents import NOTHING_TO_GO_BY, is_blank, read_sample
+from harness.data.contents import NOTHING_TO_GO_BY, is_blank
+from harness.data.copies import copy_problem, find_copies, two_labels
 from harness.data.finding import Found, find_samples
 from harness.data.folders import by_reason
 from harness.data.folds import GroupFolds
@@ -27,7 +24,6 @@ from harness.parallel import core_count
 MIN_SPECIMENS = 3
 """With fewer, three folds cannot each test the class."""
 _MIN_SIDE = 32
-_THUMBNAIL_SIDE, _COMPARED_SIDE = 128, 256
 
 
 @dataclass(frozen=True)
@@ -144,42 +140,15 @@ def _listed_twice(samples: list[Sample]) -> Iterator[Problem]:
 
 
 def _duplicates(samples: list[Sample], workspace: Workspace) -> Iterator[Problem]:
-    from scipy.cluster.hierarchy import DisjointSet
-
-    def thumbnail(group: list[Sample]) -> Bytes:
-        return vision.thumbnail(read_sample(group[0], frame=_THUMBNAIL_SIDE))
-
-    identical = list(_grouped(samples, lambda sample: sample.digest).values())
-    pictured = [group for group in identical if any(group[0].size)]
-    alike = DisjointSet(range(len(pictured)))
-    for pair in vision.copies(np.array(list(workspace.stream(thumbnail, pictured)))):
-        if not alike.connected(*pair) and _are_one_picture(*(pictured[n][0] for n in pair)):
-            alike.merge(*pair)
-    near = [
-        [s for n in sorted(own) for s in pictured[n]] for own in alike.subsets() if len(own) > 1
-    ]
-    for kind, how, groups in (
-        ("duplicate", "Identical files", identical),
-        ("near duplicate", "Copies of one picture", near),
-    ):
-        for group in groups:
-            files, labels = [s.path for s in group], sorted({s.label for s in group})
-            if len(labels) > 1:
-                remedy = "Keep the one with the right label."
-                yield Problem(
-                    kind, f"{how} are in the classes {' and '.join(labels)}.", remedy, files
-                )
-            elif len(set(map(_specimen, group))) > 1:
-                remedy = "Keep one, or file them under one specimen: folds would split them."
-                yield Problem(
-                    kind, f"{how} stand for different specimens of {labels[0]}.", remedy, files
-                )
-
-
-def _are_one_picture(one: Sample, other: Sample) -> bool:
-    """A closer look at two images whose thumbnails are alike."""
-    side = min(_COMPARED_SIDE, max(one.size), max(other.size))
-    return vision.alike_everywhere(*(read_sample(each, max_side=side) for each in (one, other)))
+    for group in find_copies(samples, workspace):
+        if disputed := list(two_labels([group])):
+            yield from disputed
+        elif len({(sample.fold, sample.roles) for sample in group}) > 1:
+            remedy = "Keep one, or put them on one side. Published folds are left as they are."
+            yield copy_problem(group, "are on both sides of the given split", remedy)
+        elif len(set(map(_specimen, group))) > 1:
+            remedy = "They count as one specimen. If they are two animals, one file is wrong."
+            yield copy_problem(group, f"stand for different specimens of {group[0].label}", remedy)
 
 
 def _mixed_specimens(samples: list[Sample]) -> Iterator[Problem]:

@@ -7,11 +7,14 @@ import numpy as np
 
 from harness.arrays import Array, Bytes
 from harness.vision._jit import kernel
-from harness.vision.descriptors import from_parts
-from harness.vision.neighbours import build_index
 
 _THUMBNAIL = 32
-_CANDIDATES = 4
+_CANDIDATES = 3
+_WAVES = 6
+_ROUGH_SIDE = 256
+_LEAST_DETAIL = 2.5
+_RIM = 10  # within which blurring makes detail out of a smooth slope
+_MOST_SHIFT = 20
 _FRACTION_BITS = 22
 _TAPS = 4
 
@@ -63,13 +66,16 @@ def copies(thumbnails: Bytes) -> list[tuple[int, int]]:
     """
     if len(thumbnails) < 2:
         return []
-    halved = thumbnails.reshape(-1, _THUMBNAIL // 2, 2, _THUMBNAIL // 2, 2).mean(axis=(2, 4))
-    points = from_parts(halved.reshape(len(halved), -1), np.zeros((len(halved), 2)))
-    nearest = build_index(points).search(points, _CANDIDATES + 1, effort=4).ids
+    from scipy.spatial import KDTree  # slow to import
+
+    # The longest waves survive any saving. The first is the brightness, which may shift a little.
+    waves = [cv2.dct(each.astype(np.float32))[:_WAVES, :_WAVES].ravel()[1:] for each in thumbnails]
+    # A copy is far nearer than any other image, so a rough search finds it.
+    _, nearest = KDTree(waves).query(waves, min(_CANDIDATES + 1, len(waves)), eps=2)
     pairs = {
-        (min(i, j), max(i, j)) for i, row in enumerate(nearest.tolist()) for j in row if i != j >= 0
+        (min(i, j), max(i, j)) for i, row in enumerate(nearest.tolist()) for j in row if i != j
     }
-    return [(i, j) for i, j in sorted(pairs) if _same_picture(thumbnails[i], thumbnails[j])]
+    return [(i, j) for i, j in sorted(pairs) if _may_be_copies(thumbnails[i], thumbnails[j])]
 
 
 def alike_everywhere(first: Bytes, second: Bytes) -> bool:
@@ -79,36 +85,44 @@ def alike_everywhere(first: Bytes, second: Bytes) -> bool:
     images share outweighs it.
 
     Args:
-        first, second: RGB images of about one size.
+        first, second: RGB images, of any sizes.
 
     Returns:
-        Whether they differ nowhere by much of the contrast at that place.
+        Whether they have some detail, and agree in it and in colour at every place.
     """
-    size = first.shape[1::-1]
-    greys = (cv2.resize(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), size) for each in (first, second))
-    one, other = (cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1.2) for grey in greys)
-    window = np.ones((7, 7), np.uint8)
-    contrast = np.maximum(
-        *(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, window) for grey in (one, other))
-    )
-    change = one - other
-    change -= cv2.blur(change, (41, 41))  # a copy may be a little brighter
-    return bool((np.abs(change) < 8 + 0.25 * contrast).all())
+    size = np.minimum(first.shape[1::-1], second.shape[1::-1])
+    rough = np.ceil(size * min(1, _ROUGH_SIDE / size.max())).astype(int)
+    # Small animals in wide frames need a closer look, at which true copies differ more too.
+    return _agree(first, second, rough, 1.5) and _agree(first, second, size, 2)
 
 
-def _same_picture(first: Bytes, second: Bytes) -> bool:
-    """Close everywhere, and alike in detail: two specimens on one background are only the first."""
-    if cv2.absdiff(first, second).max() > 24:
+def _agree(first: Bytes, second: Bytes, size: Array, slack: float) -> bool:
+    resized = (cv2.resize(x, size.tolist(), interpolation=cv2.INTER_AREA) for x in (first, second))
+    one, other = (cv2.cvtColor(each, cv2.COLOR_RGB2YCrCb).astype(np.float32) for each in resized)
+    # A copy may have been saved in grey.
+    channels = 3 if all(np.any(each[..., 1:] != 128) for each in (one, other)) else 1
+    if np.abs(_blurred(one - other, 4)[..., :channels]).max() > slack * _MOST_SHIFT:
         return False
-    one, other = _detail(first), _detail(second)
-    return bool(
-        one @ other > 0.97 * max(float(np.linalg.norm(one) * np.linalg.norm(other)), _THUMBNAIL**2)
-    )
+    most_detail = 0.0
+    for channel, blur in enumerate((1, 2, 2)[:channels]):  # JPEG keeps colour at half the size
+        planes = one[..., channel], other[..., channel]
+        a, b = (_blurred(each, blur) - _blurred(each, 3 * blur) for each in planes)
+        change, detail = (np.sqrt(_blurred(x, 4)) for x in ((a - b) ** 2, (a * a + b * b) / 2))
+        # JPEG changes the detail by up to 2 levels, and resizing by a share of it.
+        if (change > slack * (2 + 0.4 * detail)).any():
+            return False
+        most_detail = max(most_detail, detail[_RIM:-_RIM, _RIM:-_RIM].max(initial=0))
+    return bool(most_detail > _LEAST_DETAIL)
 
 
-def _detail(small: Bytes) -> Array:
-    grey = small.astype(np.float32)
-    return np.ravel(grey - cv2.GaussianBlur(grey, (0, 0), 1.5))
+def _may_be_copies(first: Bytes, second: Bytes) -> bool:
+    """A lenient test of two thumbnails, which spares most pairs the reading of their files."""
+    one, other = (each - _blurred(each, 1.5) for each in np.array([first, second], np.float32))
+    return bool(np.std(one - other) < 0.8 + 0.3 * max(one.std(), other.std()))
+
+
+def _blurred(values: Array, sigma: float) -> Array:
+    return cv2.GaussianBlur(values, (0, 0), sigma)
 
 
 def enlarged(pixels: Bytes, size: tuple[int, int]) -> Bytes:

@@ -100,13 +100,6 @@ def test_a_publishers_fold_that_splits_a_specimen_is_refused(own_larvae, load):
         load("demo", data=own_larvae)
 
 
-def test_identical_files_on_both_sides_are_named(own_larvae, load):
-    photos = own_larvae / "images/syn01"
-    shutil.copy(photos / "set0/Syn01_1-specimen-i001-s000.jpg", photos / "set1/Copy-specimen.jpg")
-    with pytest.warns(HarnessWarning, match="Identical files .*Syn01_1.* = .*Copy"):
-        load("demo", data=own_larvae)
-
-
 def test_data_folds_prints_the_assignment(cli, larvae):
     rows = list(csv.DictReader(io.StringIO(cli("data folds demo --data", larvae).out)))
     assert list(rows[0]) == ["path", "label", "specimen", "fold", "role"]

@@ -17,9 +17,10 @@ Y, X = np.mgrid[:48, :64]
 BODY = ((X - 24) / 16) ** 2 + ((Y - 20) / 8) ** 2 < 1
 
 
-def save(path, highest, pages=1):
+def save(path, highest, pages=1, shift=0):
     path.parent.mkdir(parents=True, exist_ok=True)
-    tifffile.imwrite(path, np.uint16([np.where(BODY, highest // 4, highest)] * pages))
+    pixels = np.roll(np.where(BODY, highest // 4, highest), shift, axis=1)
+    tifffile.imwrite(path, np.uint16([pixels] * pages))
     return Sample(path, specimen=path.name)
 
 
@@ -27,7 +28,7 @@ def save(path, highest, pages=1):
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("deep")
     for n in range(6):
-        save(folder / "photos" / "ab"[n % 2] / f"{n}.tif", 4000 + n)
+        save(folder / "photos" / "ab"[n % 2] / f"{n}.tif", 4000 + n, shift=4 * n)
     options = {"specimen": "image", "protocol": "whole-image"}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARNESS_HOME", str(folder))

@@ -85,7 +85,8 @@ def test_an_edit_in_place_is_noticed(own_larvae, load, monkeypatch, pattern):
     monkeypatch.setattr("harness.digests._SETTLED_NS", 0)
     before, path = load("demo", data=own_larvae), next(own_larvae.rglob(pattern))
     status, content = path.stat(), path.read_bytes()
-    path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    place = 15 if path.suffix == ".jpg" else len(content) - 1  # its density, or a last checksum
+    path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert load("demo", data=own_larvae).board_id != before.board_id
     train, _ = harness.fold_views(before, 0)

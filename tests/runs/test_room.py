@@ -14,6 +14,7 @@ def test_a_run_that_cannot_fit_in_memory_says_what_to_lower(cli, larvae, home, m
     for error, remedy in zip(errors, ("Lower words", "fewer images", "Raise thin"), strict=True):
         assert "of memory" in error and remedy in error
     assert {path.name for path in home.glob("cache/stages/*")} <= {
+        *("copies", "thumbnails"),
         "descriptors",
         "fingerprints",
         "masks",
