@@ -213,7 +213,9 @@ def _places(table: Table) -> dict[str, list[str]]:
     """Each row's sample and site. A `sample id` that is new in every row numbers the images."""
     places = {role: find_column(table.headings, _BATCH_ROLES[role]) for role in ("sample", "site")}
     cells = {r: [row.cells[at] for row in table.rows] for r, at in places.items() if at is not None}
-    return {role: respelled(own) for role, own in cells.items() if len(set(own)) < len(own)}
+    if len(set(cells.get("sample", ()))) == len(table.rows):
+        del cells["sample"]
+    return {role: respelled(own) for role, own in cells.items()}
 
 
 def _description(table: Table, specimen_rule: str | None, splits: Collection[int]) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 
 from harness.data.spellings import loose
@@ -72,7 +72,8 @@ def split_of_paths(table: Table, paths: Sequence[Path]) -> list[Role]:
     """Each row's side if the files lie in the folders of a split, and no column overrules those."""
     if find_column(table.headings, ["split"]) is not None or "fold" in table.places:
         return []
-    top = len(commonprefix([path.parent.parts for path in paths]))
+    levels = zip(*(path.parent.parts for path in paths), strict=False)
+    top = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     folders = [path.parent.parts[top:] for path in paths]
     taken = {table.cell(row, role) for row in table.rows for role in ("label", "specimen")}
     roles = split_folders({name for own in folders for name in own} - taken)
