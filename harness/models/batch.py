@@ -18,6 +18,7 @@ from harness.data.specimen_rules import (
     are_in_own_folders,
     fitting_rules,
     one_in_several,
+    repeat_views,
     several_in_one,
     specimen_by_rule,
 )
@@ -149,6 +150,8 @@ def _doubts(samples: list[Sample], rule: str, trained: str | None, most: float) 
     yield from several_in_one(groups, most)
     if rule != NAMED:
         yield from one_in_several(n.rpartition(".")[0] if rule == "image" else n for n in groups)
+    if rule == "folder" and len(groups) == len(samples) and repeat_views(groups):
+        yield f"{some(list(groups), 3)} hold one image each, and may be numbered by animal and view"
     if rule == "image" and trained == "folder" and not any(several_in_one(folders, MOST_VIEWS)):
         yield from (f"{name} may be one animal" for name, own in folders.items() if len(own) > 1)
 
@@ -173,8 +176,7 @@ def _grouped(root: Path, paths: list[Path], rule: str) -> Photographs:
             specimen = name if is_loose else name.parent
         elif found := specimen_by_rule(rule, path, ""):
             found = found.removeprefix("/")
-            own = [each for each in name.parents if "/" in rule and each.name == found]
-            specimen = own[0] if own else name.parent / PurePosixPath(found).name
+            specimen = _place_of(found, name, by_path="/" in rule)
         if is_loose:
             loose[_view(path, specimen, root)] = _LOOSE
         else:
@@ -182,6 +184,14 @@ def _grouped(root: Path, paths: list[Path], rule: str) -> Photographs:
     lots, names = respelled([s.lot for s in samples]), [str(s.specimen) for s in samples]
     spelled = zip(samples, lots, names if rule == "image" else respelled(names), strict=True)
     return Photographs([replace(s, lot=lot, specimen=own) for s, lot, own in spelled], loose)
+
+
+def _place_of(specimen: str, file: PurePosixPath, *, by_path: bool) -> PurePosixPath:
+    """A specimen that is named by a folder stands in its place, so 7_a/ and 7_b/ are one."""
+    for folder in file.parents if by_path else ():
+        if specimen == folder.name or (specimen in folder.name and specimen not in file.name):
+            return folder.with_name(specimen)
+    return file.parent / PurePosixPath(specimen).name
 
 
 def _view(path: Path, specimen: PurePosixPath, root: Path) -> Sample:
@@ -192,7 +202,7 @@ def _view(path: Path, specimen: PurePosixPath, root: Path) -> Sample:
 
 def _readings(root: Path, paths: list[Path]) -> str:
     """A line for each `--specimen` option that fits, with the count of animals that it gives."""
-    fitting = [rule for rule in fitting_rules([(path, "") for path in paths]) if "/" not in rule]
+    fitting = fitting_rules([(path, "") for path in paths])
     rules = ["image", *(rule for rule in fitting if rule != "folder")]
     if any(path.parent != root for path in paths):
         rules.insert(1, "folder")

@@ -125,6 +125,7 @@ def test_batches_that_leave_no_doubt(animals, names, model, expected):
         ("site1/1 site1/2 site2/1", trained("folder"), "like a date or a sample"),
         ("7/1 7/2 7/3 8/1 9/1", trained("folder"), "7 has 3 images"),
         ("M1/1a M1/1b M1/2a M1/2b", trained("folder", 5), "number several animals"),
+        ("7_1/a 7_2/a 8_1/a 8_2/a", trained("folder"), "by animal and view(?=.*2 specimens .7, 8)"),
         ("7a/1 7b/1", trained("folder"), "7a and 7b may show one animal"),
         ("IMG_1 IMG_2", trained("^(.+)_"), "IMG has no number"),
         ("IMG_1 IMG_2", trained(None), "does not fit"),
