@@ -72,10 +72,19 @@ def _validation(summary: Summary) -> None:
             Per_specimen=lambda row: percent(row["specimen_accuracy"]),
             Run=lambda row: row["id"][:8],
         )
-    print(
-        f"{score}: {percent(run['image_accuracy'])} per image, "
-        f"{percent(run['specimen_accuracy'])} per specimen (run {run['id'][:8]})."
-    )
+    for words, own in (
+        (score, run),
+        ("The background alone, with nothing of the animal", run.get("control")),
+        ("Chance, by always naming the commonest taxon", run.get("chance")),
+    ):
+        if own:
+            source = f" (run {own['id'][:8]})" if "id" in own else ""
+            print(
+                f"{words}: {percent(own['image_accuracy'])} per image, "
+                f"{percent(own['specimen_accuracy'])} per specimen{source}."
+            )
+    if missed := run.get("never_right"):
+        print(printable(f"Never named rightly in this validation: {', '.join(missed)}."))
     rows = [("held out, all views", held_out["specimen"])] if summary["target_precision"] else []
     if rows and run["n_images"] > run["n_specimens"]:
         rows.append(("held out, one view", held_out["image"]))

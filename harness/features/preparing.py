@@ -21,6 +21,7 @@ from harness.vision.specimens import SMALLEST_MASK, Prepared, cut_out, without_s
 
 FoundMask = tuple[Bools | None, str | None]
 """A mask, or None where nothing stands out, and the flaw that `vision.find_specimen` saw in it."""
+FindMask = Callable[[Sample, Bytes, Extraction], FoundMask]
 _PREPARED, _MASKS, _FLAWS = "prepared", "masks", "flaws"
 _GREY = 128
 
@@ -74,22 +75,27 @@ def specimen_mask(sample: Sample, pixels: Bytes, extraction: Extraction) -> Foun
     return None if flaw == "empty" else mask, flaw
 
 
-def prepare(
-    sample: Sample,
-    extraction: Extraction,
-    find_mask: Callable[[Sample, Bytes, Extraction], FoundMask] = specimen_mask,
-) -> Prepared:
+def in_frame(sample: Sample, extraction: Extraction, find_mask: FindMask) -> Prepared:
+    """All of its picture and its mask, before the specimen is cut out."""
     pixels = framed(sample, extraction)
-    if extraction.subject == "image":
-        return Prepared(pixels)
-    mask, _ = find_mask(sample, pixels, extraction)
-    if mask is None:
-        return Prepared(pixels, np.ones(pixels.shape[:2], np.bool_))
-    margin = max(extraction.patches)
-    if extraction.blank_background:  # first, so that turning mixes no background into the outline
+    mask = None if extraction.subject == "image" else find_mask(sample, pixels, extraction)[0]
+    # Before the turning, so that no background is mixed into the outline.
+    if extraction.blank_background and mask is not None:
         pixels = np.where(mask[..., None], pixels, np.uint8(_GREY))
-    image = cut_out(pixels, mask, turn=extraction.subject == "aligned", margin=margin)
-    if extraction.blank_background:  # and again, since the frame's edge is drawn out beyond it
+    return Prepared(pixels, mask)
+
+
+def prepare(
+    sample: Sample, extraction: Extraction, find_mask: FindMask = specimen_mask
+) -> Prepared:
+    whole = in_frame(sample, extraction, find_mask)
+    if extraction.subject == "image":
+        return whole
+    if whole.mask is None:
+        return Prepared(whole.pixels, np.ones(whole.pixels.shape[:2], np.bool_))
+    turn, margin = extraction.subject == "aligned", max(extraction.patches)
+    image = cut_out(whole.pixels, whole.mask, turn=turn, margin=margin)
+    if extraction.blank_background:  # again, since the frame's edge is drawn out beyond it
         image.pixels[~np.asarray(image.mask)] = _GREY
     return image
 
@@ -126,6 +132,9 @@ class Preparer:
 
         pixels, mask = self._cut_outs.get(key, packed)
         return Prepared(pixels, _unpacked(mask, pixels))
+
+    def frame(self, sample: Sample) -> Prepared:
+        return in_frame(sample, self._extraction, self._mask)
 
     def flaws(self, samples: Sequence[Sample]) -> dict[Sample, str]:
         """The flaw of each sample whose cut-out is in doubt. Masks that are not cached are made."""

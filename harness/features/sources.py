@@ -135,6 +135,9 @@ def _source(
     def prepared(number: int) -> Prepared:
         return prepare(samples[number])
 
+    def frame(number: int) -> Prepared:
+        return prepare.frame(samples[number])
+
     @cache
     def counts() -> Ints:
         """(channels, images). Of the test images too: a bad one then stops the run early."""
@@ -172,7 +175,7 @@ def _source(
         def own_counts() -> Ints:
             return np.asarray(counts()[place])
 
-        reading = key, prepared, descriptors, own_counts
+        reading = key, prepared, frame, descriptors, own_counts
         return Source(len(samples), *reading, (), described_by, detector.name)
 
     sources = [source_of(place, *channel) for place, channel in enumerate(channels)]

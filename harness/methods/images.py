@@ -96,6 +96,18 @@ class Images:
         """
         return self._source.prepared(int(self._numbers[i])).mask
 
+    def frame(self, i: int) -> tuple[Bytes, Bools | None]:
+        """Read the whole photograph, at the protocol's size but neither cut out nor turned.
+
+        Args:
+            i: the image's number, from 0.
+
+        Returns:
+            Its pixels, and its mask if the protocol uses one and a specimen stands out.
+        """
+        whole = self._source.frame(int(self._numbers[i]))
+        return whole.pixels, whole.mask
+
     def descriptors(self, i: int) -> Descriptors:
         """Read an image's local descriptors, through the cache.
 

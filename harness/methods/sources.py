@@ -28,6 +28,7 @@ class Source:
     length: int
     key: Callable[[int], str]
     prepared: Callable[[int], "Prepared"]
+    frame: Callable[[int], "Prepared"]
     descriptors: Callable[[int], Descriptors]
     descriptor_counts: Callable[[], Ints]
     channels: Sequence["Source"] = ()
@@ -57,6 +58,7 @@ def fused(channels: Sequence[Source], described_by: Redescribe | None) -> Source
         channels[0].length,
         lambda number: digest([channel.key(number) for channel in channels]),
         channels[0].prepared,
+        channels[0].frame,
         together,
         lambda: np.sum([own[0].descriptor_counts() for own in groups], axis=0),
         channels,

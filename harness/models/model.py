@@ -49,6 +49,8 @@ class Model:
         params: the method's parameters and the preprocessing.
         validation: the cross-validated run's summary, with `specimen_accuracy` and
             `image_accuracy`. If methods were `compared`, those two allow for the choice.
+            Unless the model is older, `chance` and `control` have the same two, and
+            `never_right` lists the classes of which no held-out specimen was named rightly.
         training: how the training images were laid out: `specimen_rule`, `most_views`, `masks`,
             and `scales`, the values read as black and white in images of more than 8 bits.
             It has the `mask_pattern` and `exclude` that were given too, unless it is older.

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from harness import locations
-from harness.arrays import Bytes, Floats
+from harness.arrays import Bytes, Floats, Ints
 from harness.data.contents import jpeg
 from harness.data.folds import SpecimenFolds
 from harness.data.imaging.scales import scales_of
@@ -27,7 +27,7 @@ from harness.methods.registry import Plugins, as_registry
 from harness.methods.samples import Fold
 from harness.methods.workspace import Workspace
 from harness.models.additions import with_additions
-from harness.models.calibration import HeldOut
+from harness.models.calibration import HeldOut, held_out_scores
 from harness.models.fitted import in_this_process
 from harness.models.model import FORMAT, Model, check_precision, load_model, out_of_reach
 from harness.models.novelty import USUAL_SHARE, Novelty, check_share
@@ -42,7 +42,9 @@ from harness.runs.resources import Resources, refuse_idle_device
 from harness.runs.room import settle_budget
 from harness.runs.settings import Settings
 from harness.state.saving import read_state, write_state
-from harness.store.records import Run, RunSpec
+from harness.stats.dealing import OutOfFold, gather_scores
+from harness.stats.specimens import specimen_scores
+from harness.store.records import Board, Run, RunSpec
 from harness.store.results import Store
 
 _OF_THE_RUN = (
@@ -142,6 +144,7 @@ def train(
     else:
         run, validation = _only_run(plan, store, observer), {}
     held_out = HeldOut.of(run, store.fold_scores(run.id))
+    validation |= _baselines(plan, run.board, store, observer)
     workspace = resources.workspace(report=observer.training)
     with workspace.cache.in_use():
         if old:
@@ -210,6 +213,37 @@ def _only_run(plan: Plan, store: Store, observer: Observer) -> Run:
     return run
 
 
+def _baselines(plan: Plan, board: Board, store: Store, observer: Observer) -> dict[str, Any]:
+    """What the same folds give to the commonest class, and to a control that sees no animal."""
+
+    def commonest(fold: int, rows: Ints) -> Floats:
+        counts = np.bincount(board.labels[board.folds[fold]["train"]], minlength=len(board.classes))
+        return np.tile(counts.astype(np.float64), (len(rows), 1))
+
+    tests = enumerate(fold["test"] for fold in board.folds)
+    found = {"chance": _accuracies(board, gather_scores(tests, commonest))}
+    benchmark, registry = plan.benchmark, plan.registry
+    controls = [each.name for each in registry.methods if each.cls.sees_background_only]
+    if controls and all(benchmark.samples.long_sides):
+        on_cpu = replace(plan.resources, device="cpu")
+        own = make_plan(controls[0], benchmark, plugins=registry, resources=on_cpu)
+        run = _only_run(own, store, observer)
+        scores = held_out_scores(run, store.fold_scores(run.id))
+        found["control"] = {"method": controls[0], "id": run.id} | _accuracies(board, scores)
+    return found
+
+
+def _accuracies(board: Board, held_out: OutOfFold) -> dict[str, Any]:
+    """These pool all the folds, whereas a run's own scores are means over folds."""
+    rows, scores = held_out
+    labels, specimens = board.labels[rows], board.specimens[rows]
+    answers = specimen_scores(scores, specimens).argmax(axis=1)
+    return {
+        "image_accuracy": float(np.mean(scores.argmax(axis=1) == labels)),
+        "specimen_accuracy": float(np.mean(answers == labels[np.unique(specimens, True)[1]])),
+    }
+
+
 def _vectors(benchmark: Benchmark, recipe: Recipe, workspace: Workspace) -> list[Floats]:
     """None for a dataset that has descriptors in place of images."""
     if not all(benchmark.samples.long_sides):
@@ -223,22 +257,19 @@ def _header(
 ) -> dict[str, Any]:
     """What a model file holds beside its fitted method. `vectors` is what `_vectors` gives."""
     samples, summary = benchmark.samples, run.summary()
-    (rows, scores), first = held_out.images, np.unique(samples.specimens, return_index=True)[1]
+    first = np.unique(samples.specimens, return_index=True)[1]
     # New photographs are laid out as these were, before any copies were joined.
     names = benchmark.listed_specimens
     listed = [(s.path, s.label, names.get(s.path, s.specimen)) for s in samples.items]
-    novelty = None
+    right, novelty = held_out.labels[held_out.answers == held_out.labels], None
     if vectors and np.bincount(samples.labels[first][held_out.specimens]).max() > 1:
         novelty = Novelty.learned(vectors, samples.labels, samples.specimens, held_out.images)
     return {
         "model_format": FORMAT,
         "classes": list(samples.classes),
         "validation": {name: summary[name] for name in _OF_THE_RUN}
-        # These pool all the folds, whereas the run's own scores are means over folds.
-        | {
-            "image_accuracy": float(np.mean(scores.argmax(axis=1) == samples.labels[rows])),
-            "specimen_accuracy": float(held_out.by_specimen.correct.mean()),
-        },
+        | _accuracies(run.board, held_out.images)
+        | {"never_right": [name for n, name in enumerate(samples.classes) if n not in right]},
         "training": {
             "specimen_rule": benchmark.specimen_rule or fitting_rule(listed),
             "most_views": max(Counter(name for *_, name in listed if name).values(), default=1),

@@ -240,6 +240,7 @@ def _emptied(source: Source, blank: set[int]) -> Source:
     return replace(
         source,
         prepared=prepared,
+        frame=lambda number: prepared(number) if number in blank else source.frame(number),
         descriptors=descriptors,
         descriptor_counts=counts,
         channels=channels,

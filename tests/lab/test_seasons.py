@@ -36,7 +36,8 @@ def test_reviewed_specimens_join_and_only_they_are_described(reviewed, larvae, t
         "syn02": 6,
         "syn03": 6,
     }
-    assert [after[stage] - before[stage] for stage in ("masks", "prepared")] == [10, 10]
+    # The control reads the given masks, and the model its own.
+    assert [after[stage] - before[stage] for stage in ("masks", "prepared")] == [20, 10]
     known, added = new.validation["against"]["groups"]
     assert (known["specimens"], added["specimens"], added["old_accuracy"]) == (2, 3, 0)
 

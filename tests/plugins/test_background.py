@@ -28,6 +28,32 @@ def test_it_sees_nothing_of_the_animal_or_its_outline():
     assert first[:3].tolist() == [60, 120, 200]
 
 
+def test_it_reads_the_frames_corners_which_the_cut_out_lacks(own_larvae):
+    for photo in own_larvae.rglob("*.jpg"):
+        pixels = np.array(Image.open(photo))
+        pixels[:12, :12] = np.roll([250, 20, 20], int(photo.parents[1].name[-1]))
+        Image.fromarray(pixels).save(photo, quality=95)
+    [run] = harness.evaluate("background", "demo", data=own_larvae)
+    assert run.score() == 1
+
+
+def test_train_gives_the_control_and_chance_beside_the_model(lit_by_taxon, cli, tmp_path):
+    words = "train --method majority --dataset demo --output", tmp_path / "model", "--data"
+    said = cli(*words, lit_by_taxon).out
+    assert "nothing of the animal: 100.0% per image, 100.0% per specimen" in said
+    figures = harness.load_model(tmp_path / "model").validation
+    assert figures["chance"] == {name: figures[name] for name in figures["chance"]}
+    assert figures["chance"]["specimen_accuracy"] == pytest.approx(1 / 3)
+
+
+def test_train_names_each_taxon_that_it_never_gets_right(larvae, cli, tmp_path):
+    words = "train --method majority --dataset demo --output", tmp_path / "model", "--data"
+    recalls = {row["taxon"]: row["recall"] for row in cli(*words, larvae, "--json").json["taxa"]}
+    missed = ", ".join(name for name, recall in recalls.items() if recall == 0)
+    assert missed
+    assert f"Never named rightly in this validation: {missed}." in cli(*words, larvae).out
+
+
 def test_it_finds_a_telling_background_until_that_is_blanked(lit_by_taxon, cli):
     seen, blanked = harness.evaluate(
         "background", "demo", data=lit_by_taxon, settings="blank_background=false,true"
