@@ -238,8 +238,8 @@ def test_folders_of_dates_or_views_are_not_taken_for_specimens(cli, lab, tmp_pat
 
 def test_no_output_replaces_a_manifest_or_a_photograph(cli, lab):
     Image.new("RGB", (9, 9)).save(photo := lab.with_name("keep.png"))
-    for file in (manifest(lab), photo):
+    for file, cause in ((manifest(lab), "exists and is not"), (photo, "as a .png file")):
         before = file.read_bytes()
-        assert cli("leaderboard --format csv --output", file).refused("exists and is not")
+        assert cli("leaderboard --format csv --output", file).refused(cause)
         assert file.read_bytes() == before
     assert cli("data preview", lab, "--output", photo).refused("is not a figure")
