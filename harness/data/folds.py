@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.arrays import Ints
-from harness.data.spellings import alike, contrasted
+from harness.data.spellings import id_key
 from harness.errors import HarnessError, Problem
 from harness.methods.samples import Fold, Role, Samples
 from harness.stats.dealing import deal_specimens, shuffled
-from harness.text import some, suggestion, visible
+from harness.text import some, suggestion
 
 __all__ = [
     "Fold",
@@ -109,14 +109,9 @@ class GroupFolds:
         for sample in samples.items:
             if not sample.columns.get(column):
                 raise HarnessError(f"{sample.path} has no {column}. Fill it in, or delete the row.")
-        names = [visible(sample.columns[column]).casefold() for sample in samples.items]
+        # Two groups that are taken for one leak nothing, and one that is taken for two does.
+        names = [id_key(sample.columns[column]) for sample in samples.items]
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        for spellings in alike(numbers):
-            message = (
-                f"The {column} values {contrasted(spellings)} count as different, so folds may "
-                "split them. If they are one, spell them alike."
-            )
-            Problem("folds", message).report()
         groups = np.array([numbers[name] for name in names])
         for row in np.flatnonzero((np.diff(groups) != 0) & (np.diff(samples.specimens) == 0)):
             one, other = samples.items[row : row + 2]

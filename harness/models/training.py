@@ -18,7 +18,7 @@ from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.specimen_rules import fitting_rule
 from harness.data.taxonomy import dataset_lineages
-from harness.errors import HarnessError, MethodError, Problem
+from harness.errors import HarnessError, MethodError
 from harness.features.appearance import fixed_vectors
 from harness.features.sources import images_of
 from harness.methods.building import MODEL_FILE
@@ -126,7 +126,7 @@ def train(
     if add:
         tables = [Path(table).expanduser().absolute() for table in add]
         benchmark = with_additions(benchmark, tables, core_count(jobs))
-    lineages = _lineages(benchmark, taxonomy)
+    lineages = dataset_lineages(benchmark, Path(taxonomy).expanduser() if taxonomy else None)
     names = short_list(registry) if method is None else method
     plan = make_plan(
         names,
@@ -192,17 +192,6 @@ def _check_options(method: str | None, minutes: float | None, examples: int) -> 
         raise HarnessError("--budget must be more than 0 minutes.")
     if examples < 0:
         raise HarnessError("--examples must be 0 or more.")
-
-
-def _lineages(benchmark: Benchmark, file: Path | str | None) -> dict[str, dict[str, str]]:
-    """The classes' higher taxa. A bad taxonomy that was not asked for is only a warning."""
-    if file:
-        return dataset_lineages(benchmark, Path(file).expanduser())
-    try:
-        return dataset_lineages(benchmark)
-    except HarnessError as error:
-        Problem("taxonomy", f"The model gets no taxonomy. {error}").report()
-        return {}
 
 
 def _only_run(plan: Plan, store: Store, observer: Observer) -> Run:

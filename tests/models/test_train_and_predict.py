@@ -193,3 +193,9 @@ def test_a_listed_batch_is_written_as_workbooks_and_compared_with_its_names(cli,
     )
     _, counts = openpyxl.load_workbook(lab / "out-counts.xlsx").active.values
     assert counts == ("Řeka", row["label"], 1)
+
+
+def test_a_datasets_own_taxonomy_that_contradicts_itself_stops_training(cli, lab, tmp_path):
+    (lab / "taxonomy.csv").write_text("label,family\nsyn01,Baetidae\nsyn01,Perlidae\n")
+    outcome = cli("train --method majority --dataset", lab, "--output", tmp_path / "model")
+    assert outcome.refused("puts syn01 in the family Perlidae, not Baetidae")

@@ -107,11 +107,12 @@ def test_an_id_that_has_lost_its_digits_is_refused(read, rounded):
         read(rows("A", [rounded]))
 
 
-def test_a_site_is_one_group_however_its_space_is_typed(lab):
+@pytest.mark.parametrize("other", ["Mill\xa0", "mill", "MILL-0"])
+def test_a_site_is_one_group_however_it_is_typed(lab, other):
     lines = ["path,label,specimen,site"]
     for number, path in enumerate(sorted(lab.rglob("*.jpg"))):
-        site = ["Mill", path.parent.name[-1]]
-        cells = [str(path), path.parts[-3], path.parent.name, " \xa0"[number % 2].join(site)]
+        site = ["Mill ", other][number % 2] + path.parent.name[-1]
+        cells = [str(path), path.parts[-3], path.parent.name, site]
         lines.append(",".join(cells))
     (lab / "list.csv").write_text("\n".join(lines), "utf-8")
     benchmark = harness.load_benchmark(lab / "list.csv", group_by="site")
