@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +17,7 @@ from harness.networks.designs import normalisation
 from harness.text import some
 
 _UNUSED_WEIGHTS = {"pooler", "mask_token"}  # a classifier's checkpoint rightly lacks these
+_recording = threading.Lock()
 
 
 class Features(NamedTuple):
@@ -216,6 +219,9 @@ class TransformersBackbone(Backbone):
             model.config.mask_ratio = model.embeddings.config.mask_ratio = 0.0
         registers = getattr(config, "num_register_tokens", 0)
         self._tokens_before = 2 if config.model_type == "deit" else 1 + registers
+        # Transformers 4.57 records a call's layers by patching the model, which threads share.
+        records = "hidden_states" in (getattr(model, "_can_record_outputs", None) or {})
+        self._takes_turns = records and not find_spec("transformers.utils.output_capturing")
 
     def features(self, normalised: Tensor) -> Features:
         more, size = {}, (normalised.shape[2], normalised.shape[3])
@@ -223,13 +229,17 @@ class TransformersBackbone(Backbone):
             order = torch.arange(self.model.embeddings.patch_embeddings.num_patches)
             more["noise"] = order.to(normalised.device).expand(len(normalised), -1)
         pixels = normalised.flip(1) if self._takes_bgr else normalised
-        output = self.model(pixel_values=pixels, output_hidden_states=True, **more)
-        last = output.last_hidden_state
+        with _recording if self._takes_turns else nullcontext():
+            output = self.model(pixel_values=pixels, output_hidden_states=True, **more)
+        last, states = output.last_hidden_state, output.hidden_states
+        if states is None:  # SigLIP's image part, in Transformers 4.57
+            layers, first = self.model.encoder.layers, self.model.embeddings(pixels)
+            states = list(accumulate(layers, lambda x, layer: layer(x, None), initial=first))
         if self.model.config.model_type == "dinov3_convnext":  # tokens: the mean, then the last map
-            *maps, unnormed = output.hidden_states[-len(self.model.config.depths) :]
+            *maps, unnormed = states[-len(self.model.config.depths) :]
             return Features([*maps, last[:, 1:].mT.reshape(unnormed.shape)], last[:, 0])
         # The first hidden state is only the embedding, and the last lacks the final norm.
-        maps = [self._as_map(state, size) for state in (*output.hidden_states[1:-1], last)]
+        maps = [self._as_map(state, size) for state in (*states[1:-1], last)]
         self.has_class_token = last.ndim == 3 and last.shape[1] > maps[-1][0, 0].numel()
         return Features(maps, last[:, 0] if self.has_class_token else maps[-1].mean(dim=(2, 3)))
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,18 @@ def test_a_fixed_size_is_stretched_to_only_if_the_processor_stretches(tmp_path):
     maps, whole = ours(folder, pixels)
     assert same(whole, tokens[0])
     assert same(maps[-1], tokens[1:].reshape(4, 4, 16)[1:3])
+
+
+def test_threads_that_share_a_backbone_each_get_their_own_layers(tmp_path):
+    saved(tmp_path, "ViT", VIT, HALVES)
+    backbone = harness.load_backbone(str(tmp_path))
+    pictures = np.random.default_rng(0).integers(256, size=(64, 32, 32, 3), dtype=np.uint8)
+
+    def maps(pixels):
+        return np.array(read_layers(backbone, [pixels], "cpu")[0].maps).tolist()
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(maps, pictures)) == list(map(maps, pictures))
 
 
 def test_only_a_corrected_reading_changes_an_identity(tiny_backbone, tmp_path):
