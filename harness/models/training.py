@@ -1,6 +1,7 @@
 """`harness train`: cross-validate a method, calibrate it, fit it on everything and save it."""
 
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.specimen_rules import fitting_rule
 from harness.data.taxonomy import dataset_lineages
-from harness.errors import HarnessError, MethodError
+from harness.errors import HarnessError, HarnessWarning, MethodError
 from harness.features.appearance import fixed_vectors
 from harness.features.sources import images_of
 from harness.methods.building import MODEL_FILE
@@ -216,7 +217,9 @@ def _baselines(plan: Plan, board: Board, store: Store, observer: Observer) -> di
     if controls and all(benchmark.samples.long_sides):
         on_cpu = replace(plan.resources, device="cpu")
         own = make_plan(controls[0], benchmark, plugins=registry, resources=on_cpu)
-        run = _only_run(own, store, observer)
+        # The model's own run has said what is doubtful about these images.
+        with warnings.catch_warnings(action="ignore", category=HarnessWarning):
+            run = _only_run(own, store, observer)
         scores = held_out_scores(run, store.fold_scores(run.id))
         found["control"] = {"method": controls[0], "id": run.id} | _accuracies(board, scores)
     return found
