@@ -60,7 +60,8 @@ def _headline() -> str:
 
 def _board(dataset: str, protocol: str) -> str:
     runs = _runs(dataset, protocol)
-    has_views = len(runs[0].board.specimen_names) < len(runs[0].board.labels)
+    # A few copies of pictures also make fewer specimens than images.
+    has_views = len(runs[0].board.specimen_names) < 0.9 * len(runs[0].board.labels)
     columns = {
         "Method": [f"`{run.label}`" for run in runs],
         "Score": [cells.score(run) for run in runs],
