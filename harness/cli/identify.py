@@ -27,8 +27,9 @@ def train(
     unknown_share: shared.UnknownShare = None,
     taxonomy: shared.Taxonomy = None,
     examples: Annotated[
-        int, Option(metavar="N", help="Small pictures of each taxon to keep, for `review`.")
-    ] = 3,
+        int | None,
+        Option(metavar="N", help="Small pictures of each taxon to keep, for `review`. Default: 3."),
+    ] = None,
     add: Annotated[
         list[Path] | None,
         Option(metavar="TABLE", help="More specimens: a report's reviewed.csv. May be repeated."),

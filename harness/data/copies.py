@@ -90,6 +90,24 @@ def joined(samples: Samples, copies: Copies, root: Path) -> Samples:
     return Samples([replace(s, specimen=new.get(name, s.specimen)) for s, name in names.items()])
 
 
+def unjoined(samples: Samples, copies: Copies) -> list[list[str]]:
+    """The digests of each group of copies that is still more than one specimen."""
+    specimens = defaultdict(set)
+    for each, specimen in zip(samples.digests, samples.specimens.tolist(), strict=True):
+        specimens[each].add(specimen)
+    groups = (sorted({sample.digest for sample in group}) for group in copies)
+    return [group for group in groups if len(set().union(*(specimens[d] for d in group))) > 1]
+
+
+def among(samples: Iterable[Sample], digests: Iterable[Iterable[str]]) -> list[list[Sample]]:
+    """The samples that show each of these pictures. Those under another label stay apart."""
+    picture = {each: number for number, group in enumerate(digests) for each in group}
+    groups = defaultdict(list)
+    for sample in (sample for sample in samples if sample.digest in picture):
+        groups[picture[sample.digest], sample.label].append(sample)
+    return list(groups.values())
+
+
 def crossing(samples: Samples, copies: Copies, folds: Sequence[Fold]) -> list[list[Sample]]:
     """The groups of copies that have more than one role in some fold."""
     sides = [[{samples.digests[r] for r in rows} for rows in f.roles().values()] for f in folds]

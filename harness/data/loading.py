@@ -12,6 +12,7 @@ from harness.arrays import Ints
 from harness.data.contents import Checked
 from harness.data.copies import (
     Copies,
+    among,
     copy_problem,
     crossing,
     find_copies,
@@ -19,6 +20,7 @@ from harness.data.copies import (
     specimen_name,
     tested_copies,
     two_labels,
+    unjoined,
 )
 from harness.data.finding import find_protocol, find_samples
 from harness.data.folders import summary
@@ -77,6 +79,8 @@ class Benchmark:
     """
     listed_specimens: Mapping[Path, str | None] = field(default_factory=dict, repr=False)
     """If copies have joined some specimens, the one that each file was listed under."""
+    unjoined_copies: Sequence[Sequence[str]] = field(default=(), repr=False)
+    """The digests of each picture that published folds keep as several specimens."""
 
     @cached_property
     def board_id(self) -> str:
@@ -112,6 +116,7 @@ class Benchmark:
             samples=samples,
             folds=made,
             crossing_copies=0 if is_dealt else self.crossing_copies,
+            unjoined_copies=() if is_dealt else self.unjoined_copies,
             marks=(*self.marks, "study", *marks),
             options={**self.options, **self.derived_options},
         )
@@ -120,6 +125,13 @@ class Benchmark:
     def specimen_names(self) -> list[str]:
         """Each sample's specimen. An image that stands alone goes by its path."""
         return [specimen_name(sample, self.root) for sample in self.samples.items]
+
+    def training(self, rows: Ints) -> list[Sample]:
+        """These samples with their copies as one specimen, so that no inner fold parts them."""
+        items = self.samples.at(rows)
+        if not self.unjoined_copies:
+            return items
+        return joined(Samples(items), among(items, self.unjoined_copies), self.root).items
 
     def unseen(self, rows: Ints) -> list[Sample]:
         """These samples in `scoring_order`, with nothing but their pictures."""
@@ -238,6 +250,7 @@ def load_benchmark(
         specimen_rule=specimen or found.listing.specimen_rule,
         crossing_copies=tested_copies(samples, copies, folds),
         listed_specimens={s.path: s.specimen for s in listed.items} if copies else {},
+        unjoined_copies=unjoined(samples, copies),
         skipped=skipped,
         marks=("skipped images",) * bool(skipped),
         options={name: value for name, value in options.items() if value},

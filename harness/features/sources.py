@@ -58,7 +58,7 @@ def fold_views(
     chosen, metric = benchmark.folds[fold], benchmark.protocol.metric
     workspace = Workspace(threads=threads, code=secrets.token_hex(8), settings=[seed, metric])
     described = describe_by(registry or Registry(), benchmark.extraction.params)
-    train, test = benchmark.samples.at(chosen.train), benchmark.unseen(chosen.test)
+    train, test = benchmark.training(chosen.train), benchmark.unseen(chosen.test)
     return views_of(
         train, make_source([*train, *test], *described, workspace), workspace, seed, metric
     )

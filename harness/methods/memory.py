@@ -53,10 +53,12 @@ def memory_budget() -> float:
     Returns:
         Half of the limit, in bytes. The rest is left for the lists of images and for another fold.
     """
-    if _settled:
-        return _settled[-1]
+    return _settled[-1] if _settled else budget_for(memory_limit())
+
+
+def budget_for(limit: float) -> float:
     # Rounded, since a machine's memory differs a little from one start to the next.
-    return float(f"{memory_limit():.2g}") * _PLANNED_SHARE
+    return float(f"{limit:.2g}") * _PLANNED_SHARE
 
 
 def limit_for(budget: float) -> float:

@@ -65,7 +65,7 @@ def train(
     target_precision: float | None = None,
     unknown_share: float | None = None,
     taxonomy: Path | str | None = None,
-    examples: int = 3,
+    examples: int | None = None,
     add: Sequence[Path | str] = (),
     compare: Path | str | None = None,
     budget: float | None = None,
@@ -90,6 +90,7 @@ def train(
             The default is 0.1.
         taxonomy: a table of each class's genus, family and so on. The default is the dataset's.
         examples: how many small pictures of each class the model carries, for `review`.
+            The default is 3.
         add: tables of more specimens, such as the `reviewed.csv` that `report` writes.
         compare: an older model, to set beside this one on specimens that neither has seen.
         budget: the minutes that the short list and the last fit may take.
@@ -127,6 +128,10 @@ def train(
     if add:
         tables = [Path(table).expanduser().absolute() for table in add]
         benchmark = with_additions(benchmark, tables, core_count(jobs))
+    if examples and not all(benchmark.samples.long_sides):
+        raise HarnessError(
+            f"--examples needs pictures, and {whole.dataset} has none. Leave it out."
+        )
     lineages = dataset_lineages(benchmark, Path(taxonomy).expanduser() if taxonomy else None)
     names = short_list(registry) if method is None else method
     plan = make_plan(
@@ -137,6 +142,7 @@ def train(
         seed=seed,
         plugins=registry,
         resources=resources,
+        for_model=True,
     )
     refuse_idle_device(device, plan.recipes.values(), registry)
     store = Store(db)
@@ -151,7 +157,7 @@ def train(
         if old:
             validation["against"] = compare_with(old, seen, benchmark, held_out, workspace)
         vectors = _vectors(benchmark, plan.recipes[run.id][0], workspace)
-    header = _header(benchmark, run, held_out, vectors, examples)
+    header = _header(benchmark, run, held_out, vectors, 3 if examples is None else examples)
     header["validation"] |= validation
     if unknown_share and not header["novelty"]:
         raise HarnessError(
@@ -186,12 +192,12 @@ def fitted_on_all(plan: Plan, spec: RunSpec, observer: Observer) -> Iterator[IO[
             yield file
 
 
-def _check_options(method: str | None, minutes: float | None, examples: int) -> None:
+def _check_options(method: str | None, minutes: float | None, examples: int | None) -> None:
     if minutes is not None and method is not None:
         raise HarnessError("--budget limits the choice among methods. Leave out --method, or it.")
     if minutes is not None and not minutes > 0:
         raise HarnessError("--budget must be more than 0 minutes.")
-    if examples < 0:
+    if examples and examples < 0:
         raise HarnessError("--examples must be 0 or more.")
 
 

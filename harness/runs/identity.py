@@ -24,7 +24,8 @@ def run_spec(
     """One run: of a recipe, or of the choice among several, which must be `in_order`.
 
     Its id holds all that decides its scores: the board, the protocol, the code, the values with the
-    content of any file that they name, the seed, and the memory `budget` unless that is infinite.
+    content of any file that they name, the seed, the memory `budget` unless that is infinite, and
+    any copies that only the inner folds join.
     """
     protocol, tuned, is_limited = benchmark.protocol, len(recipes) > 1, math.isfinite(budget)
     method = registry.method(recipes[0].name)
@@ -43,6 +44,7 @@ def run_spec(
     identity = (benchmark.board_id, protocol.name, protocol.metric, method.name, version, seed)
     values = [recipe.identity for recipe in recipes]
     memory = {MEMORY_GB: limit_for(budget) / 1e9} if is_limited else {}
+    copies = [benchmark.unjoined_copies] if benchmark.unjoined_copies else []
     marks = {
         "pretrained": any(member.is_pretrained for member in family),
         "tuned": tuned,
@@ -53,7 +55,7 @@ def run_spec(
     files = [p.origin for p in loose if p.source_hash in version or p.datasets]
     options = {"tune": tuned, "plugin": files}
     return RunSpec(
-        id=digest(*identity, values, memory)[:16],
+        id=digest(*identity, values, memory, *copies)[:16],
         method=method.name,
         method_version=version,
         protocol=protocol.name,

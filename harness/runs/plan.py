@@ -17,6 +17,7 @@ from harness.features.preparing import prepare
 from harness.methods.building import make_recipe
 from harness.methods.extraction import Detector, Extraction
 from harness.methods.live import Methods, with_classes
+from harness.methods.memory import budget_for, limit_for
 from harness.methods.method import Method
 from harness.methods.parameters import format_value
 from harness.methods.recipe import Recipe, member_parameters
@@ -76,7 +77,7 @@ class Plan:
             self.recipes[run.id],
             self.registry,
             kind="evaluate",
-            train=samples.at(rows.train),
+            train=benchmark.training(rows.train),
             test=benchmark.unseen(rows.test),
             validation=samples.at(benchmark.scoring_order(rows.validation)),
             metric=run.metric,
@@ -97,11 +98,13 @@ def make_plan(
     tune: bool = False,
     plugins: Plugins = (),
     resources: Resources | None = None,
+    for_model: bool = False,
     **loading: Any,
 ) -> Plan:
     """`loading` has the options of `load_benchmark`. Unknown settings stop it before it is read.
 
     The `shared` settings are for other plans too, so they may go unused, and yield to `settings`.
+    With `for_model`, the folds shrink to fit the memory as a fit on all the samples will.
     """
     given = list(islice(seed, limits.RUNS.most + 1)) if isinstance(seed, Iterable) else [seed]
     limits.RUNS.check(len(given), "The list of seeds")
@@ -130,9 +133,11 @@ def make_plan(
     if tune and all(len(group) == 1 for group in groups):
         raise HarnessError("--tune chooses among values. Give several, as in --set KEY=1,2.")
     largest = benchmark.samples.at(max(benchmark.folds, key=lambda fold: len(fold.train)).train)
+    fitted = benchmark.samples.items if for_model else largest
     runs, by_id, budgets = [], {}, {}
     for group in map(in_order, groups):
-        budget = settle_budget(group, largest, registry)
+        limit = limit_for(settle_budget(group, fitted, registry))
+        budget = budget_for(limit * len(largest) / len(fitted))
         for spec in (run_spec(benchmark, registry, group, each, budget) for each in seeds):
             runs.append(spec)
             by_id[spec.id], budgets[spec.id] = group, budget

@@ -1,6 +1,7 @@
 """Copies of one picture never lie on both sides of a fold that the harness makes."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image, ImageDraw
 import harness
 from harness.data.copies import find_copies
 from harness.data.folds import SpecimenFolds
+from harness.runs.plan import make_plan
 
 
 def save_again(photo, target, scale=1.0, mode="RGB"):
@@ -79,6 +81,25 @@ def test_published_folds_stay_and_count_their_copies(own_larvae, load, tmp_path)
     dealt = published.derived(range(37), SpecimenFolds(3))
     assert (dealt.crossing_copies, len(specimens_of(dealt, photo, copy))) == (0, 1)
     assert harness.train("majority", published, tmp_path / "model").validation["n_specimens"] == 18
+
+
+def test_inner_folds_keep_copies_together_under_published_folds(own_larvae, load):
+    photo = own_larvae / "images/syn01/set0/Syn01_1-specimen-i001-s000.jpg"
+    save_again(photo, own_larvae / "images/syn01/set0/Copy-specimen.jpg", 0.8)
+    save_again(photo, own_larvae / "images/syn02/set0/Misfiled-specimen.jpg", 0.7)
+    published = load("demo", data=own_larvae)
+    assert published.samples.n_specimens == 20
+    plan = make_plan("majority", published)
+    joined = []
+    for number, fold in enumerate(published.folds):
+        train, _ = harness.fold_views(published, number)
+        given = plan.task(plan.runs[0], number).train
+        assert len(train) == len(given) == len(fold.train)
+        assert len({sample.specimen for sample in given}) == train.specimens.max() + 1
+        joined.append(len(set(published.samples.specimens[fold.train])) - len(set(train.specimens)))
+    assert sorted(joined) == [0, 1, 1]
+    apart = make_plan("majority", replace(published, unjoined_copies=()))
+    assert apart.runs[0].id != plan.runs[0].id
 
 
 def test_faint_animals_on_one_plain_background_are_not_copies(tmp_path):

@@ -286,6 +286,8 @@ def provide_datasets(): return [Given]
         assert all(
             np.array_equal(f.predicted, own) for f, own in zip(run.folds, labels, strict=True)
         )
+    with pytest.raises(harness.HarnessError, match="--examples needs pictures"):
+        harness.train("bow", benchmark, tmp_path / "model", examples=2, plugins=registry)
 
 
 def test_a_descriptors_check_is_run_and_a_detectors_is_not(tmp_path):

@@ -55,6 +55,16 @@ def test_the_memory_is_in_the_id_only_where_it_decides_something(larvae, views, 
     assert under(index, "majority").id == under(8, "majority").id
 
 
+def test_a_model_that_must_be_thinned_is_validated_thinned(larvae, views, monkeypatch, tmp_path):
+    index = views[0].descriptor_counts().sum() * 145 / 1e9
+    monkeypatch.setenv("HARNESS_MEMORY_GB", str(2.4 * index))  # room for a fold, but not for all
+    assert planned("local-nbnn", larvae).marks == []
+    with pytest.warns(harness.HarnessWarning, match="one training descriptor in 2"):
+        harness.train("local-nbnn", "demo", tmp_path / "model", data=larvae)
+    [run] = [run for run in harness.Store().runs() if run.spec.method == "local-nbnn"]
+    assert [fold.choices["index_thinning"] for fold in run.folds] == [2, 2, 2]
+
+
 @pytest.mark.parametrize("asks", [False, True])
 def test_a_plugin_depends_on_the_memory_only_if_it_asks_for_it(asks, larvae, plugin_file):
     plugin = plugin_file(fit="__import__('harness').memory_budget()" if asks else "pass")
