@@ -29,11 +29,16 @@ def test_real_flowers17(real_data, load):
 
 @pytest.mark.slow
 def test_real_caltech101(real_data, load):
+    def specimens(benchmark):
+        of = benchmark.samples.specimens
+        return [(len(set(of[fold.train])), len(set(of[fold.test]))) for fold in benchmark.folds]
+
     yang = load("Caltech-101", data=real_data("caltech101"))
-    assert counts(yang) == (8677, 8677, 101, "full")
-    assert sizes(yang) == [(1515, 1515)] * 10
+    # Of 33 pictures that occur twice, 4 have two labels and are left out.
+    assert counts(yang) == (8677 - 2 * 4, 8677 - 2 * 4 - 29, 101, "full")
+    assert specimens(yang) == [(1515, 1515)] * 10
     lin = load("caltech101", data=real_data("caltech101"), protocol="lin2013-one-draw")
-    assert sizes(lin) == [(3030, 8677 - 3030)]
+    assert specimens(lin) == [(3030, 8640 - 3030)]
 
 
 def test_real_stoneflies(real_data, load):

@@ -95,6 +95,7 @@ def test_a_disk_that_takes_no_more(larvae, home, undisturbed, room, named):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
+    harness.load_benchmark("demo", data=larvae)  # or its thumbnails would be the first to fail
     command = start(larvae, more=["pyramid=[16,16]"], preexec_fn=limit)  # long vectors
     error = command.communicate()[1]
     assert (command.returncode, "Traceback" in error, named in error) == (2, False, True), error
