@@ -42,7 +42,9 @@ def test_the_keyboard_decides_and_the_saved_file_makes_the_report(visit, names, 
     expect(page.locator("h2")).to_have_text("=1+1 unknown")
     page.get_by_label("Your name").fill("Ann")
     page.keyboard.press("Enter")
-    for key in ("d", "ArrowRight", "2", "u"):
+    # The broken file has no second name, and its place depends on how many the model doubts.
+    to_quality_control = ["ArrowRight"] * 7
+    for key in ("d", *to_quality_control, "2", "u"):
         page.keyboard.press(key)
     expect(page.locator("#progress")).to_have_text("1 of 11 decided")
     assert widths(page, "#views img") == [320, 320]
