@@ -18,13 +18,20 @@ from harness.errors import HarnessError, Problem
 from harness.spreadsheets import open_workbook
 
 ENCODING_REMEDY = (
-    "Save it as UTF-8, or name its encoding with --encoding, such as cp1250 (Central European), "
-    "cp1251 (Cyrillic), mac-roman, shift-jis or utf-16-le."
+    "Save it as UTF-8, or name its encoding with --encoding, such as cp1252 (Western), cp1250 "
+    "(Central European), cp1251 (Cyrillic), mac-roman, shift-jis or utf-16-le."
 )
 # A few accents cannot tell one old code page from another, so only the commonest is a candidate.
 _USUAL_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 # What becomes of UTF-8 in a file of mixed encodings, and of a word in Cyrillic or Greek.
 _GARBLED = re.compile("Ã[^ -~]|â€|[À-ÿ]{5}")
+# Each byte that is a letter in Central Europe, and another character in the West.
+_CENTRAL_LETTERS = {
+    ord(western): central
+    for byte in range(0xA0, 0x100)
+    if (central := bytes([byte]).decode("cp1250")).isalpha()
+    and central != (western := bytes([byte]).decode("cp1252"))
+}
 
 _UNCALCULATED = "a formula that was never calculated. Open the file in a spreadsheet, and save it"
 # Quoted text, an escaped character, padding, a bracket such as [Red], General, or one character.
@@ -57,10 +64,12 @@ class Row:
 def decode(path: Path, data: bytes, encoding: str | None = None) -> str:
     """The text of `data`, which was read from `path`.
 
-    It is decoded strictly as `encoding`. Without one, it must be UTF-8, UTF-16 with a byte-order
-    mark, or Windows-1252.
+    Unicode is read as such, since one command may read it beside older files. Anything else is
+    decoded strictly as `encoding`, or else as Windows-1252 if its letters leave no doubt.
     """
-    name = encoding or _detected_encoding(data)
+    found = _detected_encoding(data)
+    is_unicode = found.lower().startswith("utf") and not data.isascii()
+    name = found if is_unicode else encoding or found or "utf-8"
     try:
         text = data.decode(name).lstrip("\ufeff")
     except UnicodeDecodeError as error:
@@ -88,20 +97,22 @@ def _detected_encoding(data: bytes) -> str:
     import chardet  # slow to import
 
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_USUAL_ENCODINGS)
-    return found["encoding"] or "utf-8"  # it names none for a file with many control characters
+    return found["encoding"] or ""  # it names none for a file with many control characters
 
 
 def _assumed_encoding(path: Path, text: str) -> Problem:
-    """A garbled cell stops the command. Otherwise the last is shown, which is seldom a title."""
+    """A cell that is garbled, or that has two readings, stops the command."""
     cells = [cell.strip() for cell in re.split('[,;|"\t\r\n]', text) if not cell.isascii()]
-    example = next(filter(_GARBLED.search, cells), cells[-1])
-    return Problem(
-        "encoding",
-        f"{path} is not Unicode, so it was read as Windows-1252, which gives {example!r}.",
-        f"Is that wrong? {ENCODING_REMEDY}",
-        [path],
-        stops=bool(_GARBLED.search(example)),
-    )
+    doubtful = (cell for cell in cells if cell != cell.translate(_CENTRAL_LETTERS))
+    message, stops = f"{path} is not Unicode.", True
+    if cell := next(filter(_GARBLED.search, cells), ""):
+        message += f" Windows-1252 gives {cell!r}."
+    elif cell := next(doubtful, ""):
+        message += f" It has {cell!r} in cp1252, or {cell.translate(_CENTRAL_LETTERS)!r} in cp1250."
+    else:  # the last cell is seldom a title
+        message += f" It was read as Windows-1252, which gives {cells[-1]!r}. Is that wrong?"
+        stops = False
+    return Problem("encoding", message, ENCODING_REMEDY, [path], stops)
 
 
 def text_lines(path: Path, text: str) -> list[str]:

@@ -15,9 +15,9 @@ import numpy as np
 
 from harness.arrays import Bytes, Floats
 from harness.data.cells import Numbers, is_number, plain_decimal
-from harness.data.rows import Row
+from harness.data.rows import ENCODING_REMEDY, Row
 from harness.data.tables import LABEL_HEADINGS, Table, find_column, heading_key, read_table
-from harness.errors import HarnessError, Problem
+from harness.errors import HarnessError, Problem, reworded
 from harness.methods.samples import Fingerprint, Levels, Sample
 from harness.models.identification import ERROR, OK, UNNAMED, Identification, Key, count_taxa
 from harness.models.model import Model
@@ -249,7 +249,9 @@ def read_predictions(path: Path, images: Path | None) -> Predictions:
         )
     if path.suffix == companion_of(path).suffix:
         raise HarnessError(f"{path} is the companion of a table. Give that table itself.")
-    rows = _read_rows(read_table(path, _ROLES, ["taxon", "specimen"]))
+    with reworded(lambda text: text.replace(ENCODING_REMEDY, "Save it as UTF-8, as it was.")):
+        table = read_table(path, _ROLES, ["taxon", "specimen"])
+    rows = _read_rows(table)
     companion = Companion.read(file) if (file := companion_of(path)).is_file() else None
     places = _places(rows, companion.specimens if companion else [])
     if companion and not places and any(row.status != ERROR for row in rows):

@@ -98,6 +98,12 @@ def test_an_ept_order_in_another_spelling(by_hand, rows_of, tmp_path, order, per
     assert float(rows_of(tmp_path / "out/indices.csv")[1]["percent_ept"]) == percent
 
 
+def test_predictions_that_were_saved_in_an_old_encoding_are_not_misspelt(cli, tmp_path):
+    (tmp_path / "names.csv").write_text("specimen,taxon\nBečva 1,Baetis\n", "cp1250")
+    outcome = cli("report", tmp_path / "names.csv", "--output", tmp_path / "out")
+    assert outcome.refused("Bečva", "Save it as UTF-8") and "--encoding" not in outcome.err
+
+
 def test_a_mistyped_ept_order_is_refused(by_hand):
     outcome = by_hand(taxonomy=TAXONOMY.replace("Plecoptera", "Plectoptera"))
     assert outcome.refused("Plectoptera", "Write Plecoptera")

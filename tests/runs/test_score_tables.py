@@ -104,9 +104,12 @@ def test_what_data_folds_writes_goes_back_in_with_scores(cli, tmp_path):
             own = [0.502 if row[1] == "image" else 0.504, 0.503] if row[4] == "test" else []
             csv.writer(file).writerow(row + own)
     command = ["results import-scores --json --name net --dataset", *dataset]
-    assert cli(*command, tmp_path / "scored.csv").refused("--scores-encoding")
-    [run] = cli(*command, tmp_path / "scored.csv", "--scores-encoding", "utf-8").json
+    [run] = cli(*command, tmp_path / "scored.csv").json
     assert (run["status"], run["accuracy"]) == ("complete", 1)
+    (tmp_path / "dos.csv").write_text((tmp_path / "scored.csv").read_text("utf-8"), "cp852")
+    assert cli(*command, tmp_path / "dos.csv").refused()
+    [run] = cli(*command, tmp_path / "dos.csv", "--scores-encoding", "cp852").json
+    assert run["accuracy"] == 1
 
     cli("data folds", *dataset, "--output", tmp_path / "folds.xlsx")
     sheet = (book := openpyxl.load_workbook(tmp_path / "folds.xlsx")).active

@@ -30,6 +30,25 @@ def test_a_file_that_is_not_unicode_shows_a_cell_and_names_the_option(read):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "label", "readings"),
+    [
+        ("cp1250", "Dvořák", "'Dvoøák' in cp1252, or 'Dvořák' in cp1250"),
+        ("cp1250", "Wisła", "'Wis³a' in cp1252, or 'Wisła' in cp1250"),
+        ("cp1252", "Bjørn", "'Bjørn' in cp1252, or 'Bjřrn' in cp1250"),
+    ],
+)
+def test_letters_with_two_readings_are_shown_in_both(read, encoding, label, readings):
+    with pytest.raises(HarnessError, match=f"{readings}.*--encoding"):
+        read(text(label).encode(encoding))
+    assert read(text(label).encode(encoding), encoding=encoding).samples[0].label == label
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_not_garbled_by_the_encoding_of_another_table(read, encoding):
+    assert read(text("Bjørn").encode(encoding), encoding="cp1252").samples[0].label == "Bjørn"
+
+
+@pytest.mark.parametrize(
     ("encoding", "label"),
     [("cp1250", "Šídlo ř"), ("cp1251", "Ручейник"), ("mac-roman", "Éphémère"), ("utf-16-le", "ä")],
 )
