@@ -14,6 +14,12 @@ from harness.errors import HarnessError
 from harness.lab.corrections import DEBRIS, Determination
 
 _EPT = ("Ephemeroptera", "Plecoptera", "Trichoptera")
+# Labs seldom name these any further, and none holds an insect.
+_GROUPS_ABOVE_ORDERS = {
+    *("acari", "hydracarina", "hydrachnidia", "collembola", "crustacea", "ostracoda", "copepoda"),
+    *("cladocera", "oligochaeta", "hirudinea", "polychaeta", "turbellaria", "nematoda"),
+    *("nematomorpha", "nemertea", "gastropoda", "bivalvia", "hydrozoa", "bryozoa", "porifera"),
+}
 _TOLERANCE = ("tolerance", "tolerance value", "tolval")
 
 
@@ -57,11 +63,10 @@ def order_of(taxon: Taxon) -> str | None:
 
 
 def may_be_ept(name: str, taxa: Taxa) -> bool:
-    """Whether its order is missing. One that is listed with no rank, as Oligochaeta, has none."""
-    lineage = taxa[name].lineage
-    if order_of(taxa[name]) or lineage.get("phylum", "Arthropoda") != "Arthropoda":
-        return False
-    return name not in taxa or bool(lineage.keys() - {"phylum"})
+    """Whether nothing tells if it is a mayfly, a stonefly or a caddisfly."""
+    taxon = taxa[name]
+    is_placed = order_of(taxon) or taxon.key in _GROUPS_ABOVE_ORDERS
+    return not is_placed and taxon.lineage.get("phylum", "Arthropoda") == "Arthropoda"
 
 
 def tolerance_of(name: str, taxa: Taxa, tolerances: Mapping[Taxon, float]) -> float | None:

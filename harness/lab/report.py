@@ -165,7 +165,7 @@ def _gaps_of_report(
     elif unplaced := [name for name in names if may_be_ept(name, taxa)]:
         yield (
             f"The taxonomy has no order for {some(unplaced, 10)}, so their samples have no EPT "
-            "indices. Add them to it."
+            "indices. Give each its order there, or a phylum other than Arthropoda."
         )
     elif above := [name for name in names if order_of(taxa[name]) is None]:
         yield f"The taxonomy puts {some(above, 10)} in no order. Those do not count as EPT."

@@ -82,7 +82,9 @@ def indices(rows_of, tmp_path, *columns):
         ("Gammarus", "", ""),
         ("Gammarus", "Gammarus,Gammarus,Gammaridae,Amphipoda,", "2"),
         ("Leuctra", "Leuctra,Leuctra,Leuctridae,,", ""),
+        ("Leuctra", "Leuctra,,,,", ""),
         ("Oligochaeta", "Oligochaeta,,,,", "2"),
+        ("Ostracoda", "", "2"),
         ("Plecoptera", "", "3"),
     ],
 )
