@@ -39,6 +39,7 @@ from harness.state.cache import MemoryCache
 
 FORMAT = 3
 """A reader of format 2 would pass over the novelty and the taxonomy, and so answer otherwise."""
+_NO_SCALE = "no scale"
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,8 @@ class Model:
         checked = check_samples(samples, root, workspace, scales=scales, bit_depth=bit_depth)
         refuse_idle_depth(checked.contents, bit_depth)
         doubts = [problem for problem in checked.problems if problem.kind != BLANK]
-        for problem in [*doubts, *self._unrecorded_scales(checked, bit_depth)]:
+        doubts += self._unrecorded_scales(checked, bit_depth)
+        for problem in doubts:
             problem.report(root)
         failed = [
             error_row(sample, root, str(errors[0]))
@@ -155,7 +157,7 @@ class Model:
             problem.report(root)
         rows = note_disagreement(self.identifications(views, root, scores, vectors), regroup)
         rows = note_training_images(rows, self.trained_on, root)
-        rows = note_doubts(rows, "Doubtful reading", _kinds_by_sample(views, doubts))
+        rows = note_doubts(rows, "Doubtful reading", _kinds_by_sample(views, doubts), [_NO_SCALE])
         # An animal may be missed. Where nothing stands out, all of the picture is scored.
         grave = FLAWS["several"].brief, FLAWS["furniture"].brief
         briefs = {sample: [FLAWS[flaw].brief] for sample, flaw in flaws.items()}
@@ -293,10 +295,10 @@ class Model:
             return []
         message = (
             f"{self.path.name} records no scale for some of these images, so one was decided for "
-            f"this batch alone. {scale_summary(new)}."
+            f"this batch alone, and their rows need review. {scale_summary(new)}."
         )
         remedy = "Train it on such images, or give --bit-depth, to read every batch alike."
-        return [Problem("no scale", message, remedy, sorted(new))]
+        return [Problem(_NO_SCALE, message, remedy, sorted(new))]
 
 
 def _kinds_by_sample(views: Sequence[Sample], doubts: Sequence[Problem]) -> dict[Sample, list[str]]:

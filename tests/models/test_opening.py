@@ -63,6 +63,16 @@ def test_a_model_that_records_no_scale_gets_the_batchs_own_with_a_warning(model,
     assert seen(Sample(tmp_path / "plain.jpg"), old)[1] == ""
 
 
+@pytest.mark.parametrize(("bit_depth", "status"), [(None, "needs review"), (12, "ok")])
+def test_an_answer_on_a_guessed_scale_needs_review(model, tmp_path, monkeypatch, bit_depth, status):
+    monkeypatch.setattr("harness.models.model.USUAL_CONFIDENCE", 0)
+    old = replace(model, training={**model.training, "scales": {}}, unknown_share=0)
+    photo = save(tmp_path / "dark.tif", 1000)
+    with warnings.catch_warnings(action="ignore"):
+        [row] = old.identify([photo], tmp_path, harness.Workspace(), bit_depth=bit_depth)
+    assert (row.status, "no scale" in row.note) == (status, bit_depth is None)
+
+
 def test_a_mask_of_another_shape_gives_way_to_segmentation(model, tmp_path):
     photo = replace(save(tmp_path / "a.tif", 4000), mask=tmp_path / "a.seg.png")
     Image.fromarray(np.ones((64, 64), bool)).save(photo.mask)
