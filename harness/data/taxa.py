@@ -59,9 +59,6 @@ class Taxa:
         """Every label, and every name at any rank."""
         return [*self._labels, *(name for _, name in self._uses)]
 
-    def __contains__(self, name: str) -> bool:
-        return _key(name) in self._lineages
-
     @property
     def listed(self) -> list[Taxon]:
         """One for each row."""
