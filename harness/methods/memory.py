@@ -53,10 +53,10 @@ def memory_budget() -> float:
     Returns:
         Half of the limit, in bytes. The rest is left for the lists of images and for another fold.
     """
-    return _settled[-1] if _settled else budget_for(memory_limit())
+    return _settled[-1] if _settled else _budget_for(memory_limit())
 
 
-def budget_for(limit: float) -> float:
+def _budget_for(limit: float) -> float:
     # Rounded, since a machine's memory differs a little from one start to the next.
     return float(f"{limit:.2g}") * _PLANNED_SHARE
 
@@ -64,6 +64,11 @@ def budget_for(limit: float) -> float:
 def limit_for(budget: float) -> float:
     """The memory under which `memory_budget` gives this."""
     return budget / _PLANNED_SHARE
+
+
+def share_of_budget(budget: float, part: int, whole: int) -> float:
+    """For `part` of `whole` images. It is rounded as a limit is, so that one can repeat it."""
+    return _budget_for(limit_for(budget) * part / whole)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from harness.features.preparing import prepare
 from harness.methods.building import make_recipe
 from harness.methods.extraction import Detector, Extraction
 from harness.methods.live import Methods, with_classes
-from harness.methods.memory import budget_for, limit_for
+from harness.methods.memory import share_of_budget
 from harness.methods.method import Method
 from harness.methods.parameters import format_value
 from harness.methods.recipe import Recipe, member_parameters
@@ -136,8 +136,7 @@ def make_plan(
     fitted = benchmark.samples.items if for_model else largest
     runs, by_id, budgets = [], {}, {}
     for group in map(in_order, groups):
-        limit = limit_for(settle_budget(group, fitted, registry))
-        budget = budget_for(limit * len(largest) / len(fitted))
+        budget = share_of_budget(settle_budget(group, fitted, registry), len(largest), len(fitted))
         for spec in (run_spec(benchmark, registry, group, each, budget) for each in seeds):
             runs.append(spec)
             by_id[spec.id], budgets[spec.id] = group, budget
