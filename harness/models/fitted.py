@@ -7,11 +7,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
+from itertools import chain
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from harness.arrays import Floats
+from harness.digests import ROUTINE_VERSIONS
 from harness.errors import FileError, HarnessError, MethodError, Problem, with_traceback
 from harness.features.appearance import fixed_vectors
 from harness.features.preparing import Preparer, cutting_out
@@ -26,7 +28,8 @@ from harness.runs.plan import refuse_if_lacking
 from harness.runs.resources import refuse_idle_device
 from harness.state.cache import MemoryCache
 
-_IMAGES_IN_MEMORY = 256
+_IMAGES_TOGETHER = 256
+_Piece = tuple[Floats, list[Floats], list[str]]
 _FIRST_VERSION = re.compile(r" [\w-]+\.1\b")
 _SOURCE_HASH = re.compile(r"\+\w+")
 
@@ -73,32 +76,42 @@ class FittedMethod:
         """Prepare, describe and score checked samples. The method learns nothing else of them."""
         if not samples:
             return Scored(np.empty((0, n_classes)), [], {})
-        in_memory = isinstance(workspace.cache, MemoryCache)
         # By content, so that the order tells the method nothing, as in a run.
         order = np.argsort([sample.digest for sample in samples], kind="stable")
-        parts = []
+        pieces, parts, inner = list(spans(len(order), _IMAGES_TOGETHER)), [], workspace
+        if pieces[1:]:  # one bar for them all
+            inner = Workspace(workspace.cache, threads=workspace.threads, device=workspace.device)
         with in_this_process(self.recipe):
-            for span in spans(len(order), _IMAGES_IN_MEMORY if in_memory else len(order)):
-                parts.append(self._scored([samples[n] for n in order[span]], n_classes, workspace))
+            for span in pieces:
+                workspace.report("identifying", span.start, len(order))
+                parts.append(self._scored([samples[n] for n in order[span]], n_classes, inner))
                 if isinstance(workspace.cache, MemoryCache):
                     workspace.cache.empty()
+        workspace.report("identifying", len(order), len(order))
         scores, vectors, flaws = zip(*parts, strict=True)
         back = np.argsort(order)
         return Scored(
             np.concatenate(scores)[back],
             [np.concatenate(own)[back] for own in zip(*vectors, strict=True)],
-            {sample: flaw for own in flaws for sample, flaw in own.items()},
+            {samples[n]: flaw for n, flaw in zip(order, chain(*flaws), strict=True) if flaw},
         )
 
-    def _scored(self, samples: list[Sample], n_classes: int, workspace: Workspace) -> Scored:
+    def _scored(self, samples: list[Sample], n_classes: int, workspace: Workspace) -> _Piece:
+        """Kept in the cache, so that a command which was stopped goes on from there."""
         recipe = self._restored
-        images = images_of(samples, recipe, workspace)
-        scores = checked_scores(recipe, images, n_classes)
-        vectors = fixed_vectors(recipe, images) if self.document.get("novelty") else []
-        flaws: dict[Sample, str] = {}
-        for extraction in cutting_out(recipe.family()):
-            flaws |= Preparer(extraction, workspace).flaws(samples)
-        return Scored(scores, vectors, flaws)
+
+        def scored() -> _Piece:
+            images = images_of(samples, recipe, workspace)
+            scores = checked_scores(recipe, images, n_classes)
+            vectors = fixed_vectors(recipe, images) if self.document.get("novelty") else []
+            flaws: dict[Sample, str] = {}
+            for extraction in cutting_out(recipe.family()):
+                flaws |= Preparer(extraction, workspace).flaws(samples)
+            return scores, vectors, [flaws.get(sample, "") for sample in samples]
+
+        code = self._digest, recipe.version, ROUTINE_VERSIONS, workspace.device
+        key = [code, [sample.key for sample in samples]]
+        return workspace.cached("identifying", key, scored, shared=True)
 
     @cached_property
     def _restored(self) -> Recipe:
