@@ -17,6 +17,7 @@ from harness.text import relative_path, some
 authors_files: set[str] = set()
 """The source files of outside plugins: a mistake is reported at its last line in one of them."""
 _PACKAGE = str(Path(__file__).parent) + os.sep
+_MOST_CONFLICTS = 200
 
 
 class HarnessError(Exception):
@@ -76,6 +77,25 @@ class Problem:
         if self.stops:
             raise HarnessError(text)
         warnings.warn(text, HarnessWarning, stacklevel=_callers_level())
+
+
+class Conflicts(list[str]):
+    """Gathers the errors of several steps, so that a user can mend them all before trying again."""
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except HarnessError as error:
+            self.append(str(error))
+
+    def stop_if_any(self) -> None:
+        if len(found := list(dict.fromkeys(self))) == 1:
+            raise HarnessError(found[0])
+        if found:
+            more = [f"and {len(found) - _MOST_CONFLICTS} more."] * (len(found) > _MOST_CONFLICTS)
+            lines = [f"{len(found)} things must be put right.", *found[:_MOST_CONFLICTS], *more]
+            raise HarnessError("\n  ".join(lines))
 
 
 def _callers_level() -> int:

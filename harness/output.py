@@ -8,10 +8,11 @@ import base64
 import hashlib
 import os
 import secrets
+import shutil
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +69,59 @@ def output_file(path: Path, kind: OutputKind) -> Iterator[IO[bytes]]:
     is_special = path.exists() and not path.is_file()
     with _explained(path), path.open("wb") if is_special else atomic_write(path.resolve()) as file:
         yield file
+
+
+def write_together(contents: Mapping[Path, bytes | Path]) -> None:
+    """Write all of these files, or leave them all as they were. A `Path` is a file to copy."""
+    token, done = secrets.token_hex(4), list[Path]()
+
+    def beside(path: Path, ending: str) -> Path:
+        return path.with_name(f".{path.name}.{token}{ending}")
+
+    files = {}
+    for path, content in contents.items():
+        if (
+            isinstance(content, bytes) and path.exists() and not path.is_file()
+        ):  # a device or a pipe
+            with _explained(path):
+                path.write_bytes(content)
+        else:
+            files[path.resolve()] = content
+    try:
+        for path, content in files.items():
+            with _explained(path):
+                if isinstance(content, Path):
+                    shutil.copyfile(content, beside(path, PARTIAL_SUFFIX))
+                else:
+                    beside(path, PARTIAL_SUFFIX).write_bytes(content)
+        for path in files:
+            with _explained(path):
+                if path.exists():
+                    _move(path, beside(path, ".earlier"))
+                done.append(path)
+                _move(beside(path, PARTIAL_SUFFIX), path)
+    except BaseException:
+        for path in done:
+            path.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                _move(beside(path, ".earlier"), path)
+        raise
+    finally:
+        for path in files:
+            beside(path, PARTIAL_SUFFIX).unlink(missing_ok=True)
+    for path in files:
+        beside(path, ".earlier").unlink(missing_ok=True)
+
+
+def way_to(file: Path, start: Path) -> str | None:
+    """Its path from the folder `start`, unless there is none or that spells the user's name."""
+    try:
+        way = Path(os.path.relpath(file.resolve(), start.resolve()))
+    except ValueError:  # it is on another drive
+        return None
+    home = Path.home().resolve()
+    enters_home = file.resolve().is_relative_to(home) and not start.resolve().is_relative_to(home)
+    return None if enters_home else way.as_posix()
 
 
 def check_output(path: Path, kind: OutputKind) -> None:

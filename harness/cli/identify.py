@@ -34,6 +34,12 @@ def train(
         list[Path] | None,
         Option(metavar="TABLE", help="More specimens: a report's reviewed.csv. May be repeated."),
     ] = None,
+    corrections: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="CSV", help="New labels, as the page of suspects saves them. May be repeated."
+        ),
+    ] = None,
     compare: Annotated[
         Path | None, Option(metavar="MODEL", help="An older model to set beside the new one.")
     ] = None,
@@ -70,6 +76,7 @@ def train(
             taxonomy=taxonomy,
             examples=examples,
             add=add or (),
+            corrections=corrections or (),
             compare=compare,
             budget=budget,
             fold=fold,

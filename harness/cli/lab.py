@@ -11,6 +11,7 @@ from harness.cli import options as shared
 from harness.cli.options import RunId, Shipped
 from harness.cli.output import notify, percent, print_json, print_table
 from harness.errors import HarnessError
+from harness.text import printable, some
 
 _LISTED = 20
 Predictions = Annotated[
@@ -19,6 +20,10 @@ Predictions = Annotated[
 Images = Annotated[
     Path | None, Option(metavar="FOLDER", help="The folder that was identified, if it has moved.")
 ]
+Samples = Annotated[
+    Path | None, Option(metavar="CSV", help="The columns sample, date, site and the like.")
+]
+NameColumn = Annotated[str | None, Option(metavar="NAME", help="The taxonomy's column of names.")]
 
 
 def review(
@@ -27,7 +32,15 @@ def review(
     check: Annotated[
         int, Option(metavar="N", help="How many ok specimens to draw for quality control.")
     ] = 50,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="SAMPLE", help="Show this sample alone, to one expert. May be repeated."),
+    ] = None,
+    taxonomy: shared.Taxonomy = None,
+    samples: Samples = None,
     images: Images = None,
+    label_column: NameColumn = None,
+    encoding: shared.Encoding = None,
     jobs: shared.Jobs = None,
 ) -> None:
     """Write a page on which an expert accepts or corrects the doubtful predictions."""
@@ -35,7 +48,17 @@ def review(
 
     with RunProgress() as progress:
         queues = harness.review(
-            predictions, output, check=check, images=images, jobs=jobs, report=progress.working
+            predictions,
+            output,
+            check=check,
+            only=only or (),
+            taxonomy=taxonomy,
+            samples=samples,
+            images=images,
+            label_column=label_column,
+            encoding=encoding,
+            jobs=jobs,
+            report=progress.working,
         )
     listed = ", ".join(f"{count} {queue}" for queue, count in queues.items())
     notify(f"Wrote {output}: {listed}. Open it in a browser, and save the corrections from there.")
@@ -49,9 +72,7 @@ def report(
         Option(metavar="CSV", help="The columns specimen and label. May be repeated."),
     ] = None,
     taxonomy: shared.Taxonomy = None,
-    samples: Annotated[
-        Path | None, Option(metavar="CSV", help="The columns sample, date, site and the like.")
-    ] = None,
+    samples: Samples = None,
     title: Annotated[
         str | None, Option(metavar="TEXT", help="The title of the page and the archive.")
     ] = None,
@@ -62,9 +83,7 @@ def report(
         str | None, Option(metavar="CC0|CC-BY|CC-BY-NC", help="The archive's licence.")
     ] = None,
     images: Images = None,
-    label_column: Annotated[
-        str | None, Option(metavar="NAME", help="The taxonomy's column of names.")
-    ] = None,
+    label_column: NameColumn = None,
     encoding: shared.Encoding = None,
 ) -> None:
     """Merge predictions and corrections into counts, indices, a page and a Darwin Core Archive."""
@@ -128,6 +147,8 @@ def suspects(
     notify(
         f"Another name is likelier than the label for {len(doubted)} of {len(ranked)} specimens."
     )
+    if alone := [each.specimen for each in ranked if not each.is_judged]:
+        notify(f"Not judged, since no fold had learned their class: {printable(some(alone))}.")
     if doubted or output:
         notify(
             f"Wrote {output}." if output else "--output PAGE.html shows them all, with pictures."

@@ -7,9 +7,9 @@ import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
@@ -106,17 +106,31 @@ def without_time(cell: str) -> str:
 
 
 def read_dates(cells: Iterable[str]) -> dict[str, date]:
-    """The day of each cell of a column that can be read beyond doubt."""
+    """The day of each cell of a column that can be read beyond doubt.
+
+    A column has one order of day and month. With points, the day is first unless a cell says not.
+    """
     readings = {cell: _days_by_form(without_time(cell)) for cell in set(cells)}
     orders = {order for own in readings.values() if len(own) == 1 for order in own} - set(_PLAIN)
     found = {}
     for cell, own in readings.items():
-        days = {
-            day for order, day in own.items() if len(own) == 1 or orders != {_other_order(order)}
-        }
-        if len(days) == 1:
+        usual = {_DAY_FIRST} if "." in without_time(cell) else {_DAY_FIRST, _MONTH_FIRST}
+        possible = {*_PLAIN, *(() if len(orders) > 1 else orders or usual)}
+        if len(days := {day for order, day in own.items() if order in possible}) == 1:
             found[cell] = days.pop()
     return found
+
+
+def checked_day(cell: str, days: Mapping[str, date], where: str) -> date:
+    """The day on which something was done. `days` is what `read_dates` gave for its column."""
+    if cell not in days:
+        cause = "cannot be read"
+        if _days_by_form(without_time(cell)):
+            cause = "is unclear, as its column does not tell whether the day or the month is first"
+        raise HarnessError(f"{where} has the date {cell}, which {cause}. Write it as 2026-05-31.")
+    if days[cell] > date.today() + timedelta(1):  # it is tomorrow somewhere
+        raise HarnessError(f"{where} has the date {cell}, which is yet to come. Correct it.")
+    return days[cell]
 
 
 def _days_by_form(text: str) -> dict[str, date]:
@@ -124,16 +138,12 @@ def _days_by_form(text: str) -> dict[str, date]:
     words, found = " ".join(re.findall(r"\w+", text)), {}
     for form in (*_PLAIN, _DAY_FIRST, _MONTH_FIRST):
         with suppress(ValueError):
-            found[form] = datetime.strptime(words, form).date()
+            day = datetime.strptime(words, form).date()
+            is_last_century = form.endswith("%y") and day.year > date.today().year
+            found[form] = day.replace(day.year - 100) if is_last_century else day
         if found and form in _PLAIN:
             return found if len(words) >= len("20260531") else {}
-    if "." in text:  # with points, the day always comes first
-        found.pop(_MONTH_FIRST, None)
     return found
-
-
-def _other_order(order: str) -> str:
-    return _MONTH_FIRST if order == _DAY_FIRST else _DAY_FIRST
 
 
 def path_parts(cell: str) -> _Parts:

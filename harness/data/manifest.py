@@ -1,11 +1,14 @@
 """Samples from a table of photographs: a manifest with labels, or a batch to identify."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from harness.data.cells import listed_files, read_dates, whole_number, without_time
+from harness.data.decisions import guesses
 from harness.data.rows import Row
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.spellings import read_names, respelled
@@ -103,13 +106,14 @@ def load_manifest(
     ]
     if not (specimen_rule or by_sample):
         _refuse_merges(table, samples, _places(table))
-    return _confirmed(Listing(samples, _description(table, specimen_rule, splits)))
+    return _confirmed(Listing(samples, _description(table, specimen_rule, splits)), table)
 
 
 def list_table(file: Path, reading: Reading) -> Listing:
     """Photographs to identify, whether their files exist or not.
 
-    Without a specimen column, each image is a specimen that is named by its path from the table.
+    Without a specimen column, each image is a specimen that is named by its path from the table,
+    or from the images' own folder if that is elsewhere: an id is published, and a path is private.
     Without a sample or a site, its lot is named after the table. Its label is empty unless
     `reading` names a column of labels. The other columns keep their headings as they are written.
     """
@@ -122,19 +126,22 @@ def list_table(file: Path, reading: Reading) -> Listing:
         lots = respelled(read_names(table, "sample"))
     else:
         lots = _visits(table, sites, days)
-    specimens = respelled(read_names(table, "specimen"), lots)
+    specimens, top = respelled(read_names(table, "specimen"), lots), file.parent
+    if not all(sample.path.is_relative_to(top) for sample in listed):
+        with suppress(ValueError):  # they are on several drives
+            top = Path(os.path.commonpath([sample.path.parent for sample in listed]))
     samples = [
         replace(
             listed[number],
             label=table.cell(table.rows[number], "label"),
-            specimen=specimens[number] or relative_path(listed[number].path, file.parent),
+            specimen=specimens[number] or relative_path(listed[number].path, top),
             lot=lots[number] or file.stem,
             columns=columns,
         )
         for number, columns in enumerate(_batch_columns(table, days))
     ]
     _refuse_merges(table, samples, {"site": sites, "date": days})
-    return Listing(samples)
+    return Listing(samples, specimen_rule=None if "specimen" in table.places else "image")
 
 
 def _read(file: Path, roles: Roles, needed: Sequence[str], reading: Reading) -> Table:
@@ -228,15 +235,14 @@ def _description(table: Table, specimen_rule: str | None, splits: Collection[int
     return f"the manifest {table.path.name} ({', '.join(notes)})"
 
 
-def _confirmed(listing: Listing) -> Listing:
+def _confirmed(listing: Listing, table: Table) -> Listing:
     """An EcoTaxa export may hold its own classifier's guesses, which nothing can be scored by."""
-    column, kept, guessed = "object_annotation_status", list[Sample](), list[Sample]()
-    for sample in listing.samples:
-        is_guess = sample.columns.get(column, "").lower() in ("predicted", "dubious")
-        (guessed if is_guess else kept).append(sample)
+    lines, kept, guessed = {row.line for row in guesses(table)}, list[Sample](), list[Sample]()
+    for row, sample in zip(table.rows, listing.samples, strict=True):
+        (guessed if row.line in lines else kept).append(sample)
     doubt = Problem(
         "unconfirmed labels",
-        f"Left out, because their {column} is predicted or dubious: {len(guessed)} images.",
+        f"Left out, because their labels are only predicted or dubious: {len(guessed)} images.",
         "Validate them to have them used.",
         [sample.path for sample in guessed],
     )

@@ -10,8 +10,11 @@ from harness.errors import HarnessError, Problem
 from harness.methods.samples import Sample
 from harness.text import some, visible
 
-NO_VALUE = frozenset({"na", "n/a", "nan", "null", "none", "-", "?"})
-"""What programs and people write for a missing name, in lower case."""
+NO_VALUE = frozenset(
+    {"na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", "none", "missing", "not recorded", "n.d."}
+    | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "-999", "-9999"}
+)
+"""What programs and people write for a missing value, in lower case."""
 
 _LOOK_ALIKES = str.maketrans(
     "\u0430\u0432\u0435\u043a\u043c\u043d\u043e\u0440\u0441\u0442\u0443\u0445\u0456\u0458\u0455"
@@ -32,6 +35,12 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _PRECISION = 15  # the digits of a number that a spreadsheet keeps
+
+
+def given(cell: str) -> str:
+    """A cell as it is seen, or nothing if it only says that the value is missing."""
+    text = visible(cell)
+    return "" if text.casefold() in NO_VALUE else text
 
 
 def loose(name: str) -> str:

@@ -58,11 +58,11 @@ DATE_HEADINGS = (
 )
 LABEL_HEADINGS = ("label", "taxon", "object_annotation_category")
 RANKS = (
-    *("species", "genus", "tribe", "subfamily", "family", "superfamily", "suborder", "order"),
-    "phylum",
+    *("subspecies", "species", "subgenus", "genus", "tribe", "subfamily", "family", "superfamily"),
+    *("infraorder", "suborder", "order", "subclass", "class", "subphylum", "phylum", "kingdom"),
 )
 _SPECIES = ("species", "scientific name", "species name")
-_MAYBE_LABEL = (*_SPECIES, "class", *RANKS[1:])
+_MAYBE_LABEL = (*_SPECIES, "class", *RANKS[RANKS.index("genus") :])
 
 
 @dataclass(frozen=True)

@@ -1,133 +1,21 @@
 """A Darwin Core Archive: each sample's event, its occurrences, and EML."""
 
 import io
-import re
 import zipfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.data.cells import Numbers, is_number, plain_decimal, read_dates
-from harness.data.spellings import NO_VALUE, loose
-from harness.data.tables import (
-    DATE_HEADINGS,
-    SAMPLE_HEADINGS,
-    SITE_HEADINGS,
-    find_column,
-    read_table,
-)
-from harness.data.taxa import Taxa
+from harness.data.taxa import Taxon, parse_taxon
 from harness.digests import digest
-from harness.errors import HarnessError, Problem
-from harness.lab.corrections import DATE_REMEDY, Determination
-from harness.models.prediction_files import Predictions, text_in
-from harness.output import fill_page
-from harness.spreadsheets import inert
-from harness.text import some
-
-Event = dict[str, str]
-HEADINGS = {
-    "eventDate": DATE_HEADINGS,
-    "locationID": SITE_HEADINGS,
-    "samplingProtocol": ("sampling protocol", "protocol", "sampling method"),
-    "sampleSizeValue": ("sample size value", "sample size"),
-    "sampleSizeUnit": ("sample size unit",),
-    "countryCode": ("country code",),
-    "decimalLatitude": ("decimal latitude", "latitude", "lat", "object_lat"),
-    "decimalLongitude": ("decimal longitude", "longitude", "lon", "object_lon"),
-    "geodeticDatum": ("geodetic datum", "datum"),
-}
-NUMBERS = {"sampleSizeValue": float("inf"), "decimalLatitude": 90, "decimalLongitude": 180}
-_YEAR_OR_MONTH = re.compile(r"(19|20)\d\d(-(0[1-9]|1[0-2]))?")
-_INTERVAL = re.compile(r"(\d{4}-[^/]+)/(\d{4}-[^/]+)")
-
-
-def sample_events(
-    predictions: Predictions, file: Path | None, encoding: str | None
-) -> dict[str, Event]:
-    """For each sample that has a date, from the predictions' own columns or else from `file`."""
-    said = _gathered(_in_predictions(predictions))
-    if file:
-        samples = {each.sample for each in predictions.rows}
-        for sample, own in _gathered(_in_table(file, samples, encoding)).items():
-            said[sample] = said.get(sample, {}) | own
-    cells = {cell for own in said.values() for cell in own.get("eventDate", ())}
-    days = {cell: str(day) for cell, day in read_dates(cells).items()}
-    days |= {cell: cell for cell in cells if _YEAR_OR_MONTH.fullmatch(cell)}
-    if unread := sorted(cells - days.keys()):
-        raise HarnessError(
-            f"These dates of samples cannot be read, or can be read in two ways: "
-            f"{some(unread, 3)}. {DATE_REMEDY} Those of --samples replace the predictions' own."
-        )
-    events = {}
-    for sample, own in sorted(said.items()):
-        if dates := own.pop("eventDate", None):
-            first, last = (pick(days[cell] for cell in dates) for pick in (min, max))
-            events[sample] = {"eventDate": first if first == last else f"{first}/{last}"}
-            events[sample] |= {term: _value(sample, term, values) for term, values in own.items()}
-    return events
-
-
-def _in_predictions(predictions: Predictions) -> Iterator[tuple[str, str, str]]:
-    names = list(predictions.rows[0].columns)
-    places = {term: find_column(names, own) for term, own in HEADINGS.items()}
-    for row in predictions.rows:
-        for term, place in places.items():
-            cells = [] if place is None else row.columns[names[place]].split("; ")
-            yield from ((row.sample, term, cell) for cell in cells)
-
-
-def _in_table(
-    file: Path, samples: set[str], encoding: str | None
-) -> Iterator[tuple[str, str, str]]:
-    table = read_table(file, {"sample": SAMPLE_HEADINGS, **HEADINGS}, ["sample"], encoding=encoding)
-    if len(table.places) == 1:
-        raise HarnessError(f"{file} has no column such as date or site. Add or rename one.")
-    rows = [row for row in table.rows if text_in(table, row, "sample") in samples]
-    if not rows:
-        raise HarnessError(f"{file} has none of the samples {some(sorted(samples))}. Name them so.")
-    listed = {text_in(table, row, "sample") for row in table.rows}
-    spare = {loose(name).lstrip("0"): name for name in listed - samples}
-    for sample in sorted(samples - listed):
-        if other := spare.get(loose(sample).lstrip("0")):
-            raise HarnessError(f"{file} has {other} for the sample {sample}. Spell them alike.")
-    numbers = Numbers(table, [table.places[term] for term in NUMBERS if term in table.places])
-    for row in rows:
-        for term in HEADINGS.keys() & table.places.keys():
-            is_exact = term == "eventDate" or term in NUMBERS
-            cell = row.exact(table.places[term]) if is_exact else text_in(table, row, term)
-            if term == "sampleSizeValue" and is_number(cell):  # it may have thousands
-                cell = str(numbers.read(row, table.places[term]))
-            yield text_in(table, row, "sample"), term, cell
-
-
-def _gathered(cells: Iterable[tuple[str, str, str]]) -> dict[str, dict[str, set[str]]]:
-    said: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for sample, term, cell in cells:
-        # NA is Namibia.
-        if cell and (cell.casefold() not in NO_VALUE or (term, cell) == ("countryCode", "NA")):
-            ends = _INTERVAL.fullmatch(cell) if term == "eventDate" else None
-            said[sample][term].update(ends.groups() if ends else [cell])
-    return {sample: dict(own) for sample, own in said.items()}
-
-
-def _value(sample: str, term: str, cells: set[str]) -> str:
-    if term not in NUMBERS:
-        return " | ".join(sorted(cells))
-    values = {plain_decimal(cell) for cell in cells}
-    said = f"The sample {sample} has the {term} {some(sorted(cells), 3)}"
-    if any(value is None or abs(value) > NUMBERS[term] for value in values):
-        raise HarnessError(f"{said}. Give a decimal number within its range, in --samples.")
-    if term == "sampleSizeValue" and any(re.fullmatch(r"[1-9]\d{0,2},\d{3}", c) for c in cells):
-        raise HarnessError(f"{said}, whose comma may mark thousands. Give it in --samples.")
-    if len(values) > 1:
-        Problem("samples", f"{said}, so the archive has none.", "Give one in --samples.").report()
-        return ""
-    return f"{values.pop():.10g}"
-
+from harness.errors import HarnessError
+from harness.lab.events import TERMS, Event
+from harness.lab.record import Determination, Record, seen_content
+from harness.output import fill_page, seal
+from harness.text import printable, some
 
 _ASSETS = Path(__file__).with_name("assets")
 _COMMONS = "http://creativecommons.org"
@@ -136,11 +24,16 @@ LICENCES = {
     "CC-BY": f"{_COMMONS}/licenses/by/4.0/legalcode",
     "CC-BY-NC": f"{_COMMONS}/licenses/by-nc/4.0/legalcode",
 }
-_EVENT = ("eventID", "type", *HEADINGS)
+_EVENT = ("eventID", "type", *TERMS, "eventRemarks")
+_RANKS = (
+    *("kingdom", "phylum", "class", "order", "superfamily", "family", "subfamily", "tribe"),
+    *("genus", "subgenus"),
+)
 _OCCURRENCE = (
     *("eventID", "occurrenceID", "basisOfRecord", "scientificName", "verbatimIdentification"),
-    *("taxonRank", "order", "family", "organismQuantity", "organismQuantityType"),
-    *("occurrenceStatus", "identifiedBy", "dateIdentified", "identificationVerificationStatus"),
+    *("identificationQualifier", "lifeStage", "taxonRank", *_RANKS),
+    *("organismQuantity", "organismQuantityType", "occurrenceStatus", "occurrenceRemarks"),
+    *("identifiedBy", "dateIdentified", "identificationVerificationStatus"),
 )
 
 
@@ -157,77 +50,118 @@ class Publisher:
             raise HarnessError(f"--licence must be one that GBIF takes: {', '.join(LICENCES)}.")
 
 
-def archive(
-    determined: Sequence[Determination],
-    events: Mapping[str, Event],
-    taxa: Taxa,
-    ranks: Mapping[str, str],
-    model: str,
-    publisher: Publisher,
-) -> bytes:
-    """The named specimens of the dated samples. The quantities are plain counts."""
+def archive(record: Record, model: str, publisher: Publisher) -> bytes | None:
+    """The named specimens of the dated samples, if there are any such samples."""
+    if not (events := {sample: event for sample, event in record.events.items() if event.when}):
+        return None
+    occurrences = (row for sample in events for row in _occurrences(record, sample, model))
     tables = {
-        "event.txt": _table(_EVENT, [{"eventID": s, "type": "Event", **events[s]} for s in events]),
-        "occurrence.txt": _table(
-            _OCCURRENCE, list(_occurrences(determined, events, taxa, ranks, model))
-        ),
+        "event.txt": _table(_EVENT, map(_event, events, events.values())),
+        "occurrence.txt": _table(_OCCURRENCE, occurrences),
     }
     values = {
         "terms": {"Event": _EVENT, "Occurrence": _OCCURRENCE},
         "publisher": publisher,
         "licence_address": LICENCES.get(publisher.licence or ""),
         "model": model,
-        "package": digest(tables),
+        "package": digest(list(map(seal, tables.values()))),
         "today": date.today(),
     }
     for name in ("meta.xml", "eml.xml"):
-        tables[name] = "".join(fill_page(_ASSETS / name, (), (), **values))
+        tables[name] = "".join(fill_page(_ASSETS / name, (), (), **values)).encode()
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as bundle:
-        for name, text in tables.items():
-            bundle.writestr(name, text)
+        for name, content in tables.items():
+            bundle.writestr(name, content)
     return file.getvalue()
 
 
-def _occurrences(
-    determined: Sequence[Determination],
-    events: Mapping[str, Event],
-    taxa: Taxa,
-    ranks: Mapping[str, str],
-    model: str,
-) -> Iterator[dict[str, str]]:
-    """One for each taxon in a sample and each source of its name."""
-    counts = Counter(
-        (each.sample, each.taxon, each.is_by_person, each.determined_by, each.determined_on)
-        for each in determined
-        if each.is_named and each.sample in events
-    )
-    for group, count in sorted(counts.items()):
-        sample, taxon, is_by_person, person, day = group
+def lacks(record: Record, publisher: Publisher, most: int) -> Iterator[str]:
+    """What is missing from the archive, with at most so many names in each sentence."""
+    dated = {sample: event.terms for sample, event in record.events.items() if event.when}
+    if undated := [sample for sample in record.events if sample not in dated]:
+        yield (
+            f"Samples with no date: {some(undated, most)}. So "
+            f"{'they are not in the' if dated else 'there is no'} Darwin Core Archive. Give "
+            "--samples a table with the columns sample and date."
+        )
+    for term, column, beside in (
+        ("samplingProtocol", "protocol", "eventDate"),
+        ("countryCode", "country code", "eventDate"),
+        ("decimalLatitude", "latitude with longitude", "eventDate"),
+        ("sampleSizeUnit", "sample size unit", "sampleSizeValue"),
+        ("geodeticDatum", "datum", "decimalLatitude"),
+    ):
+        if without := [name for name, own in dated.items() if beside in own and term not in own]:
+            which = "any sample" if len(without) == len(dated) else some(without, most)
+            yield (f"The archive has no {term} for {which}. Give --samples the column {column}.")
+    taxa = {each.taxon for each in record.determined if each.is_named and each.sample in dated}
+    if codes := sorted(taxon.name for taxon in taxa if not _published(taxon).is_formal):
+        yield (
+            f"The archive has no scientific name for {some(codes, most)}. Give --taxonomy the "
+            "columns label and scientificName."
+        )
+    if dated and not all(taxon.lineage.get("kingdom") for taxon in taxa):
+        yield "Some names in the archive have no kingdom. Give --taxonomy that column."
+    lacking = [f"--{name}" for name in ("organisation", "licence") if not getattr(publisher, name)]
+    if dated and lacking:
+        yield f"GBIF will not take the archive as it is. Give {' and '.join(lacking)}."
+
+
+def _event(sample: str, event: Event) -> dict[str, str]:
+    remark = "It is not known how much of the sample was sorted."
+    if event.fraction:
+        remark = f"{100 * event.fraction:.4g}% of the sample was sorted." * (event.fraction < 1)
+    return {"eventID": sample, "type": "Event", **event.terms, "eventRemarks": remark}
+
+
+def _occurrences(record: Record, sample: str, model: str) -> Iterator[dict[str, str]]:
+    """One for each taxon, life stage and qualifier, and for each source of that name."""
+    groups, event = defaultdict(list), record.events[sample]
+    for each in (each for each in record.by_sample[sample] if each.is_named):
+        source = each.decision.by if each.decision else model
+        groups[each.taxon.wording, each.is_by_person, source].append(each)
+    for (wording, is_by_person, source), own in sorted(groups.items()):
+        taxon, named = own[0].taxon, _published(own[0].taxon)
+        informal = taxon.name.removeprefix(f"{named.name} ") if taxon != named else ""
+        typed = {each.decision.label if each.decision else each.specimen.label for each in own}
+        days = sorted({str(e.decision.on) for e in own if e.decision and e.decision.on})
+        quantity = event.abundance(len(own)) or len(own)
         yield {
             "eventID": sample,
-            "occurrenceID": f"{quote(sample)}:{digest(group)[:12]}",
+            # Its first animal tells it from other records, whoever named it and whenever.
+            "occurrenceID": f"{quote(sample)}:{digest(wording, min(map(_animal, own)))[:16]}",
             "basisOfRecord": "MachineObservation",
-            "scientificName": taxa[taxon].name,
-            "verbatimIdentification": taxon,
-            "taxonRank": ranks[taxon],
-            **taxa[taxon].lineage,
-            "organismQuantity": str(count),
+            "scientificName": parse_taxon(named.name).name if named.is_formal else named.name,
+            "verbatimIdentification": " | ".join(sorted(typed)),
+            "identificationQualifier": taxon.qualifier or informal * (informal != taxon.name),
+            "lifeStage": taxon.stage,
+            "taxonRank": named.rank,
+            **{rank: parse_taxon(name).name for rank, name in named.lineage.items()},
+            "organismQuantity": f"{round(quantity, 2):.10g}",
             "organismQuantityType": "individuals",
             "occurrenceStatus": "present",
-            "identifiedBy": person if is_by_person else model,
-            "dateIdentified": day,
+            "occurrenceRemarks": f"Counted: {len(own)}." * (quantity != len(own)),
+            "identifiedBy": source,
+            "dateIdentified": "/".join(dict.fromkeys(days[:1] + days[-1:])),
             "identificationVerificationStatus": (
                 "ValidatedByHuman" if is_by_person else "PredictedByMachine"
             ),
         }
 
 
-def _table(terms: Sequence[str], rows: Sequence[Mapping[str, str]]) -> str:
-    """No cell is quoted, and `inert` leaves no tab or line break in one."""
+def _published(taxon: Taxon) -> Taxon:
+    """A code or a numbered form is published under the nearest scientific name above it."""
+    return next((each for each in (taxon, *taxon.ancestors) if each.is_formal), taxon)
 
-    def cell(row: Mapping[str, str], term: str) -> str:
-        return row.get(term, "") if term in NUMBERS else inert(row.get(term, ""))
 
-    lines = [terms, *([cell(row, term) for term in terms] for row in rows)]
-    return "".join("\t".join(line) + "\n" for line in lines)
+def _animal(each: Determination) -> str:
+    """Every season has the same ids, so its picture tells it where that is known."""
+    contents = filter(None, map(seen_content, each.specimen.views))
+    return f"{min(contents, default='')} {each.specimen.specimen}"
+
+
+def _table(terms: Sequence[str], rows: Iterable[Mapping[str, str]]) -> bytes:
+    """Programs read it, so values stay as typed. `printable` leaves no tab or line break."""
+    lines = ("\t".join(printable(row.get(term, "")) for term in terms) + "\n" for row in rows)
+    return "".join(["\t".join(terms) + "\n", *lines]).encode()

@@ -2,29 +2,28 @@
 
 import difflib
 import math
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from harness.data.cells import Numbers
-from harness.data.spellings import NO_VALUE, loose
-from harness.data.tables import Table, find_column
-from harness.data.taxa import Taxa, Taxon
-from harness.errors import HarnessError
-from harness.lab.corrections import DEBRIS, Determination
+from harness.data.tables import RANKS
+from harness.data.taxa import DEBRIS, Taxon
+from harness.lab.events import Event
+from harness.lab.record import Determination, Record
 
 _EPT = ("Ephemeroptera", "Plecoptera", "Trichoptera")
+_EPT_KEYS = {name.lower() for name in _EPT}
 # Labs seldom name these any further, and none holds an insect.
 _GROUPS_ABOVE_ORDERS = {
     *("acari", "hydracarina", "hydrachnidia", "collembola", "crustacea", "ostracoda", "copepoda"),
     *("cladocera", "oligochaeta", "hirudinea", "polychaeta", "turbellaria", "nematoda"),
     *("nematomorpha", "nemertea", "gastropoda", "bivalvia", "hydrozoa", "bryozoa", "porifera"),
 }
-_TOLERANCE = ("tolerance", "tolerance value", "tolval")
+_ABOVE_INSECTS = {"kingdom": "animalia", "phylum": "arthropoda"}
 
 
 class Indices(NamedTuple):
-    """`total` counts the named specimens. An index that cannot be told is None."""
+    """`total` counts the named specimens of target taxa. An index that cannot be told is None."""
 
     sample: str
     total: int
@@ -35,83 +34,69 @@ class Indices(NamedTuple):
     hilsenhoff: float | None
     unnamed: int
     debris: int
+    non_target: int
+    site: str
+    abundance: float | None = None
+    density: float | None = None
 
 
-def sample_indices(
-    determined: Sequence[Determination], taxa: Taxa, tolerances: Mapping[Taxon, float]
-) -> list[Indices]:
-    by_sample = defaultdict(list)
-    for each in determined:
-        by_sample[each.sample].append(each)
-    has_orders = knows_orders(taxa)
-    return [_indices(by_sample[name], taxa, tolerances, has_orders) for name in sorted(by_sample)]
+def sample_indices(record: Record) -> list[Indices]:
+    has_orders = knows_orders(record)
+    return [
+        _indices(sample, own, record.events[sample], has_orders)
+        for sample, own in record.by_sample.items()
+    ]
 
 
-def knows_orders(taxa: Taxa) -> bool:
-    return any("order" in each.lineage for each in taxa.listed)
+def knows_orders(record: Record) -> bool:
+    is_listed = any(entry.get("order") for entry in record.taxonomy.entries.values())
+    return is_listed or any(map(is_ept, {each.taxon for each in record.determined}))
 
 
-def order_of(taxon: Taxon) -> str | None:
-    """An EPT order is known by its name alone, and is spelled as usual."""
-    order = taxon.lineage.get("order")
-    key = loose(Taxon(order or taxon.name).key)
-    if own := next((own for own in _EPT if loose(own) == key), None):
-        return own
-    for meant in difflib.get_close_matches(order or "", _EPT, 1, 0.88):  # Mecoptera is not so near
-        raise HarnessError(f"The taxonomy has the order {order}. Write {meant}, to count as EPT.")
-    return order
+def is_ept(taxon: Taxon) -> bool:
+    return any(each.key in _EPT_KEYS for each in (taxon, *taxon.ancestors))
 
 
-def may_be_ept(name: str, taxa: Taxa) -> bool:
+def may_be_ept(taxon: Taxon) -> bool:
     """Whether nothing tells if it is a mayfly, a stonefly or a caddisfly."""
-    taxon = taxa[name]
-    is_placed = order_of(taxon) or taxon.key in _GROUPS_ABOVE_ORDERS
-    return not is_placed and taxon.lineage.get("phylum", "Arthropoda") == "Arthropoda"
+    chain = {each.rank: each.key for each in (taxon, *taxon.ancestors)}
+    return not (
+        is_ept(taxon)
+        or "order" in chain
+        or taxon.rank in RANKS[RANKS.index("order") :]
+        or not _GROUPS_ABOVE_ORDERS.isdisjoint(each.key for each in (taxon, *taxon.ancestors))
+        or any(chain.get(rank, name) != name for rank, name in _ABOVE_INSECTS.items())
+        or chain.get("class", "insecta") not in ("insecta", "hexapoda")
+    )
 
 
-def tolerance_of(name: str, taxa: Taxa, tolerances: Mapping[Taxon, float]) -> float | None:
-    """Its own, or that of the nearest rated taxon above it."""
-    upwards = Taxon(name), taxa[name], *taxa[name].ancestors
-    return next((tolerances[each] for each in upwards if each in tolerances), None)
+def mistyped_orders(taxa: Iterable[Taxon]) -> Iterator[str]:
+    for order in sorted({taxon.lineage.get("order", "") for taxon in taxa if not is_ept(taxon)}):
+        for meant in difflib.get_close_matches(order, _EPT, 1, 0.88):  # Mecoptera is not so near
+            yield f"The taxonomy has the order {order}. Write {meant}, to count as EPT."
 
 
-def read_tolerances(table: Table) -> dict[Taxon, float]:
-    """For each label in a taxonomy that has a column of them."""
-    if (place := find_column(table.headings, _TOLERANCE)) is None:
-        return {}
-    numbers, found = Numbers(table, [place], "tolerance"), {}
-    for row in table.rows:
-        if row.cells[place] and row.cells[place].casefold() not in NO_VALUE:
-            found[Taxon(table.cell(row, "label"))] = value = numbers.read(row, place)
-            if not 0 <= value <= 10:
-                raise HarnessError(f"{table.where(row)} has the tolerance {value:g}. Give 0 to 10.")
-    return found
-
-
-def _indices(
-    own: list[Determination], taxa: Taxa, tolerances: Mapping[Taxon, float], has_orders: bool
-) -> Indices:
-    named = Counter(each.taxon for each in own if each.is_named)
-    total, debris = named.total(), sum(each.taxon == DEBRIS for each in own)
-    unnamed = len(own) - total - debris
+def _indices(sample: str, own: Sequence[Determination], event: Event, has_orders: bool) -> Indices:
+    named = [each.taxon for each in own if each.is_named]
+    taxa = [taxon for taxon in named if taxon.is_target]
+    total, debris = len(taxa), sum(each.taxon == DEBRIS for each in own)
+    unnamed = len(own) - len(named) - debris
+    blank = Indices(
+        sample, total, None, None, None, None, None, unnamed, debris, len(named) - total, event.site
+    )
     if any(each.is_waiting for each in own):  # it could change any index
-        return Indices(own[0].sample, total, None, None, None, None, None, unnamed, debris)
-    # Two labels, such as a larva's and an adult's, may stand for one taxon.
-    taxon = {name: taxa[name] for name in named}
-    counts = Counter(taxon[name] for name in named.elements())
-    distinct = counts.keys() - {above for each in taxon.values() for above in each.ancestors}
-    ept = [name for name in named if order_of(taxon[name]) in _EPT]
-    has_orders = has_orders and not any(may_be_ept(name, taxa) for name in named)
-    values = {name: tolerance_of(name, taxa, tolerances) for name in named}
-    rated = [value for value in map(values.get, named.elements()) if value is not None]
-    return Indices(
-        own[0].sample,
-        total,
-        len(distinct),
-        len(distinct & {taxon[name] for name in ept}) if has_orders else None,
-        100 * sum(named[name] for name in ept) / total if has_orders and total else None,
-        sum(n / total * math.log(total / n) for n in counts.values()) if total else None,
-        sum(rated) / len(rated) if rated else None,
-        unnamed,
-        debris,
+        return blank
+    coarse = {above for taxon in set(taxa) for above in taxon.ancestors}
+    distinct = Counter(taxon for taxon in taxa if taxon not in coarse)
+    has_orders = has_orders and not any(map(may_be_ept, set(taxa)))
+    rated = [taxon.tolerance for taxon in taxa if taxon.tolerance is not None]
+    shares = [n / distinct.total() for n in distinct.values()]
+    return blank._replace(
+        richness=len(distinct),
+        ept_richness=sum(map(is_ept, distinct)) if has_orders else None,
+        percent_ept=100 * sum(map(is_ept, taxa)) / total if has_orders and total else None,
+        shannon=sum(share * math.log(1 / share) for share in shares) if total else None,
+        hilsenhoff=sum(rated) / len(rated) if rated else None,
+        abundance=event.abundance(total + unnamed),
+        density=event.density(total + unnamed),
     )

@@ -1,36 +1,27 @@
 """`harness report`: predictions and corrections become counts, indices, a page and an archive."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
+from itertools import groupby
 from pathlib import Path
 
-from harness.data.tables import find_column
-from harness.data.taxa import Taxa, Taxon
-from harness.data.taxonomy import lineages_in, taxonomy_table
-from harness.errors import HarnessError, Problem
-from harness.lab import report_files
-from harness.lab.corrections import Determination, check_new_names, determine, error_rate
+from harness.errors import Conflicts, HarnessError, Problem
+from harness.lab import darwin_core, report_files
 from harness.lab.counts import count
-from harness.lab.darwin_core import Event, Publisher, archive, sample_events
-from harness.lab.indices import (
-    knows_orders,
-    may_be_ept,
-    order_of,
-    read_tolerances,
-    sample_indices,
-    tolerance_of,
-)
-from harness.lab.report_files import refuse_to_lose_reviewed, write_folder
+from harness.lab.darwin_core import Publisher
+from harness.lab.indices import knows_orders, may_be_ept, mistyped_orders, sample_indices
+from harness.lab.quality import Quality, has_too_many_unknowns, quality_of
+from harness.lab.record import Determination, PathLike, Record, absolute, open_record
 from harness.models.identification import UNNAMED
-from harness.models.prediction_files import Predictions, companion_of, read_predictions
+from harness.models.prediction_files import Predictions, companion_of
 from harness.output import fill_page
-from harness.spreadsheets import TABLE_SUFFIXES, is_workbook
+from harness.spreadsheets import TABLE_SUFFIXES
 from harness.text import some
 
 _PAGE = Path(__file__).with_name("assets") / "report.html"
 _FILE_SUFFIXES = (".html", ".htm", ".pdf", ".docx", ".zip", ".json", *TABLE_SUFFIXES)
-PathLike = Path | str
+_NAMED_IN_A_WARNING, _NAMED_ON_THE_PAGE = 3, 100
 
 
 def report(
@@ -51,10 +42,10 @@ def report(
 
     Args:
         predictions: a table that `predict` wrote.
-        output: the folder to write. No edited file in it is replaced.
+        output: the folder to write, whole or not at all. No edited file in it is replaced.
         corrections: tables with the columns specimen and label, as the review page saves them.
         taxonomy: a table of each name's genus, family, order and tolerance. It adds to the model's.
-        samples: a table of each sample's date, site, protocol and coordinates.
+        samples: a table of each sample's date, site, protocol, size and sorted fraction.
         images: the folder that was identified, if it has been moved.
         title, organisation, licence: for the page and the Darwin Core Archive.
         label_column: the taxonomy's column of names.
@@ -62,74 +53,93 @@ def report(
 
     Returns:
         The files that were written.
+
+    Raises:
+        HarnessError: with everything that must be put right first.
     """
-    table, folder = _path(predictions), _path(output)
-    publisher = Publisher(title or f"Identifications in {table.stem}", organisation, licence)
+    folder, conflicts = absolute(output), Conflicts()
+    title = title or f"Identifications in {Path(predictions).stem}"
+    publisher = Publisher(title, organisation, licence)
     if folder.suffix.lower() in _FILE_SUFFIXES and not folder.is_dir():
         raise HarnessError(f"A report is a folder of files. Give --output {folder.stem}, say.")
-    files = list(map(_path, [corrections] if isinstance(corrections, Path | str) else corrections))
-    if encoding and all(is_workbook(Path(own)) for own in (*files, taxonomy, samples) if own):
-        raise HarnessError(
-            "--encoding is for a text file of --corrections, --taxonomy or --samples. Leave it out."
-        )
-    if label_column and not taxonomy:
-        raise HarnessError("--label-column names a column of --taxonomy. Give both, or neither.")
-    read = read_predictions(table, _path(images) if images else None)
-    known, tolerances = dict(read.companion.taxonomy if read.companion else {}), {}
-    labels = read.classes
-    if taxonomy:
-        options = {"label-column": label_column, "encoding": encoding}
-        listed = taxonomy_table(_path(taxonomy), read.classes, options)
-        if label_column and find_column(listed.headings, [label_column]) is None:
-            raise HarnessError(f"{taxonomy} has no column {label_column}. Correct --label-column.")
-        known, tolerances = known | lineages_in(listed, read.classes), read_tolerances(listed)
-        labels += [listed.cell(row, "label") for row in listed.rows]
-    taxa, model = Taxa(known), read.companion.model if read.companion else None
-    determined = determine(read, files, encoding, taxa)
-    check_new_names(determined, [*labels, *taxa.names])
-    events = sample_events(read, _path(samples) if samples else None, encoding)
-    counts = count(determined, read, taxa)
-    indices = sample_indices(determined, taxa, tolerances)
-    gaps = list(_gaps_of_report(read, determined, taxa, tolerances))
-    gaps += _gaps_of_archive(events, [each.sample for each in indices], publisher)
-    for message in gaps:
+    record = open_record(
+        predictions,
+        conflicts,
+        corrections=[corrections] if isinstance(corrections, Path | str) else corrections,
+        taxonomy=taxonomy,
+        samples=samples,
+        images=images,
+        label_column=label_column,
+        encoding=encoding,
+    )
+    conflicts += mistyped_orders({each.taxon for each in record.determined})
+    trainable, replaced = report_files.for_training(record)
+    conflicts += _unclear_pictures(replaced)
+    is_whole = not conflicts
+    report_files.check_folder(folder, conflicts)
+    if is_whole:  # or else it lacks decisions that its files have
+        is_dated = any(event.when for event in record.events.values())
+        absent = ["reviewed.csv"] * (not trainable) + ["darwin-core.zip"] * (not is_dated)
+        with conflicts.noting():
+            conflicts += report_files.losses(folder, record, absent)
+    conflicts.stop_if_any()
+
+    quality, model_name = quality_of(record), _model_name(record.predictions)
+    doubts = _doubts_of_estimates(record, quality)
+    unestimated = {sample for own in doubts.values() for sample in own}
+    counts = list(count(record, [name for name in record.events if name not in unestimated]))
+    indices = sample_indices(record)
+
+    def gaps(most: int) -> list[str]:
+        return [
+            *(_no_estimates(cause, own, record, most) for cause, own in doubts.items()),
+            *_gaps(record, replaced, most),
+        ]
+
+    for message in gaps(_NAMED_IN_A_WARNING):
         Problem("gap", message).report()
-    model_name = _model_name(read)
+    if lacks := list(darwin_core.lacks(record, publisher, _NAMED_IN_A_WARNING)):
+        Problem("archive", "\n  ".join(lacks)).report()
     page = fill_page(
         *(_PAGE, (), ("common", "report")),
         publisher=publisher,
         today=date.today(),
-        source=table.name,
-        model=model,
+        record=record,
+        model=record.predictions.companion and record.predictions.companion.model,
         model_name=model_name,
-        determined=determined,
-        people=Counter(each.determined_by for each in determined if each.is_by_person),
-        errors=error_rate(determined, taxa),
-        counts=counts,
+        people=Counter(each.decision.by for each in record.determined if each.decision),
+        overruled=list(filter(lambda each: _is_overruled(each, record), record.determined)),
+        quality=quality,
+        counts={name: list(own) for name, own in groupby(counts, lambda each: each.sample)},
         indices=indices,
-        events=events,
-        gaps=gaps,
+        gaps=gaps(_NAMED_ON_THE_PAGE),
+        lacks=list(darwin_core.lacks(record, publisher, _NAMED_ON_THE_PAGE)),
         unnamed=UNNAMED,
     )
-    ranks = {each.taxon: each.rank for each in counts}
-    contents = {
-        "counts.csv": report_files.counts_table(counts),
-        "matrix.csv": report_files.matrix_table(counts, [each.sample for each in indices]),
-        "indices.csv": report_files.indices_table(indices),
-        "specimens.csv": report_files.specimens_table(determined),
-        "reviewed.csv": report_files.reviewed_table(determined, read.classes, taxa),
-        "report.html": "".join(page).encode(),
-        "darwin-core.zip": (
-            archive(determined, events, taxa, ranks, model_name, publisher) if events else None
-        ),
-    }
-    refuse_to_lose_reviewed(folder / "reviewed.csv", determined)
-    write_folder(folder, contents)
-    return [folder / name for name, content in contents.items() if content is not None]
+    contents = report_files.tables(record, counts, indices)
+    contents |= report_files.reviewed(record, trainable, folder)
+    contents["report.html"] = b"".join(piece.encode() for piece in page)
+    contents["darwin-core.zip"] = darwin_core.archive(record, model_name, publisher)
+    report_files.write_folder(folder, {name: own for name, own in contents.items() if own})
+    return [folder / name for name in report_files.NAMES if contents[name]]
 
 
-def _path(given: PathLike) -> Path:
-    return Path(given).expanduser().absolute()
+def _unclear_pictures(replaced: Sequence[Determination]) -> Iterator[str]:
+    for each in replaced:
+        if each.decision and not each.decision.picture:
+            yield (
+                f"A photograph of {each.specimen.specimen} has been replaced since it was "
+                f"identified ({each.specimen.path}), and {each.decision.file} does not say which "
+                "animal the person saw. Restore it, or run predict again."
+            )
+
+
+def _is_overruled(each: Determination, record: Record) -> bool:
+    """Whether a later decision has set aside another person's name."""
+    return any(
+        each.decision and own.by != each.decision.by and record.taxonomy[own.label] != each.taxon
+        for own in each.decisions
+    )
 
 
 def _model_name(read: Predictions) -> str:
@@ -140,53 +150,57 @@ def _model_name(read: Predictions) -> str:
     return f"the harness model {name} ({model['method']}, run {run})"
 
 
-def _gaps_of_report(
-    read: Predictions,
-    determined: Sequence[Determination],
-    taxa: Taxa,
-    tolerances: Mapping[Taxon, float],
-) -> Iterator[str]:
+def _doubts_of_estimates(record: Record, quality: Quality) -> dict[str, list[str]]:
+    """The samples that can have no estimates, by the cause."""
+    read, samples = record.predictions, list(record.events)
     if read.companion is None:
+        name = companion_of(read.path).name
+        return {f"There is no {name}, which `harness predict --output` writes": samples}
+    if read.companion.held_out is None:
+        return {"An earlier harness trained the model": samples}
+    if quality.is_overconfident:
+        return {"People found more errors than the model's confidences allow": samples}
+    if has_too_many_unknowns(record):
+        return {"More specimens are unknown to the model than its own taxa would be": samples}
+    odd = [e.specimen for e in record.determined if e.specimen.is_in_odd_batch and not e.decision]
+    causes = {
+        "The photographs are unlike the model's training images, or its code has changed": odd,
+        f"The model never saw {some([row.specimen for row in read.strangers], 3)}": read.strangers,
+    }
+    return {cause: sorted({row.sample for row in rows}) for cause, rows in causes.items() if rows}
+
+
+def _no_estimates(cause: str, samples: list[str], record: Record, most: int) -> str:
+    which = "" if len(samples) == len(record.events) else f" for {some(samples, most)}"
+    return f"{cause}, so there are no estimates{which}."
+
+
+def _gaps(record: Record, replaced: Sequence[Determination], most: int) -> Iterator[str]:
+    if deleted := record.predictions.deleted:
+        yield f"Specimens that were identified, and whose rows have been removed: {deleted}."
+    if names := [each.specimen.path for each in replaced]:
         yield (
-            f"There is no {companion_of(read.path).name} for this table, so the report has no "
-            "estimates and no facts of the model. `harness predict --output` writes that file."
+            f"Photographs have been replaced since they were identified, so reviewed.csv lacks "
+            f"their specimens: {some(names, most)}."
         )
-    elif read.companion.held_out is None:
-        yield "An earlier harness trained the model, so there are no estimates. Train it again."
-    if any(each.specimen.is_in_odd_batch and not each.is_by_person for each in determined):
-        yield "The batch is unlike the model's training images, so there are no estimates."
-    if read.deleted:
-        yield f"Specimens that were identified, and whose rows have been removed: {read.deleted}."
-    if strangers := [row.specimen for row in read.strangers]:
-        yield f"The model never saw {some(strangers, 3)}, so their samples have no estimates."
-    names = sorted({each.taxon for each in determined if each.is_named})
-    if not knows_orders(taxa):
+    named = [each.taxon for each in record.determined if each.is_named and each.taxon.is_target]
+    if not knows_orders(record):
         yield "There are no EPT indices. Give --taxonomy a table with the columns label and order."
-    elif unplaced := [name for name in names if may_be_ept(name, taxa)]:
+    elif unplaced := sorted(taxon.name for taxon in set(named) if may_be_ept(taxon)):
         yield (
-            f"The taxonomy has no order for {some(unplaced, 10)}, so their samples have no EPT "
-            "indices. Give each its order there, or a phylum other than Arthropoda."
+            f"The taxonomy has no order for {some(unplaced, most)}, so their samples have no EPT "
+            "indices. Give each its order there, or a class other than Insecta."
         )
-    elif above := [name for name in names if order_of(taxa[name]) is None]:
-        yield f"The taxonomy puts {some(above, 10)} in no order. Those do not count as EPT."
-    if tolerances and (unrated := [n for n in names if tolerance_of(n, taxa, tolerances) is None]):
-        yield f"Hilsenhoff's index leaves out {some(unrated, 10)}, for want of a tolerance."
-    if waiting := sum(each.is_waiting for each in determined):
+    unrated = sorted({taxon.name for taxon in named if taxon.tolerance is None})
+    if unrated and any(taxon.tolerance is not None for taxon in named):
+        yield f"Hilsenhoff's index leaves out {some(unrated, most)}, for want of a tolerance."
+    if unsorted := [sample for sample, event in record.events.items() if not event.fraction]:
         yield (
-            f"Specimens that wait for review: {waiting} of {len(determined)}. Their samples have "
-            "no indices until a person names them, or calls them debris or unknown."
+            f"It is not known how much of {some(unsorted, most)} was sorted, so there is no "
+            "abundance. Give a whole sample the fraction 1."
         )
-
-
-def _gaps_of_archive(
-    events: dict[str, Event], samples: Sequence[str], publisher: Publisher
-) -> Iterator[str]:
-    if undated := [sample for sample in samples if sample not in events]:
-        lack = "they are not in the" if events else "there is no"
+    if waiting := sum(each.is_waiting for each in record.determined):
         yield (
-            f"Samples with no date: {some(undated, 3)}. So {lack} Darwin Core Archive. Give "
-            "--samples a table with the columns sample and date."
+            f"Specimens that wait for review: {waiting} of {len(record.determined)}. Their samples "
+            "have no indices until a person names them, calls them debris or cannot tell."
         )
-    lacking = [f"--{name}" for name in ("organisation", "licence") if not getattr(publisher, name)]
-    if events and lacking:
-        yield f"GBIF will not take the archive as it is. Give {' and '.join(lacking)}."

@@ -1,124 +1,200 @@
-"""A report's tables, and writing its folder again without losing an edit of any file."""
+"""A report's tables, and writing its folder again without losing a person's work."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from harness.data.decisions import picture_id
 from harness.data.tables import heading_key, read_table
-from harness.data.taxa import Taxa, Taxon
-from harness.errors import HarnessError
-from harness.lab.corrections import Determination
+from harness.errors import Conflicts, HarnessError
 from harness.lab.counts import Count
 from harness.lab.indices import Indices
+from harness.lab.record import Determination, Record, replaced_views, seen_content
 from harness.models.identification import UNNAMED
-from harness.models.prediction_files import as_read, text_in
-from harness.output import OutputKind, atomic_write, check_output, output_file, seal
+from harness.models.prediction_files import text_in
+from harness.output import OutputKind, check_output, seal, way_to, write_together
 from harness.spreadsheets import Rows, TableKind
+from harness.text import some
 
-_MANIFEST = ("path", "label", "specimen", "sample", "mask")
+Contents = dict[str, bytes | Path | None]
+"""By its name in the folder: a file's bytes, a file to copy, or None if this report has none."""
+NAMES = (
+    *("counts.csv", "matrix.csv", "indices.csv", "specimens.csv", "decisions.csv"),
+    *("reviewed.csv", "report.html", "darwin-core.zip"),
+)
+_MANIFEST = ("path", "label", "specimen", "sample", "mask", "picture")
 _SPECIMENS = (
     *("sample", "specimen", "taxon", "source", "determined_by", "determined_on"),
-    *("model_label", "model_confidence", "model_status"),
+    *("model_label", "model_confidence", "model_status", "life_stage", "qualifier", "site"),
+    "picture",
 )
+_DECISIONS = (
+    *("sample", "specimen", "label", "determined_by", "determined_on", "queue", "determined_at"),
+    *("drawn", "picture", "stands"),
+)
+_SEALS = ".harness-report"
 
 
-def counts_table(counts: Sequence[Count]) -> bytes:
-    return _csv(Count._fields, counts, 2)
-
-
-def indices_table(indices: Sequence[Indices]) -> bytes:
-    return _csv(Indices._fields, indices, 4)
-
-
-def matrix_table(counts: Sequence[Count], samples: Sequence[str]) -> bytes:
-    """The plain counts of the named specimens."""
-    cells = {(c.sample, c.taxon): c.count for c in counts if c.count and c.taxon not in UNNAMED}
+def tables(record: Record, counts: Sequence[Count], indices: Sequence[Indices]) -> Contents:
+    cells = {
+        (each.sample, each.taxon): each.count
+        for each in counts
+        if each.count and each.taxon not in UNNAMED and not each.non_target
+    }
     taxa = sorted({taxon for _, taxon in cells})
-    return _csv(["sample", *taxa], ([s, *(cells.get((s, t), 0) for t in taxa)] for s in samples))
+    matrix = ([sample, *(cells.get((sample, t), 0) for t in taxa)] for sample in record.events)
+    return {
+        "counts.csv": _csv(Count._fields, counts, 2),
+        "matrix.csv": _csv(["sample", *taxa], matrix),
+        "indices.csv": _csv(Indices._fields, indices, 4),
+        "specimens.csv": _csv(_SPECIMENS, (_specimen(e, record) for e in record.determined), 4),
+        "decisions.csv": _csv(_DECISIONS, _decisions(record)),
+    }
 
 
-def specimens_table(determined: Sequence[Determination]) -> bytes:
-    def cells(each: Determination) -> Sequence[object]:
-        row, source = each.specimen, "person" if each.is_by_person else "model"
-        named = *row.key, each.taxon, source, each.determined_by, each.determined_on
-        return *named, each.specimen.by_model.label, row.confidence, each.specimen.by_model.status
+def _specimen(each: Determination, record: Record) -> Sequence[object]:
+    row, taxon, said = each.specimen, each.taxon, each.specimen.by_model
+    source = ("person", each.decision.by, each.decision.on) if each.decision else ("model", "", "")
+    return (
+        *(*row.key, taxon.name, *source, said.label, row.confidence, said.status),
+        *(taxon.stage, taxon.qualifier, record.events[row.sample].site, _picture(each, record)),
+    )
 
-    return _csv(_SPECIMENS, map(cells, determined), 4)
+
+def _picture(each: Determination, record: Record) -> str:
+    """Files are read for it only where a person has decided, since a batch may be huge."""
+    is_known = each.is_by_person or any(map(seen_content, each.specimen.views))
+    return next(record.pictures(each.specimen), "") if is_known else ""
 
 
-def reviewed_table(
-    determined: Sequence[Determination], classes: Sequence[str], taxa: Taxa
-) -> bytes | None:
-    """A manifest of the specimens that a person named, for `train --add`.
+def _decisions(record: Record) -> Iterator[Sequence[object]]:
+    """Each once, in the columns of a corrections file."""
+    for each in (each for each in record.determined if each.is_by_person):
+        rows, picture = dict[tuple[object, ...], Sequence[object]](), _picture(each, record)
+        for own in sorted(each.decisions, key=lambda own: own is each.decision):
+            time = own.at and own.at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+            rows[own.label, own.by, own.on, own.at] = (
+                *(*each.specimen.key, own.label, own.by, own.on, own.queue, time, own.drawn),
+                *(picture, own is each.decision),
+            )
+        yield from rows.values()
 
-    A name above one of the classes is left out, or it would become that class's rival.
+
+def for_training(record: Record) -> tuple[list[Determination], list[Determination]]:
+    """The specimens that a person named beyond doubt; and apart, those with a replaced picture.
+
+    A name above one of the classes is left out, since it teaches the model nothing.
     """
-    coarse = {taxon for name in classes for taxon in taxa[name].ancestors}
-    chosen = [
-        each
-        for each in determined
-        if each.is_by_person and each.is_named and each.specimen.views
-        if each.taxon in classes or Taxon(each.taxon) not in coarse
-    ]
+    taxonomy, kept, replaced = record.taxonomy, list[Determination](), list[Determination]()
+    coarse = {taxon for name in taxonomy.classes for taxon in taxonomy[name].ancestors}
+    for each in (each for each in record.determined if each.is_by_person and each.specimen.views):
+        is_clear = each.is_named and not each.taxon.qualifier and each.taxon not in coarse
+        if replaced_views(each.specimen):
+            replaced.append(each)
+        elif is_clear or (each.is_named and taxonomy.class_of(each.taxon)):
+            kept.append(each)
+    return kept, replaced
+
+
+def reviewed(record: Record, chosen: Sequence[Determination], folder: Path) -> Contents:
+    """A manifest for `train --add`. A file whose path would tell the user's name is copied."""
     if not chosen:
-        return None
+        return {"reviewed.csv": None}
+    contents: Contents = {}
+
+    def named(file: Path) -> str:
+        if (way := way_to(file, folder)) is not None:
+            return way
+        name = f"reviewed/{seal(bytes(file))[:8]}-{file.name}"
+        contents.update({name: file} if file.is_file() else {})
+        return name
+
     others = [n for n in chosen[0].specimen.columns if heading_key(n) not in (*_MANIFEST, "fold")]
     rows = [
         [
-            *(view.path.as_posix(), each.taxon, each.specimen.specimen, each.sample),
-            view.mask and view.mask.as_posix(),
+            *(named(view.path), record.taxonomy.class_of(each.taxon) or str(each.taxon)),
+            *(each.specimen.specimen, each.sample, view.mask and named(view.mask)),
+            (content := seen_content(view)) and picture_id(content),
             *(each.specimen.columns[name] for name in others),
         ]
         for each in chosen
         for view in each.specimen.views
     ]
-    return _csv([*_MANIFEST, *others], rows)
-
-
-def refuse_to_lose_reviewed(earlier: Path, determined: Sequence[Determination]) -> None:
-    """Another batch's reviewed specimens are kept for training, and this report lacks them."""
-    if earlier.is_file():
-        own = {as_read(view.path.as_posix()) for each in determined for view in each.specimen.views}
-        table = read_table(earlier, {"path": ["path"]}, ["path"])
-        if any(text_in(table, row, "path") not in own for row in table.rows):
-            raise HarnessError(f"{earlier} is of other photographs. Give another --output.")
+    return contents | {"reviewed.csv": _csv([*_MANIFEST, *others], rows)}
 
 
 def _csv(columns: Sequence[str], rows: Rows, decimals: int | None = None) -> bytes:
     return TableKind("table", columns, decimals).csv(rows).encode()
 
 
-_SEALS = ".harness-report"
-
-
-def write_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
-    """A file whose content is None is not part of this report, and must not pass for one."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise HarnessError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+def check_folder(folder: Path, conflicts: Conflicts) -> None:
+    """Note each file of an earlier report that someone has edited, or has open."""
     earlier: list[str] = []
     # With a damaged list of digests, every file counts as edited.
     with suppress(OSError, ValueError, TypeError):
         earlier = list(json.loads((folder / _SEALS).read_bytes()))
     kind = OutputKind("an unedited part of a report", lambda file: seal(file.read()) in earlier)
-    for name, content in files.items():
-        check_output(folder / name, kind)
-        if content is None and (folder / name).exists():
-            raise HarnessError(
+    for name in NAMES if folder.is_dir() else ():
+        with conflicts.noting():
+            check_output(folder / name, kind)
+
+
+def losses(folder: Path, record: Record, absent: Sequence[str]) -> Iterator[str]:
+    """What of an earlier report in the folder this one would lose. It has no files for `absent`."""
+    if (file := folder / "specimens.csv").is_file() and file.stat().st_size:
+        roles = {name: [name] for name in ("sample", "specimen", "source", "picture")}
+        table, matched = read_table(file, roles, ["specimen"]), []
+        shared: dict[bool, list[bool]] = {True: [], False: []}
+        by_key = {each.specimen.key: each for each in record.determined}
+        by_picture = {_picture(each, record): each for each in record.determined}
+        for row in table.rows:
+            sample, specimen, source, picture = (text_in(table, row, role) for role in roles)
+            own = by_key.get((sample, specimen))
+            if picture and (not own or _picture(own, record) not in ("", picture)):
+                own = by_picture.get(picture)
+            matched.append((specimen, source, own))
+            shared[bool(picture)].append(own is not None)
+        if not any(shared[True] or shared[False]):  # ids tell it only where no picture does
+            yield f"{folder} holds the report of another batch. Give another --output."
+            return
+        lost = [name for name, by, own in matched if by == "person" and not (own and own.decision)]
+        if lost:
+            yield (
+                f"The report in {folder} has a person's names for {some(lost, 3)}, and this one "
+                "has none. Give their --corrections too, or another --output."
+            )
+            return
+    if (file := folder / "reviewed.csv").is_file() and file.stat().st_size:
+        table = read_table(file, {"path": ["path"], "picture": ["picture"]}, ["path"])
+        views = [view for each in record.determined for view in each.specimen.views]
+        paths = {view.path.resolve() for view in views}
+        pictures = set(map(picture_id, filter(None, map(seen_content, views))))
+        for row in table.rows:
+            is_here = (folder / text_in(table, row, "path")).resolve() in paths
+            if not (picture in pictures if (picture := table.cell(row, "picture")) else is_here):
+                yield f"{file} is of other photographs. Give another --output."
+                return
+    for name in absent:
+        if (folder / name).exists():
+            yield (
                 f"This report has nothing for {name}, and {folder} has an earlier report's. Give "
                 "another --output, or remove that file."
             )
-    seals = [seal(content) for content in files.values() if content is not None]
-    _note(folder, [*earlier, *seals])  # first, so that an interruption leaves no file unsealed
-    for name, content in files.items():
-        if content is not None:
-            with output_file(folder / name, kind) as file:
-                file.write(content)
-    _note(folder, seals)
 
 
-def _note(folder: Path, seals: list[str]) -> None:
-    with atomic_write(folder / _SEALS) as file:
-        file.write(json.dumps(seals).encode())
+def write_folder(folder: Path, contents: Mapping[str, bytes | Path]) -> None:
+    seals = [seal(content) for content in contents.values() if isinstance(content, bytes)]
+    files = {folder / name: content for name, content in contents.items()}
+    made = sorted({own for path in files for own in path.parents if not own.exists()})
+    try:
+        for each in made:
+            each.mkdir()
+        write_together(files | {folder / _SEALS: json.dumps(seals).encode()})
+    except BaseException as error:
+        for each in reversed(made):
+            with suppress(OSError):
+                each.rmdir()
+        if isinstance(error, OSError):
+            raise HarnessError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+        raise

@@ -1,21 +1,25 @@
-"""`harness review`: the page on which an expert goes through doubtful specimens, one at a time."""
+"""`harness review`: the page on which an expert decides the doubtful specimens."""
 
 import base64
 import math
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
 from harness.arrays import Bytes
-from harness.data.contents import content_digest, jpeg
+from harness.data.contents import jpeg
+from harness.data.decisions import QUALITY_CONTROL, picture_id
+from harness.data.taxonomy import Taxonomy
 from harness.digests import digest
-from harness.errors import FileError, HarnessError, Problem
-from harness.lab.corrections import QUALITY_CONTROL
+from harness.errors import Conflicts, FileError, HarnessError, Problem
+from harness.lab.quality import USUAL_CHECK
+from harness.lab.record import PathLike, Record, absolute, open_record, replaced_views
 from harness.methods.samples import Sample
 from harness.methods.workspace import Progress
 from harness.models.identification import (
@@ -26,12 +30,12 @@ from harness.models.identification import (
     USUAL_CONFIDENCE,
     Identification,
 )
-from harness.models.prediction_files import Predictions, as_read, companion_of, read_predictions
-from harness.output import OutputKind, check_output, fill_page, output_file
+from harness.models.prediction_files import Predictions, as_read, companion_of
+from harness.output import OutputKind, check_output, fill_page, output_file, way_to
 from harness.parallel import thread_map
 from harness.runs.resources import Resources
 from harness.spreadsheets import check_suffix
-from harness.text import printable
+from harness.text import printable, relative_path, some, suggestion
 
 _UNSURE = "unsure"
 
@@ -41,16 +45,18 @@ class Case:
     """A specimen to decide on.
 
     Attributes:
+        content: the digest of its first picture, to which a decision is bound.
         queue: why it is on the page.
         candidates: names with their probabilities. The first is the one that can be accepted.
     """
 
     sample: str
     specimen: str
-    queue: str
-    note: str
-    candidates: Sequence[tuple[str, float | None]]
-    views: Sequence[Sample]
+    content: str
+    queue: str = ""
+    note: str = ""
+    candidates: Sequence[tuple[str, float | None]] = ()
+    views: Sequence[Sample] = ()
 
     @property
     def shown(self) -> list[Sample]:
@@ -59,11 +65,16 @@ class Case:
 
 
 def review(
-    predictions: Path | str,
-    output: Path | str,
+    predictions: PathLike,
+    output: PathLike,
     *,
-    check: int = 50,
-    images: Path | str | None = None,
+    check: int = USUAL_CHECK,
+    only: Sequence[str] = (),
+    taxonomy: PathLike | None = None,
+    samples: PathLike | None = None,
+    images: PathLike | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
     jobs: int | None = None,
     report: Progress | None = None,
 ) -> dict[str, int]:
@@ -73,7 +84,9 @@ def review(
         predictions: a table that `predict` wrote.
         output: the page to write.
         check: how many of the `ok` specimens are drawn at random, for quality control.
-        images: the folder that was identified, if it has been moved.
+        only: the samples to put on the page, for one of several experts. The default is all.
+        taxonomy, samples, images, label_column, encoding: as for `report`. The page shows the
+            taxa's names and the samples' sites.
         jobs: the cores that make the pictures.
         report: is told of progress.
 
@@ -82,53 +95,78 @@ def review(
     """
     if check < 0:
         raise HarnessError("--check must be 0 or more.")
-    threads = Resources(jobs).workspace().threads
-    table, page = (Path(each).expanduser().absolute() for each in (predictions, output))
+    threads, page, conflicts = Resources(jobs).workspace().threads, absolute(output), Conflicts()
     check_output(page, REVIEW_PAGE)
-    read = read_predictions(table, Path(images).expanduser().absolute() if images else None)
-    if not (cases := _cases(read, check)):
-        raise HarnessError(f"No specimen in {table.name} is doubtful. Give --check more than 0.")
-    remarks = list(_gaps(read))
-    for message in remarks:
+    record = open_record(
+        predictions,
+        conflicts,
+        taxonomy=taxonomy,
+        samples=samples,
+        images=images,
+        label_column=label_column,
+        encoding=encoding,
+        needs_events=bool(samples),
+    )
+    read, wanted = record.predictions, {only} if isinstance(only, str) else set(only)
+    conflicts += (
+        f"--only {name} is no sample of {read.path.name}.{suggestion(name, record.events)}"
+        for name in sorted(wanted - record.events.keys())
+    )
+    queued = [(r, queue) for r, queue in _queued(record, check) if r.sample in wanted or not wanted]
+    replaced = thread_map(replaced_views, [row for row, _ in queued], threads)
+    if files := [relative_path(view.path, read.root) for own in replaced for view in own]:
+        conflicts.append(
+            f"These photographs have been replaced since they were identified: {some(files, 10)}. "
+            "Restore them, give --images the folder that has the old ones, or run predict again."
+        )
+    conflicts.stop_if_any()
+    if not queued:
+        raise HarnessError(f"No specimen in {read.path.name} is doubtful. Give a larger --check.")
+    for message in (remarks := list(_gaps(read))):
         Problem("review", message).report()
-    taxonomy, examples = {}, {}
-    if read.companion:
-        taxonomy = dict(read.companion.taxonomy)
-        examples = {as_read(name): own for name, own in read.companion.examples.items()}
-    higher = {as_read(name) for lineage in taxonomy.values() for name in lineage.values() if name}
-    names = [*read.classes, *sorted(higher - set(read.classes))]
-    remedy = "If the photographs are elsewhere, give --images the folder that was identified."
-    ReviewPage(table.name, cases, names, examples, remarks).write(page, threads, report, remedy)
+    cases, shown = [_case(record, *each) for each in queued], {row.key for row, _ in queued}
+    others = [_case(record, row, "") for row in read.rows if row.key not in shown]
+    examples = read.companion.examples if read.companion else {}
+    ReviewPage(
+        *(read.path.name, cases, record.taxonomy),
+        {as_read(name): own for name, own in examples.items()},
+        *(remarks, others, check),
+        {sample: event.site for sample, event in record.events.items() if event.site not in sample},
+    ).write(page, threads, report, _IF_ELSEWHERE)
     return dict(Counter(case.queue for case in cases))
 
 
-def _cases(read: Predictions, check: int) -> list[Case]:
-    """The specimens to review. They are drawn by hash, so a larger `check` only adds some."""
+def _queued(record: Record, check: int) -> list[tuple[Identification, str]]:
+    """The specimens to review, and why. A larger `check` only adds some."""
     by_status = {
-        status: [each for each in read.rows if each.status == status]
-        for status in (UNKNOWN, REVIEW, OK, ERROR)
+        status: [each for each in record.predictions.rows if each.status == status]
+        for status in (UNKNOWN, REVIEW, ERROR)
     }
-    drawn = sorted(by_status[OK], key=lambda each: digest(each.key))
+    sure = [each.specimen for each in record.in_random_order]
     # A target precision holds for the `ok` answers together, so some of them may be unsure.
-    unsure = [e for e in drawn[check:] if (e.confidence or 1) < USUAL_CONFIDENCE]
+    unsure = [row for row in sure[check:] if (row.confidence or 1) < USUAL_CONFIDENCE]
     queues = {
         UNKNOWN: sorted(by_status[UNKNOWN], key=lambda each: -(each.novelty or 0)),
         REVIEW: sorted(by_status[REVIEW], key=lambda each: each.confidence or 0),
         _UNSURE: sorted(unsure, key=lambda each: each.confidence or 0),
         ERROR: by_status[ERROR],
-        QUALITY_CONTROL: drawn[:check],
+        QUALITY_CONTROL: sure[:check],
     }
-    return [_case(each, queue) for queue, own in queues.items() for each in own]
+    return [
+        (row, queue) for queue, own in queues.items() for row in own if row.status in (queue, OK)
+    ]
 
 
-def _case(specimen: Identification, queue: str) -> Case:
-    row = specimen
+def _case(record: Record, row: Identification, queue: str) -> Case:
     named = [
-        (row.label, None if specimen.is_edited else row.confidence),
+        (row.label, None if row.is_edited else row.confidence),
         (row.second, row.second_confidence),
         (row.third, row.third_confidence),
     ]
-    return Case(*row.key, queue, row.note, [each for each in named if each[0]], specimen.views)
+    # A table of an earlier harness may have a whole path in a note.
+    note = row.note.replace(f"{record.predictions.root}{os.sep}", "")
+    content = next(record.contents(row), "")
+    return Case(*row.key, content, queue, note, [own for own in named if own[0]], row.views)
 
 
 def _gaps(read: Predictions) -> Iterator[str]:
@@ -142,6 +180,7 @@ def _gaps(read: Predictions) -> Iterator[str]:
 
 
 _PAGE = Path(__file__).with_name("assets") / "review.html"
+_IF_ELSEWHERE = "If the photographs are elsewhere, give --images the folder that was identified."
 _MOST_VIEWS = 6
 _LARGEST_SIDE, _SMALLEST_SIDE = 1024, 420
 _PICTURES_AT_FULL_SIZE = 600
@@ -152,13 +191,24 @@ REVIEW_PAGE = OutputKind(
 
 @dataclass(frozen=True)
 class ReviewPage:
-    """`names` are offered as the expert types, and `examples` has JPEG files by name."""
+    """All that a page holds.
+
+    Attributes:
+        taxonomy: its names are offered as the expert types.
+        examples: JPEG files, by class.
+        others: the rest of the batch. Decisions on them are loaded and saved, but not shown.
+        drawn: the size of the batch's random sample.
+        sites: by sample.
+    """
 
     title: str
     cases: Sequence[Case]
-    names: Sequence[str]
+    taxonomy: Taxonomy
     examples: Mapping[str, Sequence[Bytes]]
-    remarks: Sequence[str]
+    remarks: Sequence[str] = ()
+    others: Sequence[Case] = ()
+    drawn: int = 0
+    sites: Mapping[str, str] = field(default_factory=dict)
 
     def write(self, path: Path, threads: int, report: Progress | None, remedy: str) -> None:
         """`remedy` says what to do about pictures that cannot be read."""
@@ -182,11 +232,14 @@ class ReviewPage:
 
         payload = {
             "file": f"{path.stem}-corrections.csv",
-            "names": list(self.names),
+            "drawn": self.drawn,
+            "names": [[name, str(self.taxonomy[name])] for name in self._labels()],
+            "sites": [list(map(printable, pair)) for pair in self.sites.items()],
             "examples": [[name, list(map(_text, own))] for name, own in self.examples.items()],
-            "cases": list(thread_map(_payload, self.cases, threads)),
+            "cases": [self._identity(case) | _shown(case, path.parent) for case in self.cases],
+            "others": list(map(self._identity, self.others)),
         }
-        scripts, styles = ("decisions", "review"), ("common", "review")
+        scripts, styles = ("decisions", "views", "review"), ("common", "review")
         page = fill_page(_PAGE, scripts, styles, page=self, payload=payload, pictures=pictures())
         with output_file(path, REVIEW_PAGE) as file:
             file.writelines(piece.encode() for piece in page)
@@ -198,21 +251,27 @@ class ReviewPage:
             )
             Problem("review", message).report()
 
+    def _labels(self) -> Iterator[str]:
+        guesses = (name for case in self.cases for name, _ in case.candidates)
+        labels = dict.fromkeys([*self.taxonomy.names, *guesses])
+        return (name for name in labels if self.taxonomy[name].is_named)
 
-def _payload(case: Case) -> dict[str, Any]:
-    """The browser keeps a decision under `key`, which outlasts writing the page again."""
-    content = ""
-    with suppress(FileError, IndexError):
-        content = content_digest(case.views[0].path)
+    def _identity(self, case: Case) -> dict[str, str]:
+        """The browser keeps its decisions under `key`, which outlasts writing the page again."""
+        return {
+            "key": digest(case.sample, case.specimen, case.content or self.title)[:20],
+            "sample": printable(case.sample),
+            "specimen": printable(case.specimen),
+            "picture": case.content and picture_id(case.content),
+        }
+
+
+def _shown(case: Case, folder: Path) -> dict[str, Any]:
     return {
-        "key": digest(case.sample, case.specimen, content or [str(v.path) for v in case.views])[
-            :20
-        ],
-        **{
-            name: printable(getattr(case, name)) for name in ("sample", "specimen", "queue", "note")
-        },
+        "queue": case.queue,
+        "note": printable(case.note),
         "candidates": [[name, share and round(share, 3)] for name, share in case.candidates],
-        "originals": [view.path.as_uri() for view in case.shown],
+        "originals": [quote(os.fsencode(way_to(v.path, folder) or "")) for v in case.shown],
         "views": len(case.views),
     }
 

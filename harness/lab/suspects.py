@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from harness.arrays import Bytes
-from harness.data.contents import jpeg
+from harness.data.contents import content_digest, jpeg
+from harness.data.taxonomy import Taxonomy
 from harness.errors import FileError, HarnessError
 from harness.lab.review import Case, ReviewPage
 from harness.methods.samples import Sample
@@ -28,6 +29,7 @@ class Suspect:
         label: the name that the dataset gives it, with its probability in `label_confidence`.
         suggested: the likeliest other name, with its probability in `confidence`.
         paths: its images, from the dataset's folder.
+        is_judged: whether the fold that tested it had learned its class from other specimens.
     """
 
     specimen: str
@@ -36,10 +38,11 @@ class Suspect:
     suggested: str
     confidence: float
     paths: list[str]
+    is_judged: bool = True
 
     @property
     def is_doubted(self) -> bool:
-        return self.confidence > self.label_confidence
+        return self.is_judged and self.confidence > self.label_confidence
 
 
 def suspects(run: Run | str, *, db: Path | str | None = None) -> list[Suspect]:
@@ -50,7 +53,7 @@ def suspects(run: Run | str, *, db: Path | str | None = None) -> list[Suspect]:
         db: the database that holds it.
 
     Returns:
-        Every tested specimen, with the most suspect first.
+        Every tested specimen, with the most suspect first, and last those that were not judged.
     """
     store = Store(db)
     found = store.find(run if isinstance(run, str) else run.id)
@@ -67,6 +70,11 @@ def rank_suspects(run: Run, by_fold: Mapping[int, ClassScores]) -> list[Suspect]
     paths: list[list[str]] = [[] for _ in board.specimen_names]
     for path, number in zip(board.paths, board.specimens.tolist(), strict=True):
         paths[number].append(path)
+    judged: set[int] = set()
+    for fold in (board.folds[each.fold] for each in run.folds):
+        is_learned = np.isin(board.labels[fold["test"]], board.labels[fold["train"]])
+        judged.update(board.specimens[fold["test"]][is_learned].tolist())
+    is_judged = np.isin(held_out.specimens, list(judged))
     return [
         Suspect(
             board.specimen_names[held_out.specimens[row]],
@@ -75,8 +83,9 @@ def rank_suspects(run: Run, by_fold: Mapping[int, ClassScores]) -> list[Suspect]
             board.classes[others[row].argmax()],
             float(others[row].max()),
             sorted(paths[held_out.specimens[row]]),
+            bool(is_judged[row]),
         )
-        for row in np.argsort(own / np.maximum(others.max(axis=1), 1e-300), kind="stable")
+        for row in np.lexsort([own / np.maximum(others.max(axis=1), 1e-300), ~is_judged])
     ]
 
 
@@ -87,7 +96,8 @@ def write_suspects_page(run: Run, ranked: Sequence[Suspect], root: Path, path: P
     """
     cases = [
         Case(
-            *("", each.specimen, "suspect label", f"It is labelled {each.label}."),
+            *("", each.specimen, content_digest(root / each.paths[0])),
+            *("suspect label", f"It is labelled {each.label}."),
             [(each.label, each.label_confidence), (each.suggested, each.confidence)],
             [Sample(root / name) for name in each.paths],
         )
@@ -99,4 +109,5 @@ def write_suspects_page(run: Run, ranked: Sequence[Suspect], root: Path, path: P
             with suppress(FileError):
                 examples[each.label].append(jpeg(Sample(root / each.paths[0])))
     title = f"suspect labels in {run.board.dataset}"
-    ReviewPage(title, cases, run.board.classes, examples, ()).write(path, core_count(), None, "")
+    page = ReviewPage(title, cases, Taxonomy({}, run.board.classes), examples)
+    page.write(path, core_count(), None, "")

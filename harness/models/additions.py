@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.data.contents import check_samples
 from harness.data.copies import find_copies
+from harness.data.decisions import PICTURE_ID, picture_id
 from harness.data.folds import GroupFolds, SpecimenFolds
 from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark
@@ -62,6 +63,16 @@ def _read(table: Path, benchmark: Benchmark, threads: int) -> list[Sample]:
         bit_depth=benchmark.options.get("bit-depth"),
     )
     checked.refuse_unreadable()
+    if replaced := [
+        str(each.path)
+        for each in checked.samples
+        if PICTURE_ID.fullmatch(stated := each.columns.get("picture", ""))
+        if stated != picture_id(each.file_digest)
+    ]:
+        raise HarnessError(
+            f"These photographs have been replaced since {table} was written: {some(replaced, 3)}. "
+            "Restore them, or delete their rows."
+        )
     for problem in checked.problems:
         problem.report(table.parent)
     return checked.samples

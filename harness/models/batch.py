@@ -60,9 +60,11 @@ def read_batch(
         return _from_folder(place, rule, model, reading)
     suffix = place.suffix.lower()
     if suffix in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES):
-        if rule:
-            raise HarnessError("A table names its specimens in a column. Leave out --specimen.")
         listing = list_table(place, reading)
+        if rule and rule != listing.specimen_rule:
+            raise HarnessError("A table names its specimens in a column. Leave out --specimen.")
+        if listing.specimen_rule and not rule:
+            _refuse_unnamed_views(place, listing.samples, model)
     elif suffix in IMAGE_SUFFIXES | HEIC_SUFFIXES | RAW_SUFFIXES or image_format(place):
         if rule not in (None, "image"):
             raise HarnessError(f"{place} is one image, and so one specimen. Leave out --specimen.")
@@ -74,6 +76,18 @@ def read_batch(
     if not listing.samples:
         raise HarnessError(f"{place} lists no images to identify. {_HOW}")
     return Photographs(list(listing.samples))
+
+
+def _refuse_unnamed_views(table: Path, samples: Sequence[Sample], model: Model) -> None:
+    """A table without a column of specimens, whose images may not be one animal each."""
+    doubts = list(one_in_several(str(s.specimen).rpartition(".")[0] for s in samples))
+    if model.training["most_views"] > 1:
+        doubts.append("the model was trained on several images of each")
+    if doubts and len(samples) > 1:
+        raise HarnessError(
+            f"{table} does not say which images show the same specimen, and {doubts[0]}. Add a "
+            f"column called specimen, or give --specimen image if they show {len(samples)} animals."
+        )
 
 
 def _from_folder(root: Path, rule: str | None, model: Model, reading: Reading) -> Photographs:

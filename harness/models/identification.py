@@ -11,7 +11,7 @@ import numpy as np
 from harness.arrays import Floats
 from harness.data.spellings import loose
 from harness.data.tables import RANKS
-from harness.data.taxa import Taxa
+from harness.data.taxonomy import Taxonomy
 from harness.errors import Problem
 from harness.methods.samples import Sample
 from harness.text import relative_path, some
@@ -44,7 +44,8 @@ class Identification:
         is_split: whether most of its views point to another class.
         is_foreign: whether it is stranger than every held-out specimen.
         original: what the model wrote, if its label or status has been changed in the table.
-        is_in_odd_batch: whether its batch is unlike the training images, so that `shares` are off.
+        is_in_odd_batch: whether `shares` are off, as in a batch that is unlike the training images.
+        taxon: the name that the model's taxonomy gives to `label`, if it has a taxonomy.
     """
 
     path: str
@@ -68,6 +69,7 @@ class Identification:
     is_foreign: bool = field(default=False, compare=False, repr=False)
     original: "Identification | None" = field(default=None, compare=False, repr=False)
     is_in_odd_batch: bool = field(default=False, compare=False, repr=False)
+    taxon: str = field(default="", compare=False, repr=False)
 
     @property
     def key(self) -> Key:
@@ -95,6 +97,8 @@ class Identification:
 def error_row(sample: Sample, root: Path, cause: str) -> Identification:
     """The row of a file that cannot be used."""
     path, specimen = relative_path(sample.path, root), str(sample.specimen)
+    for file in sample.files:  # the note is sent on, so it must not tell the user's folders
+        cause = cause.replace(str(file), file.name)
     return Identification(
         path, specimen, "", None, ERROR, sample.lot, note=cause, columns=sample.columns
     )
@@ -113,7 +117,7 @@ def count_taxa(rows: Iterable[Identification]) -> list[tuple[str, str, int]]:
     listed = list(rows)
     answered = {row.key for row in listed if row.status != ERROR}
     taxa = {
-        row.key: row.label if row.status == OK else row.status
+        row.key: (row.taxon or row.label) if row.status == OK else row.status
         for row in listed
         if row.status != ERROR or row.key not in answered
     }
@@ -131,19 +135,14 @@ class Identifier:
     """Turns a specimen's probabilities into its answer.
 
     Args:
-        classes, taxonomy, precision: a model's, where `precision` is its target.
+        taxonomy: with a model's classes.
+        precision: its target.
     """
 
-    def __init__(
-        self,
-        classes: Sequence[str],
-        taxonomy: Mapping[str, Mapping[str, str]],
-        precision: float | None,
-    ) -> None:
-        taxa = Taxa(taxonomy)
-        self._classes, self._precision = classes, precision
-        self._ranks = [taxa[name].rank for name in classes]
-        self._lineages = [taxa[name].lineage for name in classes]
+    def __init__(self, taxonomy: Taxonomy, precision: float | None) -> None:
+        self._taxonomy, self._classes, self._precision = taxonomy, taxonomy.classes, precision
+        self._lineages = [taxonomy[c].lineage if taxonomy.entries else {} for c in self._classes]
+        self._ranks = [taxonomy[c].rank if taxonomy.entries else "" for c in self._classes]
         self._names = {
             rank: np.array([each.get(rank, "") for each in self._lineages]) for rank in RANKS
         }
@@ -200,6 +199,7 @@ class Identifier:
             shares=shares,
             is_split=bool(2 * np.count_nonzero(scores.argmax(axis=1) == best) < len(scores)),
             is_foreign=is_foreign,
+            taxon=self._taxonomy[first[0]].name if self._taxonomy.entries else "",
         )
 
     def _safe_taxon(
@@ -212,6 +212,8 @@ class Identifier:
             is_empty = members.all() and RANKS.index(rank) > RANKS.index("family")
             if not is_empty and (confidence := float(shares[members].sum())) >= needed:
                 return name, rank, min(confidence, 1.0)
+            if rank == "order":  # no index can use "an insect"
+                break
         return None
 
 
@@ -271,12 +273,12 @@ def note_doubts(
     return list(map(noted, rows))
 
 
-def note_other_labels(rows: Rows) -> Rows:
+def note_other_labels(rows: Rows, taxonomy: Taxonomy) -> Rows:
     """Where a table of the photographs has labels, those that differ from the answer."""
 
     def noted(row: Identification) -> Identification:
         given = sorted({view.label for view in row.views} - {""})
-        others = [name for name in given if loose(name) != loose(row.label)]
+        others = [name for name in given if taxonomy[name] != taxonomy[row.label]]
         return row.noting(f"The table calls it {some(others)}.") if others else row
 
     return list(map(noted, rows))

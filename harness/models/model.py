@@ -14,6 +14,7 @@ from harness.arrays import Bools, Bytes, Floats, Ints
 from harness.data.contents import BLANK, Checked, check_samples, is_blank
 from harness.data.imaging.scales import refuse_idle_depth, scale_summary
 from harness.data.in_memory import as_samples
+from harness.data.taxonomy import Taxonomy
 from harness.digests import DIGEST_LENGTH
 from harness.errors import HarnessError, Problem
 from harness.features.preparing import FLAWS, cut_out_problems
@@ -33,7 +34,7 @@ from harness.models.identification import (
     note_other_labels,
     note_training_images,
 )
-from harness.models.novelty import USUAL_SHARE, Novelty, is_unlike_training
+from harness.models.novelty import USUAL_SHARE, Novelty, unlike_training
 from harness.runs.resources import Resources
 from harness.state.cache import MemoryCache
 
@@ -60,7 +61,8 @@ class Model:
         unknown_share: the most of the known specimens that are to be called unknown.
         novelty: what tells those. An older model has none.
         held_out: the cross-validation's `labels`, `answers` and `shares`, by specimen.
-        taxonomy: each class's taxon at each rank.
+        taxonomy: by label, its name at each rank, and its accepted `name`, `tolerance` and
+            `non-target` where a table gave those.
         examples: a few JPEG files of each class.
         test: what `try_model` found, if `train` was given a `fold`. The file does not hold it.
     """
@@ -163,13 +165,18 @@ class Model:
         briefs = {sample: [FLAWS[flaw].brief] for sample, flaw in flaws.items()}
         rows = note_doubts(rows, "Doubtful cut-out", briefs, grave)
         if self.fitted.is_plugin_edited:
-            rows = [row.doubted("The plugin's code has changed since training.") for row in rows]
-        return [*failed, *note_other_labels(rows)]
+            reason = "The plugin's code has changed since training."
+            rows = [replace(row.doubted(reason), is_in_odd_batch=True) for row in rows]
+        return [*failed, *note_other_labels(rows, self._taxonomy)]
 
     @cached_property
     def trained_on(self) -> set[str]:
         """The `Sample.file_digest` of each training image, from format 3 on."""
         return {each[:DIGEST_LENGTH] for each in self.training.get("digests", ())}
+
+    @cached_property
+    def _taxonomy(self) -> Taxonomy:
+        return Taxonomy(self.taxonomy, self.classes)
 
     def identifications(
         self, views: Sequence[Sample], root: Path, scores: Floats, vectors: Sequence[Floats]
@@ -186,7 +193,7 @@ class Model:
         strange = None
         if self.novelty:
             strange = self.novelty.judge(scores, vectors, specimens, self.unknown_share)
-        identifier = Identifier(self.classes, self.taxonomy, self.target_precision)
+        identifier = Identifier(self._taxonomy, self.target_precision)
         rows = [
             identifier.identify(
                 [views[position] for position in own],
@@ -201,10 +208,11 @@ class Model:
             )
             for n, own in enumerate(by_specimen.values())
         ]
-        if strange and is_unlike_training(strange):
+        if strange:
             reason = "The batch is unlike the training images."
             tell = Identification.doubted if self.unknown_share else Identification.noting
-            rows = [replace(tell(row, reason), is_in_odd_batch=True) for row in rows]
+            for n in np.flatnonzero(unlike_training(strange, [row.sample for row in rows])):
+                rows[n] = replace(tell(rows[n], reason), is_in_odd_batch=True)
         return rows
 
     def answers(
@@ -248,6 +256,7 @@ class Model:
     def _taxon(self, label: int) -> dict[str, Any]:
         """Precision and recall are those of the held-out specimens, if all are answered."""
         name, counts = self.classes[label], self.training.get("specimens")
+        lineage = self._taxonomy[name].lineage if self.taxonomy else {}
         is_it, is_called = np.empty((2, 0), np.bool_)
         if self.held_out:
             is_it, is_called = (self.held_out[own] == label for own in ("labels", "answers"))
@@ -256,7 +265,7 @@ class Model:
             "specimens": counts and counts[label],
             "precision": float(is_it[is_called].mean()) if is_called.any() else None,
             "recall": float(is_called[is_it].mean()) if is_it.any() else None,
-            "lineage": {rank: own for rank, own in self.taxonomy.get(name, {}).items() if own},
+            "lineage": lineage,
         }
 
     def _check_suits(self, samples: Sequence[Sample]) -> None:

@@ -11,6 +11,7 @@ from harness.arrays import Array, Bools, Floats, Ints
 from harness.errors import HarnessError, Problem
 from harness.parallel import spans
 from harness.stats.dealing import OutOfFold, inner_splits
+from harness.text import some
 
 _MOST_POINTS = 20_000
 _MOST_AXES = 256
@@ -73,6 +74,7 @@ _SURELY = 0.9
 _FOLDS = 5
 _APPEARANCE_WEIGHT, _FEATURES_WEIGHT = 0.3, 0.4
 _LEAST_BATCH = 5
+_BY_CHANCE = 0.01
 
 
 class Strangeness(NamedTuple):
@@ -153,18 +155,28 @@ def check_share(share: float | None) -> None:
         raise HarnessError("--unknown-share must be from 0 to 0.5, such as 0.1.")
 
 
-def is_unlike_training(strangeness: Strangeness) -> bool:
-    """Whether most of a batch looks odd, which a few new taxa or some debris would not cause."""
-    if len(strangeness.looks_odd) < _LEAST_BATCH or strangeness.looks_odd.mean() <= 0.5:
-        return False
-    Problem(
-        "unlike training",
-        f"This batch looks unlike the training images: {strangeness.looks_odd.mean():.0%} of its "
-        "specimens stand out in colour, grain or size, where a tenth would. With another camera, "
-        "light or zoom, the confidences do not hold.",
-        "Review it, and add the reviewed specimens to training.",
-    ).report()
-    return True
+def unlike_training(strangeness: Strangeness, lots: Sequence[str]) -> Bools:
+    """For each specimen, whether most of its batch or of its sample looks odd.
+
+    A few new taxa or some debris would not cause that.
+    """
+    odd, (names, number, sizes) = strangeness.looks_odd, np.unique(lots, False, True, True)
+    counts = np.bincount(number, odd).astype(np.int64)
+    # Among many small samples, some would be mostly odd by chance.
+    is_beyond_chance = special.bdtrc(counts - 1, sizes, USUAL_SHARE) < _BY_CHANCE / len(names)
+    is_unlike = (2 * counts > sizes) & (sizes >= _LEAST_BATCH) & is_beyond_chance
+    what = f"The sample {some(names[is_unlike].tolist(), 3)}"
+    if len(odd) >= _LEAST_BATCH and odd.mean() > 0.5:
+        is_unlike[:], what = True, "This batch"
+    if is_unlike.any():
+        Problem(
+            "unlike training",
+            f"{what} looks unlike the training images: {odd[is_unlike[number]].mean():.0%} of its "
+            "specimens stand out in colour, grain or size, where a tenth would. With another "
+            "camera, light or zoom, the confidences do not hold.",
+            "Review it, and add the reviewed specimens to training.",
+        ).report()
+    return np.asarray(is_unlike[number])
 
 
 def limit(held_out: Floats, share: float) -> float:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.data.taxonomy import asked_lineages
+from harness.data.taxonomy_tables import ranked_entries
 from harness.errors import HarnessError
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
@@ -96,7 +96,7 @@ def _as_asked(
             "or train the model again, with several specimens of a taxon."
         )
     if taxonomy:
-        lineages = asked_lineages(Path(taxonomy).expanduser(), model.classes, options)
+        lineages = ranked_entries(Path(taxonomy).expanduser(), model.classes, options)
         model = replace(model, taxonomy=lineages)
     return replace(
         model,

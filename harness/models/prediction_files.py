@@ -4,7 +4,7 @@ They are a table of predictions, its counts, and a companion with all else that 
 `report` need to know. None replaces a table that someone has edited.
 """
 
-import os
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
@@ -15,18 +15,29 @@ import numpy as np
 
 from harness.arrays import Bytes, Floats
 from harness.data.cells import Numbers, is_number, plain_decimal
+from harness.data.contents import content_digest
 from harness.data.rows import ENCODING_REMEDY, Row
 from harness.data.tables import LABEL_HEADINGS, Table, find_column, heading_key, read_table
 from harness.errors import HarnessError, Problem, reworded
 from harness.methods.samples import Fingerprint, Levels, Sample
-from harness.models.identification import ERROR, OK, UNNAMED, Identification, Key, count_taxa
+from harness.models.identification import (
+    ERROR,
+    OK,
+    REVIEW,
+    UNNAMED,
+    USUAL_CONFIDENCE,
+    Identification,
+    Key,
+    count_taxa,
+)
 from harness.models.model import Model
-from harness.output import OutputKind, check_output, output_file, seal
-from harness.spreadsheets import TABLE_SUFFIXES, TableKind, as_typed
+from harness.output import OutputKind, check_output, seal, way_to, write_together
+from harness.spreadsheets import TABLE_SUFFIXES, Rows, TableKind, as_typed
 from harness.state.saving import StateError, read_state, write_state
 from harness.text import printable, visible
 
-COMPANION_FORMAT = 1
+COMPANION_FORMAT = 2
+"""A reader of format 1 would not notice a photograph that has been replaced."""
 COLUMNS = [own.name for own in fields(Identification) if own.compare and own.name != "columns"]
 _NUMBERS = ("confidence", "second_confidence", "third_confidence", "novelty")
 _ROLES = {name: [name] for name in COLUMNS if name not in ("label", "note")}
@@ -42,8 +53,8 @@ class Companion:
     Attributes:
         root: the folder that the views' paths start from, and then the way there from this file.
         specimens: each one's `sample`, `specimen`, `label`, `status`, `is_foreign` and `views`,
-            where a view has a `path`, a `mask` and `levels`. A newer file has `novelty` and
-            `is_in_odd_batch` too.
+            where a view has a `path`, a `mask` and `levels`. From format 2, a specimen has
+            `novelty` and `is_in_odd_batch` too, and a view has the `digest` of its file.
         shares: the probability of every class.
         model: `Model.summary()`.
         held_out: the `labels` and `shares` of its held-out specimens, if the model has them.
@@ -74,9 +85,9 @@ class Companion:
                 "this file to go on without it."
             ) from error
 
-    def write(self, path: Path) -> None:
-        with output_file(path, _COMPANION) as file:
-            write_state({"companion_format": COMPANION_FORMAT, **vars(self)}, file)
+    def content(self) -> bytes:
+        write_state({"companion_format": COMPANION_FORMAT, **vars(self)}, file := io.BytesIO())
+        return file.getvalue()
 
 
 def companion_of(table: Path) -> Path:
@@ -128,50 +139,70 @@ class Outputs:
         for batch in inputs:
             if Path(batch).expanduser().resolve() in map(Path.resolve, self.files):
                 raise HarnessError(f"{batch} is what is to be identified. Give another --output.")
-        seals = self._seals()
+        earlier = self._earlier()
+        seals = set(earlier.seals.values() if earlier else ()) if self.companion else None
         for kind, path in ((_PREDICTIONS, self.table), (_COUNTS, self.counts)):
             if path:
-                self._sealed(kind, seals).check(path)
+                replace(kind, seals=seals).check(path)
         if self.companion:
             check_output(self.companion, _COMPANION)
 
     def write(self, rows: Sequence[Identification], model: Model, root: Path) -> None:
         """`root` is the folder that the rows' paths start from."""
         self.check()  # again, since an expert may have saved the table meanwhile
-        seals = self._seals()
+        contents: dict[Path, bytes] = {}
         if self.table:
-            write_predictions(rows, self.table, self._sealed(_PREDICTIONS, seals))
+            kind, cells = _as_table(rows)
+            contents[self.table] = kind.content(cells, self.table)
         if self.counts:
-            self._sealed(_COUNTS, seals).write(count_taxa(rows), self.counts)
+            contents[self.counts] = _COUNTS.content(count_taxa(rows), self.counts)
         if self.companion:
-            tables = [path for path in (self.table, self.counts) if path and path.is_file()]
-            seals |= {path.name: seal(path.read_bytes()) for path in tables}
-            seen = [row for row in rows if row.shares is not None]
-            Companion(
-                (str(root), _way(self.companion.absolute().parent, root)),
-                [_stored(row, root) for row in seen],
+            seen, earlier = [row for row in rows if row.shares is not None], self._earlier()
+            specimens = [_stored(row, root) for row in seen]
+            if earlier:
+                self._refuse_to_orphan(earlier, specimens)
+            seals = {path.name: seal(content) for path, content in contents.items()}
+            contents[self.companion] = Companion(
+                (str(root), way_to(root, self.companion.absolute().parent) or str(root)),
+                specimens,
                 np.array([row.shares for row in seen], np.float32).reshape(-1, len(model.classes)),
                 model.summary(),
                 model.held_out,
                 model.taxonomy,
                 model.examples,
-                seals,
-            ).write(self.companion)
+                (earlier.seals if earlier else {}) | seals,
+            ).content()
+        write_together(contents)
 
-    def _seals(self) -> dict[str, str]:
+    def _earlier(self) -> Companion | None:
         if self.companion and self.companion.is_file() and self.companion.stat().st_size:
             check_output(self.companion, _COMPANION)
-            return Companion.read(self.companion).seals
-        return {}
+            return Companion.read(self.companion)
+        return None
 
-    def _sealed(self, kind: TableKind, seals: dict[str, str]) -> TableKind:
-        return replace(kind, seals=set(seals.values())) if self.companion else kind
+    def _refuse_to_orphan(self, earlier: Companion, specimens: list[dict[str, Any]]) -> None:
+        """names.csv and names.xlsx share a companion, so they must be of the same batch."""
+        assert self.table and self.companion
+        others = {self.table.with_suffix(suffix) for suffix in TABLE_SUFFIXES} - {self.table}
+        then, now = (
+            {view.get("digest") for own in each for view in own["views"]}
+            for each in (earlier.specimens, specimens)
+        )
+        for other in filter(Path.is_file, others if then != now else ()):
+            raise HarnessError(
+                f"{self.companion} belongs to {other.name}, which may be of other photographs. "
+                "Give --output another name."
+            )
 
 
-def write_predictions(
-    rows: Sequence[Identification], path: Path | None, kind: TableKind = _PREDICTIONS
-) -> None:
-    """None is standard output. A table's column that is named like one of ours is renamed."""
+def write_predictions(rows: Sequence[Identification], path: Path | None) -> None:
+    """None is standard output."""
+    kind, cells = _as_table(rows)
+    kind.write(cells, path)
+
+
+def _as_table(rows: Sequence[Identification]) -> tuple[TableKind, Rows]:
+    """A table's column that is named like one of ours is renamed."""
     others = list(dict.fromkeys(name for row in rows for name in row.columns))
     ours = set(map(heading_key, COLUMNS))
     headings = [f"{name} (given)" if heading_key(name) in ours else name for name in others]
@@ -179,7 +210,7 @@ def write_predictions(
         [*(getattr(row, name) for name in COLUMNS), *(row.columns.get(name, "") for name in others)]
         for row in rows
     )
-    replace(kind, columns=[*COLUMNS, *headings]).write(cells, path)
+    return replace(_PREDICTIONS, columns=[*COLUMNS, *headings]), cells
 
 
 def _stored(row: Identification, root: Path) -> dict[str, Any]:
@@ -192,6 +223,7 @@ def _stored(row: Identification, root: Path) -> dict[str, Any]:
     views = [
         {
             "path": name(view.path),
+            "digest": view.file_digest,
             "mask": view.mask and name(view.mask),
             "levels": view.levels and tuple(view.levels),
         }
@@ -199,13 +231,6 @@ def _stored(row: Identification, root: Path) -> dict[str, Any]:
     ]
     kept = ("sample", "specimen", "label", "status", "is_foreign", "novelty", "is_in_odd_batch")
     return {key: getattr(row, key) for key in kept} | {"views": views}
-
-
-def _way(start: Path, end: Path) -> str:
-    try:
-        return Path(os.path.relpath(end, start)).as_posix()
-    except ValueError:  # it is on another drive
-        return end.as_posix()
 
 
 # Reading
@@ -218,9 +243,19 @@ class Predictions:
     A row that the companion does not know has only its first view, and no `shares`.
     """
 
-    path: Path
+    table: Table
     rows: list[Identification]
     companion: Companion | None
+    root: Path
+    """The folder that the rows' paths start from."""
+
+    @property
+    def path(self) -> Path:
+        return self.table.path
+
+    @property
+    def samples(self) -> list[str]:
+        return sorted({row.sample for row in self.rows})
 
     @property
     def strangers(self) -> list[Identification]:
@@ -274,6 +309,10 @@ def read_predictions(path: Path, images: Path | None) -> Predictions:
                     f"{row.specimen} differ or are gone. Run predict again with another --output, "
                     "and put a person's names in a corrections file."
                 )
+            # Before format 2, an answer was "ok" however unsure, unless there was a target.
+            is_unsure = (row.confidence or 1) < USUAL_CONFIDENCE and not row.original
+            if is_unsure and row.status == OK and not companion.model["target_precision"]:
+                return replace(row, status=REVIEW)
             return row
         if row.path and row.status != ERROR:
             return replace(row, views=(Sample(root / row.path, "", row.specimen, lot=row.sample),))
@@ -285,7 +324,7 @@ def read_predictions(path: Path, images: Path | None) -> Predictions:
             f"--images {images} has none of the photographs of {path.name}. Give the folder that "
             "its paths start from."
         )
-    return Predictions(path, rows, companion)
+    return Predictions(table, rows, companion, root)
 
 
 def _refuse_merged_samples(path: Path, names: set[tuple[str, str]]) -> None:
@@ -324,6 +363,10 @@ def as_read(name: str) -> str:
 
 def text_in(table: Table, row: Row, role: str) -> str:
     return visible(as_typed(table.cell(row, role)))
+
+
+def sample_in(table: Table, row: Row) -> str:
+    return text_in(table, row, "sample") or table.path.stem
 
 
 def _read_rows(table: Table) -> list[Identification]:
@@ -372,7 +415,7 @@ def _read_row(table: Table, row: Row, numbers: Numbers) -> Identification:
         path=as_typed(table.cell(row, "path")),
         label=text_in(table, row, "taxon"),
         status=status,
-        sample=text_in(table, row, "sample") or table.path.stem,
+        sample=sample_in(table, row),
         note=others.pop("note", ""),
         columns=others,
         **values,
@@ -392,9 +435,16 @@ def _root(table: Path, companion: Companion | None) -> Path:
     if companion is None:
         return table.parent
     first, way = companion.root
-    names = [each["views"][0]["path"] for each in companion.specimens[:20]]
-    places = (Path(first), (table.parent / way).resolve())
-    return max(places, key=lambda root: sum((root / name).is_file() for name in names))
+    views = [each["views"][0] for each in companion.specimens[:20]]
+
+    def found_in(root: Path) -> tuple[int, int]:
+        present = [view for view in views if (root / view["path"]).is_file()]
+        same = [
+            view for view in present if content_digest(root / view["path"]) == view.get("digest")
+        ]
+        return len(same), len(present)
+
+    return max((Path(first), (table.parent / way).resolve()), key=found_in)
 
 
 def _restored(
@@ -404,12 +454,13 @@ def _restored(
 
     def view(own: dict[str, Any]) -> Sample:
         path, mask, levels = root / own["path"], own["mask"] and root / own["mask"], own["levels"]
-        # Of what was known of the file, the companion keeps only how it was scaled.
-        known = {path: Fingerprint("", 0, 0, levels=Levels(*levels))} if levels else {}
-        return Sample(path, "", row.specimen, mask, lot=row.sample, fingerprints=known)
+        known = Fingerprint(own.get("digest", ""), 0, 0, levels=levels and Levels(*levels))
+        return Sample(path, "", row.specimen, mask, lot=row.sample, fingerprints={path: known})
 
     views = tuple(map(view, stored["views"]))
     flags = {name: stored.get(name, False) for name in ("is_foreign", "is_in_odd_batch")}
     row = replace(row, images=len(views), views=views, shares=shares, **flags)
+    if is_number(row.label) and plain_decimal(row.label) == plain_decimal(stored["label"]):
+        row = replace(row, label=stored["label"])  # a spreadsheet made 7 of 007, and no person did
     original = replace(row, label=as_read(stored["label"]), status=stored["status"])
     return row if original == row else replace(row, original=original)

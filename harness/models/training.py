@@ -18,7 +18,8 @@ from harness.data.folds import SpecimenFolds
 from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.specimen_rules import fitting_rule
-from harness.data.taxonomy import dataset_lineages
+from harness.data.taxonomy import Taxonomy
+from harness.data.taxonomy_tables import dataset_entries
 from harness.errors import HarnessError, HarnessWarning, MethodError
 from harness.features.appearance import fixed_vectors
 from harness.features.sources import images_of
@@ -30,6 +31,7 @@ from harness.methods.workspace import Workspace
 from harness.models.additions import with_additions
 from harness.models.calibration import HeldOut, held_out_scores
 from harness.models.fitted import in_this_process
+from harness.models.labels import corrected_labels, relabelled, without_rivals
 from harness.models.model import FORMAT, Model, check_precision, load_model, out_of_reach
 from harness.models.novelty import USUAL_SHARE, Novelty, check_share
 from harness.models.short_list import compare as compare_methods
@@ -67,6 +69,7 @@ def train(
     taxonomy: Path | str | None = None,
     examples: int | None = None,
     add: Sequence[Path | str] = (),
+    corrections: Sequence[Path | str] = (),
     compare: Path | str | None = None,
     budget: float | None = None,
     fold: int | None = None,
@@ -92,6 +95,7 @@ def train(
         examples: how many small pictures of each class the model carries, for `review`.
             The default is 3.
         add: tables of more specimens, such as the `reviewed.csv` that `report` writes.
+        corrections: tables of new labels for specimens, as the page of suspects saves them.
         compare: an older model, to set beside this one on specimens that neither has seen.
         budget: the minutes that the short list and the last fit may take.
         fold: train on this fold's training images alone, and try the model on its test images.
@@ -118,7 +122,7 @@ def train(
     _check_options(method, budget, examples)
     resources, registry = Resources(jobs, timeout, device=device), as_registry(plugins)
     old = load_model(compare, registry=registry) if compare else None
-    shared = ["label_column", "encoding"] if taxonomy else ["encoding"] if add else []
+    shared = ["label_column", "encoding"] if taxonomy else ["encoding"] * bool(add or corrections)
     whole = as_benchmark(dataset, registry, jobs, for_other_tables=shared, **loading)
     benchmark = whole if fold is None else training_side(whole, fold)
     if benchmark.crossing_copies:  # they would flatter the accuracy and the confidences
@@ -132,20 +136,31 @@ def train(
         raise HarnessError(
             f"--examples needs pictures, and {whole.dataset} has none. Leave it out."
         )
-    lineages = dataset_lineages(benchmark, Path(taxonomy).expanduser() if taxonomy else None)
-    names = short_list(registry) if method is None else method
-    plan = make_plan(
-        names,
-        benchmark,
-        settings=settings,
-        tune=tune,
-        seed=seed,
-        plugins=registry,
-        resources=resources,
-        for_model=True,
-    )
-    refuse_idle_device(device, plan.recipes.values(), registry)
-    store = Store(db)
+    entries = dataset_entries(benchmark, Path(taxonomy).expanduser() if taxonomy else None)
+    taxa = Taxonomy(entries, benchmark.samples.classes)
+    if corrections:
+        files = [corrections] if isinstance(corrections, Path | str) else corrections
+        labels = corrected_labels([Path(f).expanduser() for f in files], [whole, benchmark], taxa)
+        whole, benchmark = relabelled(whole, labels), relabelled(benchmark, labels)
+    names, store = short_list(registry) if method is None else method, Store(db)
+
+    def planned(own: Benchmark) -> Plan:
+        options: dict[str, Any] = {"settings": settings, "tune": tune, "seed": seed}
+        plan = make_plan(
+            names, own, plugins=registry, resources=resources, for_model=True, **options
+        )
+        refuse_idle_device(device, plan.recipes.values(), registry)
+        return plan
+
+    def validated(own: Benchmark) -> HeldOut:
+        plan = planned(own)
+        run = _only_run(plan if method else replace(plan, runs=plan.runs[:1]), store, observer)
+        return HeldOut.of(run, store.fold_scores(run.id))
+
+    # A published dataset's classes, such as Faces and Faces_easy, are taxa only if it says so.
+    if entries or not whole.adapter or whole.adapter.takes_any_path:
+        benchmark = without_rivals(benchmark, taxa, validated)
+    plan = planned(benchmark)
     if method is None:
         run, validation = compare_methods(plan, store, observer, budget)
     else:
@@ -165,7 +180,7 @@ def train(
             "specimens of a taxon. Leave it out, or add those."
         )
     share = USUAL_SHARE if unknown_share is None else unknown_share
-    header |= {"target_precision": target_precision, "unknown_share": share, "taxonomy": lineages}
+    header |= {"target_precision": target_precision, "unknown_share": share, "taxonomy": entries}
     with fitted_on_all(plan, run.spec, observer) as fitted, output_file(output, MODEL_FILE) as file:
         write_state(header | read_state(fitted), file)
     model = load_model(output, registry=registry)

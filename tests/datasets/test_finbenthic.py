@@ -8,8 +8,8 @@ import harness
 from harness import HarnessError, HarnessWarning
 from harness.data.folds import SpecimenFolds
 from harness.data.manifest import load_manifest
-from harness.data.taxonomy import load_taxonomy
 from harness.methods.samples import Samples
+from harness.runs.studies.taxonomy import class_tree
 
 ROLES = ["train", "val", "test"]
 
@@ -149,7 +149,7 @@ def test_finbenthic2_takes_the_publishers_splits_and_taxa(tmp_path, write_image,
     found = load("finbenthic2", data=root.parent)
     assert (len(found.samples), found.samples.n_specimens, len(found.folds)) == (12, 6, 10)
     assert held_out(found, 0) == {"Agapetus2", "Silo2"}
-    assert load_taxonomy(found).lineages["Silo_sp"] == ("Goeridae", "Trichoptera")
+    assert class_tree(found).lineages["Silo_sp"] == ("Goeridae", "Trichoptera")
     assert "1 not listed in Machine_learning_splits.txt" in found.layout
     (root / "Machine_learning_splits.txt").write_text(text[:-20])
     with pytest.raises(HarnessError, match=r"line 13 has 1\d values instead of 18"):

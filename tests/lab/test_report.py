@@ -9,6 +9,8 @@ from bs4 import BeautifulSoup
 from dwca.read import DwCAReader
 
 import harness
+from harness.errors import Conflicts
+from harness.lab.record import open_record
 from harness.models.prediction_files import Companion
 
 pytestmark = pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
@@ -65,9 +67,9 @@ def test_counts_and_indices_follow_their_definitions(by_hand, rows_of, tmp_path)
         "B,0,0,1,1",
     ]
     a, b = (
-        [float(v) for v in list(row.values())[1:]] for row in rows_of(tmp_path / "out/indices.csv")
+        [float(v) for v in list(row.values())[1:9]] for row in rows_of(tmp_path / "out/indices.csv")
     )
-    shannon = -(0.6 * math.log(0.6) + 0.4 * math.log(0.2))
+    shannon = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25))  # without the family
     assert a == pytest.approx([5, 2, 1, 80, shannon, (3 * 4.5 + 6) / 4, 0, 1], abs=1e-4)
     assert b == pytest.approx([2, 2, 1, 50, math.log(2), 6, 0, 0], abs=1e-4)
 
@@ -186,17 +188,33 @@ def test_faulty_predictions_are_refused(by_hand, row, phrase):
     assert by_hand(predictions=BY_HAND + row).refused("line 10", phrase)
 
 
-def test_the_error_rate_is_that_of_the_random_sample_alone(by_hand, tmp_path):
-    rows = ["A,2,Elmis aenea,", "A,3,Baetis rhodani,{0}", "A,4,Perlidae,{0}", "B,1,Perlidae,{0}"]
-    text = "\n".join(["sample,specimen,label,queue", *rows])
-    by_hand(text.format("quality control"))
-    assert "33.3%, with a 95% interval from 0.8% to 90.6%" in page_text(tmp_path / "out")
-    by_hand(text.format(""))
-    assert "found 2 wrong, which is 50.0%. They are not known" in page_text(tmp_path / "out")
+def test_an_error_rate_needs_the_whole_random_sample(by_hand, tmp_path):
+    sure = "specimen,label\n" + "".join(f"{n},Baetis rhodani\n" for n in range(40))
+    by_hand(predictions=sure)
+    record = open_record(tmp_path / "names.csv", Conflicts())
+    drawn = [each.specimen.specimen for each in record.in_random_order]
+
+    def page(*labels):
+        rows = [f"{n},{label},quality control,4" for n, label in zip(drawn, labels, strict=False)]
+        by_hand("\n".join(["specimen,label,queue,drawn", *rows]), predictions=sure)
+        return page_text(tmp_path / "out").partition("Quality control")[2].partition("Indices")[0]
+
+    assert "%" not in page("Elmis aenea") and "%" not in page("Elmis aenea", "Baetis", "Baetis")
+    found = page(
+        "Elmis aenea", "Baetis rhodani tauricus", "BAETIS RHODANI", "Baetis rhodani", "Perla"
+    )
+    assert (
+        "sample of 4 of the 40" in found
+        and "25.0%, with a 95% interval from 0.6% to 80.6%" in found
+    )
+    found = page("Elmis aenea", "Baetidae", "cannot tell", "Baetis rhodani", "Perla")
+    assert "found 1 wrong. For 2 more" in found and "to 99.4%" in found
 
 
 def test_the_archive_is_read_by_another_reader_and_names_stay_text(by_hand, rows_of, tmp_path):
-    (tmp_path / "samples.csv").write_text("sample;Date;Lat;country code\nA;31/05/2026;-60,125;FI")
+    (tmp_path / "samples.csv").write_text(
+        "sample;Date;Lat;lng;country code\nA;31/05/2026;-60,125;9;fi"
+    )
     odd = "<script>\"&'</script>"
     quoted = odd.replace('"', '""')
     outcome = by_hand(
@@ -215,11 +233,12 @@ def test_the_archive_is_read_by_another_reader_and_names_stay_text(by_hand, rows
         "eventDate": "2026-05-31",
         "countryCode": "FI",
         "decimalLatitude": "-60.125",
+        "decimalLongitude": "9",
     }
     terms = "scientificName", "organismQuantity", "identifiedBy", "identificationVerificationStatus"
     assert [tuple(record[term] for term in terms) for record in records[:4]] == [
-        (odd, "1", "'=Ann", "ValidatedByHuman"),
-        ("'@x", "1", "", "ValidatedByHuman"),
+        (odd, "1", "=Ann", "ValidatedByHuman"),
+        ("@x", "1", "", "ValidatedByHuman"),
         ("Baetidae", "1", "a harness model", "PredictedByMachine"),
         ("Baetis rhodani", "2", "a harness model", "PredictedByMachine"),
     ]
@@ -234,7 +253,7 @@ def test_an_ambiguous_date_is_named_and_not_guessed(by_hand, tmp_path):
     by_hand(predictions=dated("2026-05-01"))
     with zipfile.ZipFile(tmp_path / "out/darwin-core.zip") as archive:
         assert ElementTree.fromstring(archive.read("eml.xml")).find("dataset/contact") is not None
-    assert by_hand(predictions=dated("01/05/2026")).refused("in two ways: 01/05/2026")
+    assert by_hand(predictions=dated("01/05/2026")).refused("01/05/2026, which is unclear")
 
 
 @pytest.fixture
@@ -258,7 +277,14 @@ def test_a_date_keeps_its_precision_and_a_missing_one_is_on_the_page(with_sample
 @pytest.mark.parametrize(
     ("text", "phrase"),
     [
-        ("sample,date\nA,05.14.2024\nB,05.04.2024", "05.14.2024"),
+        ("sample,date\nA,05/14/2024\nB,13/05/2024", "05/14/2024"),
+        ("sample,date\nA,2924-05-14", "yet to come"),
+        ("sample,date\nA,2024-05-14/2024-05-01", "ends before it starts"),
+        ("sample,date\nA,2024-05-14\nA,2024-09-14", "2024-05-14, 2024-09-14"),
+        ("sample,lat,east\nA,61,25", "east may be the other"),
+        ("sample,fraction\nA,25", "fraction 25"),
+        ("sample,percent sorted\nA,0.5", "percent sorted 0.5"),
+        ("sample,date,grids picked\nA,2024,4", "grids picked"),
         ("sample,date,lat\nA,2024-05-14,61 15 N", "61 15 N"),
         ("sample,date,lat\nA,2024-05-14,161.2", "161.2"),
         ("sample,date\nA,2024-05-14\nb,2024-05-14", "b for the sample B"),
@@ -271,7 +297,7 @@ def test_a_samples_fact_that_would_be_lost_is_refused(with_samples, text, phrase
 
 @pytest.mark.parametrize(("cells", "size"), [("1,250;61.5", "1250"), ("1,250;61,5", "1.25")])
 def test_the_other_numbers_tell_thousands_in_a_samples_size(with_samples, tmp_path, cells, size):
-    with_samples(f"sample;date;sample size;lat\nA;2024-05-14;{cells}")
+    with_samples(f"sample;date;sample size;lat;lon\nA;2024-05-14;{cells};9")
     with zipfile.ZipFile(tmp_path / "out/darwin-core.zip") as archive:
         assert f"\t{size}\t" in archive.read("event.txt").decode()
 
@@ -279,7 +305,7 @@ def test_the_other_numbers_tell_thousands_in_a_samples_size(with_samples, tmp_pa
 def test_a_size_that_may_have_thousands_is_refused(by_hand, with_samples):
     assert with_samples("sample;date;sample size\nA;2024-05-14;1,250").refused("1.25 or 1250")
     listed = "specimen;label;date;sample size\n1;Elmis aenea;2024-05-14;1,250"
-    assert by_hand(predictions=listed).refused("1,250", "thousands")
+    assert by_hand(predictions=listed).refused("1.25 or 1250")
 
 
 def test_reviewed_specimens_outlast_another_report(cli, names, tmp_path):
@@ -288,7 +314,7 @@ def test_reviewed_specimens_outlast_another_report(cli, names, tmp_path):
     assert cli(*command, "--corrections", fixed).status == 0
     assert cli(*command, "--corrections", fixed).status == 0
     kept = (tmp_path / "out/reviewed.csv").read_bytes()
-    assert cli(*command).refused("nothing for reviewed.csv")
+    assert cli(*command).refused("a person's names for 000")
     (other := tmp_path / "autumn.csv").write_text(
         "path,specimen,label,sample\na.jpg,000,Perla,Mill"
     )
@@ -336,8 +362,9 @@ def test_a_taxons_name_stands_for_its_code_and_slips_are_refused(by_hand, rows_o
     assert by_hand(corrections, predictions=coded, taxonomy=taxonomy).refused("hess is nearly hes")
     by_hand(corrections.replace("hess", "hes"), predictions=coded, taxonomy=taxonomy)
     named = [row["taxon"] for row in rows_of(tmp_path / "out/specimens.csv")]
-    assert named == ["cal", "unknown", "hes", "hes"]
-    assert "index leaves out hes," in page_text(tmp_path / "out")
+    assert named == ["Calineuria", "Calineuria", "Hesperoperla", "Hesperoperla"]
+    assert [row["classes"] for row in rows_of(tmp_path / "out/counts.csv")] == ["cal", "hes"]
+    assert "index leaves out Hesperoperla," in page_text(tmp_path / "out")
 
 
 def test_a_second_file_that_agrees_takes_nothing_away(by_hand, rows_of, tmp_path):
@@ -345,7 +372,6 @@ def test_a_second_file_that_agrees_takes_nothing_away(by_hand, rows_of, tmp_path
     signed = "specimen,label,determined_by,queue\n3,Baetidae,Ann,quality control\n"
     by_hand(signed, "--corrections", tmp_path / "again.csv")
     assert rows_of(tmp_path / "out/specimens.csv")[2]["determined_by"] == "Ann"
-    assert "a random sample of 1" in page_text(tmp_path / "out")
 
 
 def test_renamed_samples_keep_their_estimates(names, rows_of, tmp_path):
@@ -402,7 +428,8 @@ def test_another_batchs_answers_do_not_pass_for_a_persons(cli, names, rows_of, t
 def change_companion(names, change):
     path = names.with_suffix(".details")
     companion = Companion.read(path)
-    replace(companion, specimens=[own | change(own) for own in companion.specimens]).write(path)
+    specimens = [own | change(own) for own in companion.specimens]
+    path.write_bytes(replace(companion, specimens=specimens).content())
 
 
 def test_samples_that_a_spreadsheet_has_merged_are_refused(cli, names, rows_of, tmp_path):
@@ -417,3 +444,122 @@ def test_a_batch_unlike_training_has_no_estimates(names, rows_of, tmp_path):
     harness.report(names, tmp_path / "out")
     assert {row["estimate"] for row in rows_of(tmp_path / "out/counts.csv")} == {""}
     assert "unlike the model's training images" in page_text(tmp_path / "out")
+
+
+def test_errors_beyond_the_confidences_take_the_estimates_away(names, rows_of, tmp_path):
+    sure = [row for row in rows_of(names) if row["status"] == "ok"]
+    rows = [f"{row['sample']},{row['specimen']},Perla" for row in sure]
+    (tmp_path / "fixed.csv").write_text("\n".join(["sample,specimen,label", *rows]))
+    harness.report(names, tmp_path / "out", corrections=tmp_path / "fixed.csv")
+    assert {row["estimate"] for row in rows_of(tmp_path / "out/counts.csv")} == {""}
+    assert "more errors than the model's confidences allow" in page_text(tmp_path / "out")
+
+
+def test_many_unknowns_take_the_estimates_away_unless_they_are_debris(names, rows_of, tmp_path):
+    change_companion(names, lambda own: {"status": "unknown"} if own["sample"] == "Mill" else {})
+    save(names, [r | {"status": "unknown"} if r["sample"] == "Mill" else r for r in rows_of(names)])
+    harness.report(names, tmp_path / "out")
+    assert "More specimens are unknown" in page_text(tmp_path / "out")
+    rows = [f"Mill,{n:03},debris" for n in range(5)]
+    (tmp_path / "fixed.csv").write_text("\n".join(["sample,specimen,label", *rows]))
+    harness.report(names, tmp_path / "out", corrections=tmp_path / "fixed.csv")
+    assert all(row["estimate"] for row in rows_of(tmp_path / "out/counts.csv"))
+
+
+def occurrences(folder, *terms):
+    with zipfile.ZipFile(folder / "darwin-core.zip") as archive:
+        lines = archive.read("occurrence.txt").decode().splitlines()
+    rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
+    return [tuple(row[term] for term in terms) for row in rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "subsample fraction,sample size,sample size unit\nA,2024,0.25,0.5,square metre",
+        "Sorted (%),Area (cm²),note\nA,2024,25,5000,",
+        "fraction,area_m2,note\nA,2024,1/4,.5,",
+        "proportion sorted,sampled area,unit\nA,2024,25%,0.5,m2",
+    ],
+)
+def test_a_sorted_part_gives_abundance_and_density(with_samples, rows_of, tmp_path, text):
+    assert with_samples(f"sample,date,{text}\nB,2024,NA,,").status == 0
+    found = [
+        (r["count"], r["abundance"], r["density"]) for r in rows_of(tmp_path / "out/counts.csv")
+    ]
+    assert (found[1], found[-1]) == (("2", "8.00", "16.00"), ("1", "", ""))
+    assert occurrences(tmp_path / "out", "scientificName", "organismQuantity")[1] == (
+        *("Baetis rhodani", "8"),
+    )
+    assert "not known how much of B was sorted" in page_text(tmp_path / "out")
+
+
+def test_the_archive_has_plain_names_with_their_ranks_stages_and_doubts(by_hand, tmp_path):
+    labels = (
+        "Elmis larva",
+        "elmis sp. (adult)",
+        "Baetis cf. niger",
+        "Baetis sp. 2",
+        "x17",
+        "exuviae",
+    )
+    taxonomy = "label,family,kingdom\nElmis,Elmidae,Animalia\nx17,Perlidae,Animalia\n"
+    rows = "".join(f"{n},{label},2024\n" for n, label in enumerate(labels))
+    by_hand(predictions=f"specimen,label,date\n{rows}", taxonomy=taxonomy)
+    terms = "scientificName", "taxonRank", "lifeStage", "identificationQualifier", "kingdom"
+    assert occurrences(tmp_path / "out", *terms) == [
+        ("Baetis niger", "species", "", "cf. niger", ""),
+        ("Baetis", "", "", "sp. 2", ""),
+        ("Elmis", "", "adult", "", "Animalia"),
+        ("Elmis", "", "larva", "", "Animalia"),
+        ("Perlidae", "family", "", "", "Animalia"),
+    ]
+    assert "no samplingProtocol for any sample" in page_text(tmp_path / "out")
+
+
+def test_the_same_animals_under_the_same_name_keep_their_id(by_hand, tmp_path):
+    def ids(*rows):
+        text = "\n".join(["specimen,label,determined_by,determined_on", *rows])
+        by_hand(text, predictions="specimen,label,date\n1,Elmis,2024\n2,Elmis,2024\n3,Elmis,2024")
+        return {
+            n: own for own, n in occurrences(tmp_path / "out", "occurrenceID", "organismQuantity")
+        }
+
+    three, two = ids()["3"], ids("1,Elmis,Ann,")["2"]
+    assert ids("1,Leuctra,Bob,2024-06-01")["2"] == two != three
+    assert ids(*(f"{n},elmis sp.,Ann,2024-06-0{n}" for n in (1, 2, 3))) == {"3": three}
+
+
+def test_non_target_taxa_are_counted_but_in_no_index(by_hand, rows_of, tmp_path):
+    by_hand(taxonomy="label,order,NonTarget\nElmis,Coleoptera,TRUE\nPerlidae,Plecoptera,")
+    assert indices(rows_of, tmp_path, "total", "percent_ept", "non_target")[1] == [
+        "1",
+        "100.0000",
+        "1",
+    ]
+    assert rows_of(tmp_path / "out/counts.csv")[-2]["non_target"] == "True"
+
+
+def test_a_later_decision_supersedes_and_a_programs_guess_is_none(by_hand, rows_of, tmp_path):
+    ends = "category", "status", "person_name", "date"
+    rows = [
+        "2,Perla,validated,Bob,20240602",
+        "2,Leuctra,validated,Ann,20240601",
+        "3,Perla,dubious,,",
+    ]
+    by_hand("\n".join([",".join(["object_id", *(f"object_annotation_{e}" for e in ends)]), *rows]))
+    found = [(r["taxon"], r["determined_by"]) for r in rows_of(tmp_path / "out/specimens.csv")]
+    assert found[1:3] == [("Perla", "Bob"), ("Baetidae", "")]
+    assert [row["stands"] for row in rows_of(tmp_path / "out/decisions.csv")] == ["False", "True"]
+
+
+def test_every_conflict_is_named_at_once(by_hand, tmp_path):
+    by_hand()
+    for name in ("counts.csv", "report.html"):
+        (tmp_path / "out" / name).write_text("signed")
+    (tmp_path / "samples.csv").write_text("sample,date\nA,spring\nB,autumn")
+    typed = (
+        "specimen,label\n98,Perla\n99,Perla\n2,Beatis niger\n3,Leuctra Stephens\n4,Perla\n4,Elmis"
+    )
+    outcome = by_hand(typed, "--samples", tmp_path / "samples.csv")
+    assert outcome.refused("9 things", "nearly Baetis", "a genus with its author", "autumn", "99")

@@ -59,7 +59,7 @@ def test_the_keyboard_decides_and_the_saved_file_makes_the_report(visit, names, 
     assert (saved[0]["specimen"], saved[0]["determined_by"], len(saved)) == ("'=1+1", "Ann", 3)
     harness.report(names, tmp_path / "out", corrections=tmp_path / "saved.csv")
     people = [r for r in rows_of(tmp_path / "out/specimens.csv") if r["source"] == "person"]
-    assert {row["taxon"] for row in people} == {row["label"] for row in saved}
+    assert {row["taxon"] for row in people} == {"debris", '<i>"Perla",', "Baetis"}
 
 
 def test_work_outlasts_the_tab_and_a_new_page_and_is_shared_between_tabs(visit):

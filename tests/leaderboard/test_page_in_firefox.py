@@ -1,4 +1,4 @@
-"""Playwright cannot drive a stock Firefox, so this needs `pip install marionette_driver`."""
+"""Playwright cannot drive a stock Firefox, so Marionette does."""
 
 import shutil
 

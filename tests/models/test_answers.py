@@ -11,7 +11,7 @@ from PIL import Image
 import harness
 from harness.models.calibration import Calibration
 from harness.models.identification import note_disagreement
-from harness.models.novelty import Novelty, limit
+from harness.models.novelty import Novelty, Strangeness, limit, unlike_training
 from harness.stats.dealing import OutOfFold
 
 TAXONOMY = {
@@ -121,3 +121,11 @@ def test_disagreement_is_weighed_against_all_specimens_with_several_views(split,
     statuses = [row.status for row in note_disagreement(rows, "name each animal")]
     assert statuses == ["needs review"] * split + ["ok"] * (9 - split)
     assert bool(recwarn) == warns
+
+
+def test_one_sample_from_another_camera_is_noticed_in_a_usual_batch():
+    odd = np.array([*[True] * 9, False, *[True] * 3, *[False] * 32])
+    lots = ["new"] * 10 + ["small"] * 5 + ["usual"] * 30
+    with pytest.warns(harness.HarnessWarning, match="The sample new looks unlike"):
+        found = unlike_training(Strangeness(*[odd] * 4), lots)
+    assert found.tolist() == [lot == "new" for lot in lots]

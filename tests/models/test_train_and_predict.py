@@ -9,6 +9,7 @@ from PIL import Image
 
 import harness
 from harness.data.folds import SpecimenFolds
+from harness.models import fitted
 from harness.state.saving import read_state, write_state
 
 SETTINGS = {"words": 32, "step": 8, "masks": "segment"}
@@ -198,4 +199,31 @@ def test_a_listed_batch_is_written_as_workbooks_and_compared_with_its_names(cli,
 def test_a_datasets_own_taxonomy_that_contradicts_itself_stops_training(cli, lab, tmp_path):
     (lab / "taxonomy.csv").write_text("label,family\nsyn01,Baetidae\nsyn01,Perlidae\n")
     outcome = cli("train --method majority --dataset", lab, "--output", tmp_path / "model")
-    assert outcome.refused("puts syn01 in the family Perlidae, not Baetidae")
+    assert outcome.refused("gives syn01 the family Perlidae, not Baetidae")
+
+
+def test_a_stopped_predict_goes_on_where_it_was(model, lab, monkeypatch):
+    scored, real = [], fitted.checked_scores
+
+    def scores(recipe, images, n_classes):
+        scored.append(len(images))
+        if len(scored) == 3:
+            raise KeyboardInterrupt
+        return real(recipe, images, n_classes)
+
+    monkeypatch.setattr(fitted, "checked_scores", scores)
+    monkeypatch.setattr(fitted, "_IMAGES_TOGETHER", 10)
+    with pytest.warns(harness.HarnessWarning, match="trained on"):
+        with pytest.raises(KeyboardInterrupt):
+            harness.predict(model.path, lab, specimen="folder")
+        rows = harness.predict(model.path, lab, specimen="folder")
+    assert scored == [10, 10, 10, 10, 6]
+    assert [row.label for row in rows] == [f"syn0{n // 6 + 1}" for n in range(18)]
+
+
+def test_a_table_that_does_not_tell_the_specimens_stops_predict(cli, model, lab, tmp_path):
+    (listed := tmp_path / "lists/a.csv").parent.mkdir()
+    listed.write_text("\n".join(["path", *map(str, sorted(lab.glob("syn01/Syn01_1/*")))]))
+    assert cli("predict", model.path, listed).refused("same specimen", "--specimen image")
+    rows = table(cli("predict --specimen image", model.path, listed).out)
+    assert [row["specimen"] for row in rows] == ["i001-s000.jpg", "i002-s000.jpg"]

@@ -5,16 +5,21 @@ import pytest
 from PIL import Image
 
 import harness
-from harness.data.taxonomy import Taxonomy, load_taxonomy
 from harness.methods.samples import Fold
-from harness.runs.studies.taxonomy import by_rank, choose_pairs, confusion_linkage
+from harness.runs.studies.taxonomy import (
+    ClassTree,
+    by_rank,
+    choose_pairs,
+    class_tree,
+    confusion_linkage,
+)
 
 MEMORISES = {
     "fit": "self.x_, self.y_ = self.x(train), train.labels",
     "scores": "return np.eye(2)[self.y_[np.abs(self.x(images)[:, None] - self.x_).argmin(1)]]",
     "extra": "x = lambda self, ims: np.array([ims.pixels(i).mean() for i in range(len(ims))])",
 }
-TAXONOMY = Taxonomy(
+TAXONOMY = ClassTree(
     ["family", "order"],
     {"a": ("F", "O"), "b": ("F", "O"), "c": ("G", "O"), "d": ("F", "P"), "e": ("H", "P")},
 )
@@ -94,7 +99,7 @@ def test_taxonomy_runs_pairs_from_a_users_table(one_split, tmp_path):
     assert [row["rank"] for row in tables["Accuracy at each rank"]] == ["class", "family", "order"]
     assert "syn03" in done.findings.notes[1]
     done.save_figure(tmp_path / "figure.png")
-    assert load_taxonomy(one_split).distance("syn01", "syn03") == 2
+    assert class_tree(one_split).distance("syn01", "syn03") == 2
 
 
 def test_pairs_lie_at_lins_tree_distances():

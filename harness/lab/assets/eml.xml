@@ -8,7 +8,7 @@
     {{ party("creator") }}
     {{ party("metadataProvider") }}
     <pubDate>{{ today }}</pubDate>
-    <abstract><para>Counts of photographed specimens, by sample and taxon. Each record says whether a person named its specimens, or {{ model }}. Specimens that got no name are not included.</para></abstract>
+    <abstract><para>Counts of photographed specimens, by sample and taxon. Each record says whether a person named its specimens, or {{ model }}. Where a part of a sample was sorted, the counts are scaled to the whole. Specimens that got no name are not included.</para></abstract>
     {% if licence_address %}
     <intellectualRights><para>This work is licensed under <ulink url="{{ licence_address }}"><citetitle>{{ publisher.licence }}</citetitle></ulink>.</para></intellectualRights>
     {% endif %}

@@ -1,136 +1,111 @@
-// Only the current specimen and a window of the list are ever in the page, and only as text nodes.
-const byId = (id) => document.getElementById(id);
-const LISTED = 60;
-const pictures = byId("pictures").children;
-const examples = new Map(payload.examples);
-const knownNames = new Map();
-let current = cases[0];
+// What the expert can do, by button and by key.
+const DOUBLE_TAP_MS = 450;
+const DOUBLE_TAP_PX = 40;
+const labels = new Map();
 let isSaved = true;
+let lastTap = { timeStamp: -Infinity };
 
-cases.reduce((firstPicture, item, place) => {
-  Object.assign(item, { place, firstPicture });
-  return firstPicture + item.originals.length;
-}, 0);
+const tell = (message) => (byId("last").textContent = message);
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+function offer(label) {
+  if (!labels.has(nameOf(label).toLowerCase())) byId("names").append(element("option", { value: nameOf(label) }));
+  for (const spelling of [nameOf(label), label]) {
+    if (!labels.has(spelling.toLowerCase())) labels.set(spelling.toLowerCase(), label);
+  }
 }
 
-function button(onclick, ...children) {
-  return element("button", { type: "button", onclick }, ...children);
+function offerDecided() {
+  for (const item of cases.filter(standing)) offer(standing(item).label);
+  offerChoices("taxon", cases.map(taxonOf));
 }
 
-function zoomable(base64, alt, original = "") {
-  if (!base64) return element("p", { className: "quiet" }, "This picture could not be read.");
-  const src = `data:image/jpeg;base64,${base64}`;
-  return button(() => {
-    Object.assign(byId("zoom").querySelector("img"), { src, alt });
-    Object.assign(byId("zoom").querySelector("a"), { href: original, hidden: !original });
-    byId("zoom").showModal();
-  }, element("img", { src, alt }));
-}
-
-function candidate([name, share], place) {
-  const percent = element("small", {}, share === null ? "" : ` ${Math.round(100 * share)}%`);
-  const choice = button(() => give(name), element("kbd", {}, place + 1), ` ${name}`, percent);
-  choice.setAttribute("aria-pressed", decisions.get(current)?.label === name);
-  const shown = (examples.get(name) ?? []).map((each) => zoomable(each, `An example of ${name}`));
-  const row = element("div", { className: "examples" }, ...shown);
-  return element("div", { className: "candidate" }, choice, row);
-}
-
-function showList() {
-  const wanted = byId("find").value.trim().toLowerCase();
-  const text = (item) => `${item.sample} ${item.specimen} ${item.queue} ${decisions.get(item)?.label ?? ""}`;
-  const found = wanted ? cases.filter((item) => text(item).toLowerCase().includes(wanted)) : cases;
-  const start = Math.max(0, found.indexOf(current) - LISTED / 2);
-  byId("list").replaceChildren(...found.slice(start, start + LISTED).map((item) => {
-    const state = decisions.has(item) ? `✓ ${decisions.get(item).label}` : item.queue;
-    const entry = button(() => show(item), item.specimen, element("small", {}, state));
-    if (item === current) entry.setAttribute("aria-current", "true");
-    return element("li", {}, entry);
-  }));
-  byId("list").querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
-}
-
-function show(item) {
-  current = item;
-  const shown = item.originals.length;
-  const facts = [`Specimen ${item.place + 1} of ${cases.length}${item.sample && `, in the sample ${item.sample}`}.`];
-  if (shown < item.views) facts.push(`These are ${shown} of its ${item.views} views.`);
-  byId("specimen").textContent = item.specimen;
-  byId("queue").textContent = item.queue;
-  byId("decision").textContent = decisions.has(item) ? `✓ ${decisions.get(item).label}` : "";
-  byId("about").textContent = [...facts, item.note].join(" ");
-  byId("views").style.setProperty("--across", shown === 4 ? 2 : Math.min(3, shown || 1));
-  byId("views").replaceChildren(...item.originals.map((original, n) =>
-    zoomable(pictures[item.firstPicture + n].textContent, `View ${n + 1}`, original)));
-  byId("candidates").replaceChildren(...item.candidates.map(candidate));
-  byId("progress").textContent = `${decisions.size} of ${cases.length} decided`;
-  byId("save").classList.toggle("primary", decisions.size === cases.length);
-  byId("accept").disabled = !item.candidates.length;
-  byId("undo").disabled = !steps.length;
-  byId("back").disabled = item.place === 0;
-  byId("skip").disabled = item.place === cases.length - 1;
-  byId("unkept").hidden = isKept;
-  document.querySelector("main").scrollTop = 0;
-  showList();
-}
-
-function nextUndecided(start) {
-  const isOpen = (item) => !decisions.has(item);
-  return cases.slice(start).find(isOpen) ?? cases.find(isOpen);
-}
-
-function offer(name) {
-  if (knownNames.has(name.toLowerCase())) return;
-  knownNames.set(name.toLowerCase(), name);
-  byId("names").append(element("option", { value: name }));
-}
-
-function give(name) {
-  decide(current, name, byId("person").value.trim());
-  const isNew = !knownNames.has(name.toLowerCase());
-  offer(name);
-  const next = nextUndecided(current.place);
-  byId("last").textContent = `${current.specimen} is ${name}${isNew ? ", which is a new name" : ""}.`
-    + (next ? "" : " All are decided: save the corrections.");
+function give(labelOf) {
+  const items = chosen().filter(labelOf);
+  if (!items.length) return;
+  const given = [...new Set(items.map(labelOf))];
+  const isNew = !labels.has(given[0].toLowerCase());
+  decide(items, labelOf, person());
   isSaved = false;
-  show(next ?? current);
+  offerDecided();
+  const isOpen = (item) => !standing(item);
+  const who = items.length > 1 ? `${items.length} specimens are` : `${items[0].specimen} is`;
+  tell(`${who} ${given.map(nameOf).join(" or ")}${isNew ? ", which is a new name" : ""}, ${person() ? `by ${person()}` : "unsigned"}.`
+    + (cases.some(isOpen) ? "" : " All are decided: save the corrections."));
+  const next = view.found.slice(view.found.indexOf(view.current)).find(isOpen) ?? view.found.find(isOpen);
+  if (view.isGrid) applyFilters();
+  else turnTo({ current: next ?? view.current });
+}
+
+function step(by) {
+  const current = view.found[view.found.indexOf(view.current) + by];
+  const firstTile = view.firstTile + by * TILES;
+  if (view.isGrid ? view.found[firstTile] : current) turnTo(view.isGrid ? { firstTile } : { current });
 }
 
 const actions = {
-  accept: () => current.candidates.length && give(current.candidates[0][0]),
-  debris: () => give("debris"),
-  back: () => show(cases[current.place - 1] ?? current),
-  skip: () => show(cases[current.place + 1] ?? current),
-  undo() {
-    if (!steps.length) return;
-    show(undoDecision());
-    byId("last").textContent = `The last decision on ${current.specimen} is undone.`;
-    isSaved = false;
+  accept() {
+    const typed = labels.get(typedName().toLowerCase()) ?? typedName();
+    byId("name").blur();
+    // A tile shows its decision in place of the model's name, so that is what is accepted.
+    give((item) => typed || (view.isGrid && standing(item)?.label) || item.candidates[0]?.[0]);
   },
+  debris: () => give(() => "debris"),
+  unknown: () => give(() => "unknown"),
+  back: () => step(-1),
+  skip: () => step(1),
+  grid() {
+    Object.assign(view, { isGrid: !view.isGrid, firstTile: 0 });
+    applyFilters(view.current);
+  },
+  all() {
+    const undecided = view.isGrid ? tiles().filter((item) => !standing(item)) : [];
+    view.selected = new Set(view.selected.size ? [] : undecided);
+    draw();
+  },
+  undo() {
+    const items = undoLastStep(person());
+    if (!items.length) return;
+    isSaved = false;
+    tell(`The last decision on ${items.length > 1 ? `${items.length} specimens` : items[0].specimen} is undone.`);
+    if (view.isGrid) applyFilters();
+    else open(items[0]);
+  },
+  sign() {
+    signUnsigned(person());
+    isSaved = false;
+    draw();
+  },
+  load: () => byId("file").click(),
   save() {
-    const file = new Blob([correctionsCsv(byId("person").value.trim())], { type: "text/csv" });
+    const file = new Blob([correctionsCsv()], { type: "text/csv" });
     element("a", { href: URL.createObjectURL(file), download: payload.file }).click();
-    byId("last").textContent = `Decisions saved as ${payload.file}: ${decisions.size}.`;
+    tell(`Decisions saved as ${payload.file}: ${specimens.filter(standing).length}.`);
     isSaved = true;
   },
 };
 const keys = {
-  enter: actions.accept, d: actions.debris, u: actions.undo, s: actions.save,
-  arrowleft: actions.back, arrowright: actions.skip, n: () => byId("name").focus(),
+  enter: actions.accept, d: actions.debris, c: actions.unknown, u: actions.undo, s: actions.save,
+  l: actions.load, g: actions.grid, a: actions.all, n: () => byId("name").focus(),
+  arrowleft: actions.back, arrowright: actions.skip,
 };
-for (const n of [0, 1, 2]) keys[n + 1] = () => current.candidates[n] && give(current.candidates[n][0]);
+for (const n of [0, 1, 2]) keys[n + 1] = () => view.isGrid || give((item) => item.candidates[n]?.[0]);
 for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
 
-// After a click, Enter must accept the specimen and not press the same button again.
-document.addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur(), true);
+document.addEventListener("click", (event) => {
+  if (!event.detail) return;
+  // After a click, Enter must accept the specimen and not press the same button again.
+  event.target.closest("button")?.blur();
+  if (!event.target.closest("#accept, #debris, #unknown, #undo, #naming button, .candidate > button")) return;
+  // The second half of a double tap would decide the next specimen unseen.
+  const distance = Math.hypot(event.clientX - lastTap.clientX, event.clientY - lastTap.clientY);
+  if (event.timeStamp - lastTap.timeStamp < DOUBLE_TAP_MS && distance < DOUBLE_TAP_PX) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else lastTap = event;
+}, true);
 document.addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
-  if (event.target.matches("input")) {
+  if (event.target.matches("input:not([type=checkbox]), select")) {
     if (key === "escape" || (key === "enter" && event.target.id !== "name")) event.target.blur();
     return;
   }
@@ -143,22 +118,49 @@ document.addEventListener("keydown", (event) => {
 });
 byId("naming").addEventListener("submit", (event) => {
   event.preventDefault();
-  const typed = byId("name").value.replace(/[\s\x00-\x1f]+/g, " ").trim();
-  byId("name").value = "";
-  byId("name").blur();
-  if (typed) give(knownNames.get(typed.toLowerCase()) ?? typed);
+  if (typedName()) actions.accept();
 });
-byId("find").addEventListener("input", showList);
-byId("person").addEventListener("input", () => keep("person", byId("person").value));
+byId("name").addEventListener("input", drawControls);
+byId("filters").addEventListener("submit", (event) => event.preventDefault());
+byId("filters").addEventListener("input", (event) => {
+  view.firstTile = 0;
+  applyFilters();
+  if (event.target.matches("select")) event.target.blur();
+});
+// The name lasts only as long as the tab, so the next person at this browser does not sign with it.
+byId("person").addEventListener("input", () => {
+  keep("sessionStorage", "person", byId("person").value);
+  drawControls();
+});
+byId("file").addEventListener("change", async ({ target }) => {
+  for (const file of [...target.files]) {
+    try {
+      tell(`Decisions loaded from ${file.name}: ${loadCorrections(await file.text())}.`);
+    } catch (error) {
+      tell(`${file.name} was not loaded. ${error.message}`);
+      break;
+    }
+  }
+  target.value = "";
+  offerDecided();
+  applyFilters();
+});
 byId("zoom").querySelector("img").addEventListener("click", () => byId("zoom").close());
 addEventListener("storage", () => {
   recallDecisions();
-  show(current);
+  draw();
 });
 addEventListener("beforeunload", (event) => isKept || isSaved || event.preventDefault());
 
+cases.reduce((firstPicture, item) => {
+  Object.assign(item, { firstPicture, entry: button(() => open(item), item.specimen, element("small", {})) });
+  element("li", {}, item.entry);
+  return firstPicture + item.originals.length;
+}, 0);
 recallDecisions();
-byId("person").value = recall("person") ?? "";
-for (const name of [...payload.names, "debris"]) offer(name);
-for (const { label } of decisions.values()) offer(label);
-show(nextUndecided(0) ?? current);
+byId("person").value = recall("sessionStorage", "person") ?? "";
+for (const label of [...names.keys(), "debris", "unknown"]) offer(label);
+offerDecided();
+offerChoices("sample", cases.map((item) => item.sample), sampleText);
+offerChoices("status", cases.map((item) => item.queue));
+applyFilters();

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +14,11 @@ from scipy.spatial.distance import squareform
 
 from harness.arrays import Floats, Ints
 from harness.data.folds import SpecimenFolds
-from harness.data.taxonomy import Taxonomy, load_taxonomy
+from harness.data.loading import Benchmark
+from harness.data.tables import RANKS
+from harness.data.taxonomy import Taxonomy
+from harness.data.taxonomy_tables import HELP, dataset_entries
+from harness.errors import HarnessError
 from harness.methods.samples import Samples
 from harness.output import COLOURS
 from harness.runs.studies.bench import DICTIONARY_SIZES, Bench, Finding, Findings, curves, scored
@@ -28,8 +33,46 @@ _PAIRS = 2
 _FOLDS = 3
 
 
+@dataclass(frozen=True)
+class ClassTree:
+    """`ranks` goes upwards. `lineages` has the taxon at each, for the classes that are known."""
+
+    ranks: list[str]
+    lineages: dict[str, tuple[str, ...]]
+
+    def taxon(self, label: str, level: int) -> tuple[str, ...]:
+        """A class's taxon at a rank, with those above it, since two orders may use one name."""
+        return self.lineages[label][level:]
+
+    def distance(self, one: str, other: str) -> int:
+        """Steps through the tree: 2 within a taxon of the lowest rank, 4 within the next."""
+        levels = range(len(self.ranks) + 1)
+        return 2 + 2 * next(n for n in levels if self.taxon(one, n) == self.taxon(other, n))
+
+
+def class_tree(benchmark: Benchmark, file: Path | None = None) -> ClassTree:
+    classes, entries = benchmark.samples.classes, dataset_entries(benchmark, file)
+    taxonomy = Taxonomy(entries, classes)
+    known = {name: taxonomy[name].lineage for name in classes if entries and taxonomy[name].parent}
+    if len(known) < 2:
+        raise HarnessError(f"No taxonomy is known for the classes {some(list(classes))}. {HELP}")
+
+    def tells_something(rank: str) -> bool:
+        """A low rank may only name the classes again, and a high one may hold them all."""
+        names = [own[rank] for own in known.values() if rank in own]
+        if RANKS.index(rank) <= RANKS.index("genus"):
+            return len(set(names)) < len(names)
+        return len(set(names)) > (RANKS.index(rank) > RANKS.index("order"))
+
+    ranks = list(filter(tells_something, RANKS))
+    # A class with no name at a rank stands alone there.
+    return ClassTree(
+        ranks, {c: tuple(own.get(rank, f"({c})") for rank in ranks) for c, own in known.items()}
+    )
+
+
 def taxonomy_study(bench: Bench) -> Findings:
-    taxonomy = load_taxonomy(bench.benchmark, Path(bench.taxonomy) if bench.taxonomy else None)
+    taxonomy = class_tree(bench.benchmark, Path(bench.taxonomy) if bench.taxonomy else None)
     samples, size = bench.benchmark.samples, bench.size_parameter()
     members = {
         name: np.unique(samples.specimens[samples.labels == label])
@@ -66,7 +109,7 @@ def taxonomy_study(bench: Bench) -> Findings:
 
 
 def choose_pairs(
-    taxonomy: Taxonomy, specimens: dict[str, int]
+    taxonomy: ClassTree, specimens: dict[str, int]
 ) -> list[tuple[int, tuple[str, str]]]:
     """Two at each distance: those with the most specimens, sharing no class if they can."""
     usable = [name for name in taxonomy.lineages if specimens[name] >= _FOLDS]
@@ -86,7 +129,7 @@ def choose_pairs(
     return chosen
 
 
-def by_rank(run: Run, taxonomy: Taxonomy) -> list[Finding]:
+def by_rank(run: Run, taxonomy: ClassTree) -> list[Finding]:
     """How often the predicted class lies in the true class's taxon."""
     classes = run.board.classes
     groupings: dict[str, list[object]] = {"class": list(classes)}
@@ -131,7 +174,7 @@ def _draw(
     rows: list[Finding],
     merges: Floats | None,
     classes: tuple[str, ...],
-    taxonomy: Taxonomy,
+    taxonomy: ClassTree,
     figure: "Figure",
 ) -> None:
     distances = sorted({row["distance"] for row in rows})

@@ -28,7 +28,15 @@ def test_a_day_is_read_in_its_usual_spellings(cell, time):
 def test_the_other_cells_tell_whether_the_day_comes_first(others, day):
     found = read_dates(["01/05/2026", *others])
     assert (str(found["01/05/2026"]) if "01/05/2026" in found else None) == day
-    assert found.keys() >= set(others)
+
+
+def test_a_column_has_one_order_of_day_and_month():
+    def days(*cells):
+        return sorted(map(str, read_dates(cells).values()))
+
+    assert days("04.05.2024") == ["2024-05-04"]
+    assert days("05.14.2024", "05.04.2024") == ["2024-05-04", "2024-05-14"]
+    assert days("13/05/2024", "05/14/2024", "14-May-65") == ["1965-05-14"]
 
 
 def test_what_is_no_whole_date_is_not_read():

@@ -5,7 +5,7 @@ import pytest
 
 from harness import HarnessError
 from harness.data.manifest import list_table, load_manifest
-from harness.data.taxonomy import taxonomy_table
+from harness.data.taxonomy_tables import taxonomy_table
 from harness.methods.dataset import Reading
 from harness.models.prediction_files import read_predictions
 
@@ -26,7 +26,7 @@ READERS = {
         lambda file: load_manifest(file, None, Reading(), missing_ok=True).samples,
     ),
     "batch": (PHOTOS, lambda file: list_table(file, Reading()).samples),
-    "taxonomy": (TAXA, lambda file: taxonomy_table(file, ["A"], {}).rows),
+    "taxonomy": (TAXA, lambda file: taxonomy_table(file, {}).rows),
     "predictions": (PHOTOS, lambda file: read_predictions(file, None).rows),
 }
 

@@ -1,0 +1,260 @@
+"""What an expert does on the review page, in Chromium and in Firefox."""
+
+import shutil
+import time
+
+import pytest
+
+import harness
+
+pytestmark = pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
+
+
+class Tab:
+    """What the two drivers have in common."""
+
+    def text(self, selector):
+        return self.run(f"document.querySelector({selector!r}).innerText").strip()
+
+    def count(self, selector):
+        return self.run(f"document.querySelectorAll({selector!r}).length")
+
+    def soon(self, condition):
+        deadline = time.monotonic() + 20
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    def load(self, file):
+        self.run("document.getElementById('last').textContent = ''")
+        self.upload(file)
+        self.soon(lambda: self.text("#last"))
+
+    def forget(self, *storages):
+        self.run(f"void [{', '.join(storages)}].forEach(each => each.clear())")
+        self.reload()
+
+    def sign_in(self, name):
+        self.run("document.getElementById('person').select()")
+        self.type(f"{name}\n")
+
+
+class Chromium(Tab):
+    def __init__(self, browser):
+        self.page = browser.new_page(offline=True)
+        self.run, self.reload, self.close = self.page.evaluate, self.page.reload, self.page.close
+        self.type, self.choose = self.page.keyboard.type, self.page.select_option
+
+    def open(self, file):
+        self.page.goto(file.as_uri())
+
+    def click(self, selector, times=1):
+        self.page.click(selector, click_count=times)
+
+    def resize(self, width, height):
+        self.page.set_viewport_size({"width": width, "height": height})
+
+    def upload(self, file):
+        self.page.set_input_files("#file", file)
+
+    def save(self, file):
+        with self.page.expect_download() as download:
+            self.click("#save")
+        download.value.save_as(file)
+        return file
+
+
+class Firefox(Tab):
+    """Playwright cannot drive a stock Firefox."""
+
+    def __init__(self, client, downloads):
+        self.client, self.downloads, self.reload = client, downloads, client.refresh
+
+    def _find(self, selector):
+        return self.client.find_element("css selector", selector)
+
+    def open(self, file):
+        self.client.navigate(file.as_uri())
+
+    def close(self):
+        self.run("void [localStorage, sessionStorage].forEach(each => each.clear())")
+
+    def run(self, expression):
+        return self.client.execute_script(f"return {expression}")
+
+    def type(self, text):
+        self.client.actions.sequence("key", "keys").send_keys(
+            text.replace("\n", "\ue007")
+        ).perform()
+
+    def click(self, selector, times=1):
+        mouse = self.client.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
+        self.run(f"document.querySelector({selector!r}).scrollIntoView({{block: 'nearest'}})")
+        for _ in range(times):
+            mouse.click(self._find(selector))
+        mouse.perform()
+
+    def choose(self, selector, value):
+        self._find(f"{selector} option[value='{value}']").click()
+
+    def resize(self, width, height):
+        self.client.set_window_rect(width=width, height=height)
+
+    def upload(self, file):
+        self._find("#file").send_keys(str(file))
+
+    def save(self, file):
+        def saved():
+            return [each for each in self.downloads.glob("*.csv") if each.stat().st_size]
+
+        self.click("#save")
+        self.soon(lambda: saved() and not list(self.downloads.glob("*.part")))
+        return saved()[0].rename(file)
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    marionette = pytest.importorskip("marionette_driver.marionette")
+    if not FIREFOX:
+        pytest.skip("needs Firefox on PATH")
+    folder = tmp_path_factory.mktemp("firefox")
+    prefs = {"browser.download.dir": str(folder), "browser.download.folderList": 2}
+    prefs |= {"browser.download.alwaysOpenPanel": False}
+    client = marionette.Marionette(
+        bin=FIREFOX, headless=True, port=0, prefs=prefs, gecko_log=str(folder / "log")
+    )
+    client.start_session({"strictFileInteractability": False})
+    yield client, folder
+    client.cleanup()
+
+
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
+def tab(request, names, tmp_path):
+    """Has the page of the whole batch open. `write` writes it again, and opens that."""
+    if request.param == "firefox":
+        tab = Firefox(*request.getfixturevalue("firefox"))
+    else:
+        tab = Chromium(request.getfixturevalue("browser"))
+
+    def write(table=names, **options):
+        harness.review(table, tmp_path / "review.html", **options)
+        tab.open(tmp_path / "review.html")
+
+    tab.resize(1300, 800)
+    (write := vars(tab).setdefault("write", write))()
+    yield tab
+    tab.close()
+
+
+@pytest.fixture
+def saved(tab, rows_of, tmp_path):
+    def cells(*columns):
+        rows = rows_of(tab.save(tmp_path / "saved.csv"))
+        return [tuple(row[name] for name in columns) for row in rows]
+
+    return cells
+
+
+def test_accept_gives_a_typed_name_to_that_specimen_alone(tab, saved):
+    tab.type("nPerla")
+    assert tab.text("#accepted") == "Accept “Perla”"
+    tab.click("#accept")
+    tab.type("nLeuctra")
+    tab.click("#skip")
+    assert tab.text("#accepted") == "Accept"
+    tab.type("ncloeon\nc")
+    assert sorted(saved("label")) == [("Perla",), ("syn02",), ("unknown",)]
+
+
+def test_it_shows_names_and_sites(tab, tmp_path):
+    (tmp_path / "samples.csv").write_text("sample,site\nWeir,Below the dam")
+    tab.write(samples=tmp_path / "samples.csv")
+    assert "Weir, Below the dam" in tab.text("#about")
+    assert all(name in tab.text("#candidates") for name in ("Baetis", "Cloeon", "Elmis"))
+
+
+def test_a_double_tap_decides_one_specimen_and_undo_outlasts_a_reload(tab):
+    tab.click("#debris", times=2)
+    assert tab.text("#progress") == "1 of 11 decided"
+    tab.reload()
+    tab.click("#undo")
+    assert (tab.text("#progress"), tab.text("#specimen")) == ("0 of 11 decided", "=1+1")
+
+
+def test_a_decision_is_signed_only_by_who_made_it(tab, saved):
+    tab.sign_in("Ann")
+    tab.type("d")
+    tab.forget("sessionStorage")  # as when the tab is closed
+    tab.type("c")
+    tab.sign_in("Bob")
+    tab.type("nPerla\n")
+    assert saved("determined_by") == [("Ann",), ("",), ("Bob",)]
+    tab.click("#sign")
+    assert saved("determined_by") == [("Ann",), ("Bob",), ("Bob",)]
+    tab.type("uuu")
+    assert saved("determined_by") == [("Ann",)]
+
+
+def test_another_browser_goes_on_from_the_saved_file(tab, saved, names, rows_of, tmp_path):
+    tab.sign_in("Ann")
+    tab.type('n"Perla", x\nd')
+    first = tab.save(tmp_path / "ann.csv")
+    tab.forget("localStorage", "sessionStorage")
+    for _ in range(2):
+        tab.load(first)
+    assert tab.text("#progress") == "2 of 11 decided"
+    tab.sign_in("Bob")
+    tab.click("#list button")
+    tab.type("nLeuctra\n")
+    assert saved("label", "determined_by")[:2] == [('"Perla", x', "Ann"), ("Leuctra", "Bob")]
+    harness.report(names, tmp_path / "out", corrections=[tmp_path / "saved.csv", first])
+    kept = [(r["label"], r["stands"]) for r in rows_of(tmp_path / "out/decisions.csv")]
+    assert sorted(kept) == [('"Perla", x', "False"), ("Leuctra", "True"), ("debris", "True")]
+
+
+def test_another_batchs_file_is_not_loaded(tab, tmp_path):
+    rows = "sample;specimen;label;picture", "Mill;001;Perla;", f"Mill;000;Perla;p{'0' * 15}"
+    (tmp_path / "spring.csv").write_text("\r\n".join(rows))
+    tab.load(tmp_path / "spring.csv")
+    assert "000 is not one of this batch" in tab.text("#last")
+    assert tab.text("#progress") == "0 of 11 decided"
+
+
+def test_a_smaller_page_still_saves_every_decision(tab, saved):
+    tab.type("d" * 11)
+    tab.write(check=0, only=["Weir"])
+    assert tab.count("#list li") < 7
+    assert saved("label") == [("debris",)] * 11
+
+
+def test_all_are_listed_and_look_alikes_are_confirmed_together(tab, saved, identified, tmp_path):
+    photo = next(identified.rglob("*-specimen*.jpg"))
+    rows = [f"S{n % 2},{n},{photo},{['Elmis', 'Perla'][n < 20]},needs review" for n in range(130)]
+    (tmp_path / "many.csv").write_text("\n".join(["sample,specimen,path,label,status", *rows]))
+    tab.write(tmp_path / "many.csv")
+    assert tab.count("#list li") == 130
+    for selector, value in ("#sample", "S1"), ("#taxon", "Perla"), ("#status", "undecided"):
+        tab.choose(selector, value)
+    tab.click("#grid")
+    tab.click("#all")
+    tab.click("#tiles img")
+    tab.type("\n")
+    assert tab.count("#tiles li") == 1
+    assert saved("specimen", "label") == [(str(n), "Perla") for n in range(3, 20, 2)]
+    tab.click("#undo")
+    assert tab.text("#progress") == "0 of 130 decided"
+
+
+@pytest.mark.parametrize("size", [(600, 960), (768, 1024), (1024, 768)], ids=str)
+def test_on_a_tablet_the_pictures_and_the_buttons_fit_together(tab, size):
+    tab.resize(*size)
+    tab.choose("#status", "quality control")
+    assert (
+        tab.run("(main => main.scrollHeight - main.clientHeight)(document.querySelector('main'))")
+        == 0
+    )
+    assert (
+        tab.run("document.querySelector('footer').getBoundingClientRect().bottom - innerHeight") < 1
+    )
+    assert tab.run("document.querySelector('#views img').clientHeight") > 120
