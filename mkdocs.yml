@@ -78,6 +78,7 @@ nav:
       - Limits: limits.md
       - The leaderboard: leaderboard.md
       - Reviews and reports: reports.md
+      - Names and taxonomies: names.md
   - Python API:
       - Runs, models and data: api/jobs.md
       - For plugins: api/plugins.md

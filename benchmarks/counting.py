@@ -46,7 +46,8 @@ def main(
     true = _counts(samples, truth[drawn], everything, n_classes)
     assert model.held_out is not None
     correction = fit_correction(model.held_out["shares"], model.held_out["labels"])
-    estimates = estimate_counts(shares[drawn], samples, np.ones(len(drawn)), 0 * true, correction)
+    settled = np.zeros((_SAMPLES, n_classes + 1), np.int64)
+    estimates = estimate_counts(shares[drawn], samples, np.ones(len(drawn)), settled, correction)
     mean, low, high = (each[:, :-1] for each in estimates)
     print(f"  in samples of about {len(drawn) / _SAMPLES:.0f} specimens, the counts are off by")
     for name, counts in {

@@ -26,7 +26,7 @@ from harness.text import printable, some
 
 Labels = Mapping[tuple[Path, Region | None], str | None]
 """New labels, by the sample's file and region. None leaves it out."""
-_ENOUGH, _OUTNUMBERED = 20, 5
+_ENOUGH, _OUTNUMBERED = 10, 5
 _LOWEST_SHARE, _BY_CHANCE = 0.05, 0.01
 
 
