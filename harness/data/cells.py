@@ -22,6 +22,7 @@ from harness.text import readable_name, some, visible
 _TIME = re.compile(r"(?<![T ,])[T ,]+\d\d?:\d\d.*")
 _DAY_FIRST, _MONTH_FIRST = "%d %m %Y", "%m %d %Y"
 _PLAIN = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+_FIRST_YEAR = 1600
 
 _Parts = tuple[str, ...]
 _ROW_REMEDY = "Correct or delete the row."
@@ -123,9 +124,9 @@ def read_dates(cells: Iterable[str]) -> dict[str, date]:
 
 def checked_day(cell: str, days: Mapping[str, date], where: str) -> date:
     """The day on which something was done. `days` is what `read_dates` gave for its column."""
-    if cell not in days:
+    if cell not in days or days[cell].year < _FIRST_YEAR:
         cause = "cannot be read"
-        if _days_by_form(without_time(cell)):
+        if cell not in days and _days_by_form(without_time(cell)):
             cause = "is unclear, as its column does not tell whether the day or the month is first"
         raise HarnessError(f"{where} has the date {cell}, which {cause}. Write it as 2026-05-31.")
     if days[cell] > date.today() + timedelta(1):  # it is tomorrow somewhere

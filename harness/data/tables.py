@@ -313,7 +313,7 @@ def _check_cells(table: Table, headings: list[str]) -> None:
             if re.search(r"[\x00-\x1f]", cell):
                 fault = f"a control character in {cell!r}. Remove it"
             elif _SHEET_ERROR.fullmatch(cell):
-                fault = f"the spreadsheet's error {cell} for its {role}. Correct the cell"
+                fault = f"the spreadsheet's error {cell} for its {table.heading(role)}. Correct it"
             if fault:
                 raise HarnessError(f"{table.where(row)} has {fault}.")
 

@@ -1,21 +1,28 @@
 """What a taxonomy says of any name: a class's code, a synonym, or one that an expert has typed."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from harness.data.tables import RANKS
-from harness.data.taxa import Taxon, name_key, parse_taxon
+from harness.data.taxa import NAMELESS, UNIDENTIFIED, Taxon, name_key, parse_taxon
 
 Entry = Mapping[str, str]
 """What a taxonomy says of a label, as model files hold it: its name at each rank, and the keys
 below. Any may be absent or empty."""
 ACCEPTED, TOLERANCE, NON_TARGET = "name", "tolerance", "non-target"
+FAULT = "fault"
+"""What is wrong with its rows. A long list may have such rows, as long as none is used."""
 _NAMING = (ACCEPTED, "subspecies", "species", "genus")
+_Subject = tuple[str, ...]
 
 
 class Taxonomy:
     """Gives the `Taxon` of any name, as in `taxonomy["Baetis sp."]`.
+
+    An entry's ranks hold for its taxon. All else that it says holds only for what its label names,
+    so that an entry for `Diptera adult` or `Baetis cf. rhodani` says nothing of other specimens.
 
     Args:
         entries: by label.
@@ -25,8 +32,9 @@ class Taxonomy:
     def __init__(self, entries: Mapping[str, Entry], classes: Sequence[str] = ()) -> None:
         self.entries, self.classes = entries, list(classes)
         self._lineages: dict[str, dict[str, str]] = defaultdict(dict)
-        self._accepted: dict[str, Taxon] = {}
-        self._traits: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        self._accepted: dict[_Subject, Taxon] = {}
+        self._traits: dict[tuple[str, _Subject], str] = {}
+        self._by_stage: dict[str, set[str]] = defaultdict(set)
         self._found: dict[str, Taxon] = {}
         self._spellings = {name_key(label): label for label in (*entries, *classes)}
         lineages = {label: lineage_of(entry) for label, entry in entries.items()}
@@ -35,20 +43,24 @@ class Taxonomy:
             for label, lineage in lineages.items()
             if _is_code_of_genus(label, entries[label], lineage)
         )
-        for label, lineage in lineages.items():
-            typed, entry = parse_taxon(label), entries[label]
-            if entry.get(ACCEPTED):
-                own = parse_taxon(entry[ACCEPTED])
-                lineage = lineage_of(lineage | _implied_ranks(own, lineage))
-            elif _is_code_of_genus(label, entry, lineage) and codes[lineage["genus"]] == 1:
-                own = parse_taxon(lineage["genus"])
-            else:
-                own = _by_lowest_ranks(typed, lineage)
-            self._learn(typed, own, lineage, entry)
+        named = {
+            label: _named(label, entries[label], lineage, codes[lineage.get("genus", "")] == 1)
+            for label, lineage in lineages.items()
+        }
+        # Rows may put one name at several ranks. It has the highest of them.
+        self._ranks = {
+            name_key(lineage[rank]): rank
+            for rank in RANKS
+            for _, lineage in named.values()
+            if rank in lineage
+        }
+        for label, (own, lineage) in named.items():
+            self._learn_place(own, lineage, entries[label])
+            self._learn_traits(label, own, entries[label])
 
     def __getitem__(self, name: str) -> Taxon:
         if name not in self._found:
-            self._found[name] = self._resolved(parse_taxon(name))
+            self._found[name] = self._resolved(name)
         return self._found[name]
 
     @property
@@ -58,63 +70,90 @@ class Taxonomy:
         taxa = (each for label in labels for each in (self[label], *self[label].ancestors))
         return list(dict.fromkeys([*labels, *(each.name for each in taxa)]))
 
+    def faults(self, names: Iterable[str]) -> Iterator[str]:
+        """What is wrong with the entries that these names use."""
+        for name in names:
+            # An order's name may be a moth's genus too, and its own row adds nothing here.
+            above = (own for own in self[name].ancestors if own.rank not in _from_rank("order"))
+            taxa = parse_taxon(name), self[name], *above
+            yield from filter(None, (self._trait(FAULT, own, is_own=True) for own in taxa))
+
     def updated(self, newer: Mapping[str, Entry]) -> "Taxonomy":
         """With newer entries. Of the present ones, it keeps what those do not speak of."""
         new, kept = Taxonomy(newer), {}
-        traits = {key for entry in newer.values() for key in entry} & {TOLERANCE, NON_TARGET}
         for label, entry in self.entries.items():
             ranks = {rank for name in (label, self[label].name) for rank in new[name].lineage}
             is_renamed = new[label] != parse_taxon(label)
-            gone = traits | (ranks - {"species", "genus"}) | ({*_NAMING} if is_renamed else set())
+            gone = {FAULT, *(ranks - {"species", "genus"}), *(_NAMING if is_renamed else ())}
             kept[label] = {key: value for key, value in entry.items() if key not in gone}
         merged = {label: {**kept.pop(label, {}), **entry} for label, entry in newer.items()}
         return Taxonomy(kept | merged, self.classes)
 
     def class_of(self, taxon: Taxon) -> str | None:
         """The class that says the same, or that says the same but for the life stage."""
-        by_wording = {self[name].wording: name for name in reversed(self.classes)}
-        return by_wording.get(taxon.wording) or by_wording.get(replace(taxon, stage="").wording)
+        by_subject = {subject(self[name]): name for name in reversed(self.classes)}
+        alike = taxon, replace(taxon, remark=""), replace(taxon, remark="", stage="")
+        return next(filter(None, (by_subject.get(subject(own)) for own in alike)), None)
 
-    def _learn(self, typed: Taxon, own: Taxon, lineage: dict[str, str], entry: Entry) -> None:
+    def _learn_place(self, own: Taxon, lineage: Entry, entry: Entry) -> None:
         """A taxon's own entry comes before what the entries of others say of it."""
-        for rank, name in lineage.items():
-            key = name_key(name)
-            self._lineages[key] = _from(lineage, rank) | self._lineages[key]
-            self._spellings[key] = name
+        moved = {self._ranks[name_key(name)]: name for name in lineage.values()}
+        for rank, name in moved.items():
+            self._lineages[name_key(name)] = _above(moved, rank) | self._lineages[name_key(name)]
+            self._spellings[name_key(name)] = name
         if entry.get(ACCEPTED):
             self._spellings[own.key] = own.name
-        if own != typed:
-            self._accepted[typed.key] = own
-        rank = _rank_in(lineage, own)
-        self._lineages[own.key] |= _from(lineage, rank) if rank else lineage
-        for trait in (TOLERANCE, NON_TARGET):
-            by_stage, stage = self._traits[own.key, trait], typed.stage or own.stage
-            if entry.get(trait) and (own == typed or stage not in by_stage):
-                by_stage[stage] = entry[trait]
+        rank = self._ranks.get(own.key, "")
+        if _rank_in(lineage, own) in ("", rank):  # or else it is a namesake at a lower rank
+            self._lineages[own.key] |= _above(moved, rank)
 
-    def _resolved(self, typed: Taxon) -> Taxon:
-        if not typed.is_named:
-            return typed
-        chain = [typed]
-        while (accepted := self._accepted.get(chain[-1].key)) and accepted not in chain:
-            chain.append(accepted)
+    def _learn_traits(self, label: str, own: Taxon, entry: Entry) -> None:
+        """Those of an accepted name's own entry come before those of its codes and synonyms."""
+        typed = _typed(label)
+        if own != typed:
+            self._accepted[subject(typed)] = own
+        about = _with_details(own, [typed, own])
+        for trait in filter(entry.get, (TOLERANCE, NON_TARGET, FAULT)):
+            if own == typed or (trait, subject(about)) not in self._traits:
+                self._traits[trait, subject(about)] = entry[trait]
+            if trait == TOLERANCE and about.stage and not about.qualifier:
+                self._by_stage[own.key].add(entry[trait])
+        if entry.get(FAULT):
+            self._traits[FAULT, subject(typed)] = entry[FAULT]
+
+    def _resolved(self, name: str) -> Taxon:
+        chain = [_typed(name)]
+        while True:
+            accepted = (self._accepted.get(own) for own in _subjects(chain[-1], is_own=True))
+            if (own := next(filter(None, accepted), None)) is None or own in chain:
+                break
+            chain.append(own)
+        if not chain[1:] and not parse_taxon(name).is_named:
+            return parse_taxon(name)
         if not chain[-1].is_named:
             return chain[-1]
-        stage = _first(each.stage for each in chain)
-        qualifier = _first(each.qualifier for each in chain)
-        return replace(self._placed(chain[-1], {}, stage), stage=stage, qualifier=qualifier)
+        taxon = _with_details(chain[-1], chain)
+        if members := tuple(self[own.name] for own in taxon.members):
+            shared = (a for a in members[0].ancestors if all(a in m.ancestors for m in members))
+            taxon = replace(taxon, members=members, parent=next(shared, None))
+        # Capitals alone do not tell BAERHO from BAETIS.
+        is_code = name in self.entries and name.isupper() and not chain[1:] and not taxon.rank
+        placed = self._placed(taxon, {}, [])
+        return replace(placed, is_formal=False) if is_code and not placed.rank else placed
 
-    def _placed(self, taxon: Taxon, said_below: Entry, stage: str) -> Taxon:
-        """`said_below` is the lineage that a taxon below it has."""
-        known = {**self._lineages.get(taxon.key, {}), **said_below}
-        rank = _rank_in(known, taxon) or taxon.rank
-        higher = {r: name for r, name in _from(known, rank or RANKS[0]).items() if r != rank}
-        parent = taxon.parent
+    def _placed(self, taxon: Taxon, said_below: Entry, below: Sequence[Taxon]) -> Taxon:
+        """`below` has the taxa that have led here, and `said_below` the lineage of the last."""
+        rank, seen = self._ranks.get(taxon.key, taxon.rank), [*below, taxon]
+        known = _above({**self._lineages.get(taxon.key, {}), **said_below}, rank)
+        higher = {r: name for r, name in known.items() if Taxon(name) not in seen}
+        parent = taxon.parent if taxon.parent not in seen else None
         if higher and (not parent or parent.rank in higher or _rank_in(higher, parent)):
             lowest = next(iter(higher))
             parent = Taxon(higher[lowest], lowest, is_formal=parse_taxon(higher[lowest]).is_formal)
-        parent = parent and self._placed(parent, higher, stage)
-        tolerance, non_target = (self._trait(taxon, own, stage) for own in (TOLERANCE, NON_TARGET))
+        parent = parent and self._placed(replace(parent, stage=taxon.stage), higher, seen)
+        tolerance, non_target = (self._trait(t, taxon, not below) for t in (TOLERANCE, NON_TARGET))
+        if not (tolerance or taxon.stage) and len(agreed := self._by_stage[taxon.key]) == 1:
+            [tolerance] = agreed
         return replace(
             taxon,
             name=self._spellings.setdefault(taxon.key, taxon.name),
@@ -124,66 +163,112 @@ class Taxonomy:
             is_target=non_target != "true" if non_target else not parent or parent.is_target,
         )
 
-    def _trait(self, taxon: Taxon, trait: str, stage: str) -> str:
-        """That of its stage, or of no stage, or the one on which its stages agree."""
-        by_stage = self._traits.get((taxon.key, trait), {})
-        agreed = set(by_stage.values()) if len(set(by_stage.values())) == 1 else set()
-        return _first([by_stage.get(stage, ""), by_stage.get("", ""), *agreed])
+    def _trait(self, trait: str, taxon: Taxon, is_own: bool) -> str:
+        return _first(self._traits.get((trait, own), "") for own in _subjects(taxon, is_own))
 
 
-def lineage_of(entry: Entry) -> dict[str, str]:
-    """Its parsed names, from the lowest rank up. A bare epithet is joined to the name above it.
-
-    Lists fill their empty ranks with the name above, which is then no name at those ranks.
-    """
-    found: dict[str, str] = {}
-    for rank in reversed(RANKS):
-        if not (cell := entry.get(rank)):
-            continue
-        if rank in _JOINED_TO and cell.replace("-", "").rstrip(".").isalpha():
-            above = found.get(_JOINED_TO[rank])
-            if not above or (
-                rank != "subgenus" and cell[0].isupper() and cell.title() in found.values()
-            ):
-                continue
-            cell = f"{above} ({cell.title()})" if rank == "subgenus" else f"{above} {cell.lower()}"
-        taxon = parse_taxon(cell)
-        if taxon.is_named and not _rank_in(found, taxon):
-            found[rank] = taxon.name
-    return _from(found, RANKS[0])
+def subject(taxon: Taxon) -> _Subject:
+    """What an entry is about."""
+    return *taxon.wording, taxon.remark
 
 
-_JOINED_TO = {"subspecies": "species", "species": "genus", "subgenus": "genus"}
+def _subjects(taxon: Taxon, is_own: bool) -> Iterator[_Subject]:
+    """The entries that speak of it, nearest first. "Unidentified" ones hold for no lower taxon."""
+    for qualifier in (taxon.qualifier, ""):
+        for stage in (taxon.stage, ""):
+            for remark in (taxon.remark, "", *[UNIDENTIFIED] * is_own):
+                yield taxon.key, stage, qualifier, remark
+
+
+def _typed(label: str) -> Taxon:
+    """`Other worms` and `Other mites` name no taxon, but their entries may each give one."""
+    return taxon if (taxon := parse_taxon(label)).is_named else Taxon(label, remark=UNIDENTIFIED)
+
+
+def _with_details(taxon: Taxon, spellings: Sequence[Taxon]) -> Taxon:
+    stage, qualifier, remark = (
+        _first(getattr(each, detail) for each in spellings)
+        for detail in ("stage", "qualifier", "remark")
+    )
+    return replace(taxon, stage=stage, qualifier=qualifier, remark=remark)
+
+
+def _named(label: str, entry: Entry, lineage: Entry, is_only_code: bool) -> tuple[Taxon, Entry]:
+    """The taxon that an entry's label stands for, and its lineage with what that name spells."""
+    own, species = parse_taxon(label), lineage.get("subspecies") or lineage.get("species")
+    if entry.get(ACCEPTED):
+        own = parse_taxon(entry[ACCEPTED])
+        # One word below a family, with no ending of a higher rank, is a genus.
+        is_word = own.is_formal and not own.rank and not _rank_in(lineage, own)
+        spelled = {"genus": own.name} if is_word and "family" in lineage else own.lineage
+        return own, lineage_of({**lineage, **spelled})
+    if not own.is_named:
+        is_group = own == NAMELESS and lineage
+        return (parse_taxon(next(iter(lineage.values()))), lineage) if is_group else (own, {})
+    if is_only_code and _is_code_of_genus(label, entry, lineage):
+        own = parse_taxon(lineage["genus"])
+    elif species and not _rank_in(lineage, own) and parse_taxon(species) not in own.ancestors:
+        own = parse_taxon(species)  # the label is a code or a synonym
+    spelled = {r: name for r, name in own.lineage.items() if not _rank_in(lineage, Taxon(name))}
+    return own, _above({**spelled, **lineage}, "")
 
 
 def _is_code_of_genus(label: str, entry: Entry, lineage: Entry) -> bool:
     """One word that is none of its entry's names, where the lowest of those is a genus."""
     typed = parse_taxon(label)
-    is_word = not typed.parent and "/" not in label and not typed.rank
+    is_word = typed.is_named and not (typed.parent or typed.members or typed.rank)
     is_open = next(iter(lineage), "") == "genus" and not entry.get(ACCEPTED)
     return is_word and is_open and not _rank_in(lineage, typed)
 
 
-def _implied_ranks(name: Taxon, lineage: Entry) -> dict[str, str]:
-    """What a scientific name tells of itself. One word below a family, with no ending, is a genus."""
-    is_word = name.is_formal and not name.rank and not _rank_in(lineage, name)
-    return {"genus": name.name} if is_word and "family" in lineage else name.lineage
+def lineage_of(entry: Entry) -> dict[str, str]:
+    """Its parsed names, from the lowest rank up.
+
+    Lists fill their empty ranks with the name above, which is then no name at those ranks.
+    """
+    found: dict[str, str] = {}
+    for rank in reversed(RANKS):
+        cell, own_rank = entry.get(rank, ""), rank
+        if rank == "subgenus" and cell.isalpha():
+            cell = f"{found['genus']} ({cell.title()})" if "genus" in found else ""
+        elif rank == "species" and "genus" not in found and _OPEN.fullmatch(cell):
+            own_rank = parse_taxon(cell).rank or "genus"
+        elif rank in ("species", "subspecies"):
+            cell = full_name(cell, found.get("genus" if rank == "species" else "species", ""))
+        taxon = parse_taxon(cell)
+        if taxon.is_named and not cell.isdigit() and not _rank_in(found, taxon):
+            found.setdefault(own_rank, taxon.name.capitalize() if cell.isalpha() else taxon.name)
+    return _above(found, "")
 
 
-def _by_lowest_ranks(typed: Taxon, lineage: Entry) -> Taxon:
-    """A label beside another name of a species is a code or a synonym, unless it lies below it."""
-    name = lineage.get("subspecies") or lineage.get("species")
-    if name and not _rank_in(lineage, typed) and parse_taxon(name) not in typed.ancestors:
-        return parse_taxon(name)
-    return typed
+_OPEN = re.compile(r"[A-Z]\w+( gen\.?)? spp?\.?", re.IGNORECASE)
+
+
+def full_name(cell: str, above: str) -> str:
+    """A bare epithet is joined to the name above it, and is nothing without that."""
+    cell = re.sub(r"^[A-Z]\. ?(?=[a-z])", "", cell)
+    own = parse_taxon(cell)
+    starts_with_genus = cell[:1].isupper() and Taxon(above) in (own, *own.ancestors)
+    if "species" in own.lineage or starts_with_genus or not own.is_named:
+        return cell
+    if own.parent and not own.is_formal and cell[0].isupper():  # such as Baetis sp. 2
+        return cell
+    return above and f"{above} {cell[0].lower()}{cell[1:].lower() if cell.isupper() else cell[1:]}"
 
 
 def _rank_in(lineage: Entry, taxon: Taxon) -> str:
     return next((rank for rank, name in lineage.items() if name_key(name) == taxon.key), "")
 
 
-def _from(lineage: Entry, rank: str) -> dict[str, str]:
-    return {own: lineage[own] for own in RANKS[RANKS.index(rank) :] if own in lineage}
+def _from_rank(rank: str) -> Sequence[str]:
+    return RANKS[RANKS.index(rank) :]
+
+
+def _above(lineage: Entry, rank: str) -> dict[str, str]:
+    """In order, from the lowest. Without a rank, all of it."""
+    return {
+        own: lineage[own] for own in (_from_rank(rank)[1:] if rank else RANKS) if own in lineage
+    }
 
 
 def _first(texts: Iterable[str]) -> str:

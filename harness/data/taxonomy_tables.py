@@ -12,8 +12,18 @@ from harness.data.rows import Row
 from harness.data.spellings import given
 from harness.data.tables import LABEL_HEADINGS, RANKS, Table, find_column, heading_key, read_table
 from harness.data.taxa import parse_taxon
-from harness.data.taxonomy import ACCEPTED, NON_TARGET, TOLERANCE, Entry, Taxonomy, lineage_of
-from harness.errors import HarnessError
+from harness.data.taxonomy import (
+    ACCEPTED,
+    FAULT,
+    NON_TARGET,
+    TOLERANCE,
+    Entry,
+    Taxonomy,
+    full_name,
+    lineage_of,
+    subject,
+)
+from harness.errors import Conflicts, HarnessError
 from harness.text import some
 
 HELP = "Give --taxonomy a table with the column label, and columns such as family and order."
@@ -27,6 +37,7 @@ _ROLES = {
     "name": _NAMES,
     "rank": ("rank", "taxon rank"),
     "parent": ("parent", "parent name", "parent name usage", "parent name usage id", "parent id"),
+    "stage": ("life stage", "stage"),
     "id": ("taxon id", "id"),
     NON_TARGET: ("non target", "is non target", "non target taxon"),
     **{rank: [rank] for rank in RANKS},
@@ -54,10 +65,12 @@ def dataset_entries(benchmark: Benchmark, file: Path | None = None) -> Entries:
         if any(rank in sample.columns for sample in items)
     ]
     if ranks:
-        return _merged(
-            (str(s.path), s.label, {rank: given(s.columns.get(rank, "")) for rank in ranks})
+        entries = _merged(
+            (s.path.name, s.label, {rank: given(s.columns.get(rank, "")) for rank in ranks})
             for s in items
         )
+        Conflicts(Taxonomy(entries).faults(classes)).stop_if_any()
+        return entries
     if beside.is_file():
         return read_taxonomy(beside, [], options, usual=classes)
     known = benchmark.adapter.taxonomy if benchmark.adapter else {}
@@ -80,12 +93,13 @@ def read_taxonomy(
     Args:
         names: the table must know one of these, if there are any.
         options: `encoding` and `label-column`. The latter may name a column of a manifest alone.
-        usual: other names that tell which column has the labels.
+        usual: other names that will be looked up.
     """
     table = taxonomy_table(file, options)
     place = _label_place(table, [*names, *usual], options.get("label-column"))
     entries = _merged(_said(table, place))
     known = Taxonomy(entries)
+    Conflicts(known.faults([*names, *usual])).stop_if_any()
     listed = {known[name] for name in known.names}
     if names and all(listed.isdisjoint([known[n], *known[n].ancestors]) for n in names):
         raise HarnessError(
@@ -147,11 +161,17 @@ def _said(table: Table, place: int | None) -> Iterator[_Said]:
             given(table.cell(row, role)) if table.places.get(role) != place else ""
             for role in ("accepted", "name")
         )
-        entry |= {ACCEPTED: accepted or name, TOLERANCE: tolerances.get(row.line, "")}
-        entry[NON_TARGET] = _is_non_target(table, row)
-        yield table.where(row), label, entry
+        if (named := accepted or name) and named[0].islower() and entry.get("genus"):
+            named = full_name(named, entry["genus"])
+        entry[ACCEPTED], where = named, f"{table.path.name}, line {row.line}"
+        stage = parse_taxon(f"{label} {table.cell(row, 'stage')}").stage
+        if stage and not parse_taxon(label).stage:  # its traits are of that stage alone
+            yield where, label, entry
+            label = f"{label} {stage}"
+        traits = {NON_TARGET: _is_non_target(table, row), **tolerances.get(row.line, {})}
+        yield where, label, entry | traits
         if accepted and name:
-            yield table.where(row), name, {ACCEPTED: accepted}
+            yield where, name, {ACCEPTED: named}
 
 
 class _Parents:
@@ -184,8 +204,8 @@ class _Parents:
         return next(filter(None, cells), _label(self._table, row, self._place))
 
 
-def _tolerances(table: Table) -> dict[int, str]:
-    """By line, from the column that has them for Hilsenhoff's index."""
+def _tolerances(table: Table) -> dict[int, Entry]:
+    """By line, the value for Hilsenhoff's index or what is wrong with it."""
     headings = [re.sub(r"[\W_]+", " ", heading) for heading in table.columns]
     places = [
         place
@@ -200,14 +220,16 @@ def _tolerances(table: Table) -> dict[int, str]:
         )
     if (place := next(iter(places), None) if usual is None else usual) is None:
         return {}
-    numbers, found = Numbers(table, [place], table.headings[place]), {}
-    for row in table.rows:
-        if given(row.cells[place]):
-            if not 0 <= (value := numbers.read(row, place)) <= 10:
-                raise HarnessError(
-                    f"{table.where(row)} has the {table.headings[place]} {value:g}. Give 0 to 10."
-                )
-            found[row.line] = repr(value)
+    numbers, found = Numbers(table, [place], table.headings[place]), dict[int, Entry]()
+    for row in (row for row in table.rows if given(row.cells[place])):
+        if 0 <= (value := numbers.read(row, place)) <= 10:
+            found[row.line] = {TOLERANCE: repr(value)}
+        else:
+            said = f"{table.path.name}, line {row.line} has the {table.headings[place]} {value:g}"
+            found[row.line] = {FAULT: f"{said}. Give 0 to 10."}
+    # A few may stand for a missing value. More are of another scale.
+    if 10 * len(faults := [own[FAULT] for own in found.values() if FAULT in own]) > len(found):
+        raise HarnessError(faults[0])
     return found
 
 
@@ -222,14 +244,14 @@ def _is_non_target(table: Table, row: Row) -> str:
 def _merged(said: Iterable[_Said]) -> Entries:
     """Rows that name one taxon, however they spell it, must agree."""
     entries: Entries = {}
-    by_wording: dict[object, dict[str, str]] = defaultdict(dict)
+    by_subject: dict[object, dict[str, str]] = defaultdict(dict)
     for where, label, entry in said:
-        entries[label] = own = by_wording[parse_taxon(label).wording]
+        taxon = parse_taxon(label)
+        entries[label] = own = by_subject[subject(taxon) if taxon.is_named else label]
         for key, value in entry.items():
-            if key and value and parse_taxon(own.setdefault(key, value)) != parse_taxon(value):
-                raise HarnessError(
-                    f"{where} gives {label} the {key} {value}, not {own[key]}. Correct one."
-                )
+            if value and parse_taxon(held := own.setdefault(key, value)) != parse_taxon(value):
+                fault = f"{where} gives {label} the {key} {value}, not {held}. Correct one."
+                own.setdefault(FAULT, fault)
     return entries
 
 

@@ -96,10 +96,11 @@ def lacks(record: Record, publisher: Publisher, most: int) -> Iterator[str]:
             which = "any sample" if len(without) == len(dated) else some(without, most)
             yield (f"The archive has no {term} for {which}. Give --samples the column {column}.")
     taxa = {each.taxon for each in record.determined if each.is_named and each.sample in dated}
-    if codes := sorted(taxon.name for taxon in taxa if not _published(taxon).is_formal):
+    informal = sorted(taxon.name for taxon in taxa if not taxon.is_formal)
+    if codes := [name for name in informal if not parse_taxon(name).parent]:
         yield (
-            f"The archive has no scientific name for {some(codes, most)}. Give --taxonomy the "
-            "columns label and scientificName."
+            f"The archive has no scientific name for {some(codes, most)}, and gives a higher taxon "
+            "where one is known. Give --taxonomy the columns label and scientificName."
         )
     if dated and not all(taxon.lineage.get("kingdom") for taxon in taxa):
         yield "Some names in the archive have no kingdom. Give --taxonomy that column."
@@ -130,7 +131,7 @@ def _occurrences(record: Record, sample: str, model: str) -> Iterator[dict[str, 
         yield {
             "eventID": sample,
             # Its first animal tells it from other records, whoever named it and whenever.
-            "occurrenceID": f"{quote(sample)}:{digest(wording, min(map(_animal, own)))[:16]}",
+            "occurrenceID": f"{quote(sample)}:{digest(wording, min(_animal(e, event) for e in own))[:16]}",
             "basisOfRecord": "MachineObservation",
             "scientificName": parse_taxon(named.name).name if named.is_formal else named.name,
             "verbatimIdentification": " | ".join(sorted(typed)),
@@ -155,10 +156,10 @@ def _published(taxon: Taxon) -> Taxon:
     return next((each for each in (taxon, *taxon.ancestors) if each.is_formal), taxon)
 
 
-def _animal(each: Determination) -> str:
-    """Every season has the same ids, so its picture tells it where that is known."""
+def _animal(each: Determination, event: Event) -> str:
+    """Every season has the same ids, so its picture tells it, or else its year."""
     contents = filter(None, map(seen_content, each.specimen.views))
-    return f"{min(contents, default='')} {each.specimen.specimen}"
+    return f"{min(contents, default=event.when[:4])} {each.specimen.specimen}"
 
 
 def _table(terms: Sequence[str], rows: Iterable[Mapping[str, str]]) -> bytes:

@@ -4,12 +4,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.data.cells import Numbers, checked_day, is_number, plain_decimal, read_dates
+from harness.data.cells import Numbers, checked_day, plain_decimal, read_dates, whole_number
 from harness.data.rows import Row
 from harness.data.spellings import given, loose
 from harness.data.tables import (
@@ -27,28 +28,20 @@ from harness.spreadsheets import as_typed
 from harness.text import some
 
 _DATE, _SIZE, _UNIT = "eventDate", "sampleSizeValue", "sampleSizeUnit"
-_LATITUDE, _LONGITUDE, _FRACTION = "decimalLatitude", "decimalLongitude", "fraction"
-_SORTED = ("sorted", "subsample", "subsampled", "picked")
+_LATITUDE, _LONGITUDE, _DATUM = "decimalLatitude", "decimalLongitude", "geodeticDatum"
+_FRACTION = "fraction"
 _HEADINGS = {
-    _DATE: DATE_HEADINGS,
+    _DATE: (*DATE_HEADINGS[1:], "coll date", DATE_HEADINGS[0]),
     "locationID": SITE_HEADINGS,
     "samplingProtocol": ("sampling protocol", "protocol", "sampling method"),
     _SIZE: ("sample size value", "sample size", "sample area", "sampled area", "area sampled"),
-    _UNIT: ("sample size unit", "area unit", "unit"),
+    _UNIT: ("sample size unit", "area unit", "size unit"),
     "countryCode": ("country code",),
     _LATITUDE: ("decimal latitude", "latitude", "lat", "object_lat"),
     _LONGITUDE: ("decimal longitude", "longitude", "lon", "long", "lng", "object_lon"),
-    "geodeticDatum": ("geodetic datum", "datum"),
-    _FRACTION: (
-        *(
-            heading
-            for share in ("fraction", "proportion", "share", "percent", "pct", "%")
-            for word in _SORTED
-            for heading in (f"{share} {word}", f"{word} {share}")
-        ),
-    ),
+    _DATUM: ("geodetic datum", "datum"),
 }
-TERMS = tuple(term for term in _HEADINGS if term != _FRACTION)
+TERMS = tuple(_HEADINGS)
 """Those of Darwin Core."""
 _DEGREES = {_LATITUDE: 90, _LONGITUDE: 180}
 _SQUARE_METRES = {
@@ -60,8 +53,19 @@ _SQUARE_METRES = {
     )
     for name in (f"{short}2", f"{short}^2", f"sq{short}", *(f"square{w}" for w in long.split()))
 }
-_WITH_UNIT = re.compile(r"(.+?)[ _]*[ _(\[]((?:c?m|ft)\^?2|%|dd|deg\w*|wgs ?84|°)[)\]]?", re.I)
-_OF_SORTING = re.compile(r"sub.?sampl.*(factor|ratio|rate|size)|sorted|picked|aliquot", re.I)
+_AREA_UNIT = r"(?:c?m|ft)\^?2|sq\.? ?(?:c?m|ft)"
+_WITH_UNIT = re.compile(
+    rf"(.+?)[ _]*[ _(\[]({_AREA_UNIT}|°?[NSEW]|°|dd|deg\w*|wgs ?84)[)\]]?", re.I
+)
+_SIZE_WITH_UNIT = re.compile(rf"(.*\d) ?({_AREA_UNIT})", re.I)
+_SHARE = re.compile("fraction|proportion|share|percent|pct|%")
+_SORTING = re.compile("sort|pick|count|process|examin|sampl")
+_BARE_SHARE = re.compile("fraction|split|subsampl(e|ed|ing)|sorted|picked|aliquot")
+_OTHER_SHARE = re.compile(
+    "(square|grid|cell|tray)s?(counted|picked|sorted)|multipli|(subsampl|split).*(factor|ratio|rate)"
+)
+# Spreadsheets show an empty date as the last two.
+_NO_FACT = ("unknown", "not known", "1899-12-30", "1900-01-00")
 _YEAR_OR_MONTH = re.compile(r"((?:1[6-9]|20)\d\d)(?:[-/](0[1-9]|1[0-2]))?")
 _INTERVAL = re.compile(r"(\d{4}(?:-[^/]+)?)/(\d{4}(?:-[^/]+)?|(?:\d\d-)?\d\d)")
 
@@ -138,6 +142,8 @@ def sample_events(
         for term, other in ((_LATITUDE, _LONGITUDE), (_LONGITUDE, _LATITUDE), (_UNIT, _SIZE)):
             if other not in own:
                 own.pop(term, None)
+        if own.get(_LATITUDE) == own.get(_LONGITUDE) == "0":  # what a form leaves when it has none
+            del own[_LATITUDE], own[_LONGITUDE]
     has_parts = any(float(own.get(_FRACTION, 1)) < 1 for own in said.values())
     return {
         name: Event(
@@ -171,29 +177,46 @@ def _columns(table: Table, is_batch: bool) -> dict[str, int]:
     """Each term's column. A heading may end in a unit. A batch's `area` may be an animal's."""
     bare = [found[1] if (found := _unit_in(own)) else own for own in table.headings]
     places = {term: find_column(bare, names) for term, names in _HEADINGS.items()}
-    spare = {
-        place: heading
-        for place, heading in enumerate(table.headings)
-        if place not in (*places.values(), *table.places.values())
-        if any(is_number(row.cells[place].partition("/")[0]) for row in table.rows[:100])
+    numeric = {
+        place: cells
+        for place in range(len(bare))
+        for cells in [{given(row.cells[place]) for row in table.rows} - {""}]
+        if any(unicodedata.normalize("NFKC", cell)[0] in "0123456789.,-" for cell in cells)
     }
-    for place in spare:
-        key = heading_key(bare[place])
-        if key == "area" and not is_batch and places[_SIZE] is None:
-            places[_SIZE] = place
-        if key in (*_SORTED, _FRACTION) and places[_FRACTION] is None:
-            places[_FRACTION] = place
-    for heading in filter(_OF_SORTING.search, spare.values() if places[_FRACTION] is None else ()):
-        raise HarnessError(
-            f"{table.path} has the column {heading}, which may say how much of each sample was "
-            "sorted. Give that in a column called fraction, as 0.25, 1/4 or 25%."
-        )
+    datum = places[_DATUM]
+    if datum is not None and read_dates(numeric.get(datum, ())):  # it is German for date
+        places[_DATE], places[_DATUM] = datum if places[_DATE] is None else places[_DATE], None
+    spare = [place for place in numeric if place not in (*places.values(), *table.places.values())]
+    if not is_batch and places[_SIZE] is None:
+        places[_SIZE] = next((own for own in spare if heading_key(bare[own]) == "area"), None)
+    places[_FRACTION] = _fraction_column(table, numeric)
     if spare and not is_batch and (places[_LATITUDE] is None) != (places[_LONGITUDE] is None):
         raise HarnessError(
-            f"{table.path} has a column for one coordinate, and {some(list(spare.values()))} may "
-            "be the other. Call them latitude and longitude."
+            f"{table.path} has a column for one coordinate, and "
+            f"{some([table.headings[place] for place in spare])} may be the other. Call them "
+            "latitude and longitude."
         )
     return {term: place for term, place in places.items() if place is not None}
+
+
+def _fraction_column(table: Table, numeric: Mapping[int, set[str]]) -> int | None:
+    """`numeric` has the cells of each column in which some start as numbers do."""
+    keys = [heading_key(heading) for heading in table.headings]
+    for place, key in enumerate(keys):
+        if _SHARE.search(key) and _SORTING.search(key):
+            return place
+    for place, cells in numeric.items():
+        # Whole numbers count the replicates of a subsample, and large ones are a sieve's mesh.
+        wholes = [whole_number(cell.rstrip("uµμm ")) for cell in cells]
+        most = 100 if keys[place] in ("fraction", "split") else 0
+        if _BARE_SHARE.fullmatch(keys[place]) and any(not n or n <= most for n in wholes):
+            return place
+    for place in (place for place in numeric if _OTHER_SHARE.search(keys[place])):
+        raise HarnessError(
+            f"{table.path} has the column {table.headings[place]}, which may say how much of each "
+            "sample was sorted. Give that in a column called fraction, as 0.25, 1/4 or 25%."
+        )
+    return None
 
 
 def _unit_in(heading: str) -> re.Match[str] | None:
@@ -204,17 +227,21 @@ def _cells(table: Table, samples: Sequence[str], is_batch: bool) -> Iterator[_Ce
     """Each value once. In a batch, the values of a specimen's images are joined."""
     for term, place in _columns(table, is_batch).items():
         heading, seen = table.headings[place], set()
-        unit = _unit_in(heading) if term == _SIZE else None
         for sample, row in zip(samples, table.rows, strict=True):
             stored = {0: row.stored[place]} if place in row.stored else {}
             cell = as_typed(row.cells[place])
             for text in cell.split("; ") if is_batch else [cell]:
+                is_fact = given(text) and text.lower() not in _NO_FACT
                 is_namibia = (term, text) == ("countryCode", "NA")
-                if (sample, text) not in seen and (given(text) or is_namibia):
-                    seen.add((sample, text))
-                    yield _Cell(sample, term, heading, Row(row.line, [text], stored))
-                    if unit:
-                        yield _Cell(sample, _UNIT, heading, Row(row.line, [unit[2]]))
+                if (sample, text) in seen or not (is_fact or is_namibia):
+                    continue
+                seen.add((sample, text))
+                sized = term == _SIZE and _SIZE_WITH_UNIT.fullmatch(text.replace("²", "2"))
+                yield _Cell(
+                    sample, term, heading, Row(row.line, [sized[1] if sized else text], stored)
+                )
+                if unit := sized or (term == _SIZE and _unit_in(heading)):
+                    yield _Cell(sample, _UNIT, heading, Row(row.line, [unit[2]]))
 
 
 def _add(
@@ -238,7 +265,7 @@ def _add(
         elif len(own) > 1 and term in _DEGREES and is_batch:
             message = f"The specimens of {sample} differ in {term}, so the archive has no place."
             Problem("samples", message, "Give one in --samples.").report()
-        elif len(own) > 1 and term not in ("locationID", "samplingProtocol"):
+        elif len(own) > 1 and not (is_batch and term in ("locationID", "samplingProtocol")):
             conflicts.append(
                 f"{file} gives the sample {sample} the {term} {some(sorted(own), 3)}. Give it "
                 "one, in --samples."
@@ -268,7 +295,11 @@ class _Reader:
             degrees = plain_decimal(text.removesuffix("\N{DEGREE SIGN}"))
             if degrees is None or abs(degrees) > _DEGREES[cell.term]:
                 raise HarnessError(f"{said}. Give decimal degrees, such as -61.25.")
-            return f"{degrees:.10g}"
+            is_negative = (unit := _unit_in(cell.heading)) and unit[2].upper().lstrip("°") in (
+                "S",
+                "W",
+            )
+            return f"{-abs(degrees) if is_negative else degrees:.10g}"
         if cell.term == _SIZE:
             if (size := self._numbers.read(cell.row, 0)) <= 0:
                 raise HarnessError(f"{said}. Give a size above 0.")
@@ -283,6 +314,9 @@ class _Reader:
 
     def _date(self, text: str, where: str) -> str:
         """At the precision that it has."""
+        for form in ("%B %Y", "%b %Y"):
+            with suppress(ValueError):
+                text = f"{datetime.strptime(text, form):%Y-%m}"
         if not (coarse := _YEAR_OR_MONTH.fullmatch(text)):
             return str(checked_day(text, self._days, where))
         checked_day(text, {text: date(int(coarse[1]), int(coarse[2] or 1), 1)}, where)
@@ -299,7 +333,8 @@ def _ends(text: str) -> list[str]:
 
 def _fraction(cell: _Cell) -> float:
     """0 if it cannot be read, or is 1 or less under a heading of percents, and so unclear."""
-    part, _, whole = cell.text.partition("/")
+    text = unicodedata.normalize("NFKC", cell.text)
+    part, _, whole = re.sub("\N{FRACTION SLASH}| of ", "/", text).partition("/")
     value = plain_decimal(part.strip()) or 0.0
     if whole:
         return value / total if (total := plain_decimal(whole.strip())) else 0.0

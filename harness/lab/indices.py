@@ -86,7 +86,9 @@ def _indices(sample: str, own: Sequence[Determination], event: Event, has_orders
     )
     if any(each.is_waiting for each in own):  # it could change any index
         return blank
-    coarse = {above for taxon in set(taxa) for above in taxon.ancestors}
+    coarse = {above for taxon in taxa for above in taxon.ancestors}
+    present = coarse.union(taxa)
+    coarse |= {taxon for taxon in taxa if not present.isdisjoint(taxon.members)}
     distinct = Counter(taxon for taxon in taxa if taxon not in coarse)
     has_orders = has_orders and not any(map(may_be_ept, set(taxa)))
     rated = [taxon.tolerance for taxon in taxa if taxon.tolerance is not None]

@@ -174,23 +174,26 @@ def _taxonomy(read: Predictions, file: Path | None, options: Mapping[str, str | 
     if column and find_column(taxonomy_table(file, options).headings, [column]) is None:
         raise HarnessError(f"{file} has no column {column}. Correct --label-column.")
     taxa = (each for name in own.classes for each in (own[name], *own[name].ancestors))
-    names = [*own.classes, *(each.name for each in taxa)]
-    return own.updated(read_taxonomy(file, list(dict.fromkeys(names)), options))
+    names = list(dict.fromkeys([*own.classes, *(each.name for each in taxa)]))
+    # Beside the model's own taxonomy, it may have only the names that experts have added.
+    return own.updated(read_taxonomy(file, [] if stored else names, options, usual=names))
 
 
 def _determined(
     row: Identification, decisions: Sequence[Decision], record: Record, conflicts: Conflicts
 ) -> Determination:
     """A correction comes before a label that was edited in the table, and that before the model."""
-    if row.is_edited and not decisions:
-        decisions = [Decision(*row.key, row.label, record.predictions.path)]
-    if not decisions:
-        is_sure = row.status == OK
-        return Determination(row, record.taxonomy[row.label] if is_sure else Taxon(row.status))
-    decision = decisions[0]
+    decision = next(iter(decisions), None)
     with conflicts.noting():
         decision = standing(decisions, record.taxonomy)
-    return Determination(row, record.taxonomy[decision.label], decision, decisions)
+    if row.is_edited and not decision:
+        decision = Decision(*row.key, row.label, record.predictions.path)
+        decisions = [*decisions, decision]
+    if decision or row.status == OK:
+        label = decision.label if decision else row.label
+        conflicts += record.taxonomy.faults([label]) if decision else ()
+        return Determination(row, record.taxonomy[label], decision, decisions)
+    return Determination(row, Taxon(row.status), None, decisions)
 
 
 class _Placer:
@@ -273,6 +276,6 @@ class _Placer:
                 return "it names photographs that are not this batch's"
         if shown and (own := set(self._record.pictures(row))) and shown not in own:
             return "it was decided on other photographs"
-        if decision.on and first_day and decision.on < first_day:
+        if first_day and any(day < first_day for day in (decision.on, decision.dated) if day):
             return "its date is before the sample was taken"
         return ""

@@ -139,6 +139,7 @@ def _is_overruled(each: Determination, record: Record) -> bool:
     return any(
         each.decision and own.by != each.decision.by and record.taxonomy[own.label] != each.taxon
         for own in each.decisions
+        if own.label
     )
 
 

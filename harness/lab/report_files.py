@@ -64,13 +64,13 @@ def _specimen(each: Determination, record: Record) -> Sequence[object]:
 
 def _picture(each: Determination, record: Record) -> str:
     """Files are read for it only where a person has decided, since a batch may be huge."""
-    is_known = each.is_by_person or any(map(seen_content, each.specimen.views))
+    is_known = each.decisions or any(map(seen_content, each.specimen.views))
     return next(record.pictures(each.specimen), "") if is_known else ""
 
 
 def _decisions(record: Record) -> Iterator[Sequence[object]]:
     """Each once, in the columns of a corrections file."""
-    for each in (each for each in record.determined if each.is_by_person):
+    for each in (each for each in record.determined if each.decisions):
         rows, picture = dict[tuple[object, ...], Sequence[object]](), _picture(each, record)
         for own in sorted(each.decisions, key=lambda own: own is each.decision):
             time = own.at and own.at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -143,26 +143,28 @@ def check_folder(folder: Path, conflicts: Conflicts) -> None:
 def losses(folder: Path, record: Record, absent: Sequence[str]) -> Iterator[str]:
     """What of an earlier report in the folder this one would lose. It has no files for `absent`."""
     if (file := folder / "specimens.csv").is_file() and file.stat().st_size:
-        roles = {name: [name] for name in ("sample", "specimen", "source", "picture")}
-        table, matched = read_table(file, roles, ["specimen"]), []
+        roles = {
+            name: [name] for name in ("sample", "specimen", "source", "determined_by", "picture")
+        }
+        table, lost = read_table(file, roles, ["specimen"]), []
         shared: dict[bool, list[bool]] = {True: [], False: []}
         by_key = {each.specimen.key: each for each in record.determined}
         by_picture = {_picture(each, record): each for each in record.determined}
         for row in table.rows:
-            sample, specimen, source, picture = (text_in(table, row, role) for role in roles)
+            sample, specimen, source, by, picture = (text_in(table, row, role) for role in roles)
             own = by_key.get((sample, specimen))
             if picture and (not own or _picture(own, record) not in ("", picture)):
                 own = by_picture.get(picture)
-            matched.append((specimen, source, own))
+            people = {each.by for each in own.decisions} if own else set()
+            lost += [specimen] * (source == "person" and not (by in people if by else people))
             shared[bool(picture)].append(own is not None)
         if not any(shared[True] or shared[False]):  # ids tell it only where no picture does
             yield f"{folder} holds the report of another batch. Give another --output."
             return
-        lost = [name for name, by, own in matched if by == "person" and not (own and own.decision)]
         if lost:
             yield (
                 f"The report in {folder} has a person's names for {some(lost, 3)}, and this one "
-                "has none. Give their --corrections too, or another --output."
+                "lacks them. Give their --corrections too, or another --output."
             )
             return
     if (file := folder / "reviewed.csv").is_file() and file.stat().st_size:

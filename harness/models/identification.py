@@ -11,7 +11,7 @@ import numpy as np
 from harness.arrays import Floats
 from harness.data.spellings import loose
 from harness.data.tables import RANKS
-from harness.data.taxonomy import Taxonomy
+from harness.data.taxonomy import ACCEPTED, Taxonomy
 from harness.errors import Problem
 from harness.methods.samples import Sample
 from harness.text import relative_path, some
@@ -141,8 +141,14 @@ class Identifier:
 
     def __init__(self, taxonomy: Taxonomy, precision: float | None) -> None:
         self._taxonomy, self._classes, self._precision = taxonomy, taxonomy.classes, precision
-        self._lineages = [taxonomy[c].lineage if taxonomy.entries else {} for c in self._classes]
-        self._ranks = [taxonomy[c].rank if taxonomy.entries else "" for c in self._classes]
+        # Only the ranks that the taxonomy states, so that a model keeps its answers.
+        stated = {key for entry in taxonomy.entries.values() for key in entry if entry[key]}
+        named = {"species", "genus"} if ACCEPTED in stated else set()
+        self._lineages = [
+            {rank: own for rank, own in taxonomy[name].lineage.items() if rank in stated | named}
+            for name in self._classes
+        ]
+        self._ranks = [taxonomy[name].rank if stated else "" for name in self._classes]
         self._names = {
             rank: np.array([each.get(rank, "") for each in self._lineages]) for rank in RANKS
         }

@@ -18,7 +18,7 @@ from harness.data.decisions import Decision, doubtful_names, picture_id, read_de
 from harness.data.folds import SpecimenFolds
 from harness.data.loading import Benchmark
 from harness.data.taxa import NAMELESS, Taxon, parse_taxon
-from harness.data.taxonomy import Taxonomy
+from harness.data.taxonomy import Taxonomy, subject
 from harness.errors import Conflicts, HarnessError, Problem
 from harness.methods.samples import Fold, Region, Sample, Samples
 from harness.models.calibration import HeldOut
@@ -26,7 +26,7 @@ from harness.text import printable, some
 
 Labels = Mapping[tuple[Path, Region | None], str | None]
 """New labels, by the sample's file and region. None leaves it out."""
-_ENOUGH, _OUTNUMBERED = 10, 5
+_FEWEST, _FEWEST_ALONE, _OUTNUMBERED = 5, 20, 5
 _LOWEST_SHARE, _BY_CHANCE = 0.05, 0.01
 
 
@@ -66,7 +66,7 @@ def corrected_labels(
     final: dict[str, Decision] = {}
     for name, own in made.items():
         with conflicts.noting():
-            final[name] = standing(own, taxonomy)
+            final |= {name: last} if (last := standing(own, taxonomy)) else {}
     conflicts += doubtful_names(final.values(), taxonomy)
     conflicts.stop_if_any()
 
@@ -77,7 +77,9 @@ def corrected_labels(
     labels = {name: label(taxonomy[decision.label]) for name, decision in final.items()}
     gone = sum(own is None for own in labels.values())
     changed = sum(own != views[name][0].label for name, own in labels.items()) - gone
-    message = f"The corrections rename {changed} specimens, and leave out {gone} that have no name."
+    message = (
+        f"Specimens renamed by the corrections: {changed}. Left out, with no sure name: {gone}."
+    )
     Problem("corrections", message, "The dataset's own files are not changed.").report()
     return {(s.path, s.region): own for name, own in labels.items() for s in views[name]}
 
@@ -104,7 +106,7 @@ def without_rivals(
     """`validate` is called only if some class lies above another."""
     benchmark = _renamed(benchmark, dict(_spellings(benchmark, taxonomy)), "are one taxon")
     why = "are learned as one, since the first has too few specimens to be told from the second"
-    benchmark = _renamed(benchmark, dict(_rare_ones(benchmark, taxonomy)), why)
+    benchmark = _renamed(benchmark, _rare_ones(benchmark, taxonomy), why)
     taxa = [taxonomy[name] for name in benchmark.samples.classes]
     finer = [[n for n, other in enumerate(taxa) if _may_hold(own, other)] for own in taxa]
     if not any(finer):
@@ -153,7 +155,10 @@ def _may_hold(one: Taxon, other: Taxon) -> bool:
     if not other.is_named or (one.stage and other.stage and one.stage != other.stage):
         return False
     says_less = bool(other.stage and not one.stage) or bool(one.qualifier and not other.qualifier)
-    return one in other.ancestors or (one == other and says_less and not other.qualifier)
+    is_either = not {other, *other.ancestors}.isdisjoint(one.members)
+    return (
+        is_either or one in other.ancestors or (one == other and says_less and not other.qualifier)
+    )
 
 
 def _specimen_counts(benchmark: Benchmark) -> Counter[str]:
@@ -162,29 +167,36 @@ def _specimen_counts(benchmark: Benchmark) -> Counter[str]:
 
 
 def _spellings(benchmark: Benchmark, taxonomy: Taxonomy) -> Iterator[tuple[str, str]]:
-    """Two codes for one taxon stay apart, since they may be its larva's and its adult's."""
+    """Two codes for one taxon stay apart, since they may be its larva's and its adult's.
+
+    So do names with different authors, which may be no authors, as in Ford Focus 2012.
+    """
     groups = defaultdict(list)
     for name, _ in _specimen_counts(benchmark).most_common():
-        groups[taxonomy[name].wording].append(name)
+        groups[subject(taxonomy[name])].append(name)
     for usual, *others in groups.values():
-        taxon = taxonomy[usual]
-        if taxon.is_named and taxon in map(parse_taxon, (usual, *others)):
+        taxon, typed = taxonomy[usual], list(map(parse_taxon, (usual, *others)))
+        if taxon.is_named and taxon in typed and len({own.author for own in typed} - {""}) < 2:
             yield from ((other, usual) for other in others)
 
 
-def _rare_ones(benchmark: Benchmark, taxonomy: Taxonomy) -> Iterator[tuple[str, str]]:
-    """A few specimens of a species must not make the model drop hundreds of their genus."""
-    counts = _specimen_counts(benchmark)
-    for name, count in counts.items():
-        above = [
-            other
-            for ancestor in taxonomy[name].ancestors
-            for other in counts
-            if taxonomy[other] == ancestor and not taxonomy[other].qualifier
-            if taxonomy[other].stage in ("", taxonomy[name].stage)
-            if count < min(_ENOUGH, counts[other] / _OUTNUMBERED)
-        ]
-        yield from ((name, other) for other in above[:1])
+def _rare_ones(benchmark: Benchmark, taxonomy: Taxonomy) -> dict[str, str]:
+    """A few specimens of a species must not make the model give it to all of their genus."""
+    counts, joined = _specimen_counts(benchmark), dict[str, str]()
+    plain = {taxonomy[name].wording: name for name in counts}
+
+    def class_above(taxon: Taxon) -> str | None:
+        wordings = ((own.key, stage, "") for own in taxon.ancestors for stage in (taxon.stage, ""))
+        return next(filter(None, map(plain.get, wordings)), None)
+
+    nearest = {name: class_above(taxonomy[name]) for name in counts}
+    classes_below = Counter(nearest.values())
+    for name in sorted(counts, key=lambda name: -len(taxonomy[name].ancestors)):
+        enough = _FEWEST if classes_below[nearest[name]] > 1 else _FEWEST_ALONE
+        if (above := nearest[name]) and counts[name] < min(enough, counts[above] / _OUTNUMBERED):
+            counts[above] += counts[name]
+            joined |= {old: above for old, new in (*joined.items(), (name, name)) if new == name}
+    return joined
 
 
 def _renamed(benchmark: Benchmark, names: Mapping[str, str], why: str) -> Benchmark:

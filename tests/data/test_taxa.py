@@ -43,6 +43,12 @@ def test_a_taxon_has_many_spellings(text, meant):
         ("aff. Baetis", "Baetis", "", "aff. Baetis"),
         ("Baetis rhodani?", "Baetis rhodani", "", "?"),
         ("Baetis rhodani-gr.", "Baetis rhodani", "", "group"),
+        ("Leuctra ?fusca", "Leuctra fusca", "", "?"),
+        ("Thienemannimyia gr. spp.", "Thienemannimyia", "", "group"),
+        ("Elmis (L)", "Elmis", "larva", ""),
+        ("Baetis early instar", "Baetis", "juvenile", ""),
+        ("Gammarus pulex male (damaged)", "Gammarus pulex", "", ""),
+        ("Baetis or Cloeon", "Baetis/Cloeon", "", ""),
         ("Isoperla affinis", "Isoperla affinis", "", ""),
         ("Aedes detritus", "Aedes detritus", "", ""),
     ],
@@ -127,3 +133,41 @@ def test_a_newer_taxonomy_adds_to_a_models_and_overrules_it():
     assert new.lineage == {"genus": "Calineuria", "family": "Perlidae", "order": "Plecoptera"}
     assert new.tolerance == 2
     assert old.updated({"cal": {"genus": "Acroneuria"}})["cal"].name == "Acroneuria"
+
+
+def test_an_entry_for_a_stage_a_group_or_the_unidentified_says_nothing_of_the_others():
+    entries = {
+        "Simulium": {"order": "Diptera", "tolerance": "6"},
+        "Diptera adult": {"non-target": "true"},
+        "Unidentified Diptera": {"non-target": "true", "tolerance": "9"},
+        "Simulium ornatum group": {"tolerance": "2", "name": "Simulium"},
+        "Other worms": {"class": "Clitellata"},
+        "Other mites": {"order": "Trombidiformes"},
+    }
+    taxa = Taxonomy(entries)
+    names = (
+        "Simulium larva",
+        "Simulium adult",
+        "Diptera",
+        "Simulium ornatum",
+        "Simulium ornatum gr.",
+    )
+    assert [(taxa[name].name, taxa[name].tolerance, taxa[name].is_target) for name in names] == [
+        ("Simulium", 6, True),
+        ("Simulium", 6, False),
+        ("Diptera", 9, False),
+        ("Simulium ornatum", 6, True),
+        ("Simulium", 2, True),
+    ]
+    assert [taxa[n].name for n in ("other worms", "other")] == ["Clitellata", "unknown"]
+
+
+NAMES = st.sampled_from(["Baetis", "Baetis niger", "Baetis sp. 1", "Baetidae", "Acari", "a/b", ""])
+ENTRIES = st.dictionaries(st.sampled_from(["species", "genus", "family", "order", "name"]), NAMES)
+
+
+@given(st.dictionaries(NAMES.filter(bool), ENTRIES))
+def test_however_rows_contradict_each_other_no_taxon_lies_below_itself(entries):
+    taxa = Taxonomy(entries)
+    for taxon in map(taxa.__getitem__, taxa.names):
+        assert len({taxon, *taxon.ancestors}) == 1 + len(taxon.ancestors)

@@ -21,6 +21,10 @@ def read(tmp_path):
     [
         ("Baetis rhodani", "label,species,family\nBaetis rhodani,rhodani,Baetidae"),
         ("Baetis rhodani", "Genus,Species,Family\nBaetis,rhodani,Baetidae\nElmis,,Elmidae"),
+        ("x1", "label,genus,species,family\nx1,Baetis,rhodani Lv.,Baetidae"),
+        ("x1", "label,genus,species,family\nx1,Baetis,B. rhodani (Pictet),Baetidae"),
+        ("x1", "label,genus,species name,family\nx1,Baetis,rhodani,Baetidae"),
+        ("Baetis rhodani", "label,family\nBaetis niger,Baetidae\nPerla,Perlidae\nPerla,Other"),
         ("Baetis rhodani", "species,family\nBAETIS RHODANI,BAETIDAE"),
         ("Baetis rhodani larva", "label,genus,family\nBaetis sp.,Baetis,Baetidae"),
         ("Baetis rhodani", "class,family\nBaetis rhodani,Baetidae\nElmis,Elmidae"),

@@ -282,6 +282,7 @@ def test_a_date_keeps_its_precision_and_a_missing_one_is_on_the_page(with_sample
         ("sample,date\nA,2024-05-14/2024-05-01", "ends before it starts"),
         ("sample,date\nA,2024-05-14\nA,2024-09-14", "2024-05-14, 2024-09-14"),
         ("sample,lat,east\nA,61,25", "east may be the other"),
+        ("sample,fraction\nA,4-Jan", "fraction 4-Jan"),
         ("sample,fraction\nA,25", "fraction 25"),
         ("sample,percent sorted\nA,0.5", "percent sorted 0.5"),
         ("sample,date,grids picked\nA,2024,4", "grids picked"),
@@ -479,7 +480,8 @@ def occurrences(folder, *terms):
         "subsample fraction,sample size,sample size unit\nA,2024,0.25,0.5,square metre",
         "Sorted (%),Area (cm²),note\nA,2024,25,5000,",
         "fraction,area_m2,note\nA,2024,1/4,.5,",
-        "proportion sorted,sampled area,unit\nA,2024,25%,0.5,m2",
+        "Proportion of sample processed,area,date sorted\nA,2024,6 of 24,0.5 m²,6/20/2024",
+        "split,area (sq m),subsample\nA,2024,¼,0.5,2",
     ],
 )
 def test_a_sorted_part_gives_abundance_and_density(with_samples, rows_of, tmp_path, text):
@@ -563,3 +565,21 @@ def test_every_conflict_is_named_at_once(by_hand, tmp_path):
     )
     outcome = by_hand(typed, "--samples", tmp_path / "samples.csv")
     assert outcome.refused("9 things", "nearly Baetis", "a genus with its author", "autumn", "99")
+
+
+def test_writing_again_does_not_drop_a_later_persons_decision(by_hand, tmp_path):
+    earlier = "specimen,label,determined_by,determined_on\n2,Perla,Ann,2024-06-01\n"
+    assert by_hand(earlier + "2,Leuctra,Bob,2024-06-02").status == 0
+    assert by_hand(earlier).refused("a person's names for 2")
+
+
+def test_a_name_for_either_of_two_taxa_adds_none_beside_them(by_hand, rows_of, tmp_path):
+    rows = "A,1,Baetis rhodani/niger\nA,2,Baetis niger\nB,1,Baetis/Dinocras\nB,2,Elmis"
+    by_hand(predictions=f"sample,specimen,label\n{rows}")
+    assert indices(rows_of, tmp_path, "richness") == [["1"], ["2"]]
+
+
+def test_a_stage_and_a_doubt_may_have_their_own_columns(by_hand, rows_of, tmp_path):
+    by_hand("specimen,label,lifeStage,identificationQualifier\n2,Baetis rhodani,Adult,cf.")
+    row = rows_of(tmp_path / "out/specimens.csv")[1]
+    assert (row["life_stage"], row["qualifier"]) == ("adult", "cf. rhodani")

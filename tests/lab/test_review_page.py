@@ -193,7 +193,7 @@ def test_a_decision_is_signed_only_by_who_made_it(tab, saved):
     tab.click("#sign")
     assert saved("determined_by") == [("Ann",), ("Bob",), ("Bob",)]
     tab.type("uuu")
-    assert saved("determined_by") == [("Ann",)]
+    assert saved("label") == [("debris",), ("",), ("",)]
 
 
 def test_another_browser_goes_on_from_the_saved_file(tab, saved, names, rows_of, tmp_path):
@@ -258,3 +258,22 @@ def test_on_a_tablet_the_pictures_and_the_buttons_fit_together(tab, size):
         tab.run("document.querySelector('footer').getBoundingClientRect().bottom - innerHeight") < 1
     )
     assert tab.run("document.querySelector('#views img').clientHeight") > 120
+
+
+def test_a_name_typed_outside_its_field_decides_only_its_own_specimen(tab, saved):
+    tab.type("Doroneuria\nGammarus\nClooen\n")
+    assert "Did you mean Cloeon?" in tab.text("#last")
+    assert saved("label") == [("Doroneuria",), ("Gammarus",)]
+
+
+def test_enter_keeps_a_decision_and_undo_withdraws_a_saved_one(tab, saved, names, tmp_path):
+    tab.type("nPerla\n")
+    tab.click("#back")
+    tab.type("\n")
+    first = tab.save(tmp_path / "first.csv")
+    harness.report(names, tmp_path / "out", corrections=first)
+    assert (tmp_path / "out/specimens.csv").read_text().count("Perla,person") == 1
+    tab.click("#undo")
+    assert saved("label") == [("",)]
+    harness.report(names, tmp_path / "again", corrections=[first, tmp_path / "saved.csv"])
+    assert ",person," not in (tmp_path / "again/specimens.csv").read_text()

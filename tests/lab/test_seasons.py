@@ -31,7 +31,7 @@ def test_reviewed_specimens_join_and_only_they_are_described(reviewed, larvae, t
     old, before = train("old")
     new, after = train("new", add=[reviewed, reviewed], compare=old.path)
     assert dict(zip(new.classes, new.training["specimens"], strict=True)) == {
-        "New": 3,
+        "new": 3,
         "syn01": 8,
         "syn02": 6,
         "syn03": 6,
@@ -66,9 +66,9 @@ def test_a_taxonomy_without_ranks_is_refused(cli, larvae, tmp_path):
 
 def test_one_photograph_under_two_names_is_refused(cli, reviewed, larvae, tmp_path):
     other = reviewed.with_name("other.csv")
-    other.write_text(reviewed.read_text().replace(",New,", ",Old,"))
+    other.write_text(reviewed.read_text().replace(",new,", ",old,"))
     command = ["train --method majority --dataset demo --data", larvae, "--output", tmp_path / "m"]
-    assert cli(*command, "--add", reviewed, "--add", other).refused("other.csv calls", "as New")
+    assert cli(*command, "--add", reviewed, "--add", other).refused("other.csv calls", "as new")
 
 
 def test_show_gives_a_models_taxa_data_and_preprocessing(cli, identified):

@@ -74,3 +74,8 @@ def test_the_suspects_page_corrects_the_training_set(cli, train, tmp_path):
     assert corrected((one, "Elmis"), (other, "debris")) == wanted
     with pytest.raises(harness.HarnessError, match=r"(?s)no such photograph.*nearly Elmis"):
         corrected((one, "Elmiss"), (other | {"picture": "p" + "0" * 15}, "Elmis"))
+
+
+def test_classes_that_only_look_like_one_name_stay_apart(train):
+    names = "Baetis male", "Baetis female", "Ford Focus 2012", "Ford Mustang 2007"
+    assert train({name: {"red": 3} for name in names}) == dict.fromkeys(names, 3)

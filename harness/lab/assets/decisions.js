@@ -8,6 +8,7 @@ const COLUMNS = {
   drawn: "drawn", picture: "picture",
 };
 let isKept = true;
+let journal = [];
 
 function recall(storage, key) {
   try {
@@ -26,14 +27,27 @@ function keep(storage, key, value) {
   }
 }
 
+const thisTab = recall("sessionStorage", "tab") ?? Math.random();
+keep("sessionStorage", "tab", thisTab);
+
 function recallDecisions() {
   for (const item of specimens) item.log = [recall("localStorage", item.key) ?? item.log ?? []].flat();
 }
 
 function rewrite(item, log) {
   const when = (decision) => (decision.at ? Date.parse(decision.at) : Date.parse(decision.on) || 0);
-  item.log = log.sort((one, other) => when(one) - when(other));
+  journal.push([item, item.log]);
+  item.log = log.toSorted((one, other) => when(one) - when(other));
   keep("localStorage", item.key, item.log);
+}
+
+function amend(item, decision, changes) {
+  rewrite(item, item.log.map((own) => (own === decision ? { ...own, ...changes } : own)));
+}
+
+// Takes back all that has happened since the journal was emptied.
+function rollBack() {
+  for (const [item, log] of journal.toReversed()) rewrite(item, log);
 }
 
 // One that is undone stays in the log, so that loading an earlier file does not bring it back.
@@ -45,8 +59,9 @@ function decide(items, labelOf, by) {
   const times = items.flatMap((item) => item.log).map((decision) => Date.parse(decision.at) + 1 || 0);
   const now = new Date(times.reduce((one, other) => Math.max(one, other), Date.now()));
   const on = new Date(now - now.getTimezoneOffset() * 60000).toISOString().slice(0, 10);
-  const shared = { by, on, at: now.toISOString(), drawn: payload.drawn };
-  for (const item of items) {
+  const shared = { by, on, at: now.toISOString(), drawn: payload.drawn, tab: thisTab };
+  const isNew = (item) => standing(item)?.label !== labelOf(item) || standing(item).by !== by;
+  for (const item of items.filter(isNew)) {
     rewrite(item, [...item.log, { ...shared, label: labelOf(item), queue: item.queue, picture: item.picture }]);
   }
 }
@@ -60,29 +75,25 @@ function undoLastStep(by) {
   const own = madeHere(by, cases);
   const last = own.reduce((at, { decision }) => (decision.at > at ? decision.at : at), "");
   const step = own.filter(({ decision }) => (decision.at ?? "") === last).slice(last ? 0 : -1);
-  for (const { item, decision } of step) {
-    decision.isUndone = true;
-    rewrite(item, item.log);
-  }
+  for (const { item, decision } of step) amend(item, decision, { isUndone: true });
   return step.map(({ item }) => item);
 }
 
-function signUnsigned(by) {
-  for (const { item, decision } of madeHere("", specimens)) {
-    decision.by = by;
-    rewrite(item, item.log);
-  }
-}
+// Those of an earlier tab may be another person's.
+const unsigned = () => madeHere("", specimens).filter(({ decision }) => decision.tab === thisTab);
 
 // An apostrophe keeps a spreadsheet from running a name as a formula. The harness takes it off.
 function csvCell(value) {
   return `"${String(value ?? "").replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
 }
 
+// A decision that was saved and then undone is withdrawn by a row with its time and no label.
 function correctionsCsv() {
-  const rows = specimens.flatMap((item) => decisionsOf(item).map((decision) => {
-    const cells = Object.values(COLUMNS).map((field) => decision[field]);
-    return [item.sample, item.specimen, ...cells].map(csvCell).join(",");
+  const isTold = (decision) => !decision.isUndone || decision.isSaved;
+  const rows = specimens.flatMap((item) => item.log.filter(isTold).map((decision) => {
+    if (!decision.isSaved) amend(item, decision, { isSaved: true });
+    const told = decision.isUndone ? { ...decision, label: "" } : decision;
+    return [item.sample, item.specimen, ...Object.values(COLUMNS).map((field) => told[field])].map(csvCell).join(",");
   }));
   return [["sample", "specimen", ...Object.keys(COLUMNS)].join(","), ...rows, ""].join("\n");
 }
@@ -102,8 +113,11 @@ function csvRecords(text) {
 // Adds a saved file's decisions, or none if any is about another batch. Returns how many it has.
 function loadCorrections(text) {
   if (text.includes("\ufffd")) throw new Error("It is not UTF-8. Save it as CSV UTF-8.");
-  const records = csvRecords(text).filter((record) => record.specimen && record.label);
-  if (!records.length || "confidence" in records[0]) throw new Error("It is no file of corrections.");
+  const records = csvRecords(text).filter((record) => record.specimen && (record.label || record.determined_at));
+  const isOurs = (column) => column in COLUMNS || ["sample", "specimen", "stands", ""].includes(column);
+  if (!records.length || !Object.keys(records[0]).every(isOurs)) {
+    throw new Error("It has other columns than this page saves. Give it to the report as it is.");
+  }
   const [byId, byPicture] = ["specimen", "picture"].map((field) => Map.groupBy(specimens, (item) => item[field]));
   const placed = records.map((record) => {
     const namesakes = (byId.get(record.specimen) ?? []).filter((item) => !record.sample || item.sample === record.sample);
@@ -111,11 +125,13 @@ function loadCorrections(text) {
     const found = shown.length > 1 ? shown.filter((item) => namesakes.includes(item)) : shown;
     if (found.length !== 1) throw new Error(`Its specimen ${record.specimen} is not one of this batch.`);
     const fields = Object.entries(COLUMNS).map(([column, field]) => [field, record[column] ?? ""]);
-    return [found[0], { ...Object.fromEntries(fields), isLoaded: true }];
+    return [found[0], { ...Object.fromEntries(fields), isLoaded: true, isSaved: true, isUndone: !record.label }];
   });
   for (const [item, decision] of placed) {
-    const isSame = (own) => own.label === decision.label && (decision.at ? own.at === decision.at : own.by === decision.by);
-    if (!item.log.some(isSame)) rewrite(item, [...item.log, decision]);
+    const isSame = (own) => (decision.at ? own.at === decision.at : own.label === decision.label && own.by === decision.by);
+    const same = item.log.find(isSame);
+    if (same) amend(item, same, { by: same.by || decision.by, isUndone: same.isUndone || decision.isUndone, isSaved: true });
+    else rewrite(item, [...item.log, decision]);
   }
   return placed.length;
 }

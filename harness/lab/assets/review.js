@@ -1,8 +1,11 @@
 // What the expert can do, by button and by key.
 const DOUBLE_TAP_MS = 450;
 const DOUBLE_TAP_PX = 40;
+const TYPING_MS = 700;
 const labels = new Map();
 let isSaved = true;
+let doubted = "";
+let burst = { until: 0 };
 let lastTap = { timeStamp: -Infinity };
 
 const tell = (message) => (byId("last").textContent = message);
@@ -36,6 +39,25 @@ function give(labelOf) {
   else turnTo({ current: next ?? view.current });
 }
 
+// Whether two names differ by a letter, or by two that are side by side.
+function isSlip(one, other) {
+  const shared = (a, b) => [...a, "\n"].findIndex((letter, n) => letter !== b[n]);
+  const start = shared(one, other);
+  const end = shared(...[one, other].map((name) => [...name.slice(start)].reverse()));
+  return one.length > 4 && !/\d/.test(one) && Math.max(one.length, other.length) - start - end <= 2;
+}
+
+// A name that is typed outside its field starts with letters that are keys. Those are taken back.
+function typeInstead(letter) {
+  rollBack();
+  Object.assign(view, burst.view);
+  applyFilters(view.current);
+  view.selected = burst.view.selected;
+  Object.assign(byId("name"), { value: burst.letters + letter }).focus();
+  tell("");
+  draw();
+}
+
 function step(by) {
   const current = view.found[view.found.indexOf(view.current) + by];
   const firstTile = view.firstTile + by * TILES;
@@ -44,10 +66,14 @@ function step(by) {
 
 const actions = {
   accept() {
-    const typed = labels.get(typedName().toLowerCase()) ?? typedName();
+    const plain = typedName().toLowerCase().replace(/ spp?\.?$/, "").replace(/^(n\/?a|[-?.]+)$/, "unknown");
+    const meant = plain && !labels.has(plain) && plain !== doubted && [...labels.keys()].find((known) => isSlip(plain, known));
+    doubted = plain;
+    if (meant) return tell(`Did you mean ${nameOf(labels.get(meant))}? Correct the name, or accept it again as a new one.`);
+    const typed = labels.get(plain) ?? typedName();
     byId("name").blur();
-    // A tile shows its decision in place of the model's name, so that is what is accepted.
-    give((item) => typed || (view.isGrid && standing(item)?.label) || item.candidates[0]?.[0]);
+    // A decision is shown in place of the model's name, so that is what is accepted.
+    return give((item) => typed || standing(item)?.label || item.candidates[0]?.[0]);
   },
   debris: () => give(() => "debris"),
   unknown: () => give(() => "unknown"),
@@ -71,7 +97,7 @@ const actions = {
     else open(items[0]);
   },
   sign() {
-    signUnsigned(person());
+    for (const { item, decision } of unsigned()) amend(item, decision, { by: person() });
     isSaved = false;
     draw();
   },
@@ -85,7 +111,7 @@ const actions = {
 };
 const keys = {
   enter: actions.accept, d: actions.debris, c: actions.unknown, u: actions.undo, s: actions.save,
-  l: actions.load, g: actions.grid, a: actions.all, n: () => byId("name").focus(),
+  g: actions.grid, a: actions.all, n: () => byId("name").focus(),
   arrowleft: actions.back, arrowright: actions.skip,
 };
 for (const n of [0, 1, 2]) keys[n + 1] = () => view.isGrid || give((item) => item.candidates[n]?.[0]);
@@ -110,11 +136,16 @@ document.addEventListener("keydown", (event) => {
     return;
   }
   const isCommand = event.ctrlKey || event.metaKey || event.altKey;
-  const action = isCommand ? { z: actions.undo, s: actions.save }[key] : keys[key];
-  if (!action || byId("zoom").open || (key === "enter" && event.target.matches("button"))) return;
+  const action = isCommand ? { z: actions.undo, s: actions.save }[key] : (key !== "a" || view.isGrid) && keys[key];
+  const isLetter = !isCommand && /^\p{L}$/u.test(key);
+  if (!(action || isLetter) || byId("zoom").open || (key === "enter" && event.target.matches("button"))) return;
   event.preventDefault();
+  if (!isLetter || event.timeStamp > burst.until) [burst, journal] = [{ letters: "", view: { ...view } }, []];
   // A key that is held down must not decide specimens unseen.
-  if (!event.repeat || key.startsWith("arrow")) action();
+  if (!action) typeInstead(event.key);
+  else if (!event.repeat || key.startsWith("arrow")) action();
+  const goesOn = isLetter && action && key !== "n";
+  Object.assign(burst, { letters: burst.letters + event.key, until: goesOn ? event.timeStamp + TYPING_MS : 0 });
 });
 byId("naming").addEventListener("submit", (event) => {
   event.preventDefault();

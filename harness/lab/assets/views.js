@@ -99,19 +99,19 @@ function drawList() {
 
 function drawControls() {
   const items = chosen();
-  const [decided, unsigned] = [cases.filter(standing).length, madeHere("", specimens).length];
+  const [decided, toSign] = [cases.filter(standing).length, unsigned().length];
   const place = view.isGrid ? view.firstTile : view.found.indexOf(view.current);
   const what = [typedName() && `“${typedName()}”`, view.isGrid && `for ${items.length}`];
   byId("progress").textContent = `${decided} of ${cases.length} decided`;
   byId("save").classList.toggle("primary", decided === cases.length);
   byId("accepted").textContent = ["Accept", ...what].filter(Boolean).join(" ");
-  byId("accept").disabled = !items.some((item) => typedName() || item.candidates.length);
+  byId("accept").disabled = !items.some((item) => typedName() || standing(item) || item.candidates.length);
   byId("debris").disabled = byId("unknown").disabled = !items.length;
   byId("undo").disabled = !madeHere(person(), cases).length;
   byId("back").disabled = place <= 0;
   byId("skip").disabled = place + (view.isGrid ? TILES : 1) >= view.found.length;
-  byId("sign").hidden = !(unsigned && person());
-  byId("sign").textContent = `Sign the ${unsigned} unsigned as ${person()}`;
+  byId("sign").hidden = !(toSign && person());
+  byId("sign").textContent = `Sign the ${toSign} unsigned as ${person()}`;
   byId("unkept").hidden = isKept;
 }
 
