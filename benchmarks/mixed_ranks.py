@@ -28,20 +28,23 @@ def main(dataset: str, method: str, genera: list[str], data: Path | None = None)
     is_coarse = np.random.default_rng(0).random(side.samples.n_specimens) < _SHARE
     for untrained in ("", genera[-1]):
         folder = [
-            (sample.path, sample.region)
+            sample
             for sample, number in zip(side.samples.items, side.samples.specimens, strict=True)
             if sample.label == untrained or (sample.label in genera and is_coarse[number])
         ]
         print(f"The family's folder holds {'an' if untrained else 'no'} untrained genus")
         for name, label, family in (
-            ("without that folder", None, _FAMILY),
-            ("with it as a rival class", _FAMILY, "Otheridae"),
-            ("with it, and a taxonomy", _FAMILY, _FAMILY),
+            ("without the trained genera in it", None, _FAMILY),
+            ("as a rival class", _FAMILY, "Otheridae"),
+            ("with a taxonomy", _FAMILY, _FAMILY),
         ):
             with tempfile.TemporaryDirectory() as scratch:
                 table = Path(scratch, "taxonomy.csv")
                 table.write_text("label,family\n" + "".join(f"{g},{family}\n" for g in genera))
-                own = relabelled(side, dict.fromkeys(folder, label))
+                labels = {
+                    (s.path, s.region): _FAMILY if s.label == untrained else label for s in folder
+                }
+                own = relabelled(side, labels)
                 model = harness.train(method, own, Path(scratch, "model"), taxonomy=table)
             tested, workspace = whole.samples.at(rows), Resources(None).workspace()
             scores = model.fitted.score(tested, len(model.classes), workspace).scores

@@ -182,16 +182,11 @@ def doubtful_names(decisions: Iterable[Decision], taxonomy: Taxonomy) -> Iterato
 
 
 def _nearly(key: str, known: Mapping[str, str]) -> str | None:
-    """A known name that is a letter or two away, but for a number or a subfamily's ending."""
+    """A known name that is a letter or two away. Numbers tell names apart, as in syn02."""
     for other in [] if key in known else difflib.get_close_matches(key, known, cutoff=0.75):
         steps = difflib.SequenceMatcher(None, key, other).get_opcodes()
         letters = sum(max(b - a, d - c) for kind, a, b, c, d in steps if kind != "equal")
-        is_other_rank = {key[-4:], other[-4:]} == {"idae", "inae"} and key[:-4] == other[:-4]
-        if (
-            letters <= 2
-            and not is_other_rank
-            and re.findall(r"[1-9]\d*", key) == re.findall(r"[1-9]\d*", other)
-        ):
+        if letters <= 2 and re.findall(r"[1-9]\d*", key) == re.findall(r"[1-9]\d*", other):
             return known[other]
     return None
 

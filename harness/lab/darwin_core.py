@@ -128,10 +128,11 @@ def _occurrences(record: Record, sample: str, model: str) -> Iterator[dict[str, 
         typed = {each.decision.label if each.decision else each.specimen.label for each in own}
         days = sorted({str(e.decision.on) for e in own if e.decision and e.decision.on})
         quantity = event.abundance(len(own)) or len(own)
+        # Its first animal tells it from other records, whoever named it and whenever.
+        identity = digest(wording, min(_animal(each, event) for each in own))
         yield {
             "eventID": sample,
-            # Its first animal tells it from other records, whoever named it and whenever.
-            "occurrenceID": f"{quote(sample)}:{digest(wording, min(_animal(e, event) for e in own))[:16]}",
+            "occurrenceID": f"{quote(sample)}:{identity[:16]}",
             "basisOfRecord": "MachineObservation",
             "scientificName": parse_taxon(named.name).name if named.is_formal else named.name,
             "verbatimIdentification": " | ".join(sorted(typed)),

@@ -44,7 +44,7 @@ def relabelled(benchmark: Benchmark, labels: Labels) -> Benchmark:
         return np.sort(moved[rows][moved[rows] >= 0])
 
     folds = [Fold(kept(f.train), kept(f.test), kept(f.validation)) for f in benchmark.folds]
-    whole = replace(benchmark, samples=samples, derived_options={"train": True})
+    whole = replace(benchmark, samples=samples)
     return replace(whole.derived(range(len(samples)), lambda _: folds), layout=benchmark.layout)
 
 
@@ -111,8 +111,7 @@ def without_rivals(
     finer = [[n for n, other in enumerate(taxa) if _may_hold(own, other)] for own in taxa]
     if not any(finer):
         return benchmark
-    told = replace(benchmark, derived_options={"train": True})
-    dealt = told.derived(range(len(benchmark.samples)), SpecimenFolds(3))
+    dealt = benchmark.derived(range(len(benchmark.samples)), SpecimenFolds(3))
     held_out, samples, gone = validate(dealt), dealt.samples, list[int]()
     logs = np.log(np.maximum(held_out.shares, np.finfo(np.float64).tiny))
     for coarse, below in ((n, own) for n, own in enumerate(finer) if own):

@@ -138,8 +138,11 @@ def train(
         )
     entries = dataset_entries(benchmark, Path(taxonomy).expanduser() if taxonomy else None)
     taxa = Taxonomy(entries, benchmark.samples.classes)
-    if corrections:
-        files = [corrections] if isinstance(corrections, Path | str) else corrections
+    files = [corrections] if isinstance(corrections, Path | str) else corrections
+    # What a run on other labels needs in its command, which the board shows.
+    asked = {"train": True, "taxonomy": taxonomy and "TABLE", "corrections": ["TABLE"] * len(files)}
+    benchmark = replace(benchmark, derived_options={k: v for k, v in asked.items() if v})
+    if files:
         labels = corrected_labels([Path(f).expanduser() for f in files], [whole, benchmark], taxa)
         whole, benchmark = relabelled(whole, labels), relabelled(benchmark, labels)
     names, store = short_list(registry) if method is None else method, Store(db)

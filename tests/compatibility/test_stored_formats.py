@@ -131,13 +131,12 @@ def test_the_runs_of_earlier_releases_are_outdated(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
-def test_a_companion_of_the_first_format_gives_estimates_and_pictures(tmp_path):
-    harness.report(FILES / "predictions-1.csv", tmp_path)
+@pytest.mark.parametrize("table", ["predictions-1.csv", "predictions-2.csv"])
+def test_a_companion_of_each_format_gives_estimates_and_pictures(table, tmp_path):
+    harness.report(FILES / table, tmp_path)
     with (tmp_path / "counts.csv").open(encoding="utf-8") as file:
         assert sum(float(row["estimate"]) for row in csv.DictReader(file)) == pytest.approx(6, 0.02)
-    assert harness.review(FILES / "predictions-1.csv", tmp_path / "page.html") == {
-        "quality control": 6
-    }
+    assert harness.review(FILES / table, tmp_path / "page.html") == {"quality control": 6}
     assert (tmp_path / "page.html").read_text("utf-8").count("/9j/") == 6 + 2  # JPEG, in base64
 
 
