@@ -57,12 +57,15 @@ _AREA_UNIT = r"(?:c?m|ft)\^?2|sq\.? ?(?:c?m|ft)"
 _WITH_UNIT = re.compile(
     rf"(.+?)[ _]*[ _(\[]({_AREA_UNIT}|°?[NSEW]|°|dd|deg\w*|wgs ?84)[)\]]?", re.I
 )
+_SOUTH_OR_WEST = re.compile(r"[ _(\[°][SW][)\]]?$", re.I)
 _SIZE_WITH_UNIT = re.compile(rf"(.*\d) ?({_AREA_UNIT})", re.I)
-_SHARE = re.compile("fraction|proportion|share|percent|pct|%")
-_SORTING = re.compile("sort|pick|count|process|examin|sampl")
+_SHARE = "fraction|proportion|share|percent(age)?|pct|%"
+_SORTING = "(sort|pick|count|process|examin|analy[sz])(ed|ing)|(sub)?sampl(ed?|ing)"
+_SORTED_SHARE = re.compile(f"(?=.*({_SHARE}))(?=.*({_SORTING}))({_SHARE}|{_SORTING}|of|the|[()])+")
 _BARE_SHARE = re.compile("fraction|split|subsampl(e|ed|ing)|sorted|picked|aliquot")
 _OTHER_SHARE = re.compile(
-    "(square|grid|cell|tray)s?(counted|picked|sorted)|multipli|(subsampl|split).*(factor|ratio|rate)"
+    "(square|grid|cell|tray)s?(counted|picked|sorted)|multipli"
+    f"|(subsampl|split).*(factor|ratio|rate)|^(?=.*({_SHARE})).*(sorted|picked|subsampl)"
 )
 # Spreadsheets show an empty date as the last two.
 _NO_FACT = ("unknown", "not known", "1899-12-30", "1900-01-00")
@@ -203,7 +206,7 @@ def _fraction_column(table: Table, numeric: Mapping[int, set[str]]) -> int | Non
     """`numeric` has the cells of each column in which some start as numbers do."""
     keys = [heading_key(heading) for heading in table.headings]
     for place, key in enumerate(keys):
-        if _SHARE.search(key) and _SORTING.search(key):
+        if _SORTED_SHARE.fullmatch(key):
             return place
     for place, cells in numeric.items():
         # Whole numbers count the replicates of a subsample, and large ones are a sieve's mesh.
@@ -295,10 +298,7 @@ class _Reader:
             degrees = plain_decimal(text.removesuffix("\N{DEGREE SIGN}"))
             if degrees is None or abs(degrees) > _DEGREES[cell.term]:
                 raise HarnessError(f"{said}. Give decimal degrees, such as -61.25.")
-            is_negative = (unit := _unit_in(cell.heading)) and unit[2].upper().lstrip("°") in (
-                "S",
-                "W",
-            )
+            is_negative = _SOUTH_OR_WEST.search(cell.heading)
             return f"{-abs(degrees) if is_negative else degrees:.10g}"
         if cell.term == _SIZE:
             if (size := self._numbers.read(cell.row, 0)) <= 0:

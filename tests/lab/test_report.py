@@ -583,3 +583,12 @@ def test_a_stage_and_a_doubt_may_have_their_own_columns(by_hand, rows_of, tmp_pa
     by_hand("specimen,label,lifeStage,identificationQualifier\n2,Baetis rhodani,Adult,cf.")
     row = rows_of(tmp_path / "out/specimens.csv")[1]
     assert (row["life_stage"], row["qualifier"]) == ("adult", "cf. rhodani")
+
+
+def test_other_columns_of_a_survey_are_not_taken_for_a_fraction(with_samples, tmp_path):
+    headings = "sample,Datum,Lat (N),Long (W),percent sample shaded,minutes sorted,fraction"
+    assert with_samples(f"{headings}\nA,14.05.2024,44.5,123.2,40,90,500").status == 0
+    with zipfile.ZipFile(tmp_path / "out/darwin-core.zip") as archive:
+        assert archive.read("event.txt").decode().splitlines()[1].split() == [
+            *("A", "Event", "2024-05-14", "44.5", "-123.2")
+        ]
