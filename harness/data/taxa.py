@@ -209,10 +209,12 @@ def _either(text: str) -> Taxon | None:
 def _scientific(text: str) -> Taxon | None:
     """None unless it starts with a word that could be a genus or a higher taxon.
 
-    A short word that is not written as a name, such as cal or BAE, is a code.
+    Short words are codes, as in cal and Elm_aen, unless they are written as Ips typographus is.
     """
-    is_short = len(word := text.partition(" ")[0].rstrip(".,")) < _SHORTEST_WORD
-    if not _WORD.fullmatch(word) or "-" in word or (is_short and not word.istitle()):
+    word, second, *_ = [*text.split(), "", ""]
+    is_short = len(word := word.rstrip(".,")) < _SHORTEST_WORD
+    is_code = is_short and (not word.istitle() or bool(re.fullmatch("(?!spp)[a-z]{3}", second)))
+    if not _WORD.fullmatch(word) or "-" in word or is_code:
         return None
     rest = _OPEN_END.sub("", text.lower() if text.isupper() else text, 1).partition(" ")[2]
     taxon = Taxon(word.capitalize(), rank_by_ending(word))

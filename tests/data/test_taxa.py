@@ -171,3 +171,8 @@ def test_however_rows_contradict_each_other_no_taxon_lies_below_itself(entries):
     taxa = Taxonomy(entries)
     for taxon in map(taxa.__getitem__, taxa.names):
         assert len({taxon, *taxon.ancestors}) == 1 + len(taxon.ancestors)
+
+
+def test_short_words_are_codes_and_no_scientific_names():
+    names = "cal", "BAE_RHO", "Elm_aen", "Ips typographus", "Ips spp", "baetis"
+    assert [parse_taxon(name).is_formal for name in names] == [False] * 3 + [True] * 3
