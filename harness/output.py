@@ -43,13 +43,21 @@ def seal(content: bytes) -> str:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    partial = _hidden_beside(path, PARTIAL_SUFFIX)
     try:
         with partial.open("xb") as file:
             yield file
         _move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _hidden_beside(path: Path, suffix: str) -> Path:
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}{suffix}")
+
+
+def _is_device_or_pipe(path: Path) -> bool:
+    return path.exists() and not path.is_file()
 
 
 def _move(source: Path, target: Path) -> None:
@@ -66,51 +74,46 @@ def _move(source: Path, target: Path) -> None:
 def output_file(path: Path, kind: OutputKind) -> Iterator[IO[bytes]]:
     """`atomic_write` to a file that the user named. A device or a pipe is written, not replaced."""
     check_output(path, kind)
-    is_special = path.exists() and not path.is_file()
+    is_special = _is_device_or_pipe(path)
     with _explained(path), path.open("wb") if is_special else atomic_write(path.resolve()) as file:
         yield file
 
 
 def write_together(contents: Mapping[Path, bytes | Path]) -> None:
     """Write all of these files, or leave them all as they were. A `Path` is a file to copy."""
-    token, done = secrets.token_hex(4), list[Path]()
-
-    def beside(path: Path, ending: str) -> Path:
-        return path.with_name(f".{path.name}.{token}{ending}")
-
-    files = {}
+    files, done = {}, list[Path]()
     for path, content in contents.items():
-        if (
-            isinstance(content, bytes) and path.exists() and not path.is_file()
-        ):  # a device or a pipe
+        if isinstance(content, bytes) and _is_device_or_pipe(path):
             with _explained(path):
                 path.write_bytes(content)
         else:
             files[path.resolve()] = content
+    partial = {path: _hidden_beside(path, PARTIAL_SUFFIX) for path in files}
+    earlier = {path: _hidden_beside(path, ".earlier") for path in files}
     try:
         for path, content in files.items():
             with _explained(path):
                 if isinstance(content, Path):
-                    shutil.copyfile(content, beside(path, PARTIAL_SUFFIX))
+                    shutil.copyfile(content, partial[path])
                 else:
-                    beside(path, PARTIAL_SUFFIX).write_bytes(content)
+                    partial[path].write_bytes(content)
         for path in files:
             with _explained(path):
                 if path.exists():
-                    _move(path, beside(path, ".earlier"))
+                    _move(path, earlier[path])
                 done.append(path)
-                _move(beside(path, PARTIAL_SUFFIX), path)
+                _move(partial[path], path)
     except BaseException:
         for path in done:
             path.unlink(missing_ok=True)
             with suppress(FileNotFoundError):
-                _move(beside(path, ".earlier"), path)
+                _move(earlier[path], path)
         raise
     finally:
-        for path in files:
-            beside(path, PARTIAL_SUFFIX).unlink(missing_ok=True)
-    for path in files:
-        beside(path, ".earlier").unlink(missing_ok=True)
+        for path in partial.values():
+            path.unlink(missing_ok=True)
+    for path in earlier.values():
+        path.unlink(missing_ok=True)
 
 
 def way_to(file: Path, start: Path) -> str | None:

@@ -16,6 +16,7 @@ from harness.data.tables import (
     LABEL_HEADINGS,
     SAMPLE_HEADINGS,
     SPECIMEN_HEADINGS,
+    STAGE_HEADINGS,
     Table,
     find_column,
     heading_key,
@@ -41,7 +42,7 @@ _ROLES = {
     "at": ["determined_at"],
     "time": ["object_annotation_time"],
     "date": DATE_HEADINGS,
-    "stage": ["life stage", "stage"],
+    "stage": STAGE_HEADINGS,
     "qualifier": ["identification qualifier", "qualifier"],
     **{name: [name] for name in ("queue", "drawn", "picture", "path")},
 }
@@ -96,23 +97,23 @@ def picture_id(content: str) -> str:
     return f"p{content[:15]}"
 
 
-def guesses(table: Table) -> list[Row]:
-    """The rows whose names another program gave, and no person confirmed."""
-    found = {}
+def guessed_lines(table: Table) -> set[int]:
+    """Those whose names another program gave, and no person confirmed."""
+    found = set()
     for place, key in enumerate(map(heading_key, table.headings)):
         said = [heading_key(row.cells[place]) for row in table.rows] if "status" in key else []
         is_ecotaxas = key == "objectannotationstatus" and any(said)
         for row, status in zip(table.rows, said, strict=False):
             if status not in ("validated", "v") if is_ecotaxas else status in _GUESSES:
-                found[row.line] = row
-    return list(found.values())
+                found.add(row.line)
+    return found
 
 
 def read_decisions(file: Path, encoding: str | None, conflicts: Conflicts) -> Iterator[Decision]:
     """One for each row that has a person's name for a specimen."""
     with conflicts.noting():
         table = _table(file, encoding)
-        guessed, blank = {row.line for row in guesses(table)}, []
+        guessed, blank = guessed_lines(table), []
         rows = [row for row in table.rows if row.line not in guessed]
         days = {role: read_dates(_day(table, row, role) for row in rows) for role in ("on", "date")}
         for row in rows:
@@ -210,9 +211,8 @@ def _decision(table: Table, row: Row, days: Mapping[str, Mapping[str, date]]) ->
     """`days` has what `read_dates` gave for the columns `on` and `date`."""
     sample, specimen = (as_typed(table.cell(row, role)) for role in ("sample", "specimen"))
     said = {role: given(as_typed(table.cell(row, role))) for role in _ROLES}
-    if not (label := "unknown" if table.cell(row, "taxon") == "?" else _label(said)):
-        said["time"] = ""
-    elif not specimen:
+    label = "unknown" if table.cell(row, "taxon") == "?" else _label(said)
+    if label and not specimen:
         table.filled(row, "specimen")
     cell = _day(table, row, "on") if label else ""
     day = checked_day(cell, days["on"], table.where(row)) if cell else None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.data.cells import listed_files, read_dates, whole_number, without_time
-from harness.data.decisions import guesses
+from harness.data.decisions import guessed_lines
 from harness.data.rows import Row
 from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.spellings import read_names, respelled
@@ -237,7 +237,7 @@ def _description(table: Table, specimen_rule: str | None, splits: Collection[int
 
 def _confirmed(listing: Listing, table: Table) -> Listing:
     """An EcoTaxa export may hold its own classifier's guesses, which nothing can be scored by."""
-    lines, kept, guessed = {row.line for row in guesses(table)}, list[Sample](), list[Sample]()
+    lines, kept, guessed = guessed_lines(table), list[Sample](), list[Sample]()
     for row, sample in zip(table.rows, listing.samples, strict=True):
         (guessed if row.line in lines else kept).append(sample)
     doubt = Problem(

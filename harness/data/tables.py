@@ -57,12 +57,20 @@ DATE_HEADINGS = (
     *("visit date", "event date", "object_date"),
 )
 LABEL_HEADINGS = ("label", "taxon", "object_annotation_category")
+STAGE_HEADINGS = ("life stage", "stage")
 RANKS = (
     *("subspecies", "species", "subgenus", "genus", "tribe", "subfamily", "family", "superfamily"),
     *("infraorder", "suborder", "order", "subclass", "class", "subphylum", "phylum", "kingdom"),
 )
+
+
+def ranks_from(rank: str) -> tuple[str, ...]:
+    """That rank and those above it."""
+    return RANKS[RANKS.index(rank) :]
+
+
 _SPECIES = ("species", "scientific name", "species name")
-_MAYBE_LABEL = (*_SPECIES, "class", *RANKS[RANKS.index("genus") :])
+_MAYBE_LABEL = (*_SPECIES, "class", *ranks_from("genus"))
 
 
 @dataclass(frozen=True)

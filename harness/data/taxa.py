@@ -111,7 +111,7 @@ _UNSURE = _words(
 _ANYTHING = re.compile(r"(object|animal|organism|specimen|insect|taxon|species)s?\b.*", re.I)
 _OPEN_END = re.compile(r"( gen\.?)?( (s?sp|spp|spec|species)\.?)?$", re.IGNORECASE)
 _MORPHOSPECIES = re.compile(r"(?:gen\.? ?)?(?:spp?|spec|species)(?:\. ?| |(?=\d))(.*)", re.I)
-_DOUBT = re.compile(r"(?:sp\.? )?\(?\b(cf|aff|nr|near)(?:\.\)? ?|\)? )(?=\w)", re.IGNORECASE)
+_DOUBT = re.compile(r"(?:sp\.? )?\(?\b(?:(cf|aff)|nr|near)(?:\.\)? ?|\)? )(?=\w)", re.IGNORECASE)
 _LOOSELY = re.compile(
     r"[ -]\(?(?P<word>gr|grp|group|agg|complex|cplx|cf|aff|nr|s\. ?l|sensu lato)\b\.?\)?$|\(?\?\)?",
     re.IGNORECASE,
@@ -151,7 +151,7 @@ def parse_taxon(text: str) -> Taxon:
         plain, remark = rest, found[0].strip("()[].").lower()
     if found := _UNSURE.search(plain):
         plain, remark = _without(_UNSURE, plain), UNIDENTIFIED
-        is_name = (plain[:1].isupper() or rank_by_ending(plain)) and not _ANYTHING.fullmatch(plain)
+        is_name = (plain[:1].isupper() or _rank_by_ending(plain)) and not _ANYTHING.fullmatch(plain)
         if not (found.start() or is_name):
             return NAMELESS
     plain, marker, place = _without_qualifier(plain)
@@ -163,7 +163,7 @@ def parse_taxon(text: str) -> Taxon:
     return replace(taxon, stage=stage, qualifier=marker, remark=remark)
 
 
-def rank_by_ending(word: str) -> str:
+def _rank_by_ending(word: str) -> str:
     """The zoological code fixes these endings."""
     return next((rank for end, rank in _ENDINGS.items() if word.lower().endswith(end)), "")
 
@@ -182,7 +182,7 @@ def _without_stage(text: str) -> tuple[str, str]:
 def _without_qualifier(text: str) -> tuple[str, str, int | None]:
     """The rest, the qualifier's word, and its place if it stood before the part that it doubts."""
     if found := _DOUBT.search(text):
-        word = found[1].lower().replace("ea", "")  # near is nr.
+        word = (found[1] or "nr").lower()
         return text[: found.start()] + text[found.end() :], f"{word}.", found.start()
     closed = _OPEN_END.sub("", text, 1)
     if (found := _LOOSELY.search(closed)) and (rest := _without(_LOOSELY, closed)):
@@ -217,7 +217,7 @@ def _scientific(text: str) -> Taxon | None:
     if not _WORD.fullmatch(word) or "-" in word or is_code:
         return None
     rest = _OPEN_END.sub("", text.lower() if text.isupper() else text, 1).partition(" ")[2]
-    taxon = Taxon(word.capitalize(), rank_by_ending(word))
+    taxon = Taxon(word.capitalize(), _rank_by_ending(word))
     genus = None if taxon.rank else replace(taxon, rank="genus")
     if genus and (subgenus := _SUBGENUS.match(rest)):
         name = taxon.name if subgenus[1].endswith(".") else subgenus[1]

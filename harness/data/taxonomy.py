@@ -4,8 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
-from harness.data.tables import RANKS
+from harness.data.tables import RANKS, ranks_from
 from harness.data.taxa import NAMELESS, UNIDENTIFIED, Taxon, name_key, parse_taxon
 
 Entry = Mapping[str, str]
@@ -74,7 +75,7 @@ class Taxonomy:
         """What is wrong with the entries that these names use."""
         for name in names:
             # An order's name may be a moth's genus too, and its own row adds nothing here.
-            above = (own for own in self[name].ancestors if own.rank not in _from_rank("order"))
+            above = (own for own in self[name].ancestors if own.rank not in ranks_from("order"))
             taxa = parse_taxon(name), self[name], *above
             yield from filter(None, (self._trait(FAULT, own, is_own=True) for own in taxa))
 
@@ -91,9 +92,12 @@ class Taxonomy:
 
     def class_of(self, taxon: Taxon) -> str | None:
         """The class that says the same, or that says the same but for the life stage."""
-        by_subject = {subject(self[name]): name for name in reversed(self.classes)}
         alike = taxon, replace(taxon, remark=""), replace(taxon, remark="", stage="")
-        return next(filter(None, (by_subject.get(subject(own)) for own in alike)), None)
+        return next(filter(None, (self._class_by_subject.get(subject(own)) for own in alike)), None)
+
+    @cached_property
+    def _class_by_subject(self) -> dict[_Subject, str]:
+        return {subject(self[name]): name for name in reversed(self.classes)}
 
     def _learn_place(self, own: Taxon, lineage: Entry, entry: Entry) -> None:
         """A taxon's own entry comes before what the entries of others say of it."""
@@ -260,14 +264,10 @@ def _rank_in(lineage: Entry, taxon: Taxon) -> str:
     return next((rank for rank, name in lineage.items() if name_key(name) == taxon.key), "")
 
 
-def _from_rank(rank: str) -> Sequence[str]:
-    return RANKS[RANKS.index(rank) :]
-
-
 def _above(lineage: Entry, rank: str) -> dict[str, str]:
     """In order, from the lowest. Without a rank, all of it."""
     return {
-        own: lineage[own] for own in (_from_rank(rank)[1:] if rank else RANKS) if own in lineage
+        own: lineage[own] for own in (ranks_from(rank)[1:] if rank else RANKS) if own in lineage
     }
 
 

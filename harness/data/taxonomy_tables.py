@@ -10,7 +10,16 @@ from harness.data.cells import Numbers
 from harness.data.loading import Benchmark
 from harness.data.rows import Row
 from harness.data.spellings import given
-from harness.data.tables import LABEL_HEADINGS, RANKS, Table, find_column, heading_key, read_table
+from harness.data.tables import (
+    LABEL_HEADINGS,
+    RANKS,
+    STAGE_HEADINGS,
+    Table,
+    find_column,
+    heading_key,
+    ranks_from,
+    read_table,
+)
 from harness.data.taxa import parse_taxon
 from harness.data.taxonomy import (
     ACCEPTED,
@@ -37,7 +46,7 @@ _ROLES = {
     "name": _NAMES,
     "rank": ("rank", "taxon rank"),
     "parent": ("parent", "parent name", "parent name usage", "parent name usage id", "parent id"),
-    "stage": ("life stage", "stage"),
+    "stage": STAGE_HEADINGS,
     "id": ("taxon id", "id"),
     NON_TARGET: ("non target", "is non target", "non target taxon"),
     **{rank: [rank] for rank in RANKS},
@@ -261,4 +270,4 @@ def _ranks_above(label_column: str) -> Sequence[str]:
     An epithet's genus is among them, and `class` may be a classifier's.
     """
     key = heading_key(label_column)
-    return RANKS[RANKS.index(key) + 1 :] if key in RANKS and key != "class" else RANKS
+    return ranks_from(key)[1:] if key in RANKS and key != "class" else RANKS

@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -82,8 +82,8 @@ class Event:
         fraction: how much of it was sorted. None if other samples state a part, and it does not.
     """
 
-    terms: Mapping[str, str] = field(default_factory=dict)
-    fraction: float | None = 1.0
+    terms: Mapping[str, str]
+    fraction: float | None
 
     @property
     def site(self) -> str:

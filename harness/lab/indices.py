@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from harness.data.tables import RANKS
+from harness.data.tables import ranks_from
 from harness.data.taxa import DEBRIS, Taxon
 from harness.lab.events import Event
 from harness.lab.record import Determination, Record
@@ -63,7 +63,7 @@ def may_be_ept(taxon: Taxon) -> bool:
     return not (
         is_ept(taxon)
         or "order" in chain
-        or taxon.rank in RANKS[RANKS.index("order") :]
+        or taxon.rank in ranks_from("order")
         or not _GROUPS_ABOVE_ORDERS.isdisjoint(each.key for each in (taxon, *taxon.ancestors))
         or any(chain.get(rank, name) != name for rank, name in _ABOVE_INSECTS.items())
         or chain.get("class", "insecta") not in ("insecta", "hexapoda")

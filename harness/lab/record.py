@@ -138,11 +138,14 @@ def open_record(
     if label_column and not taxonomy:
         raise HarnessError("--label-column names a column of --taxonomy. Give both, or neither.")
     read = read_predictions(absolute(predictions), absolute(images) if images else None)
-    before, names = len(conflicts), _taxonomy(read, None, {})
+    stored = read.companion.taxonomy if read.companion else {}
+    names = Taxonomy({as_read(label): entry for label, entry in stored.items()}, read.classes)
+    is_taxonomy_read = False
     with conflicts.noting():
-        options = {"label-column": label_column, "encoding": encoding}
-        names = _taxonomy(read, absolute(taxonomy) if taxonomy else None, options)
-    is_taxonomy_read = len(conflicts) == before
+        if taxonomy:
+            options = {"label-column": label_column, "encoding": encoding}
+            names = _with_table(names, absolute(taxonomy), options)
+        is_taxonomy_read = True
     unread = conflicts if needs_events else Conflicts()
     events = sample_events(read, absolute(samples) if samples else None, encoding, unread)
     record = Record(read, names, events, ())
@@ -164,19 +167,15 @@ def absolute(path: PathLike) -> Path:
     return Path(path).expanduser().absolute()
 
 
-def _taxonomy(read: Predictions, file: Path | None, options: Mapping[str, str | None]) -> Taxonomy:
-    """The model's, with what the file adds to it or says otherwise."""
-    stored = read.companion.taxonomy if read.companion else {}
-    own = Taxonomy({as_read(label): entry for label, entry in stored.items()}, read.classes)
-    if file is None:
-        return own
+def _with_table(own: Taxonomy, file: Path, options: Mapping[str, str | None]) -> Taxonomy:
+    """The model's taxonomy, with what the file adds to it or says otherwise."""
     column = options["label-column"]
     if column and find_column(taxonomy_table(file, options).headings, [column]) is None:
         raise HarnessError(f"{file} has no column {column}. Correct --label-column.")
     taxa = (each for name in own.classes for each in (own[name], *own[name].ancestors))
     names = list(dict.fromkeys([*own.classes, *(each.name for each in taxa)]))
     # Beside the model's own taxonomy, it may have only the names that experts have added.
-    return own.updated(read_taxonomy(file, [] if stored else names, options, usual=names))
+    return own.updated(read_taxonomy(file, [] if own.entries else names, options, usual=names))
 
 
 def _determined(

@@ -142,47 +142,53 @@ def check_folder(folder: Path, conflicts: Conflicts) -> None:
 
 def losses(folder: Path, record: Record, absent: Sequence[str]) -> Iterator[str]:
     """What of an earlier report in the folder this one would lose. It has no files for `absent`."""
-    if (file := folder / "specimens.csv").is_file() and file.stat().st_size:
-        roles = {
-            name: [name] for name in ("sample", "specimen", "source", "determined_by", "picture")
-        }
-        table, lost = read_table(file, roles, ["specimen"]), []
-        shared: dict[bool, list[bool]] = {True: [], False: []}
-        by_key = {each.specimen.key: each for each in record.determined}
-        by_picture = {_picture(each, record): each for each in record.determined}
-        for row in table.rows:
-            sample, specimen, source, by, picture = (text_in(table, row, role) for role in roles)
-            own = by_key.get((sample, specimen))
-            if picture and (not own or _picture(own, record) not in ("", picture)):
-                own = by_picture.get(picture)
-            people = {each.by for each in own.decisions} if own else set()
-            lost += [specimen] * (source == "person" and not (by in people if by else people))
-            shared[bool(picture)].append(own is not None)
-        if not any(shared[True] or shared[False]):  # ids tell it only where no picture does
-            yield f"{folder} holds the report of another batch. Give another --output."
+    for name, loss_in in (("specimens.csv", _lost_names), ("reviewed.csv", _lost_photographs)):
+        file = folder / name
+        if file.is_file() and file.stat().st_size and (loss := loss_in(file, record)):
+            yield loss
             return
-        if lost:
-            yield (
-                f"The report in {folder} has a person's names for {some(lost, 3)}, and this one "
-                "lacks them. Give their --corrections too, or another --output."
-            )
-            return
-    if (file := folder / "reviewed.csv").is_file() and file.stat().st_size:
-        table = read_table(file, {"path": ["path"], "picture": ["picture"]}, ["path"])
-        views = [view for each in record.determined for view in each.specimen.views]
-        paths = {view.path.resolve() for view in views}
-        pictures = set(map(picture_id, filter(None, map(seen_content, views))))
-        for row in table.rows:
-            is_here = (folder / text_in(table, row, "path")).resolve() in paths
-            if not (picture in pictures if (picture := table.cell(row, "picture")) else is_here):
-                yield f"{file} is of other photographs. Give another --output."
-                return
     for name in absent:
         if (folder / name).exists():
             yield (
                 f"This report has nothing for {name}, and {folder} has an earlier report's. Give "
                 "another --output, or remove that file."
             )
+
+
+def _lost_names(file: Path, record: Record) -> str | None:
+    roles = {name: [name] for name in ("sample", "specimen", "source", "determined_by", "picture")}
+    table, lost = read_table(file, roles, ["specimen"]), []
+    with_picture, without_picture = list[bool](), list[bool]()
+    by_key = {each.specimen.key: each for each in record.determined}
+    by_picture = {_picture(each, record): each for each in record.determined}
+    for row in table.rows:
+        sample, specimen, source, by, picture = (text_in(table, row, role) for role in roles)
+        own = by_key.get((sample, specimen))
+        if picture and (not own or _picture(own, record) not in ("", picture)):
+            own = by_picture.get(picture)
+        people = {each.by for each in own.decisions} if own else set()
+        if source == "person" and not (by in people if by else people):
+            lost.append(specimen)
+        (with_picture if picture else without_picture).append(own is not None)
+    if not any(with_picture or without_picture):  # ids tell it only where no picture does
+        return f"{file.parent} holds the report of another batch. Give another --output."
+    if lost:
+        return (
+            f"The report in {file.parent} has a person's names for {some(lost, 3)}, and this one "
+            "lacks them. Give their --corrections too, or another --output."
+        )
+    return None
+
+
+def _lost_photographs(file: Path, record: Record) -> str | None:
+    table = read_table(file, {"path": ["path"], "picture": ["picture"]}, ["path"])
+    views = [view for each in record.determined for view in each.specimen.views]
+    pictures = {table.cell(row, "picture") for row in table.rows} - {""}
+    pictures -= set(map(picture_id, filter(None, map(seen_content, views))))
+    unbound = (row for row in table.rows if not table.cell(row, "picture"))
+    if paths := {(file.parent / text_in(table, row, "path")).resolve() for row in unbound}:
+        paths -= {view.path.resolve() for view in views}
+    return f"{file} is of other photographs. Give another --output." if pictures or paths else None
 
 
 def write_folder(folder: Path, contents: Mapping[str, bytes | Path]) -> None:

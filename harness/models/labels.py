@@ -2,8 +2,8 @@
 
 A folder that nobody took beyond the family may hold the trained genera, other genera or both. Its
 specimens of the trained genera are no counter-examples for those, and must not be learned. The
-others must, or the model would give them a trained genus. A cross-validation tells them apart, as
-the "spies" of Liu et al. (2002) do in learning from positive and unlabelled examples.
+others must, or the model would give them a trained genus. A cross-validation tells them apart: the
+genera's own held-out specimens, the "spies", show how such a specimen scores.
 """
 
 from collections import Counter, defaultdict

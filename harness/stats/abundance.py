@@ -85,13 +85,11 @@ def estimate_counts(
     # A few samples at a time, since every draw of them is held until their intervals are known.
     for block in np.array_split(np.arange(len(settled)), -(-settled.size // _CELLS_TOGETHER)):
         own = np.flatnonzero(np.isin(samples, block))
+        rows = np.searchsorted(block, samples[own])
         logs = correction.sharpness * np.log(np.maximum(shares[own], _LEAST_SHARE))
         draws = np.empty((_CHAINS * _KEPT, len(block), shape[1]), np.int32)
         for kept, bias in zip(np.split(draws, _CHAINS), biases, strict=True):
-            likelihoods, rows = (
-                special.softmax(logs + bias, axis=1),
-                np.searchsorted(block, samples[own]),
-            )
+            likelihoods = special.softmax(logs + bias, axis=1)
             chain = list(_chain(likelihoods, rows, belongs[own], settled[block], rng))
             kept[:] = np.add.reduceat(np.array(chain[_WARM_UP:])[..., by_group], starts, axis=2)
         found.mean[block] = draws.mean(axis=0)
