@@ -23,7 +23,7 @@ from harness.data.tables import (
     read_table,
 )
 from harness.errors import Conflicts, HarnessError, Problem
-from harness.models.prediction_files import Predictions, sample_in, text_in
+from harness.lab.predictions import Predictions, sample_in, text_in
 from harness.spreadsheets import as_typed
 from harness.text import some
 

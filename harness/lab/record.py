@@ -20,9 +20,9 @@ from harness.data.taxonomy_tables import read_taxonomy, taxonomy_table
 from harness.digests import digest
 from harness.errors import Conflicts, FileError, HarnessError, Problem
 from harness.lab.events import Event, sample_events
+from harness.lab.predictions import Predictions, as_read, read_predictions
 from harness.methods.samples import Sample
 from harness.models.identification import OK, Identification, Key
-from harness.models.prediction_files import Predictions, as_read, read_predictions
 from harness.spreadsheets import is_workbook
 from harness.text import some, suggestion
 

@@ -11,10 +11,11 @@ from harness.lab import darwin_core, report_files
 from harness.lab.counts import count
 from harness.lab.darwin_core import Publisher
 from harness.lab.indices import knows_orders, may_be_ept, mistyped_orders, sample_indices
+from harness.lab.predictions import Predictions
 from harness.lab.quality import Quality, has_too_many_unknowns, quality_of
 from harness.lab.record import Determination, PathLike, Record, absolute, open_record
 from harness.models.identification import UNNAMED
-from harness.models.prediction_files import Predictions, companion_of
+from harness.models.prediction_files import companion_of
 from harness.output import fill_page
 from harness.spreadsheets import TABLE_SUFFIXES
 from harness.text import some

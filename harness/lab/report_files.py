@@ -10,9 +10,9 @@ from harness.data.tables import heading_key, read_table
 from harness.errors import Conflicts, HarnessError
 from harness.lab.counts import Count
 from harness.lab.indices import Indices
+from harness.lab.predictions import text_in
 from harness.lab.record import Determination, Record, replaced_views, seen_content
 from harness.models.identification import UNNAMED
-from harness.models.prediction_files import text_in
 from harness.output import OutputKind, check_output, seal, way_to, write_together
 from harness.spreadsheets import Rows, TableKind
 from harness.text import some

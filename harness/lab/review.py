@@ -18,6 +18,7 @@ from harness.data.decisions import QUALITY_CONTROL, picture_id
 from harness.data.taxonomy import Taxonomy
 from harness.digests import digest
 from harness.errors import Conflicts, FileError, HarnessError, Problem
+from harness.lab.predictions import Predictions, as_read
 from harness.lab.quality import USUAL_CHECK
 from harness.lab.record import PathLike, Record, absolute, open_record, replaced_views
 from harness.methods.samples import Sample
@@ -30,7 +31,7 @@ from harness.models.identification import (
     USUAL_CONFIDENCE,
     Identification,
 )
-from harness.models.prediction_files import Predictions, as_read, companion_of
+from harness.models.prediction_files import companion_of
 from harness.output import OutputKind, check_output, fill_page, output_file, way_to
 from harness.parallel import thread_map
 from harness.runs.resources import Resources

@@ -6,8 +6,8 @@ import pytest
 from harness import HarnessError
 from harness.data.manifest import list_table, load_manifest
 from harness.data.taxonomy_tables import taxonomy_table
+from harness.lab.predictions import read_predictions
 from harness.methods.dataset import Reading
-from harness.models.prediction_files import read_predictions
 
 PHOTOS = ["path,label,specimen", "a.jpg,A,1", "b.jpg,B,2"]
 TAXA = ["label,family,order", "A,F,O", "B,G,O"]
