@@ -29,7 +29,7 @@ from harness.text import some
 
 if TYPE_CHECKING:
     from harness.data.installing import Installed
-    from harness.methods.workspace import Progress
+    from harness.methods.timing import Progress
 
 _MOST_NAMED = 50
 

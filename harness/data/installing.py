@@ -16,7 +16,7 @@ from harness.digests import file_sha256
 from harness.errors import HarnessError, Problem
 from harness.methods.dataset import Dataset, Download, Reading
 from harness.methods.registry import Registry
-from harness.methods.workspace import Progress
+from harness.methods.timing import Progress
 from harness.output import atomic_folder, is_occupied
 
 _RETRIES = 3

@@ -22,7 +22,7 @@ from harness.lab.predictions import Predictions, as_read
 from harness.lab.quality import USUAL_CHECK
 from harness.lab.record import PathLike, Record, absolute, open_record, replaced_views
 from harness.methods.samples import Sample
-from harness.methods.workspace import Progress
+from harness.methods.timing import Progress
 from harness.models.identification import (
     ERROR,
     OK,

@@ -1,7 +1,6 @@
 """The views through which a method sees images. Neither holds a path."""
 
 import copy
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self, TypeVar
@@ -265,11 +264,8 @@ class Images:
         missing = np.flatnonzero([each not in entries for each in keys])
 
         def fill(span: slice) -> None:
-            start, rows = time.perf_counter(), missing[span]
-            values = compute(self._batch(rows))
-            seconds = (time.perf_counter() - start) / len(rows)
-            for i, row in zip(rows, values, strict=True):
-                entries.put(keys[i], row, seconds)
+            rows = missing[span]
+            entries.fill([keys[i] for i in rows], lambda: compute(self._batch(rows)))
 
         def read(i: int) -> Array:
             def again() -> Array:  # the entry may be damaged

@@ -9,7 +9,7 @@ from harness.data.taxonomy_tables import ranked_entries
 from harness.errors import HarnessError
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
-from harness.methods.workspace import Progress
+from harness.methods.timing import Progress
 from harness.models.batch import read_batch
 from harness.models.identification import Identification, error_row
 from harness.models.model import Model, check_precision, load_model

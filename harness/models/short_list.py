@@ -103,7 +103,7 @@ class _Costs:
         for result in run.folds:
             size = len(self._plan.benchmark.folds[result.fold].train)
             self._expected += self._seconds(run.spec, size, set())
-            self._taken += _START_SECONDS + result.uncached_seconds
+            self._taken += _START_SECONDS + result.uncached_seconds()
         self._done.add(run.spec.method)
 
     @property

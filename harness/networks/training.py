@@ -2,7 +2,6 @@
 
 import copy
 import math
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from typing import Any
@@ -16,6 +15,7 @@ from torch.backends import mps
 from harness.arrays import Array, Bytes, Floats, Ints
 from harness.errors import FileError, MethodError
 from harness.methods.images import Images, TrainingImages
+from harness.methods.timing import Seconds
 from harness.methods.tuning import inner_folds
 from harness.methods.workspace import Workspace
 from harness.networks.backbones import as_batch
@@ -55,12 +55,12 @@ class Training:
     def run(self, key: object) -> dict[str, Any]:
         """The `weights` and the `epoch` that validate best, and the `validation` they give."""
         workspace, done, best = self._workspace, 0, dict[str, Any]()
-        started = time.perf_counter()
+        started = Seconds.now()
         if checkpoint := workspace.peek(_CHECKPOINTS, key):
             # Reading it through `cached` adds the time of the earlier epochs to the run's.
             workspace.cached(_CHECKPOINTS, key, lambda: checkpoint)
             done, best, seconds, state = checkpoint
-            started -= seconds
+            started -= Seconds(*seconds)
             self._stepper.restore(state)
         for epoch in range(done + 1, self._epochs + 1):
             self._run_epoch(epoch)
@@ -69,9 +69,9 @@ class Training:
                 weights = as_arrays(self._network.state_dict())
                 best = {"loss": loss, "epoch": epoch, "weights": weights}
             if epoch < self._epochs:
-                seconds = time.perf_counter() - started
-                checkpoint = epoch, best, seconds, self._stepper.state()
-                workspace.keep(_CHECKPOINTS, key, checkpoint, seconds=seconds)
+                spent = Seconds.now() - started
+                kept = epoch, best, (spent.wall, spent.cpu), self._stepper.state()
+                workspace.keep(_CHECKPOINTS, key, kept, seconds=spent.wall, cpu_seconds=spent.cpu)
         self._network.load_state_dict(as_tensors(best["weights"]))
         scores = self._validation_scores(self._method.flips_)
         workspace.forget(_CHECKPOINTS, key)

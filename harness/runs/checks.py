@@ -21,7 +21,8 @@ from harness.methods.images import Images
 from harness.methods.recipe import Recipe, checked_scores, refuse_non_finite, shaped_scores
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.methods.sources import Source
-from harness.methods.workspace import Progress, Workspace
+from harness.methods.timing import Progress
+from harness.methods.workspace import Workspace
 from harness.runs.plan import make_plan
 from harness.runs.resources import Resources
 from harness.runs.settings import Setting, Settings, parse_settings

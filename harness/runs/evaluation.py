@@ -254,7 +254,7 @@ def _fold_result(
         predicted=classes[values.argmax(axis=1)],
         seconds=answer["seconds"],
         peak_bytes=answer["peak_bytes"],
-        stages=[Phase(*phase) for phase in answer["phases"]],
+        stages=[Phase(**phase) for phase in answer["phases"]],
         choices=answer["choices"],
         provenance=answer["provenance"] | skipped,
         finished=datetime.now(UTC).isoformat(timespec="seconds"),

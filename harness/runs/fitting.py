@@ -1,9 +1,9 @@
 """What a worker does with a task: choose among its recipes, fit one, and score or save it."""
 
 import platform
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -21,14 +21,16 @@ from harness.methods.plugins import DISTRIBUTION, Plugin
 from harness.methods.recipe import Recipe, checked_scores
 from harness.methods.registry import Registry
 from harness.methods.samples import Sample
+from harness.methods.timing import PhaseTime, Progress, Seconds
 from harness.methods.tuning import out_of_fold_scores, unseen_scores
-from harness.methods.workspace import Progress, Workspace
+from harness.methods.workspace import Workspace
 from harness.runs.independence import Independence
 from harness.runs.resources import open_device
 from harness.runs.room import check_room
 from harness.runs.task import Task
 from harness.state.saving import StateError, write_state
 from harness.stats.metrics import METRICS
+from harness.store.records import Phase
 
 _TUNING_FOLDS = 3
 _PACKAGES = (
@@ -42,10 +44,13 @@ _PACKAGES = (
 )
 
 
-def do_task(task: Task, threads: int, report: Progress) -> dict[str, Any]:
+def do_task(
+    task: Task, threads: int, report: Progress, peak_bytes: Callable[[], int]
+) -> dict[str, Any]:
     registry = Registry(task.plugin_files)
     recipes = task.recipes(registry)
     workspace = task.workspace(threads=threads, report=report, device=open_device(task.device))
+    workspace.timer.peak_bytes = peak_bytes
     with settled_budget(task.memory_budget):
         match task.kind:
             case "evaluate":
@@ -65,35 +70,39 @@ def _evaluate(
     task: Task, recipes: list[Recipe], workspace: Workspace, plugin: Plugin
 ) -> dict[str, Any]:
     """The test scores, and the record of how they were made."""
-    start = time.perf_counter()
+    timer, start = workspace.timer, Seconds.now()
     recipe, train, test = _fitted(task, recipes, workspace)
-    seconds = time.perf_counter() - start
+    seconds = Seconds.now() - start
     independence = Independence(task, recipe, train, test)
     is_outside = "+" in recipe.version  # the built-in methods are held to this by their tests
     if is_outside:
         independence.score_alone(0)
-    start = time.perf_counter()
+    start = Seconds.now()
     scores = checked_scores(recipe, test, len(train.classes))
-    seconds += time.perf_counter() - start
+    seconds += Seconds.now() - start
     facts: dict[str, Any] = {
         "device": task.device,
-        "work": {name: spent.work for name, spent in workspace.times.items() if spent.work},
+        "cpu_seconds": seconds.cpu,
+        "work": {name: spent.work for name, spent in timer.times.items() if spent.work},
     }
     if content := [item for each in recipes for item in each.named_content]:
         facts["files"] = digest(content)[:12]
     result = {
         "scores": scores,
-        "seconds": seconds,
-        "phases": [
-            (name, max(spent.seconds, 0.0), spent.cached, spent.saved_seconds)
-            for name, spent in workspace.times.items()
-        ],
+        "seconds": seconds.wall,
+        "phases": [_phase(name, time) for name, time in timer.times.items()],
+        "peak_bytes": max(timer.peak_bytes(), timer.cached_peak_bytes),
         "choices": to_jsonable_python(workspace.choices, fallback=_plain),
         "provenance": _provenance(plugin, workspace.threads) | facts,
     }
     if is_outside:  # last, so that its time is not the method's
-        independence.check(scores, seconds=max(1, seconds / 10))
+        independence.check(scores, seconds=max(1, seconds.wall / 10))
     return result
+
+
+def _phase(name: str, time: PhaseTime) -> dict[str, Any]:
+    spent, saved = time.spent.at_least_zero(), time.saved
+    return asdict(Phase(name, spent.wall, time.cached, saved.wall, spent.cpu, saved.cpu))
 
 
 def _fit_and_save(task: Task, recipes: list[Recipe], workspace: Workspace) -> None:

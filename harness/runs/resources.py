@@ -10,7 +10,8 @@ from typing import Any
 from harness.errors import FileError, HarnessError, MethodError, Problem
 from harness.methods.recipe import Recipe
 from harness.methods.registry import Registry
-from harness.methods.workspace import Progress, Workspace
+from harness.methods.timing import Progress
+from harness.methods.workspace import Workspace
 from harness.parallel import core_count
 from harness.runs.cluster import execute_on_cluster
 from harness.runs.executor import Event, execute, share_cores

@@ -74,14 +74,14 @@ def outcome_of(
     try:
         from harness.runs.fitting import do_task
 
-        result = do_task(Task.from_json(task), threads, _reporter(tell))
+        result = do_task(Task.from_json(task), threads, _reporter(tell), peak_bytes)
     except FileError as error:
         return "refused", str(error)
     except (MethodError, HarnessError) as error:
         return "failed", str(error)
     except BaseException as error:
         return "failed", with_traceback(error)
-    return "done", {**result, "peak_bytes": peak_bytes()}
+    return "done", result
 
 
 def _reporter(tell: Tell) -> Callable[[str, int, int | None], None]:

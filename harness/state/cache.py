@@ -35,7 +35,7 @@ _CLOCK_SLACK = 2.0  # some file systems keep times to two seconds
 _POLL_SECONDS = 0.005
 _RESERVED_BYTES = 1e9
 _ROOM_IN_MEMORY = 5e8
-_ABSENT = (None, 0.0, None)
+_ABSENT = (None, None)
 
 SHARD_BYTES = 1 << 28
 DATA, KEYS = ".shard", ".keys"
@@ -49,8 +49,6 @@ _SCAN_SHARE = 0.05
 @dataclass(frozen=True)
 class Entry(Generic[Value]):
     value: Value
-    seconds: float
-    """What it cost when it was computed."""
     reused: bool
 
 
@@ -92,9 +90,8 @@ class Cache:
                     self._shards_of(stage).scan()
         try:
             if not (found := self.peek(stage, key, sharded=sharded)):
-                start = time.perf_counter()
-                found = Entry(compute(), time.perf_counter() - start, reused=False)
-                self.put(stage, key, found.value, found.seconds, sharded=sharded)
+                found = Entry(compute(), reused=False)
+                self.put(stage, key, found.value, sharded=sharded)
         finally:
             lock.release()
         _remove(path.with_suffix(".lock"))  # safe now: whoever comes next finds the entry
@@ -105,24 +102,22 @@ class Cache:
         try:
             if sharded:
                 content = self._shards_of(stage).read(key)
-                own_key, seconds, value = read_state(io.BytesIO(content)) if content else _ABSENT
+                own_key, value = read_state(io.BytesIO(content)) if content else _ABSENT
             else:
-                own_key, seconds, value = _read_and_touch(self._path(stage, key))
-        except (OSError, StateError):
+                own_key, value = _read_and_touch(self._path(stage, key))
+        except (OSError, StateError, ValueError):  # the last is for another release's entry
             return None
-        return Entry(value, seconds, reused=True) if own_key == key else None
+        return Entry(value, reused=True) if own_key == key else None
 
     def holds(self, stage: str, key: str, *, sharded: bool = False) -> bool:
         """Whether there is an entry, which is not read and so may be damaged."""
         return self._shards_of(stage).holds(key) if sharded else self._path(stage, key).is_file()
 
-    def put(
-        self, stage: str, key: str, value: object, seconds: float = 0.0, *, sharded: bool = False
-    ) -> None:
-        """Store a value that took `seconds` to compute."""
+    def put(self, stage: str, key: str, value: object, *, sharded: bool = False) -> None:
+        """Store a value, in place of any earlier one."""
         with self._writing():
             if sharded:
-                write_state((key, seconds, value), content := io.BytesIO())
+                write_state((key, value), content := io.BytesIO())
                 self._shards_of(stage).append(key, content.getvalue())
             else:
                 path = self._path(stage, key)
@@ -130,7 +125,7 @@ class Cache:
                 # Windows cannot replace an entry that is being read, and that one is valid too.
                 tolerated = [PermissionError] if path.is_file() else []
                 with suppress(*tolerated), atomic_write(path) as file:
-                    write_state((key, seconds, value), file)
+                    write_state((key, value), file)
 
     def remove(self, stage: str, key: str) -> None:
         """Delete an entry that has a file of its own."""
@@ -242,7 +237,7 @@ class MemoryCache(Cache):
         self, stage: str, key: str, compute: Callable[[], Value], *, sharded: bool = False
     ) -> Entry[Value]:
         if not (found := self.peek(stage, key)):
-            found = Entry(compute(), 0.0, reused=False)
+            found = Entry(compute(), reused=False)
             self.put(stage, key, found.value)
         return found
 
@@ -253,10 +248,8 @@ class MemoryCache(Cache):
     def holds(self, stage: str, key: str, *, sharded: bool = False) -> bool:
         return (stage, key) in self._entries
 
-    def put(
-        self, stage: str, key: str, value: object, seconds: float = 0.0, *, sharded: bool = False
-    ) -> None:
-        self._entries[stage, key] = Entry(copy.deepcopy(value), seconds, reused=True)
+    def put(self, stage: str, key: str, value: object, *, sharded: bool = False) -> None:
+        self._entries[stage, key] = Entry(copy.deepcopy(value), reused=True)
 
     def remove(self, stage: str, key: str) -> None:
         self._entries.pop((stage, key), None)

@@ -32,7 +32,7 @@ from harness.errors import HarnessError
 if TYPE_CHECKING:
     from alembic.config import Config
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Knowing it saves importing Alembic on every command."""
 
 _APPLICATION_ID = int.from_bytes(b"HRNS")
@@ -115,6 +115,8 @@ class StageRow(Base):
     seconds: Mapped[float]
     cached: Mapped[bool]
     saved_seconds: Mapped[float]
+    cpu_seconds: Mapped[float] = mapped_column(server_default="0")
+    saved_cpu_seconds: Mapped[float] = mapped_column(server_default="0")
 
 
 class FailureRow(Base):

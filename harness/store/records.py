@@ -13,7 +13,7 @@ import numpy as np
 from harness.arrays import Array, Floats, Ints
 from harness.locations import data_folder
 from harness.methods.parameters import format_value, tuned_values
-from harness.methods.workspace import BY_IMAGE
+from harness.methods.timing import BY_IMAGE
 from harness.stats.metrics import METRICS, image_weights
 from harness.stats.uncertainty import SeedSpread, Tally
 
@@ -126,6 +126,13 @@ class Phase:
     """Whether all its work came from the cache."""
     saved_seconds: float
     """What its cached work first cost, less the time that it took to fetch."""
+    cpu_seconds: float = 0.0
+    saved_cpu_seconds: float = 0.0
+
+    def uncached_seconds(self, cpu: bool) -> float:
+        return (
+            self.cpu_seconds + self.saved_cpu_seconds if cpu else self.seconds + self.saved_seconds
+        )
 
 
 @dataclass(frozen=True)
@@ -142,18 +149,23 @@ class FoldResult:
     finished: str
 
     @property
-    def uncached_seconds(self) -> float:
+    def cpu_seconds(self) -> float | None:
+        """Summed over the cores. None where it was not measured, as by release 0.2."""
+        return self.provenance.get("cpu_seconds")
+
+    def uncached_seconds(self, cpu: bool = False) -> float:
         """The time with each cached stage counted at what it first cost."""
+        if cpu:
+            return (self.cpu_seconds or 0) + sum(stage.saved_cpu_seconds for stage in self.stages)
         return self.seconds + sum(stage.saved_seconds for stage in self.stages)
 
-    @property
-    def cacheable_seconds(self) -> dict[str, float]:
+    def cacheable_seconds(self, cpu: bool) -> dict[str, float]:
         """The part of that which another fold may share, by what stands for each piece of work."""
         work_of = self.provenance.get("work", _UNSTATED_WORK)
         seconds = defaultdict[str, float](float)
         for stage in self.stages:
             if work := work_of.get(stage.name):
-                seconds[work] += stage.seconds + stage.saved_seconds
+                seconds[work] += stage.uncached_seconds(cpu)
         return seconds
 
 
@@ -245,14 +257,21 @@ class Run:
 
         None if it was not timed here.
         """
-        if "external" in self.spec.marks:
-            return None
+        return None if "external" in self.spec.marks else self._from_empty_cache(cpu=False)
+
+    @property
+    def cpu_seconds(self) -> float | None:
+        """The same on the CPU, summed over its cores. None if that was not measured."""
+        is_known = all(fold.cpu_seconds is not None for fold in self.folds)
+        return self._from_empty_cache(cpu=True) if is_known else None
+
+    def _from_empty_cache(self, cpu: bool) -> float:
         costs = defaultdict(list)
         for fold in self.folds:
-            for work, seconds in fold.cacheable_seconds.items():
+            for work, seconds in fold.cacheable_seconds(cpu).items():
                 costs[work].append(seconds)
         repeated = sum(sum(own) - max(own) for own in costs.values())
-        return sum(fold.uncached_seconds for fold in self.folds) - repeated
+        return sum(fold.uncached_seconds(cpu) for fold in self.folds) - repeated
 
     @property
     def files(self) -> str:
@@ -308,6 +327,7 @@ class Run:
             **{metric: self.score(metric) for metric in METRICS},
             "deviation": self.deviation,
             "seconds": self.seconds,
+            "cpu_seconds": self.cpu_seconds,
             "peak_bytes": self.peak_bytes,
             "error": next(iter(self.errors.values()), None),
         }

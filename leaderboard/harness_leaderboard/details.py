@@ -172,7 +172,7 @@ def calibration_sentence(calibration: Mapping[str, Any]) -> str:
 
 def fold_columns(run: Run) -> list[Column]:
     timed = run.folds if run.seconds is not None else []
-    first_costs = [format_seconds(fold.uncached_seconds) for fold in timed]
+    first_costs = [format_seconds(fold.uncached_seconds()) for fold in timed]
     actual = [format_seconds(fold.seconds) for fold in timed]
     return filled(
         [

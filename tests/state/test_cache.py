@@ -27,7 +27,6 @@ def test_two_askers_compute_once():
         entries = list(pool.map(lambda _: Cache().get("stage", "abcd", compute), range(4)))
     assert len(calls) == 1
     assert sorted(entry.reused for entry in entries) == [False, True, True, True]
-    assert min(entry.seconds for entry in entries) >= 0.2
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,222 @@
+"""What a task's work costs, phase by phase, with cached work counted at what it first cost."""
+
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from harness.state.cache import Cache
+
+Progress = Callable[[str, int, int | None], None]
+"""Called with a phase's name, its steps done and its steps in all, if those are known."""
+BY_IMAGE = "by image"
+"""Stands for the work that is cached for each image, which all the folds of a run share."""
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """On the wall, and on the CPU. Other work on the machine lengthens only the first."""
+
+    wall: float = 0.0
+    cpu: float = 0.0
+
+    @classmethod
+    def now(cls) -> "Seconds":
+        """The CPU's are those of all this process's threads, and of its finished children."""
+        times = os.times()
+        children = times.children_user + times.children_system
+        return cls(time.perf_counter(), time.process_time() + children)
+
+    def __add__(self, other: "Seconds") -> "Seconds":
+        return Seconds(self.wall + other.wall, self.cpu + other.cpu)
+
+    def __sub__(self, other: "Seconds") -> "Seconds":
+        return Seconds(self.wall - other.wall, self.cpu - other.cpu)
+
+    def at_least_zero(self) -> "Seconds":
+        return Seconds(max(self.wall, 0.0), max(self.cpu, 0.0))
+
+
+@dataclass
+class PhaseTime:
+    spent: Seconds = Seconds()
+    """Less the time in the phases inside it."""
+    saved: Seconds = Seconds()
+    """What the entries that it found in the cache first cost, less the time to fetch them."""
+    reused: int = 0
+    computed: int = 0
+    work: str = ""
+    """Stands for its cache entries, so that work which two folds share can be counted once."""
+
+    @property
+    def cached(self) -> bool:
+        return self.reused > 0 and self.computed == 0
+
+
+@dataclass
+class _Making:
+    """An entry that is being made. Its cost must not depend on what the cache held meanwhile."""
+
+    by_image: bool
+    correction: Seconds = Seconds()
+    cost: Seconds = Seconds()
+    peak_bytes: int = 0
+
+
+class Timer:
+    """Times the phases of one task, and reports their progress."""
+
+    def __init__(self, threads: int, report: Progress | None) -> None:
+        self.times: dict[str, PhaseTime] = defaultdict(PhaseTime)
+        self.report = report or (lambda *_: None)
+        self.peak_bytes: Callable[[], int] = lambda: 0
+        """The most memory that this process has held so far, where that is watched."""
+        self.cached_peak_bytes = 0
+        """The most that was held while an entry was made which this task found in the cache."""
+        self._threads = threads
+        self._main_thread = threading.get_ident()
+        self._open: dict[int, list[str]] = defaultdict(list)
+        self._making: dict[int, list[_Making]] = defaultdict(list)
+        self._counted: dict[str, set[int]] = defaultdict(set)
+        self._lock = threading.Lock()
+
+    @property
+    def on_helper_thread(self) -> bool:
+        return threading.get_ident() != self._main_thread
+
+    def now(self) -> Seconds:
+        """The calling thread's clock. Helper threads share each second on the wall."""
+        if self.on_helper_thread:
+            return Seconds(time.perf_counter() / self._threads, time.thread_time())
+        return Seconds.now()
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        own, outer = self._open[threading.get_ident()], self._innermost(self._open)
+        with self._lock:
+            record = self.times[name]
+        own.append(name)
+        self._announce([name])
+        start = self.now()
+        try:
+            yield
+        finally:
+            spent = self.now() - start
+            own.pop()
+            with self._lock:
+                record.spent += spent
+                for enclosing in outer:
+                    self.times[enclosing].spent -= spent
+            self._announce(outer)
+
+    @contextmanager
+    def making(self, by_image: bool) -> Iterator[_Making]:
+        """Measure the making of an entry."""
+        own, entry = self._making[threading.get_ident()], _Making(by_image)
+        own.append(entry)
+        start, earlier_peak = self.now(), 0 if by_image else self.peak_bytes()
+        try:
+            yield entry
+        finally:
+            own.pop()
+        entry.cost = (self.now() - start + entry.correction).at_least_zero()
+        # A peak that it did not raise is that of other work.
+        if not by_image and (peak := self.peak_bytes()) > earlier_peak:
+            entry.peak_bytes = peak
+
+    def correct_enclosing(self, by_image: bool, spent: Seconds, unspent: Seconds) -> None:
+        """Tell the entry that is being made that it has asked for another.
+
+        Work by image is left out of a whole fold's entries: whoever reads those counts it too.
+        """
+        with self._lock:
+            for outer in self._innermost(self._making):
+                outer.correction += Seconds() - spent if by_image > outer.by_image else unspent
+
+    def count_entry(self, phase: str, key: str, saved: Seconds | None, by_image: bool) -> bool:
+        """Count a cache entry, unless it is counted already. None says that it was computed."""
+        with self._lock:
+            counted, short_key = self._counted[phase], hash(key)  # there may be millions
+            if short_key in counted:
+                return False
+            counted.add(short_key)
+            record = self.times[phase]
+            if by_image or record.work == BY_IMAGE:
+                record.work = BY_IMAGE
+            else:  # the same in whatever order the threads come
+                record.work = f"{int(record.work or '0', 16) ^ int(key[:12], 16):012x}"
+            if saved is None:
+                record.computed += 1
+            else:
+                record.reused += 1
+                record.saved += saved
+            return True
+
+    def _innermost(self, by_thread: dict[int, list[Value]]) -> list[Value]:
+        """A helper thread works within what the main thread has open."""
+        return by_thread[threading.get_ident()][-1:] or by_thread[self._main_thread][-1:]
+
+    def _announce(self, phases: list[str]) -> None:
+        if phases and not self.on_helper_thread:
+            self.report(phases[-1], 0, None)
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A stage's entries and their costs. A key is the `digest` of all that affects its value."""
+
+    cache: Cache
+    timer: Timer
+    stage: str
+    by_image: bool
+
+    def get(self, key: str, compute: Callable[[], Value]) -> Value:
+        """`compute()`, or its stored result."""
+        timer, unspent = self.timer, Seconds()
+
+        def with_cost() -> tuple[Value, float, float, int]:
+            nonlocal unspent
+            with timer.making(self.by_image) as made:
+                value = compute()
+            unspent = made.correction
+            return value, made.cost.wall, made.cost.cpu, made.peak_bytes
+
+        start = timer.now()
+        with timer.phase(self.stage):
+            entry = self.cache.get(self.stage, key, with_cost, sharded=self.by_image)
+        value, wall, cpu, peak_bytes = entry.value
+        spent = timer.now() - start  # this includes any wait for another fold that was making it
+        saved = (Seconds(wall, cpu) - spent).at_least_zero() if entry.reused else None
+        if timer.count_entry(self.stage, key, saved, self.by_image) and saved:
+            unspent = saved
+            timer.cached_peak_bytes = max(timer.cached_peak_bytes, peak_bytes)
+        timer.correct_enclosing(self.by_image, spent, unspent)
+        return value
+
+    def fill(self, keys: Sequence[str], compute: Callable[[], Any]) -> None:
+        """Store the values that one call makes together. They share its cost."""
+        start = self.timer.now()
+        with self.timer.making(self.by_image) as made:
+            values = compute()
+        each = Seconds(made.cost.wall / len(keys), made.cost.cpu / len(keys))
+        for key, value in zip(keys, values, strict=True):
+            self.put(key, value, each)
+        self.timer.correct_enclosing(self.by_image, self.timer.now() - start, made.correction)
+
+    def put(self, key: str, value: object, cost: Seconds) -> None:
+        self.cache.put(self.stage, key, (value, cost.wall, cost.cpu, 0), sharded=self.by_image)
+        self.timer.count_entry(self.stage, key, None, self.by_image)
+
+    def peek(self, key: str) -> Any:
+        """The stored result, or None."""
+        entry = self.cache.peek(self.stage, key, sharded=self.by_image)
+        return None if entry is None else entry.value[0]
+
+    def __contains__(self, key: str) -> bool:
+        """The entry is not read, so a damaged one counts."""
+        return self.cache.holds(self.stage, key, sharded=self.by_image)
