@@ -48,13 +48,22 @@ class Tree:
 
         `bounds` (bags, 2) has each bag's first row and the row after its last.
         """
+        sums = np.zeros((len(bounds), self.n_classes), np.int64)
+        self._add(values, bounds, sums, by_row=False)
+        return sums
+
+    def add_row_evidence(self, values: Bytes, bounds: Ints, sums: Ints) -> None:
+        """Add the counts in the leaf of each row within `bounds` to its row of `sums`, in int64."""
+        if sums.shape != (len(values), self.n_classes) or sums.dtype != np.int64:
+            raise ValueError("the sums must be int64, with a row for each and a column per class")
+        self._add(values, bounds, sums, by_row=True)
+
+    def _add(self, values: Bytes, bounds: Ints, sums: Ints, by_row: bool) -> None:
         values, bounds = np.ascontiguousarray(values, np.uint8), np.asarray(bounds, np.int64)
         inside = not len(bounds) or (bounds.min() >= 0 and bounds.max() <= len(values))
         if values.shape[1:] != (self.n_features,) or not inside:
             raise ValueError(f"expected rows of {self.n_features} values, and bounds within them")
-        sums = np.zeros((len(bounds), self.n_classes), np.int64)
-        _add_evidence(self.nodes, self.entries, values, bounds, sums)
-        return sums
+        _add_evidence(self.nodes, self.entries, values, bounds, sums, by_row)
 
     def balanced(self) -> "Tree":
         """A copy whose leaves each hold 10,000, in the shares that equal classes would have."""
@@ -67,7 +76,9 @@ class Tree:
 
     def row_evidence(self, values: Bytes) -> Ints:
         """(n, classes): the counts in each row's leaf."""
-        return self.evidence(values, np.arange(len(values))[:, None] + np.array([0, 1]))
+        sums = np.zeros((len(values), self.n_classes), np.int64)
+        self.add_row_evidence(values, np.array([[0, len(values)]]), sums)
+        return sums
 
 
 def grow_tree(
@@ -118,7 +129,9 @@ def grow_tree(
 
 
 @kernel
-def _add_evidence(nodes: Array, entries: Array, values: Array, bounds: Array, sums: Array) -> None:
+def _add_evidence(
+    nodes: Array, entries: Array, values: Array, bounds: Array, sums: Array, by_row: bool
+) -> None:
     """Many rows descend together, so that their waits for memory overlap."""
     at, walking = np.empty(_WALKERS, np.uint32), np.empty(_WALKERS, np.uint32)
     for bag in range(len(bounds)):
@@ -141,9 +154,9 @@ def _add_evidence(nodes: Array, entries: Array, values: Array, bounds: Array, su
                 at[i] = nodes[at[i], 2]
                 prefetch(entries, 2 * np.int64(at[i]))
             for i in range(len(batch)):
-                entry = np.int64(at[i])
+                entry, own = np.int64(at[i]), first + i if by_row else bag
                 while entries[entry, 1]:
-                    sums[bag, entries[entry, 0]] += entries[entry, 1]
+                    sums[own, entries[entry, 0]] += entries[entry, 1]
                     entry += 1
 
 

@@ -191,7 +191,7 @@ class Lsc(BagOfWords):
 
 
 class ScSpm(BagOfWords):
-    """Sparse coding SPM: a learned dictionary, lasso codes, max pooling of their sizes."""
+    """Sparse coding spatial pyramid matching: a learned dictionary, lasso codes, max pooling."""
 
     name = "scspm"
     citation = (

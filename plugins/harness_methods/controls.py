@@ -20,7 +20,7 @@ _MEASURES = 7
 
 
 class Majority(Method):
-    """The floor: always the class with the most training images."""
+    """Majority class: always answers with the class that has the most training images."""
 
     name = "majority"
     routines = ()
@@ -33,7 +33,7 @@ class Majority(Method):
 
 
 class Background(ImageVectors):
-    """A control: the colour and grain of what is outside the mask, and nothing of the animal."""
+    """Background control: the colour and grain around the subject, and nothing of the subject."""
 
     name = "background"
     version = 2

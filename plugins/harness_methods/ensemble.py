@@ -25,7 +25,7 @@ _LEAST_WEIGHT = 1e-3
 
 
 class Ensemble(Method):
-    """A weighted sum of other methods' scores, with weights learned on held-out specimens."""
+    """Ensemble: a weighted sum of other methods' scores, by default finetune's and probe's."""
 
     name = "ensemble"
     routines = ("tuning",)

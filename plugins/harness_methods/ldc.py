@@ -42,7 +42,7 @@ AverageOver = Literal["patches", "area"]
 
 
 class Ldc(ScalingMethod):
-    """Locality Discriminative Coding: feature-to-class distances, a pyramid and a linear SVM."""
+    """Locality discriminative coding: feature-to-class distances, a pyramid and a linear SVM."""
 
     name = "ldc"
     citation = "Yang, Zhang & Xu (2013), Locality Discriminative Coding for Image Classification"

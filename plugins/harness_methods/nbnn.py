@@ -69,13 +69,15 @@ class PerClassSearch(ScalingMethod):
     def footprint(self, workload: Workload) -> Footprint:
         return index_footprint(workload)
 
-    def mean_distances(self, images: Images, train: TrainingImages | None = None) -> Floats:
+    def mean_distances(
+        self, images: Images, train: TrainingImages | None = None, thin: int = 1
+    ) -> Floats:
         """(images, 2, classes): the mean squared distance to each class, and the mean margin.
 
         A margin is that distance minus the one to the nearest other class. Give `train` when the
-        images are the training images: each then skips its own specimen.
+        images are the training images: each then skips its own specimen. `thin` thins them further.
         """
-        queried = self.scaled(images).thinned(self.thin)
+        queried = self.scaled(images).thinned(max(self.thin, thin))
         own = None if train is None else _own_ranges_by_class(indexed_part(self.scaled(train)))
 
         def search_shard(shard: range) -> Floats:
@@ -131,15 +133,21 @@ class ClassSizeCorrection(Method):
     class_size: Annotated[
         Annotated[float, Field(ge=0, le=2)] | Auto,
         "How far to correct for a class's number of descriptors. The papers have 0.",
-    ] = 0.0
+    ] = "auto"
 
     class_factors_: Floats | float = 1.0
 
-    def learn_factors(self, train: TrainingImages, left_out_scores: Callable[[], Floats]) -> None:
-        """`left_out_scores` scores each training image as if its specimen had not been seen."""
+    def learn_factors(
+        self, train: TrainingImages, left_out_scores: Callable[[int], Floats]
+    ) -> None:
+        """`left_out_scores` scores each training image as if its specimen had not been seen.
+
+        It is told to search for one descriptor in so many.
+        """
         sizes = np.maximum(np.bincount(train.labels, train.descriptor_counts()), 1)
         sizes = (sizes / sizes.mean()) ** self.sign
-        scores = left_out_scores() if self.class_size == "auto" else np.empty((0, 0))
+        thin = max(1, math.ceil(train.descriptor_counts().sum() / _TUNING_QUERIES))
+        scores = left_out_scores(thin) if self.class_size == "auto" else np.empty((0, 0))
 
         def held_out_scores(fit: Ints, held_out: Ints, class_size: float) -> Floats:
             return np.asarray(scores[held_out] * sizes**class_size)
@@ -164,14 +172,14 @@ class Nbnn(ClassSizeCorrection, PerClassSearch):
 
     def fit(self, train: TrainingImages) -> None:
         self.index_classes(train)
-        self.learn_factors(train, lambda: -self.mean_distances(train, train)[:, 0])
+        self.learn_factors(train, lambda thin: -self.mean_distances(train, train, thin)[:, 0])
 
     def scores(self, images: Images) -> Floats:
         return -self.mean_distances(images)[:, 0] * self.class_factors_
 
 
 class NbnnKernel(PerClassSearch):
-    """The NBNN kernel: an image's mean margin for each class, into a linear SVM."""
+    """Naive Bayes nearest neighbour kernel: each class's mean margin, into a linear SVM."""
 
     name = "nbnn-kernel"
     citation = "Tuytelaars, Fritz, Saenko & Darrell (2011), The NBNN Kernel"
@@ -194,7 +202,7 @@ class NbnnKernel(PerClassSearch):
 
 
 class LocalNbnn(ClassSizeCorrection, ScalingMethod):
-    """Local NBNN: each class among a descriptor's k nearest gains by how much nearer it is."""
+    """Local naive Bayes nearest neighbour: only the classes near a descriptor get its vote."""
 
     name = "local-nbnn"
     citation = "McCann & Lowe (2012), Local Naive Bayes Nearest Neighbor for Image Classification"
@@ -204,17 +212,18 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
 
     k: Annotated[Neighbours, "Neighbours that vote."] = 10
     location_weight: LocationWeight = 1.6
-    effort: Effort = 16
+    effort: Effort = 64
 
     def fit(self, train: TrainingImages) -> None:
         train, classes = self.learn_scale(train), len(train.classes)
 
-        def left_out_scores() -> Floats:
-            thin = math.ceil(train.descriptor_counts().sum() / _TUNING_QUERIES)
-            return -self._search.pool_training(train, self.location_weight, thin)[:, :classes]
+        self.training_ = index_training(train, self.location_weight)
+
+        def left_out_scores(thin: int) -> Floats:
+            search, weight = self._search, self.location_weight
+            return -search.pool_training(train, weight, thin, lambda: self.training_)[:, :classes]
 
         self.learn_factors(train, left_out_scores)
-        self.training_ = index_training(train, self.location_weight)
 
     def footprint(self, workload: Workload) -> Footprint:
         return index_footprint(workload)
@@ -225,7 +234,7 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
 
     @property
     def _search(self) -> LocalSearch:
-        # Only the whole-image cell is needed. Asking for LDC's pyramid shares its search.
+        # Only the whole-image cell is needed. With LDC's pyramid, equal efforts share a search.
         return LocalSearch(self.k, self.effort, (1, 2, 4))
 
 

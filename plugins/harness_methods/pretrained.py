@@ -87,7 +87,7 @@ class Embeddings(ImageVectors):
 
 
 class Probe(Embeddings):
-    """Layers of a frozen, pretrained network, pooled over the mask, into a linear classifier."""
+    """Linear probe: layers of a frozen network, pooled over the mask, into a linear classifier."""
 
     name = "probe"
     routines = ("images", "backbones", "tuning")
@@ -160,7 +160,7 @@ def _size(crop: "vision.Prepared") -> Floats:
 
 
 class Dinov2(Embeddings):
-    """A frozen, pretrained network with a linear probe."""
+    """DINOv2: the output of a frozen, self-supervised network, into a linear SVM."""
 
     name = "dinov2"
     citation = "Oquab et al. (2023), DINOv2: Learning Robust Visual Features without Supervision"
@@ -205,7 +205,7 @@ def _refuse_if_misread(name: str, backbone: "Backbone") -> None:
 
 
 class Finetune(NetworkMethod):
-    """A pretrained network, trained further on the training fold."""
+    """Fine-tuned network: a pretrained network, trained further on the training fold."""
 
     name = "finetune"
     routines = (*NetworkMethod.routines, "backbones")

@@ -106,7 +106,7 @@ class Fisher(Residuals):
 
 
 class Vlad(Residuals):
-    """VLAD: for each word, the summed residuals of the descriptors that are nearest to it."""
+    """Vector of locally aggregated descriptors: the summed residuals from each nearest word."""
 
     name = "vlad"
     citation = (

@@ -36,14 +36,19 @@ SMALL = {
     "trees": 20,
     "rounds": 5,
     "effort": 1,
-    "members": [harness.Registry().method(name).cls(effort=1) for name in ("nbnn", "local-nbnn")],
+    "class_size": 0,
+    "members": [
+        harness.Registry().method(name).cls(effort=1, class_size=0)
+        for name in ("nbnn", "local-nbnn")
+    ],
 }
 # For each method, a change of the kind that its pin must notice.
 OTHER_SETTING = {
     "background": {"trees": 2},
     "bow": {"pooling": "square-root"},
-    "ensemble": {"members": [harness.Registry().method("nbnn").cls(effort=1)]},
+    "ensemble": {"members": [harness.Registry().method("nbnn").cls(effort=1, class_size=0)]},
     "evidence-trees": {"min_leaf": 200},
+    "evidence-trees-plus": {"sharpen": False},
     "fisher": {"axes": 8},
     "laplacian-sc": {"smoothness": 5},
     "ldc": {"k": 2},

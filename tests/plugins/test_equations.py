@@ -67,7 +67,7 @@ def test_averaging_over_area_counts_missing_patches_as_zeros(views):
 
 def test_local_nbnn_sums_the_same_code(views):
     train, test = views
-    method = LocalNbnn(effort="exact")
+    method = LocalNbnn(effort="exact", class_size=0)
     method.fit(train)
     expected = -equation_12(*distances_to_training(train, test, 3)).mean(axis=0)
     assert method.scores(test)[3] == pytest.approx(expected, abs=1e-6)
@@ -75,7 +75,7 @@ def test_local_nbnn_sums_the_same_code(views):
 
 def test_nbnn_and_its_kernel_use_the_nearest_in_every_class(views):
     train, test = views
-    method = Nbnn(effort="exact")
+    method = Nbnn(effort="exact", class_size=0)
     method.fit(train)
     for images, means in (
         (test, method.mean_distances(test)),
@@ -93,7 +93,7 @@ def test_nbnn_and_its_kernel_use_the_nearest_in_every_class(views):
 def test_the_correction_for_class_size_is_a_power_of_each_classs_share(views, cls, sign):
     train, test = (images.thinned(8) for images in views)
     train = train.subset((train.labels > 0) | (np.cumsum(train.labels == 0) <= 4))
-    plain, corrected, chosen = cls(), cls(class_size=0.5), cls(class_size="auto")
+    plain, corrected, chosen = cls(class_size=0), cls(class_size=0.5), cls()
     for method in (plain, corrected, chosen):
         method.fit(train)
     sizes = np.bincount(train.labels, train.descriptor_counts())
@@ -142,19 +142,40 @@ def test_the_stackers_rows_come_from_no_tree_that_saw_the_specimen(views, monkey
     assert np.allclose(stacked[0], expected / expected.sum(axis=1, keepdims=True))
 
 
-def test_a_pyramid_of_evidence_sums_balanced_leaves_that_may_split_on_place(views):
+@pytest.mark.parametrize("sharpen", [False, True])
+def test_a_pyramid_of_evidence_pools_balanced_leaves_that_may_split_on_place(
+    views, sharpen, monkeypatch
+):
+    monkeypatch.setattr(evidence_trees, "_SHARPENED_AT_ONCE", 100)
     train, test = (images.thinned(8) for images in views)
-    forester = Forester(130, (1, 2, 3), place_splits=True, balance=True)
-    (_, [tree]), _ = forest = forester.grow(train, 1, 5)
+    forester = Forester(130, (1, 2, 3), place_splits=True, balance=True, sharpen=sharpen)
+    forest, _ = forester.grow(train, 2, 5)
     found = test.descriptors(2)
-    rows = tree.row_evidence(np.hstack([found.values, (found.xy * 255).astype(np.uint8)]))
-    assert rows.sum(axis=1) == pytest.approx(10_000, abs=3)
-    cells = [np.minimum((found.xy * side).astype(int), side - 1) @ (1, side) for side in (1, 2, 3)]
+    values = np.hstack([found.values, (found.xy * 255).astype(np.uint8)])
+    rows = sum(tree.row_evidence(values) for tree in forest[1]).astype(float)
+    assert rows.sum(axis=1) == pytest.approx(20_000, abs=6)
+    if sharpen:
+        rows = rows**3 / (rows**3).sum(axis=1, keepdims=True)
     expected = [
-        rows[cell == n].sum(axis=0) for side, cell in enumerate(cells, 1) for n in range(side**2)
+        (sums := rows[cell == n].sum(axis=0)) / (sums.sum() or 1) / side**2
+        for side in (1, 2, 3)
+        for cell in [np.minimum((found.xy * side).astype(int), side - 1) @ (1, side)]
+        for n in range(side**2)
     ]
-    assert np.array_equal(forester.evidence(test, forest[0])[2], expected)
-    assert (tree.nodes[:, 0] >> 8).max() >= 128
+    assert forester.evidence(test, forest)[2] == pytest.approx(np.ravel(expected))
+    assert (forest[1][0].nodes[:, 0] >> 8).max() >= 128
+
+
+def test_the_trees_thin_only_what_would_make_too_large_a_forest(views, monkeypatch):
+    train, test = views
+    whole = evidence_trees.EvidenceTrees(trees=5, rounds=2)
+    whole.fit(train)
+    monkeypatch.setattr(evidence_trees, "_MOST_LEAVES", train.descriptor_counts().sum() / 50)
+    thinned, given = (evidence_trees.EvidenceTrees(trees=5, rounds=2, thin=n) for n in ("auto", 3))
+    for method in (thinned, given):
+        method.fit(train)
+    assert (whole.thin_, train.workspace.choices["thin"]) == (1, 3)
+    assert np.array_equal(thinned.scores(test), given.scores(test))
 
 
 def test_balanced_leaves_weigh_a_small_class_like_a_large_one():

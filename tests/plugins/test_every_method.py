@@ -73,6 +73,7 @@ def test_images_without_descriptors_get_finite_scores(cls, own_larvae):
 @every_method
 def test_it_passes_harness_check(cls):
     settings = {name: value for name, value in SMALL.items() if name in parameters_of(cls)}
+    settings = {name: v for name, v in settings.items() if name not in small(cls).idle_parameters()}
     checks = harness.check_method(cls.name, settings=settings)
     assert [check.status for check in checks] == ["passed"] * 7, checks
 
