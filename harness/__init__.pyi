@@ -85,6 +85,7 @@ from .runs.run_file import reproduce as reproduce
 from .runs.run_file import study_file as study_file
 from .runs.studies.running import Study as Study
 from .runs.studies.running import study as study
+from .runs.verifying import verify_export as verify_export
 from .state.cache import Cache as Cache
 from .state.saving import saveable as saveable
 from .stats.dealing import OutOfFold as OutOfFold

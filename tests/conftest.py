@@ -28,6 +28,8 @@ from harness.runs.executor import Event, execute, receive, send
 from harness.runs.worker import outcome_of
 from harness_datasets import demo
 
+pytest_plugins = ["browsers"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -310,15 +312,3 @@ def write_colours():
         return folder
 
     return write
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["background-networking", "component-update", "sync"]
-    with sync_playwright() as playwright:
-        flags = [*(f"--disable-{name}" for name in quiet), "--no-first-run"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)

@@ -1,19 +1,21 @@
 """The commands that look after what is kept on disk: `results` and `cache`."""
 
 import math
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option, Typer, confirm
 
 import harness
 from harness.cli import options as shared
 from harness.cli.options import Db, Json, load
 from harness.cli.output import print_json, print_table, results_console
+from harness.text import printable
 
 app = Typer(
-    help="Move runs between databases, or bring in scores from elsewhere.", no_args_is_help=True
+    help="Move, check or delete runs, or bring in scores from elsewhere.", no_args_is_help=True
 )
 
 
@@ -40,6 +42,61 @@ def import_(
     for file in files:
         folds = harness.import_runs(store, file)
         print(f"{file}: {folds.added} folds added, {folds.already_there} already there")
+
+
+@app.command()
+def verify(
+    file: Annotated[Path, Argument(metavar="EXPORT", help="Exported runs.")],
+    data: Annotated[
+        Path | None, Option(metavar="PATH", help="The dataset's folder or manifest.")
+    ] = None,
+    dataset: Annotated[str | None, Option(metavar="NAME", help="Only this dataset.")] = None,
+    run: Annotated[
+        list[str] | None, Option("--run", metavar="RUN", help="Only this run. May be repeated.")
+    ] = None,
+    plugins: shared.Plugins = None,
+) -> None:
+    """Check the samples, folds, scores and marks of exported runs against their benchmark."""
+    runs = harness.verify_export(
+        file, data=data, dataset=dataset, runs=run or (), plugins=plugins or ()
+    )
+    _print_runs(runs)
+    print(f"Runs that agree with their benchmark: {len(runs)} of {len(runs)}")
+
+
+@app.command()
+def delete(
+    starts: Annotated[
+        list[str], Argument(metavar="RUN...", help="Each run's id, or the start of it.")
+    ],
+    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+    db: Db = None,
+) -> None:
+    """Remove runs and their scores from the database. That cannot be undone."""
+    store = harness.Store(db)
+    if not all(map(str.strip, starts)):
+        raise harness.HarnessError("A run's id is empty. `harness leaderboard` lists the ids.")
+    runs = list({run.id: run for run in map(store.find, starts)}.values())
+    if not yes and not sys.stdin.isatty():
+        named = ", ".join(f"{run.id[:8]} ({printable(run.label)})" for run in runs)
+        raise harness.HarnessError(f"There is nobody to ask. Give --yes to delete {named}.")
+    _print_runs(runs)
+    if yes or confirm("Delete for good?", err=True):
+        store.delete(runs)
+        print(f"Runs deleted: {len(runs)}")
+    else:
+        print("Nothing was deleted.")
+
+
+def _print_runs(runs: list["harness.Run"]) -> None:
+    print_table(
+        runs,
+        Run=lambda run: run.id[:8],
+        Method=lambda run: run.label,
+        Dataset=lambda run: f"{run.board.dataset} ({run.board.copy}), {run.spec.protocol}",
+        Score=lambda run: f"{100 * (run.score() or 0):.1f}" if run.folds else "",
+        Marks=lambda run: ", ".join(run.spec.marks),
+    )
 
 
 @app.command()

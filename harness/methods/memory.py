@@ -53,10 +53,10 @@ def memory_budget() -> float:
     Returns:
         Half of the limit, in bytes. The rest is left for the lists of images and for another fold.
     """
-    return _settled[-1] if _settled else _budget_for(memory_limit())
+    return _settled[-1] if _settled else budget_for(memory_limit())
 
 
-def _budget_for(limit: float) -> float:
+def budget_for(limit: float) -> float:
     # Rounded, since a machine's memory differs a little from one start to the next.
     return float(f"{limit:.2g}") * _PLANNED_SHARE
 
@@ -68,7 +68,7 @@ def limit_for(budget: float) -> float:
 
 def share_of_budget(budget: float, part: int, whole: int) -> float:
     """For `part` of `whole` images. It is rounded as a limit is, so that one can repeat it."""
-    return _budget_for(limit_for(budget) * part / whole)
+    return budget_for(limit_for(budget) * part / whole)
 
 
 @contextmanager

@@ -84,21 +84,7 @@ def import_scores(
     content = {fold: own.values.tolist() for fold, own in sorted(scores.items())}
     made = benchmark.board_id, protocol.name, protocol.metric, name, pretrained, content
     identity = digest(*made, seed) if seed else digest(*made)
-    marks = ["external", "pretrained"] if pretrained else ["external"]
-    spec = RunSpec(
-        id=identity[:16],
-        method=name,
-        method_version="external",
-        protocol=protocol.name,
-        metric=protocol.metric,
-        params={},
-        changed=[],
-        overrides_descriptors=False,
-        seed=seed or 0,
-        published=None,
-        marks=[*marks, *benchmark.marks],
-        options={**benchmark.options, **({"pretrained": True} if pretrained else {})},
-    )
+    spec = external_spec(identity[:16], name, benchmark, seed or 0, pretrained)
     store, now, folds = Store(db), datetime.now(UTC).isoformat(timespec="milliseconds"), []
     if seed is None:
         _refuse_second_try(spec, benchmark, store)
@@ -107,6 +93,27 @@ def import_scores(
         folds.append((FoldResult(fold, predicted, 0.0, 0, [], {}, {}, now), own))
     store.add_folds(spec, board_of(benchmark), folds)
     return store.find(spec.id)
+
+
+def external_spec(
+    run_id: str, name: str, benchmark: Benchmark, seed: int, pretrained: bool
+) -> RunSpec:
+    protocol = benchmark.protocol
+    marks = ["external", "pretrained"] if pretrained else ["external"]
+    return RunSpec(
+        id=run_id,
+        method=name,
+        method_version="external",
+        protocol=protocol.name,
+        metric=protocol.metric,
+        params={},
+        changed=[],
+        overrides_descriptors=False,
+        seed=seed,
+        published=None,
+        marks=[*marks, *benchmark.marks],
+        options={**benchmark.options, **({"pretrained": True} if pretrained else {})},
+    )
 
 
 def _refuse_second_try(spec: RunSpec, benchmark: Benchmark, store: Store) -> None:

@@ -1,5 +1,6 @@
 from .metrics import METRICS as METRICS
 from .metrics import are_probabilities as are_probabilities
+from .metrics import bins_of as bins_of
 from .metrics import calibration_error as calibration_error
 from .metrics import confidences as confidences
 from .metrics import confusion as confusion
@@ -10,10 +11,13 @@ from .specimens import specimen_accuracy as specimen_accuracy
 from .specimens import specimen_scores as specimen_scores
 from .uncertainty import LEAST_DATASETS as LEAST_DATASETS
 from .uncertainty import LEVEL as LEVEL
+from .uncertainty import Contest as Contest
 from .uncertainty import critical_difference as critical_difference
 from .uncertainty import difference_interval as difference_interval
 from .uncertainty import friedman_p_value as friedman_p_value
 from .uncertainty import intervals as intervals
 from .uncertainty import p_value as p_value
 from .uncertainty import ranks as ranks
+from .uncertainty import resampled_scores as resampled_scores
+from .uncertainty import share_of_rivals as share_of_rivals
 from .uncertainty import tied_with_best as tied_with_best

@@ -142,12 +142,25 @@ def reliability_bins(confidence: Floats, is_right: Bools) -> list[Bin]:
     Returns:
         For each bin that holds any: its mean `confidence`, its `accuracy` and its `tests`.
     """
+    return bins_of(reliability_sums(confidence, is_right))
+
+
+def reliability_sums(confidence: Floats, is_right: Bools) -> Floats:
+    """(3, bins): each bin's confidences, right answers and tests. Those of folds add up."""
     number = np.clip(confidence * _BINS, 0, _BINS - 1).astype(np.int64)
-    members = (number == each for each in np.unique(number))
-    return [
-        Bin(float(confidence[own].mean()), float(is_right[own].mean()), int(own.sum()))
-        for own in members
-    ]
+    return np.array([np.bincount(number, own, _BINS) for own in (confidence, is_right, None)])
+
+
+def bins_of(sums: Floats) -> list[Bin]:
+    """Turn the `reliability` sums of a fold's `measures` into bins.
+
+    Args:
+        sums: those of one fold, or of several added together.
+
+    Returns:
+        As `reliability_bins` does.
+    """
+    return [Bin(sure / n, right / n, int(n)) for sure, right, n in sums.T.tolist() if n]
 
 
 def calibration_error(bins: list[Bin]) -> float:

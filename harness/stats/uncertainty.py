@@ -93,23 +93,49 @@ def intervals(tally: Tally) -> list[tuple[float, float]]:
 
 
 def _bootstrap_variance(tally: Tally, one_trial: Floats) -> Floats:
+    """A specimen that is alone in its stratum cannot vary, so it counts as one trial."""
+    strata = _strata(tally)
+    lone = tally.possible[np.bincount(strata)[strata] == 1]
+    total: Floats = one_trial * (lone @ lone) + _resampled(tally, 0).var(axis=1)
+    return total
+
+
+def resampled_scores(tally: Tally, seed: int) -> Floats:
+    """Score the runs again on each resample of the specimens, and of the seeds if they have any.
+
+    Args:
+        tally: from `harness.store.tally`.
+        seed: for the draws.
+
+    Returns:
+        (runs, resamples).
+    """
+    scores, random = _resampled(tally, seed), np.random.default_rng([seed, 1])
+    for row, (variance, freedom) in enumerate(tally.spreads):
+        if freedom:
+            scores[row] += math.sqrt(variance) * random.standard_t(freedom, RESAMPLES)
+    return scores
+
+
+def _strata(tally: Tally) -> Ints:
     """Specimens are drawn within their class if the metric fixes each class's share."""
-    strata = tally.labels if tally.by_class else np.zeros_like(tally.labels)
-    random = np.random.default_rng(0)
+    return tally.labels if tally.by_class else np.zeros_like(tally.labels)
+
+
+def _resampled(tally: Tally, seed: int) -> Floats:
+    strata, random = _strata(tally), np.random.default_rng(seed)
     resampled = np.zeros((len(tally.earned), RESAMPLES))
-    variance = np.zeros(len(tally.earned))
     for stratum in np.unique(strata):
         members = strata == stratum
         earned, possible = tally.earned[:, members], tally.possible[members]
-        if len(possible) == 1:  # resampling cannot vary it, so it counts as one trial
-            variance += one_trial * possible[0] ** 2
+        if len(possible) == 1:
+            resampled += earned
             continue
         for start in range(0, RESAMPLES, _BATCH):
             counts = _draw(len(possible), random)
             scale = possible.sum() / (counts @ possible)
             resampled[:, start : start + _BATCH] += (earned @ counts.T) * scale
-    total: Floats = variance + resampled.var(axis=1)
-    return total
+    return resampled
 
 
 def _draw(size: int, random: np.random.Generator) -> Floats:
@@ -200,12 +226,70 @@ def tied_with_best(earned: Floats, spreads: Sequence[SeedSpread] = ()) -> list[b
         p_value(earned[best] - row, spreads[best], spread)
         for row, spread in zip(earned, spreads, strict=True)
     ]
-    tied = [True] * len(earned)
+    return _not_told_apart(p_values)
+
+
+def _not_told_apart(p_values: Sequence[float]) -> list[bool]:
+    tied = [True] * len(p_values)
     for step, row in enumerate(np.argsort(p_values, kind="stable")[:-1]):
-        if p_values[row] > LEVEL / math.comb(len(earned) - step, 2):
+        if p_values[row] > LEVEL / math.comb(len(p_values) - step, 2):
             break
         tied[row] = False
     return tied
+
+
+class Contest(NamedTuple):
+    """Some methods' scores on one board of a dataset, under one protocol.
+
+    Attributes:
+        methods: their numbers.
+        scores: (methods, 1 + resamples). The first column has the scores as they are.
+    """
+
+    dataset: str
+    methods: Ints
+    scores: Floats
+
+
+class Shares(NamedTuple):
+    """For each method: its share, how many `rivals` it has met, and whether it is `tied`."""
+
+    share: Floats
+    rivals: Ints
+    tied: list[bool]
+
+
+def share_of_rivals(contests: Sequence[Contest], n_methods: int) -> Shares:
+    """Find the share of its rivals that each method beats, and those that are tied with the best.
+
+    Two methods are rivals if some contest has both. Each dataset that they share counts alike,
+    and equal scores are half a win. Ties are by Holm's step-down, as on a board, from how often a
+    method's share reaches the best one's in the resamples.
+
+    Args:
+        contests: their scores come from `resampled_scores`.
+        n_methods: the number of methods. Each must have a rival.
+
+    Returns:
+        The shares.
+    """
+    meetings = {each.dataset: np.zeros((n_methods, n_methods)) for each in contests}
+    for each in contests:
+        meetings[each.dataset][np.ix_(each.methods, each.methods)] += 1 - np.eye(len(each.methods))
+    datasets = np.sum([own > 0 for own in meetings.values()], axis=0)
+    rivals = np.count_nonzero(datasets, axis=1)
+    shares = np.zeros((n_methods, contests[0].scores.shape[1]))
+    for each in contests:
+        scores = each.scores.round(12)
+        for method, own in zip(each.methods, scores, strict=True):
+            times = meetings[each.dataset][method, each.methods] * datasets[method, each.methods]
+            weights = np.divide(1 / rivals[method], times, np.zeros(len(times)), where=times > 0)
+            shares[method] += weights @ (1 + np.sign(own - scores)) / 2
+    shares = shares.round(12)
+    best = np.lexsort([-rivals, -shares[:, 0]])[0]
+    reaching = np.mean(shares[:, 1:] >= shares[best, 1:], axis=1)
+    p_values = np.where(shares[:, 0] == shares[best, 0], 1, 2 * reaching)
+    return Shares(shares[:, 0], rivals, _not_told_apart(p_values.tolist()))
 
 
 def ranks(scores: Floats) -> Floats:

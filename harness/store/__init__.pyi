@@ -1,3 +1,4 @@
+from .measures import measure_fold as measure_fold
 from .records import MARKS as MARKS
 from .records import Board as Board
 from .records import ClassScores as ClassScores

@@ -102,6 +102,18 @@ class FoldRow(Base):
     stages: Mapped[list["StageRow"]] = relationship(
         order_by="StageRow.position", lazy="selectin", cascade="all, delete-orphan"
     )
+    measures: Mapped["MeasuresRow | None"] = relationship(lazy="joined", cascade="all")
+
+
+class MeasuresRow(Base):
+    """Apart from the fold's row, where it would lie behind the scores."""
+
+    __tablename__ = "measures"
+    __table_args__ = (ForeignKeyConstraint(["run_id", "fold"], ["folds.run_id", "folds.fold"]),)
+
+    run_id: Mapped[str] = mapped_column(primary_key=True)
+    fold: Mapped[int] = mapped_column(primary_key=True)
+    by_name: Mapped[dict[str, Any]]
 
 
 class StageRow(Base):

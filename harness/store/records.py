@@ -35,6 +35,7 @@ MARKS = {
     "study": "A study made its samples or its folds. It is not on the leaderboard.",
 }
 """What each mark that a run can be stored with tells its reader."""
+_UNLISTED = ("predicted", "measures")
 _UNSTATED_WORK = dict.fromkeys(["prepared", "masks", "descriptors", "embeddings"], BY_IMAGE)
 """The phases that folds share, for a stored fold whose provenance does not say."""
 
@@ -147,6 +148,8 @@ class FoldResult:
     choices: dict[str, Any]
     provenance: dict[str, Any]
     finished: str
+    measures: dict[str, Any] = field(default_factory=dict, compare=False)
+    """What `measure_fold` gave, if the fold comes from a database that holds it."""
 
     @property
     def cpu_seconds(self) -> float | None:
@@ -336,7 +339,8 @@ class Run:
         """The summary and each fold's record, as JSON."""
         scores = {metric: self.fold_scores(metric) for metric in METRICS}
         folds = [
-            {name: value for name, value in asdict(fold).items() if name != "predicted"}
+            {name: value for name, value in asdict(fold).items() if name not in _UNLISTED}
+            | {"cpu_seconds": fold.cpu_seconds}
             | {metric: values[position] for metric, values in scores.items()}
             for position, fold in enumerate(self.folds)
         ]

@@ -12,13 +12,23 @@ from sqlalchemy.orm import Session
 from harness import locations
 from harness.errors import HarnessError, Problem
 from harness.state.saving import StateError
-from harness.store.database import BoardRow, Database, FailureRow, FoldRow, RunRow, StageRow
+from harness.store.database import (
+    BoardRow,
+    Database,
+    FailureRow,
+    FoldRow,
+    MeasuresRow,
+    RunRow,
+    StageRow,
+)
+from harness.store.measures import measure_fold
 from harness.store.packing import is_intact, pack, pack_scores, unpack, unpack_scores
 from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.text import plain_name, some
 
 _BOARD_COLUMNS = ("id", "dataset", "copy")
 _PLAIN_FOLD_FIELDS = ("fold", "seconds", "peak_bytes", "choices", "provenance", "finished")
+_OF_A_FOLD = (StageRow, MeasuresRow, FoldRow, FailureRow)
 DAMAGED = "Its stored result is damaged. The same `harness run` command computes it again."
 
 
@@ -122,7 +132,9 @@ class Store:
     ) -> None:
         """Record several folds of a run in one transaction: all of them, or none."""
         rows = [
-            fold_row(spec.id, result, pack_scores(scores, board.tested_specimens(result.fold)))
+            fold_row(
+                spec.id, board, result, pack_scores(scores, board.tested_specimens(result.fold))
+            )
             for result, scores in folds
         ]
         with self.session(write=True) as session:
@@ -136,6 +148,19 @@ class Store:
             ensure_run(session, spec, board)
             if session.get(FoldRow, (spec.id, fold)) is None:
                 session.merge(FailureRow(run_id=spec.id, fold=fold, error=error))
+
+    def delete(self, runs: Iterable[Run]) -> None:
+        """Remove runs with their scores, all of them or none. A board goes with its last run.
+
+        Args:
+            runs: runs of this database.
+        """
+        with self.session(write=True) as session:
+            for run in runs:
+                for table in _OF_A_FOLD:
+                    session.execute(delete(table).filter_by(run_id=run.id))
+                session.execute(delete(RunRow).filter_by(id=run.id))
+            session.execute(delete(BoardRow).where(BoardRow.id.not_in(select(RunRow.board_id))))
 
     @contextmanager
     def session(self, *, write: bool = False) -> Iterator[Session]:
@@ -186,13 +211,14 @@ def board_row(board: Board) -> BoardRow:
     return BoardRow(**{name: samples.pop(name) for name in _BOARD_COLUMNS}, samples=pack(samples))
 
 
-def fold_row(run_id: str, result: FoldResult, scores: bytes) -> FoldRow:
+def fold_row(run_id: str, board: Board, result: FoldResult, scores: bytes) -> FoldRow:
     return FoldRow(
         run_id=run_id,
         **{name: getattr(result, name) for name in _PLAIN_FOLD_FIELDS},
         predicted=pack(result.predicted),
         scores=scores,
         stages=[StageRow(position=i, **asdict(stage)) for i, stage in enumerate(result.stages)],
+        measures=MeasuresRow(by_name=measure_fold(board, result, unpack_scores(scores))),
     )
 
 
@@ -222,7 +248,8 @@ def _read_run(row: RunRow, board: Board) -> Run:
             continue
         plain = {name: getattr(fold, name) for name in _PLAIN_FOLD_FIELDS}
         stages = [Phase(**_columns(Phase, stage)) for stage in fold.stages]
-        folds.append(FoldResult(**plain, predicted=predicted, stages=stages))
+        measures = fold.measures.by_name if fold.measures else {}
+        folds.append(FoldResult(**plain, predicted=predicted, stages=stages, measures=measures))
     return Run(RunSpec(**_columns(RunSpec, row)), board, folds, errors)
 
 
@@ -237,6 +264,6 @@ def intact_fold(session: Session, run_id: str, fold: int) -> FoldRow | None:
 
 def replace_fold(session: Session, row: FoldRow) -> None:
     """In place of any earlier result or failure of it."""
-    for table in (StageRow, FoldRow, FailureRow):
+    for table in _OF_A_FOLD:
         session.execute(delete(table).filter_by(run_id=row.run_id, fold=row.fold))
     session.add(row)

@@ -153,7 +153,7 @@ def import_runs(store: Store, path: Path | str) -> Imported:
                     agrees = unpack(held.predicted).tolist() == result.predicted.tolist()
                     same, different = same + agrees, different + (not agrees)
                     continue
-                replace_fold(session, fold_row(run.id, result, blob))
+                replace_fold(session, fold_row(run.id, run.board, result, blob))
                 added += 1
             for fold, error in run.errors.items():
                 if not any(session.get(table, (run.id, fold)) for table in (FoldRow, FailureRow)):
@@ -178,6 +178,7 @@ def _run_entry(store: Store, session: Session, run: Run) -> _RunEntry:
             "predicted": _text(pack(result.predicted)),
             "scores": _text(scores),
         }
+        del fields["measures"]  # whoever reads the file trusts only its scores
         folds.append(_FoldEntry(**fields))
     for fold in (fold for fold, error in errors.items() if error == DAMAGED):
         message = f"{damage_message(store, run.id, fold)} It is exported as a failed fold."
@@ -254,6 +255,7 @@ def _checked_run(entry: _RunEntry, board: Board) -> ExportedRun:
     run = Run(entry.spec, board, results, entry.errors)
     # A run that the leaderboard could not show is refused before it is stored.
     run.details()
+    run.changes()
     if run.spec.metric not in METRICS:
         raise ValueError(f"{run.id} has the unknown metric {run.spec.metric}")
     return ExportedRun(run, blobs)

@@ -11,6 +11,8 @@ from .leaderboard import Leaderboard as Leaderboard
 from .leaderboard import load_leaderboard as load_leaderboard
 from .measures import confusion_matrix as confusion_matrix
 from .measures import metrics as metrics
+from .overall import Overall as Overall
+from .overall import Standing as Standing
 from .overview import AcrossDatasets as AcrossDatasets
 from .ranking import Ranking as Ranking
 from .ranking import Row as Row

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 from harness import Published, Run, format_value
 from harness.store import Board
-from harness.text import format_bytes, format_seconds
+from harness.text import format_bytes
+from harness_leaderboard.costs import Cost
+from harness_leaderboard.overall import Standing
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking, Row
 
@@ -45,10 +47,16 @@ def signed(points: float) -> str:
     return f"{round(points, 1) + 0.0:+.1f}"  # adding 0.0 turns -0.0 into 0.0
 
 
-def rank(row: Row) -> str:
+def rank(row: Row | Standing) -> str:
     if row.rank is None:
         return ""
     return f"{row.rank}{'=' * bool(row.tied_with_best and row.rank > 1)}"
+
+
+def beats(standing: Standing) -> str:
+    if standing.share is None:
+        return ""
+    return f"{standing.share:.0%} of {standing.rivals}"
 
 
 def interval(low: float | None, high: float | None) -> str:
@@ -102,8 +110,8 @@ def row_notes(row: Row, *, among_own: bool) -> list[str]:
     return notes(row.run) + [note for note, holds in holding.items() if holds]
 
 
-def time(row: Row) -> str:
-    return format_seconds(row.seconds) if row.run.folds and row.seconds is not None else ""
+def time(cost: Cost | None) -> str:
+    return str(cost or "")
 
 
 def memory(peak_bytes: int | None) -> str:

@@ -28,7 +28,7 @@ from harness_leaderboard.tables import REFERENCE_TIMES, Column, filled, text_col
 from harness_leaderboard.terminal import print_columns, say
 
 _CLASSES_SHOWN = 10
-_DESCRIBED = {"plugin", "cpu", "system", "threads", "versions", "work"}
+_DESCRIBED = {"plugin", "cpu", "system", "threads", "versions", "work", "cpu_seconds"}
 _PLACEHOLDERS = {
     "PATH": "the folder or manifest of the images",
     "SCORES.csv": "the table of scores",
@@ -174,11 +174,13 @@ def fold_columns(run: Run) -> list[Column]:
     timed = run.folds if run.seconds is not None else []
     first_costs = [format_seconds(fold.uncached_seconds()) for fold in timed]
     actual = [format_seconds(fold.seconds) for fold in timed]
+    on_cpu = [format_seconds(fold.uncached_seconds(cpu=True)) for fold in timed if fold.cpu_seconds]
     return filled(
         [
             text_column("Fold", (str(fold.fold) for fold in run.folds)),
             text_column("Score", map(cells.percent, run.fold_scores()), numeric=True),
-            text_column("Time", first_costs, numeric=True),
+            text_column("CPU time", on_cpu if len(on_cpu) == len(timed) else [], numeric=True),
+            text_column("Wall time", first_costs, numeric=True),
             text_column("With the cache", actual if actual != first_costs else [], numeric=True),
             text_column("Memory", (cells.memory(fold.peak_bytes) for fold in timed), numeric=True),
             text_column("Chosen", (cells.pairs(fold.choices) for fold in run.folds)),

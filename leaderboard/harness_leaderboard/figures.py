@@ -11,6 +11,7 @@ from harness import HarnessError, Run, format_value, tuned_values
 from harness.output import COLOURS, save_figure, series_style
 from harness.text import printable, suggestion
 from harness_leaderboard import cells
+from harness_leaderboard.costs import frontier
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import METRIC_NAMES, calibration, confusion_matrix
 from harness_leaderboard.page import score_axis
@@ -106,7 +107,7 @@ def _time(figure: "Figure", board: Leaderboard) -> None:
 
     panels = []
     for ranking in board.rankings:
-        axis, timed = score_axis(ranking), [row for row in ranking.rows if row.rank and row.seconds]
+        axis, timed = score_axis(ranking), [row for row in ranking.rows if row.rank and row.cost]
         if rows := [row for row in timed if axis.spans(100 * (row.score or 0))]:
             panels.append((ranking, rows))
     if not panels:
@@ -114,17 +115,24 @@ def _time(figure: "Figure", board: Leaderboard) -> None:
     for axes, (ranking, rows) in zip(_stacked(figure, len(panels)), panels, strict=True):
         for place, row in enumerate(rows):
             several = f" ({row.run.spec.protocol})" if len(ranking.protocols) > 1 else ""
-            _plot(axes, [row.seconds], [row], row.label + several, place, linestyle="")
-        seconds, scores = np.array(sorted((row.seconds, row.score) for row in rows)).T
-        best = 100 * np.maximum.accumulate(scores)
-        axes.step(seconds, best, "--", where="post", c="grey", label="Nothing faster scores higher")
-        axes.set(xscale="log", xlabel="Seconds, over all folds")
+            _plot(axes, [_seconds(row)], [row], row.label + several, place, linestyle="")
+        seconds, leaders = sorted(map(_seconds, rows)), frontier(rows)
+        steps = [*map(_seconds, leaders), seconds[-1]]
+        best = [100 * (row.score or 0) for row in (*leaders, leaders[-1])]
+        axes.step(steps, best, "--", where="post", c="grey", label="Nothing faster scores higher")
+        clocks = " or ".join(sorted({row.cost.clock for row in rows if row.cost}))
+        axes.set(xscale="log", xlabel=f"Seconds {clocks}, over all folds")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_major_locator(
             LogLocator(subs=(1, 2, 5) if seconds[-1] < 300 * seconds[0] else (1,))
         )
         axes.xaxis.set_minor_formatter("{x:g}" if seconds[-1] < 2 * seconds[0] else "")
         _finish(figure, axes, ranking)
+
+
+def _seconds(row: Row) -> float:
+    """A logarithmic axis has no place for 0."""
+    return max(row.cost.seconds if row.cost else 0, 0.01)
 
 
 def _sweep(figure: "Figure", board: Leaderboard) -> None:

@@ -29,7 +29,7 @@ _OPTIONS = {
     "latex": _OF_TABLES,
     "html": {"--images", "--all-metrics"},
     "json": {"--overview", "--all-metrics"},
-    "csv": {"--all-metrics"},
+    "csv": {"--overview", "--all-metrics"},
     "bibtex": set(),
 }
 _ARGUMENTS = {
@@ -56,11 +56,17 @@ _FIELDS = (
     *("settings_tried", "seconds", "peak_bytes"),
     *("marks", "outdated", "overrides_descriptors", "reference"),
     *("n_images", "n_specimens", "n_classes", "n_folds", "n_folds_done", "id", "params"),
-    *("label", "seeds", "seed_sd", "ids"),
+    *("label", "seeds", "seed_sd", "ids", "cpu_seconds"),
 )
 _TABLE = TableKind("leaderboard", _FIELDS)
+_OVERALL_FIELDS = (
+    *("rank", "method", "tied_with_best", "share", "rivals", "boards", "datasets"),
+    *("cpu_seconds", "peak_bytes", "pretrained", "full_name", "description"),
+)
+_OVERALL = TableKind("leaderboard", _OVERALL_FIELDS)
 _FIRST_TABLE = (
-    r"(Overview\s(?s:.*)Scores are percent\. Each cell"
+    r"(Overall\s+(The best method overall is|No two methods have)"
+    r"|Overview\s(?s:.*)Scores are percent\. Each cell"
     r"|Published figures only\s"
     r"|.+ \((full|subset|synthetic)\): \d+ images, \d+ specimens, )"
 )
@@ -90,7 +96,7 @@ def render(
     Args:
         board: what `load_leaderboard` gave.
         format: table, json, csv, md, latex, html, or bibtex for its methods' and datasets' sources.
-        overview_only: only the methods by datasets. As JSON, their mean ranks and the test.
+        overview_only: only the overall ranking and the methods by datasets.
         all_metrics: add macro F1, top-5 and the rest to the tables.
         columns: only these, in this order, by their headings or datasets.
         images: put pictures of mistakes on the page.
@@ -103,11 +109,11 @@ def render(
     shape = {"overview_only": overview_only, "all_metrics": all_metrics, "columns": columns}
     _check_options(format, shape | {"images": images, "data": folders})
     if format == "json":
-        across = board.across_datasets() if overview_only else None
-        content = (across and across.summary()) if overview_only else board.records()
+        content = _overview_summary(board) if overview_only else board.records()
         return json.dumps(content, indent=2) + "\n"
     if format == "csv":
-        return _TABLE.csv(_flat_rows(board.records()))
+        table, rows = _sheet(board, overview_only)
+        return table.csv(rows)
     if format == "bibtex":
         return bibliography([row.run for row in board.rows], board.registry)
     if format == "html":
@@ -181,7 +187,8 @@ def _save(board: Leaderboard, path: Path, format: str, shape: Mapping[str, Any])
     kind = OutputKind("a leaderboard", _is_leaderboard)
     check_output(path, kind)  # before the work is done
     if format == "csv":
-        content = _TABLE.content(_flat_rows(board.records()), path)
+        table, rows = _sheet(board, shape.get("overview_only", False))
+        content = table.content(rows, path)
     else:
         content = render(board, format, **shape).encode(errors="backslashreplace")
     with output_file(path, kind) as file:
@@ -203,6 +210,24 @@ def _check_options(format: str, shape: Mapping[str, Any]) -> None:
         raise HarnessError("--overview has one metric for each board. Leave out --all-metrics.")
 
 
+def _overview_summary(board: Leaderboard) -> dict[str, Any]:
+    overall, across = board.overall(), board.across_datasets()
+    return {
+        **(across.summary() if across else {"boards": [], "mean_ranks": {}}),
+        "answer": overall.answer,
+        "overall": [each.summary() for each in overall.standings],
+        "without_pretrained": [each.summary() for each in overall.from_scratch],
+        "frontier": overall.unbeaten,
+    }
+
+
+def _sheet(board: Leaderboard, overview_only: bool) -> tuple[TableKind, Iterable[list[Any]]]:
+    if not overview_only:
+        return _TABLE, _flat_rows(board.records())
+    summaries = (each.summary() for each in board.overall().standings)
+    return _OVERALL, ([own[name] for name in _OVERALL_FIELDS] for own in summaries)
+
+
 def _flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
     """A value for each of `_FIELDS`, from each of `Leaderboard.records`."""
     for record in records:
@@ -219,5 +244,8 @@ def _flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
 
 def _is_leaderboard(file: IO[bytes]) -> bool:
     start = file.read(1 << 16).decode(errors="replace")
-    file.seek(0)
-    return any(re.match(pattern, start) for pattern in _STARTS.values()) or _TABLE.recognises(file)
+    for table in (_TABLE, _OVERALL, TableKind("leaderboard of release 0.2", _FIELDS[:-1])):
+        file.seek(0)
+        if table.recognises(file):
+            return True
+    return any(re.match(pattern, start) for pattern in _STARTS.values())

@@ -23,7 +23,7 @@ _ESCAPES = str.maketrans(
     }
 )
 _EMPHASIS = {"tied": r"\textbf", "faint": r"\textit"}
-_PARAGRAPHS = {"Figures": 0.36, "Source": 0.24, "Notes": 0.14}
+_PARAGRAPHS = {"Figures": 0.36, "Source": 0.24, "Notes": 0.14, "What it is": 0.42}
 """The share of the line that a column of running text gets."""
 _DESCRIPTOR_SETTINGS = set(Extraction().params)
 BIBTEX_HEADING = "% The sources of the methods and datasets on a leaderboard."
@@ -39,7 +39,14 @@ def _float(table: Table, legend: str) -> str:
     columns = table.columns
     explained = [column.meaning for column in columns if column.meaning]
     notes = [note.removeprefix("Scores are percent. ") for note in table.notes]
-    caption = " ".join([f"{table.title}.", *([legend, *explained] if explained else []), *notes])
+    caption = " ".join(
+        [
+            f"{table.title}.",
+            *filter(None, [table.lead]),
+            *([legend, *explained] if explained else []),
+            *notes,
+        ]
+    )
     texts = [[_cell(cell, numeric=column.numeric) for cell in column.cells] for column in columns]
     lines = [
         r"\begin{table}[htbp]",

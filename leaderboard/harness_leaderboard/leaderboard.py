@@ -11,6 +11,7 @@ from harness import HarnessError, Registry, Run
 from harness.data import own_name
 from harness.text import plain_name, some, suggestion
 from harness_leaderboard.measures import row_metrics
+from harness_leaderboard.overall import Overall, overall
 from harness_leaderboard.overview import AcrossDatasets, across_datasets
 from harness_leaderboard.published import Papers, PaperTable
 from harness_leaderboard.ranking import Ranking, Row, ranked_rows, rankings, tries
@@ -44,7 +45,7 @@ class Leaderboard:
         return [row for ranking in self.rankings for row in ranking.rows]
 
     def records(self) -> list[dict[str, Any]]:
-        """Each row as JSON, with all its metrics. This reads every stored score."""
+        """Each row as JSON, with all its metrics."""
         return [row.summary() | row_metrics(row, self.results) for row in self.rows]
 
     def to_frame(self) -> "DataFrame":
@@ -58,6 +59,10 @@ class Leaderboard:
     def across_datasets(self) -> AcrossDatasets | None:
         """The methods' mean ranks and their test, if several have run on several datasets."""
         return across_datasets(self.rankings)
+
+    def overall(self) -> Overall:
+        """The methods by the share of their rivals that they beat, with their ties and costs."""
+        return overall(self.rankings, self.registry)
 
     def _repr_html_(self) -> str:
         # By name, since the tables are made from this class.

@@ -27,6 +27,7 @@ def _markdown_blocks(table: Table) -> list[str]:
     ]
     return [
         f"### {_markdown_escaped(table.title)}",
+        _markdown_escaped(table.lead),
         "\n".join(lines),
         _markdown_escaped(" ".join(table.notes)),
     ]
@@ -58,7 +59,7 @@ def _html_table(table: Table) -> str:
     head = "".join(f"<th>{heading}</th>" for heading in headings)
     rows = "".join(f"<tr>{''.join(map(_html_cell, row))}</tr>" for row in table.rows)
     return (
-        f"<h4>{_html_text(table.title)}</h4>"
+        f"<h4>{_html_text(table.title)}</h4>{table.lead and f'<p>{_html_text(table.lead)}</p>'}"
         f"<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>"
         f"{_html_note(' '.join(table.notes))}"
     )

@@ -7,18 +7,8 @@ import numpy as np
 
 from harness import Problem, Run
 from harness.arrays import Ints
-from harness.stats import (
-    METRICS,
-    are_probabilities,
-    calibration_error,
-    confidences,
-    confusion,
-    macro_f1,
-    reliability_bins,
-    specimen_accuracy,
-    top_k_accuracy,
-)
-from harness.store import Board, ClassScores, DamagedScoresError
+from harness.stats import METRICS, bins_of, calibration_error, confusion, macro_f1
+from harness.store import Board, DamagedScoresError
 from harness_leaderboard.ranking import Row, mean
 from harness_leaderboard.results import Results
 
@@ -45,13 +35,9 @@ def fold_metrics(run: Run, results: Results) -> dict[str, list[float]]:
     values: dict[str, list[float]] = {name: [] for name in METRIC_NAMES}
     for name, measure in {**METRICS, "macro_f1": macro_f1}.items():
         values[name] = [measure(board.truth(fold.fold), fold.predicted) for fold in run.folds]
-    for fold, scores in zip(run.folds, _intact_scores(run, results), strict=False):
-        labels = board.truth(fold.fold), fold.predicted
-        specimens = board.tested_specimens(fold.fold)
-        values["top5_accuracy"].append(top_k_accuracy(*labels, scores.values, scores.classes, 5))
-        values["specimen_accuracy"].append(
-            specimen_accuracy(*labels, scores.values, scores.classes, specimens)
-        )
+    for measured in _fold_measures(run, results, warn=True):
+        for name in ("top5_accuracy", "specimen_accuracy"):
+            values[name].append(measured[name])
     return values
 
 
@@ -76,28 +62,14 @@ def row_metrics(row: Row, results: Results) -> dict[str, float | None]:
 
 def calibration(run: Run, results: Results) -> dict[str, Any] | None:
     """The expected calibration `error` and its `bins`. `is_fitted` unless it gave probabilities."""
-    try:
-        by_fold = results.scores(run)
-    except DamagedScoresError:
-        # `fold_metrics` has already warned of the damaged fold.
+    if not (by_fold := _fold_measures(run, results, warn=False)):
         return None
-    if not by_fold:
-        return None
-    is_fitted, board = not all(are_probabilities(own.values) for own in by_fold), run.board
-    confidence = []
-    for fold, scores in zip(run.folds, by_fold, strict=True):
-        if is_fitted:
-            columns = np.full(len(board.classes), -1)
-            columns[scores.classes] = np.arange(len(scores.classes))
-            specimens = board.tested_specimens(fold.fold)
-            truth = columns[board.truth(fold.fold)]
-            confidence.append(confidences(scores.values, truth, specimens))
-        else:
-            confidence.append(scores.values.max(axis=1))
-    images, predicted = tests_of(run)
-    bins = reliability_bins(np.concatenate(confidence), board.labels[images] == predicted)
-    listed = [each._asdict() for each in bins]
-    return {"error": calibration_error(bins), "is_fitted": is_fitted, "bins": listed}
+    bins = bins_of(np.sum([each["reliability"] for each in by_fold], axis=0))
+    return {
+        "error": calibration_error(bins),
+        "is_fitted": any(each["is_fitted"] for each in by_fold),
+        "bins": [each._asdict() for each in bins],
+    }
 
 
 def telling_metrics(board: Board) -> list[str]:
@@ -141,12 +113,13 @@ def most_confused(matrix: Ints, limit: int = 8) -> list[Confused]:
     return [Confused(int(truth[n]), int(predicted[n]), int(counts[n])) for n in worst]
 
 
-def _intact_scores(run: Run, results: Results) -> list[ClassScores]:
+def _fold_measures(run: Run, results: Results, *, warn: bool) -> list[dict[str, Any]]:
     try:
-        return results.scores(run)
+        return results.measures(run)
     except DamagedScoresError as error:
-        message = f"{error} Until then it has no top-5, specimen accuracy or calibration."
-        Problem("damaged results", message).report()
+        if warn:
+            message = f"{error} Until then it has no top-5, specimen accuracy or calibration."
+            Problem("damaged results", message).report()
         return []
 
 

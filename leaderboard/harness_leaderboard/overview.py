@@ -1,10 +1,9 @@
 """Methods by boards: the row that stands for each method, and the mean ranks over datasets."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -17,45 +16,53 @@ from harness.stats import (
     friedman_p_value,
     ranks,
 )
-from harness_leaderboard.ranking import Ranking, Row
+from harness_leaderboard.ranking import Ranking, Row, ranked_rows
 
 
-def overview(ranked: Sequence[Ranking]) -> dict[str, list[Row | None]]:
-    """For each method, its row on each board, or None. Methods that place well come first.
+def contests(ranked: Sequence[Ranking]) -> list[Ranking]:
+    """Each board under each of its protocols, with the one row that stands for each method.
 
     The choice among a method's rows never rests on their scores, which are of the test images.
     """
-    table: dict[str, list[Row | None]] = defaultdict(lambda: [None] * len(ranked))
-    places = defaultdict(list)
-    for column, ranking in enumerate(ranked):
-        preferred = _most_telling_first(ranking.rows)
-        for row in preferred:
-            method = row.family
-            if table[method][column] is None:
-                table[method][column] = row
-                places[method].append((row.rank - 1) / len(preferred) if row.rank else 1)
-    return {method: table[method] for method in sorted(table, key=lambda m: (fmean(places[m]), m))}
+    found = []
+    for ranking in ranked:
+        chosen: dict[str, dict[str, Row]] = {protocol: {} for protocol in ranking.protocols}
+        for row in sorted(ranking.rows, key=_preference):
+            chosen[row.run.spec.protocol].setdefault(row.family, row)
+        for rows in chosen.values():
+            is_whole = len(rows) == len(ranking.rows)
+            found.append(
+                ranking if is_whole else replace(ranking, rows=ranked_rows([*rows.values()]))
+            )
+    return found
 
 
-def _most_telling_first(rows: Sequence[Row]) -> list[Row]:
-    """Ranked rows, then defaults, then the protocol that most methods ran, then the earliest."""
-    ran = Counter(protocol for protocol, _ in {(row.run.spec.protocol, row.family) for row in rows})
-
-    def preference(row: Row) -> tuple[Any, ...]:
-        run = row.run
-        usual = row.rank is None, is_variant(row), -ran[run.spec.protocol], row.outdated
-        return *usual, run.finished, run.id
-
-    return sorted(rows, key=preference)
+def _preference(row: Row) -> tuple[Any, ...]:
+    """Ranked rows, then defaults, then current ones, then the earliest."""
+    return row.rank is None, is_variant(row), row.outdated, row.run.finished, row.run.id
 
 
-def overview_columns(ranked: Sequence[Ranking]) -> list[Ranking]:
-    """The boards with only the rows that are in the overview, and so only those rows' protocols."""
-    columns = zip(*overview(ranked).values(), strict=True)
-    return [
-        replace(ranking, rows=[row for row in rows if row])
-        for ranking, rows in zip(ranked, columns, strict=True)
-    ]
+def overview_columns(every: Sequence[Ranking]) -> list[Ranking]:
+    """Of `contests`: each dataset's fullest, and any other that has a method which those lack."""
+    columns = []
+    for own in _fullest_first(every).values():
+        shown: set[tuple[str, bool]] = set()
+        for contest in own:
+            methods = {(row.family, bool(row.rank)) for row in contest.rows}
+            if methods - shown:
+                columns.append(contest)
+                shown |= methods | {(method, False) for method, _ in methods}
+    return columns
+
+
+def _fullest_first(every: Sequence[Ranking]) -> dict[str, list[Ranking]]:
+    """By dataset."""
+    by_dataset = defaultdict(list)
+    for contest in every:
+        by_dataset[contest.board.dataset].append(contest)
+    for own in by_dataset.values():
+        own.sort(key=lambda each: -sum(bool(row.rank) for row in each.rows))
+    return by_dataset
 
 
 def is_variant(row: Row) -> bool:
@@ -63,12 +70,11 @@ def is_variant(row: Row) -> bool:
     return not row.name and len(row.run.spec.changed) > len(row.swapped)
 
 
-def overview_notes(row: Row, ranking: Ranking) -> list[str]:
+def overview_notes(row: Row) -> list[str]:
     """What a reader of the score alone would miss."""
     marks = [mark for mark in row.run.spec.marks if mark != "tuned"]
     own = [text for text in row.changes if text not in row.swapped]
     holding = {
-        row.run.spec.protocol: len(ranking.protocols) > 1,
         " ".join(own): is_variant(row),
         f"{len(row.runs)} seeds": bool(row.repeats),
         "outdated": row.outdated,
@@ -150,18 +156,16 @@ class AcrossDatasets:
 def across_datasets(ranked: Sequence[Ranking]) -> AcrossDatasets | None:
     """None unless two methods have scores on all of two or more datasets.
 
-    Boards of one dataset share its images, so only the one with the most methods counts.
+    The boards and protocols of one dataset share its images, so only the fullest counts.
     """
-    by_size = sorted(ranked, key=lambda each: len({row.family for row in each.rows if row.rank}))
-    fullest = {each.board.dataset: each for each in by_size}
-    boards = [each for each in ranked if fullest[each.board.dataset] is each]
-    scores = {
-        method: [row.score for row in rows if row]
-        for method, rows in overview(boards).items()
-        if all(row and row.rank and not row.is_control for row in rows)
-    }
-    if len(boards) < 2 or len(scores) < 2:
+    boards = [own[0] for own in _fullest_first(contests(ranked)).values()]
+    scores = [
+        {row.family: row.score for row in each.rows if row.rank and not row.is_control}
+        for each in boards
+    ]
+    methods = sorted({m for own in scores[:1] for m in own if all(m in each for each in scores)})
+    if len(boards) < 2 or len(methods) < 2:
         return None
     return AcrossDatasets(
-        overview_columns(boards), list(scores), ranks(np.array([*scores.values()]).T)
+        boards, methods, ranks(np.array([[own[m] for m in methods] for own in scores]))
     )

@@ -1,21 +1,18 @@
 """The leaderboard as one HTML file that needs no network."""
 
-import base64
-import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from harness import HarnessError, Problem, format_value
-from harness.data import read_image
+from harness import format_value
 from harness.output import fill_page
 from harness.text import printable
 from harness_leaderboard import cells, overview, tables
+from harness_leaderboard.costs import Cost, frontier
 from harness_leaderboard.details import (
     calibration_sentence,
     fold_columns,
@@ -28,36 +25,42 @@ from harness_leaderboard.details import (
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import (
     METRIC_NAMES,
-    Confused,
     calibration,
     confusion_matrix,
     most_confused,
     row_metrics,
     telling_metrics,
-    tests_of,
 )
+from harness_leaderboard.overall import Overall
 from harness_leaderboard.ranking import Ranking, Row
 from harness_leaderboard.results import Results
 from harness_leaderboard.tables import REFERENCE_TIMES, Column
+from harness_leaderboard.thumbnails import MOST_THUMBNAILS, Thumbnails, mistake_thumbnails
 
 _TEMPLATE = Path(__file__).with_name("assets") / "page.html"
-_THUMBNAIL_SIDE = 400
-_THUMBNAILS_PER_PAIR = 4
-_ROWS_WITH_THUMBNAILS = 25
-"""Only so many of a board's first rows get pictures, which bounds the page's size."""
+_FEW_PICTURES = (
+    f"Some pictures are left out, since the rows above have used the {MOST_THUMBNAILS} that a "
+    "board may have. To see all of this row's, choose it with --row."
+)
 _Metrics = Mapping[str, float | None]
 
 
 def page(board: Leaderboard, *, images: bool = False, data: Sequence[Path] = ()) -> str:
-    thumbnails = _mistake_thumbnails(board, data) if images else {}
+    thumbnails = mistake_thumbnails(board, data) if images else {}
     measured = {row.run.id: row_metrics(row, board.results) for row in board.rows}
+    overall = board.overall() if len(board.rankings) > 1 else None
+    payload = {
+        "boards": [_board_payload(r, measured, thumbnails, board.results) for r in board.rankings],
+        "overall": overall and _overall_plot(overall),
+    }
     pieces = fill_page(
         _TEMPLATE,
-        scripts=("drawings", "page"),
+        scripts=("drawings", "details", "controls", "address"),
         styles=("page",),
         board=board,
         measured=measured,
-        payload=[_board_payload(r, measured, thumbnails, board.results) for r in board.rankings],
+        payload=payload,
+        overall=overall,
         anchor=_anchor,
         cells=cells,
         overview=overview,
@@ -100,83 +103,56 @@ def score_axis(ranking: Ranking) -> Axis:
             values += [100 * (row.ci_low or 0), 100 * (row.ci_high or 0)]
             if row.counterpart and row.counterpart.match != "not comparable":
                 values.append(row.counterpart.figure.score)
+    return _axis_over(values)
+
+
+def _axis_over(values: Sequence[float]) -> Axis:
     low, high = min(values, default=0), max(values, default=100)
     step = next((size for size in (1, 2, 5, 10) if high - low <= 6 * size), 20)
     first = math.floor(low / step)
     return Axis([step * n for n in range(first, max(math.ceil(high / step), first + 1) + 1)])
 
 
-@dataclass(frozen=True)
-class _Thumbnails:
-    """`examples` has image numbers, by run id and pair; `sources` has each image's data URI."""
-
-    examples: dict[tuple[str, Confused], list[int]] = field(default_factory=dict)
-    sources: dict[int, str] = field(default_factory=dict)
-
-
-def _mistake_thumbnails(board: Leaderboard, data: Sequence[Path]) -> dict[str, _Thumbnails]:
-    """By board id. The boards that only come with the reference runs may go without."""
-    for path in data:
-        if not path.expanduser().exists():
-            raise HarnessError(f"{path} does not exist. Give --data a dataset's folder.")
-    roots = [ranking.board.images_root(data, board.registry) for ranking in board.rankings]
-    found: dict[str, _Thumbnails] = {}
-    for ranking, root in zip(board.rankings, roots, strict=True):
-        on = ranking.board
-        if root:
-            _add_thumbnails(found.setdefault(on.id, _Thumbnails()), ranking, root)
-            continue
-        cause = f"--images cannot find the pictures of {on.dataset} ({on.copy})."
-        remedy = f"Give --data the folder that has {on.paths[0]} and the others"
-        if not any(roots) or not all(row.reference for row in ranking.rows):
-            raise HarnessError(f"{cause} {remedy}, or choose other boards with --dataset.")
-        Problem("thumbnails", cause, f"{remedy}.").report()
-    return found
+def _overall_plot(overall: Overall) -> dict[str, Any]:
+    """As a board's: its points are the methods."""
+    best = max((point.score for point in overall.points), default=0)
+    scores = [100 * point.score for point in overall.points if point.score >= best / 4]
+    return {
+        "metric": "Mean score",
+        "ticks": _axis_over(scores).ticks,
+        "frontier": overall.unbeaten,
+        "runs": [
+            {
+                "id": point.standing.method,
+                "label": printable(point.standing.method),
+                "ranked": True,
+                "tied": point.standing.tied_with_best,
+                **_place(point.score, point.cost),
+            }
+            for point in overall.points
+        ],
+    }
 
 
-def _add_thumbnails(thumbnails: _Thumbnails, ranking: Ranking, root: Path) -> None:
-    board, unreadable = ranking.board, {}
-    for row in ranking.rows[:_ROWS_WITH_THUMBNAILS]:
-        images, predicted = tests_of(row.run)
-        for pair in most_confused(confusion_matrix(row.run)):
-            wrong = np.unique(
-                images[(board.labels[images] == pair.truth) & (predicted == pair.predicted)]
-            )
-            one_view_each = wrong[np.unique(board.specimens[wrong], return_index=True)[1]]
-            chosen = one_view_each[:_THUMBNAILS_PER_PAIR].tolist()
-            for number in chosen:
-                if number not in thumbnails.sources and number not in unreadable:
-                    try:
-                        thumbnails.sources[number] = _data_uri(root / board.paths[number])
-                    except HarnessError as error:
-                        unreadable[number] = error
-            thumbnails.examples[row.run.id, pair] = [n for n in chosen if n not in unreadable]
-    if unreadable:
-        first = next(iter(unreadable.values()))
-        Problem("thumbnails", f"Thumbnails left out: {len(unreadable)}. {first}").report()
-
-
-def _data_uri(path: Path) -> str:
-    file = io.BytesIO()
-    picture = Image.fromarray(read_image(path, max_side=_THUMBNAIL_SIDE))
-    picture.save(file, "JPEG", quality=65, optimize=True)
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+def _place(score: float | None, cost: Cost | None) -> dict[str, Any]:
+    return {"score": 100 * (score or 0), "seconds": cost and cost.seconds, "time": cells.time(cost)}
 
 
 def _board_payload(
     ranking: Ranking,
     measured: Mapping[str, _Metrics],
-    thumbnails: Mapping[str, _Thumbnails],
+    thumbnails: Mapping[str, Thumbnails],
     results: Results,
 ) -> dict[str, Any]:
     """What the page's script draws from, as JSON: the plot's points and each run's details."""
     board = ranking.board
-    pictures = thumbnails.get(board.id, _Thumbnails())
+    pictures = thumbnails.get(board.id, Thumbnails())
     return {
         "title": cells.title(board),
         "metric": METRIC_NAMES[ranking.metric],
         "classes": [printable(name) for name in board.classes],
         "ticks": score_axis(ranking).ticks,
+        "frontier": [row.run.id for row in frontier([row for row in ranking.rows if row.rank])],
         "images": {
             number: {"path": printable(board.paths[number]), "source": source}
             for number, source in pictures.sources.items()
@@ -188,7 +164,7 @@ def _board_payload(
 
 
 def _run_payload(
-    row: Row, measured: _Metrics, pictures: _Thumbnails, results: Results
+    row: Row, measured: _Metrics, pictures: Thumbnails, results: Results
 ) -> dict[str, Any]:
     run, spec = row.run, row.run.spec
     matrix = confusion_matrix(run)
@@ -198,14 +174,14 @@ def _run_payload(
     return {
         "id": run.id,
         "ids": [each.id for each in row.runs],
+        "replaced": row.replaced,
         "label": printable(row.label),
         "protocol": spec.protocol,
         "ranked": row.rank is not None,
         "tied": bool(row.tied_with_best),
-        "score": 100 * (row.score or 0),
+        **_place(row.score, row.cost),
         "interval": [100 * (row.ci_low or 0), 100 * (row.ci_high or 0)],
-        "seconds": row.seconds,
-        "time": cells.time(row),
+        "memory": cells.memory(row.peak_bytes),
         "remarks": [
             *_what_ran(row),
             *mark_sentences(run),
@@ -228,6 +204,7 @@ def _run_payload(
             {**pair._asdict(), "images": pictures.examples.get((run.id, pair), [])}
             for pair in most_confused(matrix)
         ],
+        "picturesNote": _FEW_PICTURES * (run.id in pictures.short),
         "params": [
             *([name, format_value(v), name in spec.changed] for name, v in spec.params.items()),
             ["seed", str(spec.seed), spec.seed != 0],

@@ -12,6 +12,7 @@ from typing import Any
 from harness import Published, Registry, Run, digest
 from harness.stats import METRICS, intervals, tied_with_best
 from harness.store import Board, tally
+from harness_leaderboard.costs import Cost
 from harness_leaderboard.published import Counterpart, Papers, swapped_stages
 
 UNLISTED_MARKS = {"split by image", "study"}
@@ -31,6 +32,7 @@ class Row:
         swapped: the settings that swap one of the method's stages.
         name: what the user calls it.
         files: stands for the content of its files, if another row names them with other content.
+        replaced: the ids of the earlier runs whose place it has taken.
     """
 
     run: Run
@@ -46,6 +48,7 @@ class Row:
     swapped: Sequence[str] = ()
     name: str | None = None
     files: str = ""
+    replaced: Sequence[str] = ()
 
     @property
     def runs(self) -> list[Run]:
@@ -92,6 +95,14 @@ class Row:
         return mean(run.seconds for run in self.runs)
 
     @property
+    def cpu_seconds(self) -> float | None:
+        return mean(run.cpu_seconds for run in self.runs)
+
+    @cached_property
+    def cost(self) -> Cost | None:
+        return Cost.mean([Cost.of(run) for run in self.runs])
+
+    @property
     def peak_bytes(self) -> int | None:
         return self.run.peak_bytes and max(run.peak_bytes or 0 for run in self.runs)
 
@@ -108,7 +119,8 @@ class Row:
     def summary(self) -> dict[str, Any]:
         plain = (
             *("outdated", "rank", "ci_low", "ci_high", "tied_with_best", "settings_tried"),
-            *("reference", "label", "seeds", "seed_sd", "deviation", "seconds", "peak_bytes"),
+            *("reference", "label", "seeds", "seed_sd", "deviation", "peak_bytes"),
+            *("seconds", "cpu_seconds"),
         )
         against = self.counterpart
         is_shown = against is not None and against.match != "not comparable"
@@ -202,6 +214,9 @@ def _rows(
     latest = {request[run.id]: run for run in imports}
     replaced |= {run.id for run in imports if latest[request[run.id]] is not run}
     tried, groups = tries(runs), by_setting(run for run in runs if run.id not in replaced)
+    earlier = defaultdict(list)
+    for run_id in sorted(replaced):
+        earlier[request[run_id]].append(run_id)
     namesakes = Counter(_request(run) for run, *_ in groups)
     return [
         Row(
@@ -212,6 +227,7 @@ def _rows(
             repeats=repeats,
             swapped=swapped_stages(run, registry),
             files=run.files if namesakes[_request(run)] > 1 else "",
+            replaced=[old for each in (run, *repeats) for old in earlier.pop(request[each.id], ())],
         )
         for run, *repeats in groups
     ]

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from harness import HarnessError, Run, Store
-from harness.store import ClassScores, ExportedRun, read_export
+from harness.store import ClassScores, ExportedRun, measure_fold, read_export
 from harness.text import plain_name
 
 
@@ -42,6 +43,7 @@ class Results:
         self._files = None if reference is None else [Path(file) for file in reference]
         # These are told apart by object, because a user's rerun has the same run id.
         self._exported: dict[int, ExportedRun] = {}
+        self._measured: dict[int, tuple[Run, list[dict[str, Any]]]] = {}
 
     def reference_runs(self, dataset: str | None = None) -> list[Run]:
         return [
@@ -78,6 +80,15 @@ class Results:
                 "Get the run from the same `Results`, with `find`."
             )
         return [stored[fold.fold] for fold in run.folds]
+
+    def measures(self, run: Run) -> list[dict[str, Any]]:
+        """For each of `run.folds`. An export has none, nor have the folds that 0.2 stored."""
+        if all(fold.measures for fold in run.folds):
+            return [fold.measures for fold in run.folds]
+        if id(run) not in self._measured:
+            pairs = zip(run.folds, self.scores(run), strict=True)
+            self._measured[id(run)] = run, [measure_fold(run.board, *pair) for pair in pairs]
+        return self._measured[id(run)][1]
 
     def _reference_starting_with(self, id_start: str) -> list[Run]:
         return [run for run in self._reference.values() if run.id.startswith(id_start)]

@@ -10,13 +10,8 @@ from harness.text import plain_name, suggestion
 from harness_leaderboard import cells
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import METRIC_NAMES, row_metrics, telling_metrics
-from harness_leaderboard.overview import (
-    board_names,
-    is_variant,
-    overview,
-    overview_columns,
-    overview_notes,
-)
+from harness_leaderboard.overall import Overall, Standing
+from harness_leaderboard.overview import board_names, is_variant, overview_notes
 from harness_leaderboard.published import PaperTable
 from harness_leaderboard.ranking import Ranking, Row
 
@@ -30,10 +25,20 @@ SEEDS = (
     "Seeds gives how many the score is a mean over, and the deviation between them, which the "
     "interval and the ties allow for."
 )
-TIMES = "Time is over all folds, as from an empty cache. Work that they share counts once."
+TIMES = (
+    "Time is over all folds, in CPU time summed over the cores, as from an empty cache. Work that "
+    "the folds share counts once."
+)
+WALL_TIMES = "A time in brackets is on the wall clock: the run used a GPU, or release 0.2 made it."
 REFERENCE_TIMES = (
-    "The times of reference runs are only indicative: they were taken on another machine, "
-    "which other work shared."
+    "The times of reference runs are only indicative beside yours: they were taken on another "
+    "machine."
+)
+OVERALL_NOTE = (
+    "Beats is the share of its rivals that a method scores higher than, on the boards and "
+    "protocols that both ran, with each dataset counting alike. Ties with the best come from a "
+    "bootstrap over specimens. Time is the mean CPU time for all the folds of a dataset, and "
+    "memory is the peak on any."
 )
 OVERVIEW_NOTE = (
     "Scores are percent. Each cell is the method at its defaults, or where marked * the first of "
@@ -87,11 +92,12 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A table's cells and notes, before they are written in any format."""
+    """A table's cells and notes, before they are written in any format. `lead` goes above it."""
 
     title: str
     columns: list[Column]
     notes: list[str] = field(default_factory=list)
+    lead: str = ""
 
     @property
     def rows(self) -> list[tuple[Cell, ...]]:
@@ -113,19 +119,23 @@ def leaderboard_tables(
         for_print: move remarks to footnotes, and by default leave out times and run ids.
 
     Returns:
-        The overview if there are several boards, each board, and the published figures that have no
-        run beside them.
+        The overall ranking and the overview if there are several boards, then each board, and the
+        published figures that have no run beside them.
     """
     tables, among_own = [], not all(row.reference for row in board.rows)
     if len(board.rankings) > 1 or (board.rankings and overview_only):
-        tables.append(_overview_table(board, for_print))
+        overall = board.overall()
+        tables += [_overall_table(overall), _overview_table(board, overall, for_print)]
     if not overview_only:
         every = all_metrics or bool(columns)
         tables += [_board_table(ranking, board, every, among_own) for ranking in board.rankings]
     if columns:
         return _with_columns(tables, columns)
     if for_print:
-        kept = ([c for c in table.columns if c.heading not in _FOR_SCREENS] for table in tables)
+        kept = (
+            [c for c in table.columns if table.lead or c.heading not in _FOR_SCREENS]
+            for table in tables
+        )
         tables = [replace(table, columns=own) for table, own in zip(tables, kept, strict=True)]
     if board.published_only and (board.rankings or board.dataset) and not overview_only:
         tables.append(_published_table(board.published_only))
@@ -140,9 +150,39 @@ def legend(board: Leaderboard, *, overview_only: bool = False) -> str:
         SEEDS: any(row.repeats for row in board.rows),
         GAP: any(cells.gap(row.counterpart) for row in board.rows),
         TIMES: True,
+        WALL_TIMES: has_wall_times(board.rows),
         REFERENCE_TIMES: any(row.reference for row in board.rows),
     }
     return " ".join(sentence for sentence, holds in holding.items() if holds)
+
+
+def has_wall_times(rows: Iterable[Row | Standing]) -> bool:
+    return any(row.cost and not row.cost.on_cpu for row in rows)
+
+
+def overall_notes(overall: Overall) -> list[str]:
+    rivals = {each.rivals for each in overall.standings if each.rank}
+    generated = {each.board.dataset for each in overall.columns} - set(overall.datasets)
+    holding = {
+        OVERALL_NOTE: True,
+        WALL_TIMES: has_wall_times(overall.standings),
+        "Frontier marks the methods that nothing beats on both score and time, as means over "
+        f"{', '.join(overall.plotted)}.": bool(overall.unbeaten),
+        "The methods have not all met the same rivals.": len(rivals) > 1,
+        f"Generated images do not count: {', '.join(sorted(generated))}.": bool(generated),
+    }
+    return [note for note, holds in holding.items() if holds]
+
+
+def standing_notes(standing: Standing, overall: Overall) -> list[str]:
+    is_control, rows = "background only" in standing.marks, standing.by_dataset.values()
+    holding = {
+        "other settings": any(map(is_variant, rows)),
+        "outdated": any(row.outdated for row in rows),
+        "no rival": standing.rank is None and not is_control,
+        "frontier": standing.method in overall.unbeaten,
+    }
+    return standing.marks + [note for note, holds in holding.items() if holds]
 
 
 def text_column(heading: str, texts: Iterable[str], *, numeric: bool = False) -> Column:
@@ -212,7 +252,7 @@ def _board_table(ranking: Ranking, board: Leaderboard, all_metrics: bool, among_
         published_column("Published", (cells.counterpart(row.counterpart) for row in rows)),
         numbers("Gap", (cells.gap(row.counterpart) for row in rows)),
         numbers("Tried", (str(row.settings_tried) for row in rows)),
-        numbers("Time", map(cells.time, rows)),
+        numbers("Time", (cells.time(row.cost) for row in rows)),
         numbers("Memory", (cells.memory(row.peak_bytes) for row in rows)),
         text_column("Run", (run.id[:8] for run in runs)),
         Column("Notes", [Cell(note, _note_tone(r)) for note, r in zip(notes, rows, strict=True)]),
@@ -236,16 +276,37 @@ def _other_metrics(ranking: Ranking, board: Leaderboard) -> list[Column]:
     ]
 
 
-def _overview_table(board: Leaderboard, for_print: bool) -> Table:
-    by_method, letters = overview(board.rankings), dict[str, str]()
+def _overall_table(overall: Overall) -> Table:
+    standings = overall.standings
+
+    def numbers(heading: str, texts: Iterable[str]) -> Column:
+        return text_column(heading, texts, numeric=True)
+
+    columns = [
+        text_column("#", map(cells.rank, standings)),
+        Column("Method", [Cell(each.method, _tone(each)) for each in standings]),
+        numbers("Beats", map(cells.beats, standings)),
+        numbers("Datasets", (str(len(each.by_dataset)) for each in standings)),
+        numbers("Time", (cells.time(each.cost) for each in standings)),
+        numbers("Memory", (cells.memory(each.peak_bytes) for each in standings)),
+        text_column("Notes", (", ".join(standing_notes(each, overall)) for each in standings)),
+        text_column(
+            "What it is", (". ".join(filter(None, [s.full_name, s.description])) for s in standings)
+        ),
+    ]
+    notes = [*overall_notes(overall), "= marks a tie with the best."]
+    return Table("Overall", filled(columns), notes, overall.answer)
+
+
+def _overview_table(board: Leaderboard, overall: Overall, for_print: bool) -> Table:
+    by_method, letters = [each.method for each in overall.standings], dict[str, str]()
     columns = [text_column("Method", by_method)]
-    shown = overview_columns(board.rankings)
-    for number, (name, detail) in enumerate(board_names(shown)):
-        ranking = shown[number]
+    for number, (name, detail) in enumerate(board_names(overall.columns)):
+        ranking = overall.columns[number]
         metric = METRIC_NAMES[ranking.metric].lower()
         entries = [
-            _overview_cell(rows[number], ranking, letters if for_print else None)
-            for rows in by_method.values()
+            _overview_cell(each.cells[number], letters if for_print else None)
+            for each in overall.standings
         ]
         meaning = f"{name}, {detail}: {metric} on {cells.size(ranking.board)}."
         columns.append(Column(f"{name}\n{detail}\n{metric}", entries, meaning=meaning))
@@ -258,13 +319,13 @@ def _overview_table(board: Leaderboard, for_print: bool) -> Table:
     return Table("Overview", columns, notes)
 
 
-def _overview_cell(row: Row | None, ranking: Ranking, letters: dict[str, str] | None) -> Cell:
+def _overview_cell(row: Row | None, letters: dict[str, str] | None) -> Cell:
     """With `letters`, each remark becomes a footnote, and is added to them if it is new."""
     if row is None:
         return Cell("not run", "faint")
     if row.rank is None:
         return Cell(row.run.status, _note_tone(row))
-    notes, star = overview_notes(row, ranking), "*" if is_variant(row) else ""
+    notes, star = overview_notes(row), "*" if is_variant(row) else ""
     if letters is not None:
         marks = [letters.setdefault(note, _letter(len(letters))) for note in notes]
         return Cell(cells.percent(row.score, row.deviation) + star, _tone(row), ",".join(marks))
@@ -289,7 +350,7 @@ def _published_table(papers: Sequence[PaperTable]) -> Table:
     return Table("Published figures only", columns, [PUBLISHED_ONLY_NOTE])
 
 
-def _tone(row: Row) -> Tone:
+def _tone(row: Row | Standing) -> Tone:
     if row.rank is None:
         return "faint"
     return "tied" if row.tied_with_best else "plain"

@@ -16,7 +16,10 @@ from harness_leaderboard.published import Papers
 from harness_leaderboard.ranking import Row, by_setting
 from harness_leaderboard.tables import Column, Table, filled, published_column, text_column
 
-_WRAPPED = ("Method", "Notes", "Chosen", "Figures", "Source", "Class", "Taken for", "Run")
+_WRAPPED = (
+    *("Method", "Notes", "Chosen", "Figures", "Source", "Class", "Taken for", "Run"),
+    "What it is",
+)
 _KEYS = ("Method", "Dataset", "Stage", "Fold")
 _WRAP_AT = 24
 _STYLES = {"plain": "", "tied": "bold", "faint": "dim", "warning": "yellow", "failed": "bold red"}
@@ -36,6 +39,8 @@ def print_columns(columns: Sequence[Column], console: Console) -> None:
 def print_tables(tables: Sequence[Table], legend: str, console: Console) -> None:
     for table in tables:
         say(console, table.title, "bold")
+        if table.lead:
+            say(console, table.lead)
         print_columns(table.columns, console)
         for note in table.notes:
             say(console, note, "dim")

@@ -1,150 +1,33 @@
 """What an expert does on the review page, in Chromium and in Firefox."""
 
-import shutil
-import time
-
 import pytest
 
 import harness
 
 pytestmark = pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
-FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 
 
-class Tab:
-    """What the two drivers have in common."""
-
-    def text(self, selector):
-        return self.run(f"document.querySelector({selector!r}).innerText").strip()
-
-    def count(self, selector):
-        return self.run(f"document.querySelectorAll({selector!r}).length")
-
-    def soon(self, condition):
-        deadline = time.monotonic() + 20
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-
-    def load(self, file):
-        self.run("document.getElementById('last').textContent = ''")
-        self.upload(file)
-        self.soon(lambda: self.text("#last"))
-
-    def forget(self, *storages):
-        self.run(f"void [{', '.join(storages)}].forEach(each => each.clear())")
-        self.reload()
-
-    def sign_in(self, name):
-        self.run("document.getElementById('person').select()")
-        self.type(f"{name}\n")
-
-
-class Chromium(Tab):
-    def __init__(self, browser):
-        self.page = browser.new_page(offline=True)
-        self.run, self.reload, self.close = self.page.evaluate, self.page.reload, self.page.close
-        self.type, self.choose = self.page.keyboard.type, self.page.select_option
-
-    def open(self, file):
-        self.page.goto(file.as_uri())
-
-    def click(self, selector, times=1):
-        self.page.click(selector, click_count=times)
-
-    def resize(self, width, height):
-        self.page.set_viewport_size({"width": width, "height": height})
-
-    def upload(self, file):
-        self.page.set_input_files("#file", file)
-
-    def save(self, file):
-        with self.page.expect_download() as download:
-            self.click("#save")
-        download.value.save_as(file)
-        return file
-
-
-class Firefox(Tab):
-    """Playwright cannot drive a stock Firefox."""
-
-    def __init__(self, client, downloads):
-        self.client, self.downloads, self.reload = client, downloads, client.refresh
-
-    def _find(self, selector):
-        return self.client.find_element("css selector", selector)
-
-    def open(self, file):
-        self.client.navigate(file.as_uri())
-
-    def close(self):
-        self.run("void [localStorage, sessionStorage].forEach(each => each.clear())")
-
-    def run(self, expression):
-        return self.client.execute_script(f"return {expression}")
-
-    def type(self, text):
-        self.client.actions.sequence("key", "keys").send_keys(
-            text.replace("\n", "\ue007")
-        ).perform()
-
-    def click(self, selector, times=1):
-        mouse = self.client.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
-        self.run(f"document.querySelector({selector!r}).scrollIntoView({{block: 'nearest'}})")
-        for _ in range(times):
-            mouse.click(self._find(selector))
-        mouse.perform()
-
-    def choose(self, selector, value):
-        self._find(f"{selector} option[value='{value}']").click()
-
-    def resize(self, width, height):
-        self.client.set_window_rect(width=width, height=height)
-
-    def upload(self, file):
-        self._find("#file").send_keys(str(file))
-
-    def save(self, file):
-        def saved():
-            return [each for each in self.downloads.glob("*.csv") if each.stat().st_size]
-
-        self.click("#save")
-        self.soon(lambda: saved() and not list(self.downloads.glob("*.part")))
-        return saved()[0].rename(file)
-
-
-@pytest.fixture(scope="module")
-def firefox(tmp_path_factory):
-    marionette = pytest.importorskip("marionette_driver.marionette")
-    if not FIREFOX:
-        pytest.skip("needs Firefox on PATH")
-    folder = tmp_path_factory.mktemp("firefox")
-    prefs = {"browser.download.dir": str(folder), "browser.download.folderList": 2}
-    prefs |= {"browser.download.alwaysOpenPanel": False}
-    client = marionette.Marionette(
-        bin=FIREFOX, headless=True, port=0, prefs=prefs, gecko_log=str(folder / "log")
-    )
-    client.start_session({"strictFileInteractability": False})
-    yield client, folder
-    client.cleanup()
-
-
-@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
-def tab(request, names, tmp_path):
+@pytest.fixture
+def tab(blank_tab, names, tmp_path):
     """Has the page of the whole batch open. `write` writes it again, and opens that."""
-    if request.param == "firefox":
-        tab = Firefox(*request.getfixturevalue("firefox"))
-    else:
-        tab = Chromium(request.getfixturevalue("browser"))
+    tab = blank_tab
 
     def write(table=names, **options):
         harness.review(table, tmp_path / "review.html", **options)
         tab.open(tmp_path / "review.html")
 
-    tab.resize(1300, 800)
-    (write := vars(tab).setdefault("write", write))()
-    yield tab
-    tab.close()
+    def load(file):
+        tab.run("document.getElementById('last').textContent = ''")
+        tab.upload(file)
+        tab.soon(lambda: tab.text("#last"))
+
+    def sign_in(name):
+        tab.run("document.getElementById('person').select()")
+        tab.type(f"{name}\n")
+
+    tab.write, tab.load, tab.sign_in = write, load, sign_in
+    write()
+    return tab
 
 
 @pytest.fixture

@@ -40,14 +40,14 @@ def test_a_row_has_its_rank_interval_settings_and_first_cost(cli):
     table = cli("leaderboard --dataset bugs").out
     assert "bugs (subset): 180 images, 60 specimens" in table
     assert re.match(
-        r"2= +close +88\.3 ± 2\.4 +\d\d\.\d-\d\d\.\d +1 +24 s +1\.0 GB", line_of(table, "close")
+        r"2= +close +88\.3 ± 2\.4 +\d\d\.\d-\d\d\.\d +1 +\(24 s\) +1\.0 GB", line_of(table, "close")
     )
-    assert re.search(r"poor k=3 .* 2 +16 s", table)
+    assert re.search(r"poor k=3 .* 2 +\(16 s\)", table)
     assert not re.search(r"\d s|GB", line_of(table, "imported"))
     assert "bow" in line_of(table, "Not run:")
     assert "Macro F1" not in table
     assert "Per specimen" in cli("leaderboard --all-metrics").out
-    overview = cli("leaderboard --overview").out
+    overview = cli("leaderboard --overview").out.partition("Overview")[2]
     assert line_of(overview, "poor").split() == ["poor", "50.0", "(2", "tried)", "not", "run"]
     assert "Interval" not in overview
 
@@ -164,7 +164,7 @@ def test_bad_usage_is_refused_and_results_are_never_overwritten(cli, make_run, a
     assert cli("leaderboard --dataset bug").refused("Did you mean bugs?")
     assert cli("leaderboard --protocol nothing").refused("no protocol")
     assert cli("leaderboard --images --format csv").refused("--format html")
-    assert cli("leaderboard --overview --format csv").refused("--format table")
+    assert cli("leaderboard --overview --format bibtex").refused("--format table")
     assert cli("leaderboard --open --format md").refused("--format html")
     assert cli("leaderboard --images --data", tmp_path / "gone").refused("does not exist")
     assert cli("leaderboard --output", tmp_path / "no" / "x.md").refused("Cannot write")

@@ -8,7 +8,7 @@ import pytest
 import harness
 from harness.store.records import Phase
 from harness_leaderboard import load_leaderboard, rankings
-from harness_leaderboard.overview import overview
+from harness_leaderboard.overview import contests, overview_columns
 
 SPECIMEN = np.arange(180) // 3
 
@@ -60,10 +60,8 @@ def test_the_overview_takes_no_row_for_its_score(make_run):
         made(make_run("n", SPECIMEN % 2 > 0, id="usual"), "2"),
         made(make_run("n", id="luckier", protocol="q"), "1"),
     ]
-    assert {name: row.run.id for name, [row] in overview(rankings(runs)).items()} == {
-        "m": "first",
-        "n": "usual",
-    }
+    [column] = overview_columns(contests(rankings(runs)))
+    assert {row.family: row.run.id for row in column.rows} == {"m": "first", "n": "usual"}
 
 
 def test_work_that_folds_share_counts_once(make_run):

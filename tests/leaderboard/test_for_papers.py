@@ -26,8 +26,9 @@ def datasets(add, make_run, make_board):
     return make
 
 
-def table_rows(text):
-    lines = [line for line in text.splitlines() if line.startswith("|") and ":--" not in line]
+def overview_rows(text):
+    table = text.partition("### Overview")[2]
+    lines = [line for line in table.splitlines() if line.startswith("|") and ":--" not in line]
     return [[cell.strip(" *") for cell in line.strip("|").split("|")] for line in lines]
 
 
@@ -39,7 +40,7 @@ def test_mean_ranks_are_tested_only_with_enough_datasets(cli, datasets):
     assert "The methods differ" in cli("leaderboard --overview --format md").out
     few = cli("leaderboard --overview --format md --dataset set1 --dataset set0").out
     assert "2 datasets are too few" in few
-    assert [heading[:4] for heading in table_rows(few)[0]] == ["Meth", "set1", "set0", "Mean"]
+    assert [heading[:4] for heading in overview_rows(few)[0]] == ["Meth", "set1", "set0", "Mean"]
 
 
 def test_the_test_is_iman_and_davenports_with_ties():
@@ -54,7 +55,7 @@ def test_a_swapped_stage_is_another_method_and_tuning_shows_its_choices(cli, add
     tuned = make_run("llc", set={"words": {"tune": [8, 16, 32]}}, marks=["tuned"])
     tuned = replace(tuned, folds=[replace(fold, choices={"words": 16}) for fold in tuned.folds])
     add(make_run("bow", set={"coder": "llc"}), tuned)
-    rows = table_rows(cli("leaderboard --overview --format md").out)
+    rows = overview_rows(cli("leaderboard --overview --format md").out)
     assert [row[0] for row in rows[1:]] == ["bow coder=llc", "llc"]
     assert "words=16 (tuned from 8,16,32)" in rows[2][1]
     assert "bow" in hl.load_leaderboard().rankings[0].not_run

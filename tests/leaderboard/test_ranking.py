@@ -5,7 +5,7 @@ import pytest
 
 from harness import Registry
 from harness_leaderboard import rankings
-from harness_leaderboard.overview import board_names, overview
+from harness_leaderboard.overview import board_names
 
 SPECIMEN = np.arange(180) // 3
 
@@ -113,6 +113,7 @@ def test_the_overview_prefers_defaults_to_the_best_setting(make_run, make_board)
         make_run("m", id="picked", set={"k": 2}),
         make_run("n", id="only", set={"k": 2}, board=make_board("other")),
     ]
-    table = overview(rankings(runs))
-    ids = {method: [row and row.run.id for row in rows] for method, rows in table.items()}
-    assert ids == {"m": ["m-board", None], "n": [None, "only"]}
+    assert [[row.run.id for row in each.rows] for each in contests(rankings(runs))] == [
+        ["m-board"],
+        ["only"],
+    ]

@@ -40,6 +40,9 @@ def board(cli):
 def test_damaged_scores_are_named_and_the_rest_is_shown(cli, run_again, tmp_path):
     [before], _ = board(cli)
     flip_a_bit("folds", "scores")
+    assert board(cli)[0] == [before]  # its metrics were stored with it
+    with closing(sqlite3.connect(harness.Store().path)) as connection, connection:
+        connection.execute("DELETE FROM measures")  # as in a fold that release 0.2 stored
     [row], said = board(cli)
     assert said.count(f"Fold 1 of the run {row['id'][:8]} is damaged") == 1
     assert (row["accuracy"], row["specimen_accuracy"]) == (before["accuracy"], None)

@@ -1,5 +1,5 @@
 // Everything from the store enters the page as a text node or an attribute, never as markup.
-const boards = JSON.parse(document.getElementById("payload").textContent);
+const { boards, overall } = JSON.parse(document.getElementById("payload").textContent);
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -32,14 +32,6 @@ const TIME_TICKS = [
 ];
 const MOST_LABELS = 40;
 
-function frontier(runs) {
-  const leaders = [];
-  for (const run of [...runs].sort((a, b) => a.seconds - b.seconds || b.score - a.score)) {
-    if (!leaders.length || run.score > leaders.at(-1).score) leaders.push(run);
-  }
-  return leaders;
-}
-
 // The axes and the frontier are those of the whole board, whichever runs are `shown`.
 function drawPlot(figure, board, shown) {
   const [low, high] = [board.ticks[0], board.ticks.at(-1)];
@@ -63,7 +55,7 @@ function drawPlot(figure, board, shown) {
   const x = (seconds) => area.left + ((logTime(seconds) - first) / (last - first)) * (area.right - area.left);
   const y = (score) => area.bottom - ((clamp(score, low, high) - low) / (high - low)) * (area.bottom - area.top);
 
-  const leaders = frontier(all);
+  const leaders = board.frontier.flatMap((id) => all.find((run) => run.id === id) ?? []);
   const steps = leaders.map((run, n) => `${n ? "H" : "M"}${x(run.seconds)}${n ? "V" : " "}${y(run.score)}`);
   const taken = drawn.map((run) => ({ x: x(run.seconds) - 6, y: y(run.score) - 6, width: 12, height: 12 }));
   const points = [...new Set([...leaders, ...drawn])].filter((run) => shown.has(run.id)).map((run, n) => {
@@ -71,7 +63,8 @@ function drawPlot(figure, board, shown) {
     const twin = n < MOST_LABELS && drawn.some((other) => other !== run && other.label === run.label);
     const name = twin ? `${run.label} (${run.protocol})` : run.label;
     const classes = `point${run.tied ? " tied" : ""}${leaders.includes(run) ? " on-frontier" : ""}`;
-    return svg("a", { href: `#run-${run.id}`, "data-run": run.id, class: classes, tabindex: -1 },
+    const link = run.ids && { href: `#run-${run.id}`, "data-run": run.id, tabindex: -1 };
+    return svg(link ? "a" : "g", { ...link, class: classes },
       svg("title", {}, `${name}: ${run.score.toFixed(1)}% in ${run.time}`),
       svg("circle", { cx, cy, r: 4.5 }),
       n < MOST_LABELS && placeLabel(name, cx, cy, area, taken));
@@ -79,10 +72,10 @@ function drawPlot(figure, board, shown) {
   const summary = `${board.metric} against time. On the frontier: ${leaders.map((run) => run.label).join(", ")}.`;
   holder.append(svg("svg", { width, height: area.bottom + 24, role: "img", "aria-label": summary },
     gridLines(board.ticks, area, x, y),
-    drawn.map((run) => svg("path", {
+    drawn.map((run) => run.interval && svg("path", {
       class: "range", d: `M${x(run.seconds)} ${y(run.interval[0])}V${y(run.interval[1])}`,
     })),
-    svg("path", { class: "frontier", d: `${steps.join("")}H${area.right}` }),
+    leaders.length > 0 && svg("path", { class: "frontier", d: `${steps.join("")}H${area.right}` }),
     points));
 }
 
@@ -160,6 +153,24 @@ function drawMatrix(section, confusion) {
       "Rows are true classes and columns are answers, summed over folds. Shade is the share of the row."));
 }
 
+// A name that starts as another does is split near where they differ, so that its start is cut first.
+function tellingParts(names) {
+  const [SHOWN_ANYWAY, CONTEXT] = [10, 6];
+  const sorted = [...names].sort();
+  return names.map((name) => {
+    const letters = [...name];
+    const alike = ([...other]) => {
+      const first = letters.findIndex((letter, n) => letter !== other[n]);
+      return first < 0 ? letters.length : first;
+    };
+    const place = sorted.indexOf(name);
+    const shared = Math.max(alike(sorted[place - 1] ?? ""), alike(sorted[place + 1] ?? ""));
+    if (shared < SHOWN_ANYWAY) return [name];
+    const cut = Math.max(letters.lastIndexOf(" ", shared - 1), shared - CONTEXT);
+    return [letters.slice(0, cut).join(""), letters.slice(cut).join("")];
+  });
+}
+
 function matrixGrid(confusion, cell, labelled, readout) {
   const { classes, tests } = confusion;
   const side = cell * classes.length;
@@ -205,7 +216,9 @@ function matrixGrid(confusion, cell, labelled, readout) {
     moveTo(at[0] + step[0] * stride, at[1] + step[1] * stride);
     cursor.scrollIntoView({ block: "center", inline: "center" });
   });
-  const names = (kind) => html("div", { class: kind }, classes.map((name) => html("span", { title: name }, name)));
+  const parts = tellingParts(classes);
+  const names = (kind) => html("div", { class: kind }, classes.map((name, n) =>
+    html("span", { title: name }, parts[n].map((part) => html("i", {}, part)))));
   return html("div", { class: labelled ? "matrix" : "matrix unlabelled", style: `--cell:${cell}px` },
     html("div", { class: "corner" }), names("across"), names("down"), picture);
 }

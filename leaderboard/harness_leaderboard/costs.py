@@ -1,0 +1,68 @@
+"""The time by which runs are compared, and those that nothing beats on both it and the score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Protocol, TypeVar
+
+from harness import Run
+from harness.text import format_seconds
+
+
+@dataclass(frozen=True)
+class Cost:
+    """CPU seconds, which a busy machine hardly changes, or else seconds on the wall."""
+
+    seconds: float
+    on_cpu: bool
+
+    @staticmethod
+    def of(run: Run) -> "Cost | None":
+        """CPU seconds would leave out a GPU's work, and release 0.2 did not store them."""
+        if run.seconds is None or not run.folds:
+            return None
+        used_gpu = any(fold.provenance.get("device", "cpu") != "cpu" for fold in run.folds)
+        if used_gpu or (cpu_seconds := run.cpu_seconds) is None:
+            return Cost(run.seconds, on_cpu=False)
+        return Cost(cpu_seconds, on_cpu=True)
+
+    @staticmethod
+    def mean(costs: Sequence["Cost | None"]) -> "Cost | None":
+        """None unless all are known."""
+        known = [each for each in costs if each]
+        if not known or len(known) < len(costs):
+            return None
+        return Cost(fmean(each.seconds for each in known), all(each.on_cpu for each in known))
+
+    @property
+    def clock(self) -> str:
+        return "of CPU time" if self.on_cpu else "on the wall clock"
+
+    def __str__(self) -> str:
+        text = format_seconds(self.seconds)
+        return text if self.on_cpu else f"({text})"
+
+
+class Costed(Protocol):
+    @property
+    def score(self) -> float | None: ...
+
+    @property
+    def cost(self) -> Cost | None: ...
+
+
+Item = TypeVar("Item", bound=Costed)
+
+
+def frontier(items: Sequence[Item]) -> list[Item]:
+    """Those that nothing quicker scores as high as, the quickest first.
+
+    Time on the wall flatters a run on many cores, so it counts only where none has CPU time.
+    """
+    timed = [(each.cost, each) for each in items if each.cost]
+    alike = [(cost, each) for cost, each in timed if cost.on_cpu] or timed
+    leaders: list[Item] = []
+    for _, each in sorted(alike, key=lambda pair: (pair[0].seconds, -(pair[1].score or 0))):
+        if not leaders or (each.score or 0) > (leaders[-1].score or 0):
+            leaders.append(each)
+    return leaders

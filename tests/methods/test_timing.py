@@ -1,0 +1,55 @@
+"""Cached work counts at what it first cost, whatever the cache held then. The clock is made up."""
+
+import pytest
+
+from harness import Cache, Workspace, digest
+from harness.methods.timing import Seconds
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Passes so many seconds on two cores."""
+    clock = [Seconds()]
+    monkeypatch.setattr(Seconds, "now", lambda: clock[0])
+
+    def work(seconds, *_):
+        clock[0] += Seconds(seconds, 2 * seconds)
+
+    return work
+
+
+def cost(job):
+    workspace = Workspace(Cache())
+    job(workspace)
+    times = workspace.timer.times.values()
+    return sum((each.spent + each.saved for each in times), Seconds())
+
+
+@pytest.mark.parametrize("first", ["nothing", "prepared", "described", "learned"])
+def test_a_job_costs_the_same_after_any_other(work, first):
+    def prepared(workspace):
+        return workspace.entries("prepared").get(digest("p"), lambda: work(1))
+
+    def described(workspace):
+        return workspace.entries("described").get(
+            digest("d"), lambda: work(10, prepared(workspace))
+        )
+
+    def learned(workspace):
+        workspace.cached("dictionary", "key", lambda: work(100, described(workspace)))
+        described(workspace)
+
+    cost(locals().get(first, lambda _: None))
+    assert cost(learned) == cost(learned) == Seconds(111, 222)
+
+
+def test_the_memory_of_cached_work_counts_if_that_work_set_the_peak():
+    held, first, later = [5], Workspace(Cache()), Workspace(Cache())
+    first.timer.peak_bytes = lambda: held[-1]
+    first.cached("large", "key", lambda: held.append(900))
+    first.cached("small", "key", lambda: None)
+    peaks = []
+    for stage in ("small", "large"):
+        later.cached(stage, "key", None)
+        peaks.append(later.timer.cached_peak_bytes)
+    assert peaks == [0, 900]
