@@ -1,4 +1,4 @@
-"""Print the overview and redraw leaderboard.png, both from the reference runs alone."""
+"""Redraw leaderboard.png from the reference runs alone."""
 
 import shutil
 import sys
@@ -11,7 +11,6 @@ from playwright.sync_api import sync_playwright
 from harness_leaderboard import load_leaderboard, render
 
 PICTURE = Path(__file__).with_name("leaderboard.png")
-SHOWN = "finbenthic29"
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -30,7 +29,7 @@ def draw(page_text: str) -> None:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         page = browser.new_page(viewport={"width": 1180, "height": 2000}, device_scale_factor=1.5)
         page.goto(file.as_uri())
-        box = page.locator(".board").first.bounding_box()
+        box = page.locator("#overall").first.bounding_box()
         assert box is not None
         bottom = box["y"] + box["height"] + 16
         page.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": 1180, "height": bottom})
@@ -38,6 +37,4 @@ def draw(page_text: str) -> None:
 
 
 if __name__ == "__main__":
-    everything = load_leaderboard(own=False, reference=True)
-    print(render(everything, "md", overview_only=True), end="")
-    draw(render(load_leaderboard(SHOWN, own=False, reference=True), "html"))
+    draw(render(load_leaderboard(own=False, reference=True), "html"))

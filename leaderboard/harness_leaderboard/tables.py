@@ -29,16 +29,22 @@ TIMES = (
     "Time is over all folds, in CPU time summed over the cores, as from an empty cache. Work that "
     "the folds share counts once."
 )
-WALL_TIMES = "A time in brackets is on the wall clock: the run used a GPU, or release 0.2 made it."
+WALL_TIMES = "A time in brackets is on the wall clock: the run used a GPU, or stored no CPU time."
 REFERENCE_TIMES = (
     "The times of reference runs are only indicative beside yours: they were taken on another "
     "machine."
 )
-OVERALL_NOTE = (
-    "Beats is the share of its rivals that a method scores higher than, on the boards and "
-    "protocols that both ran, with each dataset counting alike. Ties with the best come from a "
-    "bootstrap over specimens. Time is the mean CPU time for all the folds of a dataset, and "
-    "memory is the peak on any."
+OVERALL_ORDER = (
+    "Methods are ranked by the share of their rivals that they beat, on the boards and protocols "
+    "that both ran. Each dataset counts alike, and ties come from a bootstrap over specimens."
+)
+OVERALL_COSTS = (
+    "Time is the CPU time for all the folds of a dataset, as a mean over the method's datasets. "
+    "Memory is the peak on any of them."
+)
+REFERENCE_DEFAULTS = (
+    "Some defaults of the reference runs were chosen on training folds of these datasets, which "
+    "flatters them a little. The manual's page of results says which."
 )
 OVERVIEW_NOTE = (
     "Scores are percent. Each cell is the method at its defaults, or where marked * the first of "
@@ -164,11 +170,12 @@ def overall_notes(overall: Overall) -> list[str]:
     rivals = {each.rivals for each in overall.standings if each.rank}
     generated = {each.board.dataset for each in overall.columns} - set(overall.datasets)
     holding = {
-        OVERALL_NOTE: True,
+        OVERALL_COSTS: True,
         WALL_TIMES: has_wall_times(overall.standings),
         "Frontier marks the methods that nothing beats on both score and time, as means over "
         f"{', '.join(overall.plotted)}.": bool(overall.unbeaten),
         "The methods have not all met the same rivals.": len(rivals) > 1,
+        REFERENCE_DEFAULTS: any(row.reference for each in overall.columns for row in each.rows),
         f"Generated images do not count: {', '.join(sorted(generated))}.": bool(generated),
     }
     return [note for note, holds in holding.items() if holds]
@@ -294,7 +301,7 @@ def _overall_table(overall: Overall) -> Table:
             "What it is", (". ".join(filter(None, [s.full_name, s.description])) for s in standings)
         ),
     ]
-    notes = [*overall_notes(overall), "= marks a tie with the best."]
+    notes = [OVERALL_ORDER, "= marks a tie with the best.", *overall_notes(overall)]
     return Table("Overall", filled(columns), notes, overall.answer)
 
 

@@ -69,7 +69,7 @@ def test_a_fitted_method_of_the_first_format_gives_its_scores(method):
     assert scores == pytest.approx(np.array(FITTED_SCORES[method]), abs=0.02)
 
 
-@pytest.mark.parametrize("name", ["database-0002.db", "export-2.json"])
+@pytest.mark.parametrize("name", ["database-0002.db", "database-0003.db", "export-2.json"])
 def test_the_second_formats_keep_marks_and_options(name, tmp_path):
     [run] = opened(name, tmp_path).runs()
     assert (run.status, run.spec.marks, run.spec.options["tune"]) == ("complete", ["tuned"], True)

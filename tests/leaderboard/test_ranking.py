@@ -5,7 +5,7 @@ import pytest
 
 from harness import Registry
 from harness_leaderboard import rankings
-from harness_leaderboard.overview import board_names
+from harness_leaderboard.overview import board_names, contests
 
 SPECIMEN = np.arange(180) // 3
 

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 import harness_leaderboard
-from harness import Store, export_runs
+from harness import Registry, Store, export_runs, verify_export
+from harness.runs.plan import lacking_for
+from harness.store import read_export
 from harness_leaderboard import Results, load_leaderboard, reference_runs
 from harness_leaderboard.ranking import UNLISTED_MARKS
 from harness_leaderboard.results import reference_files
@@ -74,3 +76,21 @@ def test_the_manuals_example_runs():
     exec(code, names)
     assert names["pair"].difference >= 0
     assert r"\toprule" in names["tex"]
+
+
+DATA = {"stonefly9": "stonefly9-small"}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+@pytest.mark.parametrize("file", reference_files(), ids=lambda file: file.name)
+def test_the_shipped_runs_agree_with_their_benchmarks(file, real_data):
+    registry, runs = Registry(), [each.run for each in read_export(file)]
+    runnable = {m.name for m in registry.methods if not lacking_for(m.name, registry)}
+    for dataset in {run.board.dataset for run in runs}:
+        own = [run for run in runs if run.board.dataset == dataset]
+        ids = [r.id for r in own if r.spec.method in runnable or "external" in r.spec.marks]
+        if not ids:
+            pytest.skip("needs the plugins of its methods")
+        data = real_data(DATA.get(dataset, dataset))
+        assert len(verify_export(file, data=data, dataset=dataset, runs=ids)) == len(ids)
