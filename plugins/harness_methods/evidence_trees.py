@@ -53,6 +53,7 @@ class EvidenceTrees(ScalingMethod):
     """Stacked evidence trees: a forest over descriptors, then boosted trees over images."""
 
     name = "evidence-trees"
+    version = 2
     citation = "Martínez-Muñoz et al. (2009); Lin (2013), chapter 3"
     routines = ("images", "descriptors", "trees", "svm", "tuning")
 

@@ -163,6 +163,7 @@ class Nbnn(ClassSizeCorrection, PerClassSearch):
     """Naive Bayes nearest neighbour: the class with the least sum of squared distances."""
 
     name = "nbnn"
+    version = 2
     citation = (
         "Boiman, Shechtman & Irani (2008), In Defense of Nearest-Neighbor Based Image "
         "Classification"
@@ -205,6 +206,7 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
     """Local naive Bayes nearest neighbour: only the classes near a descriptor get its vote."""
 
     name = "local-nbnn"
+    version = 2
     citation = "McCann & Lowe (2012), Local Naive Bayes Nearest Neighbor for Image Classification"
     routines = SEARCH_ROUTINES
     powers = (0.0, 0.25, 0.5, 0.75, 1.0)

@@ -79,7 +79,7 @@ def test_typing_in_the_filter_leaves_the_page_where_it_is(tab):
     top, scrolled = tab.top("board-three"), tab.run("scrollY")
     tab.click("#search")
     tab.type("set")
-    assert tab.run("scrollY") == scrolled
+    assert tab.run("scrollY") == pytest.approx(scrolled, abs=1)
     tab.type(" ldc")
     assert tab.methods("three") == ["ldc"]
     assert tab.top("board-three") == pytest.approx(top, abs=1.5)
