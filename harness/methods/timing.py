@@ -6,8 +6,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+import psutil
 
 from harness.state.cache import Cache
 
@@ -16,6 +18,14 @@ Progress = Callable[[str, int, int | None], None]
 BY_IMAGE = "by image"
 """Stands for the work that is cached for each image, which all the folds of a run share."""
 Value = TypeVar("Value")
+Part = tuple[str, str, float, float]
+"""An entry by image that another was made from: its stage, its key and its own two times."""
+
+
+def held_bytes() -> int:
+    """This process's memory, less mapped files."""
+    memory = psutil.Process().memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))
 
 
 @dataclass(frozen=True)
@@ -65,7 +75,8 @@ class _Making:
     by_image: bool
     correction: Seconds = Seconds()
     cost: Seconds = Seconds()
-    peak_bytes: int = 0
+    added_bytes: int = 0
+    parts: list[Part] = field(default_factory=list)
 
 
 class Timer:
@@ -77,7 +88,7 @@ class Timer:
         self.peak_bytes: Callable[[], int] = lambda: 0
         """The most memory that this process has held so far, where that is watched."""
         self.cached_peak_bytes = 0
-        """The most that was held while an entry was made which this task found in the cache."""
+        """The most that it would have held, had it made the entries that it found in the cache."""
         self._threads = threads
         self._main_thread = threading.get_ident()
         self._open: dict[int, list[str]] = defaultdict(list)
@@ -119,7 +130,8 @@ class Timer:
         """Measure the making of an entry."""
         own, entry = self._making[threading.get_ident()], _Making(by_image)
         own.append(entry)
-        start, earlier_peak = self.now(), 0 if by_image else self.peak_bytes()
+        held, earlier_peak = (0, 0) if by_image else (held_bytes(), self.peak_bytes())
+        start = self.now()
         try:
             yield entry
         finally:
@@ -127,16 +139,14 @@ class Timer:
         entry.cost = (self.now() - start + entry.correction).at_least_zero()
         # A peak that it did not raise is that of other work.
         if not by_image and (peak := self.peak_bytes()) > earlier_peak:
-            entry.peak_bytes = peak
+            entry.added_bytes = max(peak - held, 0)
 
-    def correct_enclosing(self, by_image: bool, spent: Seconds, unspent: Seconds) -> None:
-        """Tell the entry that is being made that it has asked for another.
-
-        Work by image is left out of a whole fold's entries: whoever reads those counts it too.
-        """
+    def correct_enclosing(self, correction: Seconds, parts: Sequence[Part] = ()) -> None:
+        """Tell the entry that is being made what another, which it asked for, does to its cost."""
         with self._lock:
             for outer in self._innermost(self._making):
-                outer.correction += Seconds() - spent if by_image > outer.by_image else unspent
+                outer.correction += correction
+                outer.parts += parts if outer.by_image else ()
 
     def count_entry(self, phase: str, key: str, saved: Seconds | None, by_image: bool) -> bool:
         """Count a cache entry, unless it is counted already. None says that it was computed."""
@@ -177,39 +187,47 @@ class Entries:
 
     def get(self, key: str, compute: Callable[[], Value]) -> Value:
         """`compute()`, or its stored result."""
-        timer, unspent = self.timer, Seconds()
+        timer, correction = self.timer, Seconds()
 
-        def with_cost() -> tuple[Value, float, float, int]:
-            nonlocal unspent
+        def with_cost() -> tuple[Any, ...]:
+            nonlocal correction
             with timer.making(self.by_image) as made:
                 value = compute()
-            unspent = made.correction
-            return value, made.cost.wall, made.cost.cpu, made.peak_bytes
+            correction = made.correction
+            return value, made.cost.wall, made.cost.cpu, made.added_bytes, *made.parts
 
         start = timer.now()
         with timer.phase(self.stage):
             entry = self.cache.get(self.stage, key, with_cost, sharded=self.by_image)
-        value, wall, cpu, peak_bytes = entry.value
+        value: Value
+        value, wall, cpu, added_bytes, *parts = entry.value
         spent = timer.now() - start  # this includes any wait for another fold that was making it
         saved = (Seconds(wall, cpu) - spent).at_least_zero() if entry.reused else None
         if timer.count_entry(self.stage, key, saved, self.by_image) and saved:
-            unspent = saved
-            timer.cached_peak_bytes = max(timer.cached_peak_bytes, peak_bytes)
-        timer.correct_enclosing(self.by_image, spent, unspent)
+            correction = saved
+            for stage, part, *seconds in parts:
+                timer.count_entry(stage, part, Seconds(*seconds), by_image=True)
+            if added_bytes:
+                timer.cached_peak_bytes = max(timer.cached_peak_bytes, held_bytes() + added_bytes)
+        if self.by_image:  # it counts once in a run, so it is no part of another entry's cost
+            timer.correct_enclosing(Seconds() - spent, [(self.stage, key, wall, cpu), *parts])
+        else:
+            timer.correct_enclosing(correction)
         return value
 
     def fill(self, keys: Sequence[str], compute: Callable[[], Any]) -> None:
-        """Store the values that one call makes together. They share its cost."""
+        """Store the values by image that one call makes together. They share its cost."""
         start = self.timer.now()
         with self.timer.making(self.by_image) as made:
             values = compute()
         each = Seconds(made.cost.wall / len(keys), made.cost.cpu / len(keys))
         for key, value in zip(keys, values, strict=True):
-            self.put(key, value, each)
-        self.timer.correct_enclosing(self.by_image, self.timer.now() - start, made.correction)
+            self.put(key, value, each, made.parts if key == keys[0] else ())
+        self.timer.correct_enclosing(start - self.timer.now())
 
-    def put(self, key: str, value: object, cost: Seconds) -> None:
-        self.cache.put(self.stage, key, (value, cost.wall, cost.cpu, 0), sharded=self.by_image)
+    def put(self, key: str, value: object, cost: Seconds, parts: Sequence[Part] = ()) -> None:
+        stored = value, cost.wall, cost.cpu, 0, *parts
+        self.cache.put(self.stage, key, stored, sharded=self.by_image)
         self.timer.count_entry(self.stage, key, None, self.by_image)
 
     def peek(self, key: str) -> Any:

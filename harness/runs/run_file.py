@@ -67,7 +67,7 @@ class FileDatasets:
 
 
 Texts: TypeAlias = str | list[str]
-_LOADING = (
+LOADING = (
     "protocol",
     "specimen",
     "group_by",
@@ -143,7 +143,7 @@ def entry_benchmarks(
 ) -> list[Benchmark]:
     if not entry.dataset or entry.seed == []:
         raise HarnessError("It needs a dataset and a seed. Fill in the empty list.")
-    loading = {name: getattr(entry, name) for name in ("data", *_LOADING)} | {"jobs": jobs}
+    loading = {name: getattr(entry, name) for name in ("data", *LOADING)} | {"jobs": jobs}
     title = (entry.title or ", ".join(listed(entry.method))) if entry.skip_missing else None
     with reworded(_with_keys):
         found = [

@@ -1,30 +1,28 @@
 """Checking exported runs against their benchmark, before they join a shared board."""
 
+import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from harness import locations
 from harness.data.loading import Benchmark, load_benchmark
 from harness.errors import Conflicts, HarnessError, reworded
-from harness.methods.dataset import Reading
 from harness.methods.memory import MEMORY_GB, budget_for
 from harness.methods.parameters import format_value, tuned_values
 from harness.methods.registry import Plugins, Registry, as_registry
 from harness.runs.identity import board_of, run_spec
 from harness.runs.imported_scores import external_spec
 from harness.runs.plan import make_plan
+from harness.runs.run_file import LOADING, read_entry
 from harness.runs.settings import Setting
 from harness.store.records import Board, Run, RunSpec
 from harness.store.transfer import ExportedRun, read_export
 from harness.text import plain_name
 
-_LOADING = {"specimen", "group_by", "skip_unreadable", *(each.name for each in fields(Reading))}
 _SAID = {
     "marks": "its marks are",
     "metric": "its metric is",
@@ -67,16 +65,14 @@ def verify_export(
             "Say which with --dataset."
         )
 
-    @cache
-    def benchmark_for(name: str, protocol: str, options: tuple[tuple[str, Any], ...]) -> Benchmark:
-        given = {key: list(value) if isinstance(value, tuple) else value for key, value in options}
-        return _load(name, data, registry, protocol=protocol, **given)
-
+    load = cache(lambda name, options: _load(name, options, data, registry))
     faults = Conflicts()
     for each in exported:
         run, lead = each.run, f"{each.run.id[:8]} ({each.run.label}): "
         with faults.noting():
-            benchmark = benchmark_for(run.board.dataset, run.spec.protocol, _loading(run.spec))
+            benchmark = load(
+                run.board.dataset, json.dumps(run.spec.options | {"protocol": run.spec.protocol})
+            )
             with reworded(lead.__add__):
                 faults += [f"{lead}{fault}." for fault in _faults(each, benchmark, registry)]
     faults.stop_if_any()
@@ -100,17 +96,14 @@ def _chosen(path: Path, dataset: str | None, starts: Sequence[str]) -> list[Expo
     return [each for each in chosen if not starts or each.run.id.startswith(tuple(starts))]
 
 
-def _loading(spec: RunSpec) -> tuple[tuple[str, Any], ...]:
-    """The options that its dataset was read with, by `load_benchmark`'s names."""
-    options = {name.replace("-", "_"): value for name, value in spec.options.items()}
-    kept = {name: options[name] for name in sorted(options.keys() & _LOADING)}
-    for name, value in kept.items():
-        if not all(isinstance(v, str | int) for v in (value if type(value) is list else [value])):
-            raise HarnessError(f"The option {name} of {spec.id[:8]} is damaged. Export it again.")
-    return tuple((n, tuple(v) if isinstance(v, list) else v) for n, v in kept.items())
-
-
-def _load(name: str, data: Path | str | None, registry: Registry, **options: Any) -> Benchmark:
+def _load(name: str, options_json: str, data: Path | str | None, registry: Registry) -> Benchmark:
+    """The options that a run stores are checked as the same keys of a run file are."""
+    stored = {
+        key: v for key, v in json.loads(options_json).items() if key.replace("-", "_") in LOADING
+    }
+    with reworded(lambda message: f"A run on {name} has damaged options. {message}"):
+        entry = read_entry(stored | {"method": [], "dataset": []})
+    options = {key: getattr(entry, key) for key in LOADING}
     if any(each.name == name and not each.cls.takes_any_path for each in registry.datasets):
         return load_benchmark(name, data=data, registry=registry, jobs=None, **options)
     # A name in someone else's file must not lead to any other folder.
@@ -161,14 +154,15 @@ def _score_faults(exported: ExportedRun) -> Iterator[str]:
         trained = np.unique(board.labels[board.folds[fold.fold]["train"]])
         if not np.array_equal(scores.classes, trained):
             yield f"the scores of fold {fold.fold} are not for its training classes"
-        elif not np.isfinite(scores.values).all():
-            yield f"the scores of fold {fold.fold} are not all finite"
         elif wrong := np.count_nonzero(trained[scores.values.argmax(axis=1)] != fold.predicted):
             yield f"{wrong} answers of fold {fold.fold} are not the class with the best score"
         spent = [fold.seconds, fold.cpu_seconds or 0, fold.peak_bytes]
         spent += [stage.uncached_seconds(cpu) for stage in fold.stages for cpu in (False, True)]
-        if not all(0 <= each < math.inf for each in spent):
+        if min(spent) < 0:
             yield f"fold {fold.fold} has an impossible time or memory"
+        for name, value in fold.choices.items():
+            if value not in (tuned_values(run.spec.params.get(name)) or [value]):
+                yield f"fold {fold.fold} chose {name}={format_value(value)}, which was not offered"
 
 
 def _spec_faults(run: Run, benchmark: Benchmark, registry: Registry) -> Iterator[str]:

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 from harness.errors import FileError, HarnessError, HarnessWarning, MethodError, with_traceback
+from harness.methods.timing import held_bytes
 from harness.runs.executor import receive, send
 from harness.runs.task import Task
 
@@ -30,8 +31,7 @@ class _Watch(threading.Thread):
 
     def sample(self) -> int:
         """The peak so far."""
-        memory = self._process.memory_info()
-        self.peak_bytes = max(self.peak_bytes, memory.rss - getattr(memory, "shared", 0))
+        self.peak_bytes = max(self.peak_bytes, held_bytes())
         return self.peak_bytes
 
     def run(self) -> None:

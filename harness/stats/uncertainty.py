@@ -111,9 +111,12 @@ def resampled_scores(tally: Tally, seed: int) -> Floats:
         (runs, resamples).
     """
     scores, random = _resampled(tally, seed), np.random.default_rng([seed, 1])
-    for row, (variance, freedom) in enumerate(tally.spreads):
-        if freedom:
-            scores[row] += math.sqrt(variance) * random.standard_t(freedom, RESAMPLES)
+    for row, spread in enumerate(tally.spreads):
+        _, freedom = _with_seeds(float(scores[row].var()), spread)
+        if math.isfinite(freedom):  # Student's spread, as for an interval
+            mean = scores[row].mean()
+            errors = scores[row] - mean + random.normal(0, math.sqrt(spread.variance), RESAMPLES)
+            scores[row] = mean + errors * np.sqrt(freedom / random.chisquare(freedom, RESAMPLES))
     return scores
 
 
@@ -252,11 +255,14 @@ class Contest(NamedTuple):
 
 
 class Shares(NamedTuple):
-    """For each method: its share, how many `rivals` it has met, and whether it is `tied`."""
+    """For each method: its share, how many `rivals` it has met, and whether it is `tied`.
+
+    That is None for a method which has met too few to be ranked.
+    """
 
     share: Floats
     rivals: Ints
-    tied: list[bool]
+    tied: list[bool | None]
 
 
 def share_of_rivals(contests: Sequence[Contest], n_methods: int) -> Shares:
@@ -264,7 +270,8 @@ def share_of_rivals(contests: Sequence[Contest], n_methods: int) -> Shares:
 
     Two methods are rivals if some contest has both. Each dataset that they share counts alike,
     and equal scores are half a win. Ties are by Holm's step-down, as on a board, from how often a
-    method's share reaches the best one's in the resamples.
+    method's share reaches the best one's in the resamples. A share of a few rivals says little, so
+    a method must have met at least half as many as any other has.
 
     Args:
         contests: their scores come from `resampled_scores`.
@@ -286,10 +293,12 @@ def share_of_rivals(contests: Sequence[Contest], n_methods: int) -> Shares:
             weights = np.divide(1 / rivals[method], times, np.zeros(len(times)), where=times > 0)
             shares[method] += weights @ (1 + np.sign(own - scores)) / 2
     shares = shares.round(12)
-    best = np.lexsort([-rivals, -shares[:, 0]])[0]
-    reaching = np.mean(shares[:, 1:] >= shares[best, 1:], axis=1)
-    p_values = np.where(shares[:, 0] == shares[best, 0], 1, 2 * reaching)
-    return Shares(shares[:, 0], rivals, _not_told_apart(p_values.tolist()))
+    ranked = np.flatnonzero(2 * rivals >= rivals.max())
+    best = max(ranked, key=lambda method: (shares[method, 0], rivals[method]))
+    reaching = np.mean(shares[ranked, 1:] >= shares[best, 1:], axis=1)
+    p_values = np.where(shares[ranked, 0] == shares[best, 0], 1, 2 * reaching)
+    tied = dict(zip(ranked.tolist(), _not_told_apart(p_values.tolist()), strict=True))
+    return Shares(shares[:, 0], rivals, [tied.get(method) for method in range(n_methods)])
 
 
 def ranks(scores: Floats) -> Floats:

@@ -265,7 +265,7 @@ class Run:
     @property
     def cpu_seconds(self) -> float | None:
         """The same on the CPU, summed over its cores. None if that was not measured."""
-        is_known = all(fold.cpu_seconds is not None for fold in self.folds)
+        is_known = self.folds and all(fold.cpu_seconds is not None for fold in self.folds)
         return self._from_empty_cache(cpu=True) if is_known else None
 
     def _from_empty_cache(self, cpu: bool) -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.orm import Session
 
 from harness import limits
@@ -144,16 +144,24 @@ def import_runs(store: Store, path: Path | str) -> Imported:
     """
     exported = read_export(path)
     added = same = different = 0
+    # Before the transaction, which keeps every run waiting.
+    rows = [
+        [
+            fold_row(each.run.id, each.run.board, *own)
+            for own in zip(each.run.folds, each.blobs, strict=True)
+        ]
+        for each in exported
+    ]
     with store.session(write=True) as session:
-        for entry in exported:
+        for entry, own_rows in zip(exported, rows, strict=True):
             run = entry.run
             ensure_run(session, run.spec, run.board)
-            for result, blob in zip(run.folds, entry.blobs, strict=True):
+            for result, row in zip(run.folds, own_rows, strict=True):
                 if held := intact_fold(session, run.id, result.fold):
                     agrees = unpack(held.predicted).tolist() == result.predicted.tolist()
                     same, different = same + agrees, different + (not agrees)
                     continue
-                replace_fold(session, fold_row(run.id, run.board, result, blob))
+                replace_fold(session, row)
                 added += 1
             for fold, error in run.errors.items():
                 if not any(session.get(table, (run.id, fold)) for table in (FoldRow, FailureRow)):
@@ -213,10 +221,16 @@ def read_export(path: Path | str) -> list[ExportedRun]:
         boards = {entry.id: _checked_board(entry) for entry in export.boards}
         return [_checked_run(entry, boards[entry.board]) for entry in export.runs]
     except (ValueError, TypeError, LookupError, AttributeError, StateError, zlib.error) as error:
-        cause = str(error).split("\n")[0]
-        raise HarnessError(
-            f"{path} is damaged ({cause}). Nothing was imported. Export it again."
-        ) from error
+        raise HarnessError(f"{path} is damaged ({_cause(error)}). Export it again.") from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return str(error).split("\n")[0]
 
 
 def _checked_board(entry: _BoardEntry) -> Board:
@@ -248,10 +262,16 @@ def _checked_run(entry: _RunEntry, board: Board) -> ExportedRun:
         fields = {name: value for name, value in vars(fold).items() if name != "scores"}
         results.append(FoldResult(**fields | {"predicted": unpack(_blob(fold.predicted))}))
         predicted, scores = results[-1].predicted, unpack_scores(blob)
+        where = f"fold {fold.fold} of {entry.spec.id}"
+        if not 0 <= fold.fold < len(board.folds):
+            raise ValueError(f"{where} is not one of its board's")
         sizes = {len(board.truth(fold.fold)), len(predicted), len(scores.values)}
         are_classes = _are_below(len(board.classes), predicted, scores.classes)
-        if len(sizes) > 1 or fold.fold < 0 or not are_classes:
-            raise ValueError(f"fold {fold.fold} of {entry.spec.id} does not fit its board")
+        if len(sizes) > 1 or not are_classes:
+            raise ValueError(f"{where} does not fit its board")
+        times = [results[-1].uncached_seconds(cpu) for cpu in (False, True)]
+        if not (np.isfinite(scores.values).all() and np.isfinite(times).all()):
+            raise ValueError(f"{where} has a score or a time that is not finite")
     run = Run(entry.spec, board, results, entry.errors)
     # A run that the leaderboard could not show is refused before it is stored.
     run.details()

@@ -13,18 +13,16 @@ from harness.text import format_seconds
 class Cost:
     """CPU seconds, which a busy machine hardly changes, or else seconds on the wall."""
 
-    seconds: float
-    on_cpu: bool
+    wall: float
+    cpu: float | None
 
     @staticmethod
     def of(run: Run) -> "Cost | None":
         """CPU seconds would leave out a GPU's work, and release 0.2 did not store them."""
-        if run.seconds is None or not run.folds:
+        if (wall := run.seconds) is None or not run.folds:
             return None
         used_gpu = any(fold.provenance.get("device", "cpu") != "cpu" for fold in run.folds)
-        if used_gpu or (cpu_seconds := run.cpu_seconds) is None:
-            return Cost(run.seconds, on_cpu=False)
-        return Cost(cpu_seconds, on_cpu=True)
+        return Cost(wall, None if used_gpu else run.cpu_seconds)
 
     @staticmethod
     def mean(costs: Sequence["Cost | None"]) -> "Cost | None":
@@ -32,7 +30,16 @@ class Cost:
         known = [each for each in costs if each]
         if not known or len(known) < len(costs):
             return None
-        return Cost(fmean(each.seconds for each in known), all(each.on_cpu for each in known))
+        cpu = fmean(each.seconds for each in known) if all(each.on_cpu for each in known) else None
+        return Cost(fmean(each.wall for each in known), cpu)
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.cpu is not None
+
+    @property
+    def seconds(self) -> float:
+        return self.wall if self.cpu is None else self.cpu
 
     @property
     def clock(self) -> str:

@@ -23,7 +23,7 @@ _ESCAPES = str.maketrans(
     }
 )
 _EMPHASIS = {"tied": r"\textbf", "faint": r"\textit"}
-_PARAGRAPHS = {"Figures": 0.36, "Source": 0.24, "Notes": 0.14, "What it is": 0.42}
+_PARAGRAPHS = {"Figures": 0.36, "Source": 0.24, "Notes": 0.14}
 """The share of the line that a column of running text gets."""
 _DESCRIPTOR_SETTINGS = set(Extraction().params)
 BIBTEX_HEADING = "% The sources of the methods and datasets on a leaderboard."

@@ -214,7 +214,9 @@ def _named(ranked: Sequence[Ranking], names: Mapping[str, str]) -> list[Ranking]
     """`names` has the new name for each of some rows, as `Row.is_called` knows them."""
 
     def renamed(row: Row) -> Row:
-        return replace(row, name=next((n for key, n in names.items() if row.is_called(key)), None))
+        name = next((new for key, new in names.items() if row.is_called(key)), None)
+        method = (new for key, new in names.items() if set(key.split()) == set(row.family.split()))
+        return replace(row, name=name, method_name=next(method, None))
 
     for key in names:
         if not any(row.is_called(key) for each in ranked for row in each.rows):
@@ -232,10 +234,9 @@ def _only(ranked: Sequence[Ranking], wanted: Sequence[str]) -> list[Ranking]:
 
     It stands for the defaults alone if those have been given a name.
     """
-    renamed = {row.what_ran for each in ranked for row in each.rows if row.name}
 
     def matches(row: Row, key: str) -> bool:
-        return row.is_called(key) or (row.family == key and key not in renamed)
+        return row.is_called(key) or (row.family == key and not row.method_name)
 
     for key in wanted:
         if not any(matches(row, key) for each in ranked for row in each.rows):

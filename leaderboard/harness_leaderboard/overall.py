@@ -1,5 +1,6 @@
 """Which method wins over all the datasets, and at what cost."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,11 +22,11 @@ from harness_leaderboard.ranking import Ranking, Row
 
 @dataclass(frozen=True)
 class Standing:
-    """A method's place over all datasets. One that has no rival, or is a control, has no rank.
+    """A method's place over all datasets. A control, or one with too few rivals, has no rank.
 
     Attributes:
         cells: its row in each of `Overall.columns`, or None.
-        counted: the datasets that count.
+        rows: all those that count for it, on any board and under any protocol.
         boards: on how many it has a complete run.
         share: of its `rivals` that it beats.
     """
@@ -34,7 +35,7 @@ class Standing:
     full_name: str
     description: str
     cells: Sequence[Row | None]
-    counted: Sequence[str]
+    rows: Sequence[Row]
     boards: int
     rank: int | None = None
     share: float | None = None
@@ -44,7 +45,8 @@ class Standing:
     @cached_property
     def by_dataset(self) -> dict[str, Row]:
         """Its first complete row on each that counts."""
-        rows = [r for r in self.cells if r and r.rank and r.run.board.dataset in self.counted]
+        counted = {row.run.id for row in self.rows}
+        rows = [row for row in self.cells if row and row.run.id in counted]
         return {row.run.board.dataset: row for row in reversed(rows)}
 
     @property
@@ -57,7 +59,7 @@ class Standing:
 
     @property
     def marks(self) -> list[str]:
-        return list(dict.fromkeys(m for row in self.cells if row for m in row.run.spec.marks))
+        return list(dict.fromkeys(m for row in self.rows for m in row.run.spec.marks))
 
     def summary(self) -> dict[str, Any]:
         cpu_seconds: list[Any] = [row.cpu_seconds for row in self.by_dataset.values()]
@@ -166,12 +168,14 @@ def overall(rankings: Sequence[Ranking], registry: Registry) -> Overall:
     for number, column in enumerate(columns):
         for row in column.rows:
             cells[row.family][number] = row
-    boards = defaultdict(set)
+    boards, counting = defaultdict(set), defaultdict(list)
     for row in (row for each in every for row in each.rows if row.rank):
         boards[row.family].add(row.run.board.id)
+    for row in (row for each in counted for row in each.rows if row.rank):
+        counting[row.family].append(row)
     datasets = list(dict.fromkeys(each.board.dataset for each in counted))
     unranked = [
-        Standing(method, *_what_it_is(rows, registry), rows, datasets, len(boards[method]))
+        Standing(method, *_what_it_is(rows, registry), rows, counting[method], len(boards[method]))
         for method, rows in sorted(cells.items())
     ]
     standings = _ranked(unranked, resampled)
@@ -209,18 +213,20 @@ def _ranked(
     if not met:
         return list(standings)
     found = share_of_rivals(met, len(numbers))
-    ranked = [
-        replace(
+    ranked_shares = found.share[[tied is not None for tied in found.tied]]
+    for method, number in numbers.items():
+        share, tied = float(found.share[number]), found.tied[number]
+        by_method[method] = replace(
             by_method[method],
-            rank=1 + int(np.count_nonzero(found.share > found.share[number])),
-            share=float(found.share[number]),
+            rank=None if tied is None else 1 + int(np.count_nonzero(ranked_shares > share)),
+            share=share,
             rivals=int(found.rivals[number]),
-            tied_with_best=found.tied[number],
+            tied_with_best=tied,
         )
-        for method, number in numbers.items()
-    ]
-    ranked.sort(key=lambda each: (each.rank, -each.rivals, -len(each.by_dataset), each.method))
-    return ranked + [each for each in standings if each.method not in numbers]
+    return sorted(
+        by_method.values(),
+        key=lambda each: (each.rank or math.inf, -each.rivals, -len(each.by_dataset), each.method),
+    )
 
 
 def _what_it_is(cells: Sequence[Row | None], registry: Registry) -> tuple[str, str]:

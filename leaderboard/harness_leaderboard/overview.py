@@ -43,15 +43,15 @@ def _preference(row: Row) -> tuple[Any, ...]:
 
 
 def overview_columns(every: Sequence[Ranking]) -> list[Ranking]:
-    """Of `contests`: each dataset's fullest, and any other that has a method which those lack."""
+    """Of `contests`: each dataset's fullest, and any other that tells more of some method."""
     columns = []
     for own in _fullest_first(every).values():
-        shown: set[tuple[str, bool]] = set()
+        shown: dict[str, tuple[bool, bool]] = {}
         for contest in own:
-            methods = {(row.family, bool(row.rank)) for row in contest.rows}
-            if methods - shown:
+            told = {row.family: (bool(row.rank), not is_variant(row)) for row in contest.rows}
+            if better := {m: t for m, t in told.items() if m not in shown or t > shown[m]}:
                 columns.append(contest)
-                shown |= methods | {(method, False) for method, _ in methods}
+                shown |= better
     return columns
 
 

@@ -33,6 +33,7 @@ class Row:
         name: what the user calls it.
         files: stands for the content of its files, if another row names them with other content.
         replaced: the ids of the earlier runs whose place it has taken.
+        method_name: what the user calls the same method at its defaults.
     """
 
     run: Run
@@ -49,6 +50,7 @@ class Row:
     name: str | None = None
     files: str = ""
     replaced: Sequence[str] = ()
+    method_name: str | None = None
 
     @property
     def runs(self) -> list[Run]:
@@ -73,7 +75,7 @@ class Row:
     @property
     def family(self) -> str:
         """What it stands for in the overview."""
-        return self.name or " ".join([self.run.spec.method, *self.swapped])
+        return self.name or self.method_name or " ".join([self.run.spec.method, *self.swapped])
 
     @cached_property
     def score(self) -> float | None:

@@ -29,7 +29,10 @@ TIMES = (
     "Time is over all folds, in CPU time summed over the cores, as from an empty cache. Work that "
     "the folds share counts once."
 )
-WALL_TIMES = "A time in brackets is on the wall clock: the run used a GPU, or stored no CPU time."
+WALL_TIMES = (
+    "A time in brackets is on the wall clock: the run used a GPU, or stored no CPU time. Beside "
+    "runs with CPU time, it is left off the frontier."
+)
 REFERENCE_TIMES = (
     "The times of reference runs are only indicative beside yours: they were taken on another "
     "machine."
@@ -131,7 +134,7 @@ def leaderboard_tables(
     tables, among_own = [], not all(row.reference for row in board.rows)
     if len(board.rankings) > 1 or (board.rankings and overview_only):
         overall = board.overall()
-        tables += [_overall_table(overall), _overview_table(board, overall, for_print)]
+        tables += [_overall_table(overall, for_print), _overview_table(board, overall, for_print)]
     if not overview_only:
         every = all_metrics or bool(columns)
         tables += [_board_table(ranking, board, every, among_own) for ranking in board.rankings]
@@ -157,7 +160,7 @@ def legend(board: Leaderboard, *, overview_only: bool = False) -> str:
         GAP: any(cells.gap(row.counterpart) for row in board.rows),
         TIMES: True,
         WALL_TIMES: has_wall_times(board.rows),
-        REFERENCE_TIMES: any(row.reference for row in board.rows),
+        f"{REFERENCE_TIMES} {REFERENCE_DEFAULTS}": any(row.reference for row in board.rows),
     }
     return " ".join(sentence for sentence, holds in holding.items() if holds)
 
@@ -182,11 +185,11 @@ def overall_notes(overall: Overall) -> list[str]:
 
 
 def standing_notes(standing: Standing, overall: Overall) -> list[str]:
-    is_control, rows = "background only" in standing.marks, standing.by_dataset.values()
+    is_control, rows = "background only" in standing.marks, standing.rows
     holding = {
         "other settings": any(map(is_variant, rows)),
         "outdated": any(row.outdated for row in rows),
-        "no rival": standing.rank is None and not is_control,
+        "too few rivals" if standing.rivals else "no rival": not standing.rank and not is_control,
         "frontier": standing.method in overall.unbeaten,
     }
     return standing.marks + [note for note, holds in holding.items() if holds]
@@ -283,7 +286,7 @@ def _other_metrics(ranking: Ranking, board: Leaderboard) -> list[Column]:
     ]
 
 
-def _overall_table(overall: Overall) -> Table:
+def _overall_table(overall: Overall, for_print: bool) -> Table:
     standings = overall.standings
 
     def numbers(heading: str, texts: Iterable[str]) -> Column:
@@ -297,10 +300,12 @@ def _overall_table(overall: Overall) -> Table:
         numbers("Time", (cells.time(each.cost) for each in standings)),
         numbers("Memory", (cells.memory(each.peak_bytes) for each in standings)),
         text_column("Notes", (", ".join(standing_notes(each, overall)) for each in standings)),
-        text_column(
-            "What it is", (". ".join(filter(None, [s.full_name, s.description])) for s in standings)
-        ),
     ]
+    if for_print:  # a line on each would not fit a page
+        columns.insert(2, text_column("Full name", (each.full_name for each in standings)))
+    else:
+        lines = (". ".join(filter(None, [s.full_name, s.description])) for s in standings)
+        columns.append(text_column("What it is", lines))
     notes = [OVERALL_ORDER, "= marks a tie with the best.", *overall_notes(overall)]
     return Table("Overall", filled(columns), notes, overall.answer)
 

@@ -34,11 +34,11 @@ from harness.arrays import Bools, Bytes, Floats, Ints
 from harness_methods._parameters import Count, Pyramid
 from harness_methods.classifiers import SvmSolver, fit_svm, svm_problem
 
-LEAF_SIZES = (320, 80, 20, 5)
-_USUAL_LEAF, _TRIAL_LEAF = 20, 80
+LEAF_SIZES = (80, 20, 5)
+_USUAL_LEAF = 20
 _BYTES_PER_LEAF = 50  # as measured, for every `min_leaf` descriptors
 _MOST_LEAVES = 300_000  # in a tree, which makes a forest of 1.5 GB
-_TRIAL_TREES, _TRIAL_COST = 25, 10.0
+_TRIAL_TREES, _TRIAL_COST = 25, 1.0
 _PROJECTED_SAMPLE = 100_000
 _LEVELS_PER_DEVIATION = 36  # a byte then spans 3.5 deviations on either side
 _SHARPNESS = 3
@@ -116,7 +116,8 @@ class EvidenceTrees(ScalingMethod):
     def footprint(self, workload: Workload) -> Footprint:
         n = workload.train_descriptors
         n /= self._thinning(n / workload.channels)
-        forest = self.trees * _BYTES_PER_LEAF * n / max(candidates(self.min_leaf, LEAF_SIZES))
+        leaf = min(self._leaf_sizes(n / workload.channels))
+        forest = self.trees * _BYTES_PER_LEAF * n / leaf
         held = n * ((self.axes or workload.dimensions) + 4) / workload.channels
         return Footprint(held + forest, forest, "Raise thin or step, or lower trees")
 
@@ -139,6 +140,10 @@ class EvidenceTrees(ScalingMethod):
         if self.thin != "auto":
             return self.thin
         return max(1, math.ceil(descriptors / (_MOST_LEAVES * _USUAL_LEAF)))
+
+    def _leaf_sizes(self, descriptors: float) -> Sequence[int]:
+        fitting = [size for size in LEAF_SIZES if descriptors <= size * _MOST_LEAVES]
+        return candidates(self.min_leaf, fitting or LEAF_SIZES[:1])
 
     def _learn_axes(self, channel: TrainingImages) -> "vision.Projection":
         sample = channel.sample_descriptors(_PROJECTED_SAMPLE, seed=channel.seed)
@@ -177,13 +182,12 @@ class EvidenceTrees(ScalingMethod):
             return problem(place_splits, min_leaf).held_out_scores(fit, held_out, _TRIAL_COST)
 
         descriptors = max(channel.descriptor_counts().sum() for channel in train.channels())
-        fitting = [size for size in LEAF_SIZES if descriptors <= size * _MOST_LEAVES]
         grid: dict[str, Sequence[Any]] = {
             "place_splits": candidates(self.place_splits, (False, True)),
-            "min_leaf": candidates(self.min_leaf, [_TRIAL_LEAF]),
+            "min_leaf": candidates(self.min_leaf, [_USUAL_LEAF]),
         }
         grid["place_splits"] = [choose(train, grid, held_out_scores)["place_splits"]]
-        grid["min_leaf"] = candidates(self.min_leaf, fitting or LEAF_SIZES[:1])
+        grid["min_leaf"] = self._leaf_sizes(descriptors)
         best = choose(train, grid, held_out_scores)
         return best["place_splits"], best["min_leaf"]
 
@@ -202,6 +206,7 @@ class EvidenceTreesPlus(EvidenceTrees):
     name = "evidence-trees-plus"
     citation = "Our version of what Lin (2013) proposes in chapter 5"
 
+    candidates = 16
     min_leaf = "auto"
     axes = 32
     place_splits = "auto"

@@ -75,7 +75,7 @@ class PerClassSearch(ScalingMethod):
         """(images, 2, classes): the mean squared distance to each class, and the mean margin.
 
         A margin is that distance minus the one to the nearest other class. Give `train` when the
-        images are the training images: each then skips its own specimen. `thin` thins them further.
+        images are the training images: each then skips its own specimen. The larger `thin` holds.
         """
         queried = self.scaled(images).thinned(max(self.thin, thin))
         own = None if train is None else _own_ranges_by_class(indexed_part(self.scaled(train)))
@@ -217,13 +217,13 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
     effort: Effort = 64
 
     def fit(self, train: TrainingImages) -> None:
-        train, classes = self.learn_scale(train), len(train.classes)
+        train = self.learn_scale(train)
 
         self.training_ = index_training(train, self.location_weight)
 
         def left_out_scores(thin: int) -> Floats:
             search, weight = self._search, self.location_weight
-            return -search.pool_training(train, weight, thin, lambda: self.training_)[:, :classes]
+            return -search.pool_training(train, weight, thin, lambda: self.training_)
 
         self.learn_factors(train, left_out_scores)
 
@@ -231,13 +231,11 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
         return index_footprint(workload)
 
     def scores(self, images: Images) -> Floats:
-        pooled = self._search.pool(self.scaled(images), self.training_)
-        return -pooled[:, : self.training_.n_classes] * self.class_factors_
+        return -self._search.pool(self.scaled(images), self.training_) * self.class_factors_
 
     @property
     def _search(self) -> LocalSearch:
-        # Only the whole-image cell is needed. With LDC's pyramid, equal efforts share a search.
-        return LocalSearch(self.k, self.effort, (1, 2, 4))
+        return LocalSearch(self.k, self.effort, pyramid=(1,))
 
 
 @hookimpl

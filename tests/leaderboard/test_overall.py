@@ -44,13 +44,12 @@ def overall(cli):
 def test_a_board_without_a_rival_wins_nothing(board, overall):
     board("brook", {"first": 0, "middling": 15, "worst": 45})
     board("lake", {"worst": 45})
-    board("river", {"worst": 45, "hopeless": 60})
+    board("river", {"worst": 45})
     board("sea", {"lonely": 0})
     assert overall("rank", "share", "boards") == [
         ("first", 1, 1, 1),
         ("middling", 2, 0.5, 1),
-        ("worst", 3, pytest.approx(1 / 3), 3),
-        ("hopeless", 4, 0, 1),
+        ("worst", 3, 0, 3),
         ("lonely", None, None, 1),
     ]
 
@@ -99,12 +98,45 @@ def test_one_sentence_gives_the_answer_first_in_every_format(board, cli, format)
     assert text.index(answer) < text.index("Locality discriminative coding") < text.index("66.7")
 
 
-def test_the_answer_says_when_the_leader_has_met_few(board):
+def test_beating_one_weak_rival_does_not_lead_the_board(board, overall):
     board("brook", {"good": 0, "fair": 20, "weak": 40})
-    board("river", {"good": 20, "fair": 0, "weak": 40})
-    board("lake", {"weak": 40, "new": 0})
-    answer = load_leaderboard().overall().answer
-    assert "is new (run on only 1 of the 3 datasets; compared with only 1 of the 3 others" in answer
+    board("lake", {"weak": 40, "new": 30})
+    assert overall("rank", "share") == [
+        ("good", 1, 1),
+        ("fair", 2, 0.5),
+        ("weak", 3, 0),
+        ("new", None, 1),
+    ]
+    assert "is good (run on only 1 of the 2 datasets;" in load_leaderboard().overall().answer
+
+
+def test_pretrained_weights_under_any_protocol_mark_the_method(board, overall):
+    board("brook", {"a": 20, "b": 20, "c": 40})
+    board("brook", {"a": 0, "b": 20}, protocol="q", pretrained=["a"])
+    assert overall("pretrained")[0] == ("a", True)
+
+
+def test_a_new_name_changes_no_rank(board, make_run, make_board, add):
+    board("brook", {"a": 10, "b": 20})
+    add(make_run("a", board=make_board("brook", "brook", "full"), id="other", set={"k": 2}))
+    standings = load_leaderboard(names={"a": "Ours"}).overall().standings
+    assert [(each.method, each.rank) for each in standings] == [("Ours", 1), ("b", 2)]
+
+
+def test_two_uneven_seeds_do_not_tie_a_leader_with_chance(
+    board, overall, make_run, make_board, add
+):
+    board("brook", {"fair": 12, "poor": 30, "chance": 46, "another": 45})
+    on = make_board("brook", "brook", "full")
+    add(*(make_run("net", 7 + 5 * n <= SPECIMEN, board=on, id=f"net{n}", seed=n) for n in (0, 1)))
+    tied = dict(overall("tied_with_best"))
+    assert (tied["net"], tied["fair"], tied["chance"]) == (True, True, False)
+
+
+def test_times_on_two_clocks_are_never_averaged_together(board):
+    board("brook", {"a": 0, "b": 20}, {"a": 1000, "b": 1000})
+    board("river", {"a": 0, "b": 20})
+    assert "(18 s on the wall clock" in load_leaderboard().overall().answer
 
 
 def test_costs_are_compared_by_cpu_time_on_the_datasets_that_methods_share(board, overall, cli):

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import Cache, Workspace, digest
+from harness.methods import timing
 from harness.methods.timing import Seconds
 
 
@@ -25,7 +26,7 @@ def cost(job):
     return sum((each.spent + each.saved for each in times), Seconds())
 
 
-@pytest.mark.parametrize("first", ["nothing", "prepared", "described", "learned"])
+@pytest.mark.parametrize("first", ["nothing", "prepared", "described", "learned", "both"])
 def test_a_job_costs_the_same_after_any_other(work, first):
     def prepared(workspace):
         return workspace.entries("prepared").get(digest("p"), lambda: work(1))
@@ -39,17 +40,24 @@ def test_a_job_costs_the_same_after_any_other(work, first):
         workspace.cached("dictionary", "key", lambda: work(100, described(workspace)))
         described(workspace)
 
+    def both(workspace):
+        prepared(workspace)
+        described(workspace)
+
     cost(locals().get(first, lambda _: None))
     assert cost(learned) == cost(learned) == Seconds(111, 222)
+    assert cost(described) == cost(both) == Seconds(11, 22)
 
 
-def test_the_memory_of_cached_work_counts_if_that_work_set_the_peak():
+def test_the_memory_of_cached_work_counts_if_that_work_set_the_peak(monkeypatch):
     held, first, later = [5], Workspace(Cache()), Workspace(Cache())
+    monkeypatch.setattr(timing, "held_bytes", lambda: held[-1])
     first.timer.peak_bytes = lambda: held[-1]
     first.cached("large", "key", lambda: held.append(900))
     first.cached("small", "key", lambda: None)
+    held.append(25)
     peaks = []
     for stage in ("small", "large"):
         later.cached(stage, "key", None)
         peaks.append(later.timer.cached_peak_bytes)
-    assert peaks == [0, 900]
+    assert peaks == [0, 920]

@@ -41,7 +41,7 @@ def change_board(name, change):
 def change_fold(name, change):
     def edit(document):
         fold = document["runs"][0]["folds"][0]
-        fold[name] = repacked(fold[name], change) if isinstance(fold[name], str) else change
+        fold[name] = repacked(fold[name], change) if callable(change) else change
 
     return edit
 
@@ -79,7 +79,11 @@ def leaked(folds):
         (change_spec(method="absent"), "--plugin"),
         (change_spec(changed=["absent"]), "damaged"),
         (change_spec(options={"specimen": {"a": 1}}), "damaged"),
-        (change_spec(options={"bit-depth": "many"}), "whole number"),
+        (change_spec(options={"bit-depth": "many"}), "damaged"),
+        (change_spec(options={"exclude": 5}), "exclude = 5"),
+        (change_fold("seconds", float("nan")), "not finite"),
+        (change_fold("fold", 7), "fold 7 of"),
+        (change_fold("seconds", "soon"), "runs.0.folds.0.seconds"),
     ],
 )
 def test_an_edited_export_is_refused(cli, export, larvae, edit, cause):
@@ -97,7 +101,11 @@ def test_tuned_seeded_and_pretrained_runs_verify_only_with_their_marks(
     file = export("mine", plugins=[plugin], settings=["k=1,2"], tune=True, seed=[0, 3])
     words = "results verify --data", larvae, "--plugin", plugin, file
     assert "2 of 2" in cli(*words).out
-    file.write_text(file.read_text().replace('"pretrained",', ""))
+    honest = file.read_text()
+    change_fold("choices", {"k": 9})(document := json.loads(honest))
+    file.write_text(json.dumps(document))
+    assert cli(*words).refused("chose k=9")
+    file.write_text(honest.replace('"pretrained",', ""))
     assert cli(*words).refused("2 things must be put right", "should be [pretrained,tuned]")
 
 

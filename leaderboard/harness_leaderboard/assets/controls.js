@@ -41,7 +41,8 @@ function nextOrder(heading) {
 const plain = (text) => text.toLowerCase().replace(/[-_]/g, "");
 const LEAST_ID = 4;
 const datasetOf = (section) => plain(section.querySelector("h2").firstChild.textContent.trim());
-const methodNames = new Set([...document.querySelectorAll("[data-method]")].map((row) => plain(row.dataset.method)));
+const methodOf = (row) => plain(row.dataset.method.split(" ")[0]);
+const methodNames = new Set([...document.querySelectorAll("[data-method]")].map(methodOf));
 const datasetNames = new Set(sections.map(datasetOf));
 
 // No row is two methods, datasets or runs, so any one of several will do. Other words must all match.
@@ -56,9 +57,9 @@ function readFilter() {
   const groups = [...Map.groupBy(words, kindOf).values()];
   // The whole name of a method picks that one alone, and not the others whose names hold it.
   const matches = (word, text, method, run) => isIdOf(word, run)
-    || (methodNames.has(plain(word)) ? method.split(" ")[0] === plain(word) : text.includes(plain(word)));
+    || (methodNames.has(plain(word)) ? method === plain(word) : text.includes(plain(word)));
   return (text, method, run) =>
-    groups.every((group) => group.some((word) => matches(word, plain(text), plain(method), run)));
+    groups.every((group) => group.some((word) => matches(word, plain(text), method, run)));
 }
 
 function applyFilters() {
@@ -69,9 +70,9 @@ function applyFilters() {
     const rows = [...section.querySelector("tbody").rows];
     const runs = new Map(boards[n].runs.map((run) => [run.id, run]));
     for (const row of rows) {
-      const { id, method, protocol } = row.dataset;
+      const { id, protocol } = row.dataset;
       const text = `${title} ${protocol} ${row.querySelector(".method").textContent}`;
-      if (passes(text, method, runs.get(id))) matching.add(id);
+      if (passes(text, methodOf(row), runs.get(id))) matching.add(id);
       row.hidden = !matching.has(id) || (boxes.ties.checked && !row.classList.contains("tied"));
       if (!row.hidden) shown.add(id);
     }
