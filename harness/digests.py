@@ -48,6 +48,11 @@ def tree_digest(path: Path) -> str:
     if path.is_dir():
         files = sorted(_files_under(path, {path.resolve()}))
         return digest([(file.relative_to(path).as_posix(), tree_digest(file)) for file in files])
+    return remembered_digest(path)
+
+
+def remembered_digest(path: Path) -> str:
+    """As `file_digest`, but a file that has not changed is read only once."""
     return _stamped_digest(path, own) if (own := stamp(path)) else file_digest(path)
 
 
@@ -85,6 +90,8 @@ ROUTINE_VERSIONS = {
     "tuning": 1,
     "backbones": 1,  # reading a pretrained network's layers
     "appearance": 1,  # what a model's novelty reads; a model file depends on it
+    "dishes": 1,  # finding the animals in a dish
+    "length": 1,  # along a body
     "training": 1,  # the loop that trains a network, and its augmentation
 }
 

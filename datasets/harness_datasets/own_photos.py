@@ -28,6 +28,8 @@ class OwnPhotos(Dataset):
 
     def suited_protocol(self, samples: Samples) -> tuple[str, str]:
         turned = "so each specimen is cut out and turned (--protocol whole-image does neither)"
+        if any(sample.outline for sample in samples.items):
+            return "aligned", f"The animals are found in their dishes, {turned}"
         if any(sample.mask for sample in samples.items):
             return "aligned", f"There are masks, {turned}"
         # Samples are in the order of their content, so no file name decides.

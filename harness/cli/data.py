@@ -54,7 +54,7 @@ def fetch(
 
 
 @app.command("import")
-@reads_dataset(without="data protocol group_by skip_unreadable")
+@reads_dataset(without="data protocol group_by skip_unreadable finder")
 def import_(
     name: Name,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Archives or folders.")],
@@ -138,20 +138,31 @@ def synth(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="A new or empty folder.")],
     taxa: Annotated[int, Option(metavar="N", help="Classes.")] = 6,
     specimens: Annotated[
-        int | None, Option(metavar="N", help="In total. Default: 15 per taxon.")
+        int | None, Option(metavar="N", help="In total. Default: 15 per taxon or dish.")
     ] = None,
     images: Annotated[
         int | None, Option(metavar="N", help="In total. Default: 3 per specimen.")
     ] = None,
-    size: Annotated[str, Option(metavar="WxH", help="In pixels.")] = "320x240",
+    dishes: Annotated[
+        int,
+        Option(metavar="N", help="Spread the specimens over so many dishes, of one taxon each."),
+    ] = 0,
+    mixed: Annotated[bool, Option("--mixed", help="Put all the taxa into each dish.")] = False,
+    size: Annotated[
+        str | None,
+        Option(metavar="WxH", help="In pixels. Default: 320x240, or 2000x1500 for a dish."),
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed draws the same images.")] = 0,
 ) -> None:
-    """Draw synthetic larvae in STONEFLY9's layout, with masks."""
+    """Draw synthetic larvae in STONEFLY9's layout, with masks, or in dishes."""
+    size = size or ("2000x1500" if dishes else "320x240")
+    if dishes and images is not None:
+        raise HarnessError("A dish is one image of its specimens. Leave out --images, or --dishes.")
     sides = re.fullmatch(r"(\d+)[xX](\d+)", size.strip())
     if sides is None:
         raise HarnessError(f"--size {size} is not a width and a height. Write it like 640x480.")
-    specimens = 15 * taxa if specimens is None else specimens
-    images = 3 * specimens if images is None else images
+    specimens = 15 * (dishes or taxa) if specimens is None else specimens
+    images = dishes or (3 * specimens if images is None else images)
     with messages.status("Drawing"):
         written = harness.write_synthetic(
             folder,
@@ -160,9 +171,12 @@ def synth(
             images=images,
             size=(int(sides[1]), int(sides[2])),
             seed=seed,
+            dishes=dishes,
+            mixed=mixed,
         )
     print(f"Wrote {images} synthetic images of {specimens} specimens and {taxa} taxa to {written}")
-    notify(f"Try: harness run --method ldc --dataset {shlex.quote(str(folder))}")
+    command = "predict MODEL" if mixed else "run --method ldc --dataset"
+    notify(f"Try: harness {command} {shlex.quote(str(folder))}{' --specimen dish' * bool(dishes)}")
 
 
 def _print_installed(installed: "Installed") -> None:

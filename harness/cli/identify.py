@@ -28,7 +28,7 @@ def train(
     taxonomy: shared.Taxonomy = None,
     examples: Annotated[
         int | None,
-        Option(metavar="N", help="Small pictures of each taxon to keep, for `review`. Default: 3."),
+        Option(metavar="N", help="Pictures of each taxon to keep, for `review`. Default: 100."),
     ] = None,
     add: Annotated[
         list[Path] | None,
@@ -117,6 +117,10 @@ def predict(
     ] = None,
     exclude: shared.Exclude = None,
     masks: shared.Masks = None,
+    finder: shared.Finder = None,
+    pixels_per_mm: Annotated[
+        float | None, Option(metavar="N", help="The photographs' scale, for sizes in millimetres.")
+    ] = None,
     target_precision: shared.TargetPrecision = None,
     unknown_share: shared.UnknownShare = None,
     taxonomy: shared.Taxonomy = None,
@@ -141,6 +145,8 @@ def predict(
             bit_depth=bit_depth,
             exclude=exclude or (),
             masks=masks,
+            finder=finder,
+            pixels_per_mm=pixels_per_mm,
             target_precision=target_precision,
             unknown_share=unknown_share,
             taxonomy=taxonomy,
@@ -154,7 +160,9 @@ def predict(
     statuses = Counter(row.status for row in rows)
     used = [row for row in rows if row.status != ERROR]
     example = f", such as {used[0].specimen}" if used else ""
-    notify(f"{sum(row.images for row in used)} images show {len(used)} specimens{example}.")
+    dishes = {row.path for row in used if row.width}
+    shown = f"{len(dishes)} dishes" if dishes else f"{sum(row.images for row in used)} images"
+    notify(f"{shown} show {len(used)} specimens{example}.")
     notify(
         f"Identified: {statuses[OK]}. For review: {statuses[REVIEW]}. "
         f"Unknown: {statuses[UNKNOWN]}. Files that could not be used: {statuses[ERROR]}."

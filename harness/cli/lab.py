@@ -41,7 +41,11 @@ def review(
     images: Images = None,
     label_column: NameColumn = None,
     encoding: shared.Encoding = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="The model that identified them, if it has moved.")
+    ] = None,
     jobs: shared.Jobs = None,
+    plugins: shared.Plugins = None,
 ) -> None:
     """Write a page on which an expert accepts or corrects the doubtful predictions."""
     from harness.cli.progress import RunProgress
@@ -57,10 +61,12 @@ def review(
             images=images,
             label_column=label_column,
             encoding=encoding,
+            model=model,
+            plugins=plugins or (),
             jobs=jobs,
             report=progress.working,
         )
-    listed = ", ".join(f"{count} {queue}" for queue, count in queues.items())
+    listed = ", ".join(f"{count} {queue}" for queue, count in queues.items()) or "its dishes"
     notify(f"Wrote {output}: {listed}. Open it in a browser, and save the corrections from there.")
 
 

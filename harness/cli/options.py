@@ -24,8 +24,8 @@ ProtocolName = Annotated[
 Specimen = Annotated[
     str | None,
     Option(
-        metavar="folder|image|REGEX",
-        help="Which images show one specimen, if the folders do not say.",
+        metavar="folder|image|dish|REGEX",
+        help="Which images show one specimen. With dish, each photograph has many animals.",
     ),
 ]
 Plugins = Annotated[
@@ -99,6 +99,12 @@ Masks = Annotated[
 LabelLevel = Annotated[
     int | None, Option(metavar="N", help="The level of folders that names the class, from 1.")
 ]
+Finder = Annotated[
+    str | None,
+    Option(
+        metavar="NAME[,KEY=VALUE]", help="What finds the animals in a dish: see `harness stages`."
+    ),
+]
 
 Loading = dict[str, Any]
 """The keyword arguments of `load_benchmark`, as `reads_dataset` gives them to a command."""
@@ -114,6 +120,7 @@ _LOADING_OPTIONS: dict[str, tuple[Any, Any]] = {
     "masks": (Masks, None),
     "bit_depth": (BitDepth, None),
     "label_level": (LabelLevel, None),
+    "finder": (Finder, None),
 }
 Command = Callable[..., None]
 

@@ -80,7 +80,8 @@ def plugins(plugins: Plugins = None, as_json: Json = False) -> None:
 def _print_stages(described: Sequence[Mapping[str, Any]]) -> None:
     for stage in described:
         kind, name = stage["kind"], stage["name"]
-        title = f"detectors=[{name}]" if kind == "detector" else f"{kind}={name}"
+        chosen_by = {"detector": f"detectors=[{name}]", "finder": f"--finder {name}"}
+        title = chosen_by.get(kind, f"{kind}={name}")
         _print_parameters(title, stage["summary"], stage["parameters"])
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from harness.data.folders import exclude_option, fold_number, folder_names
 from harness.data.specimen_rules import (
+    DISH_HELP,
     MOST_VIEWS,
     NAMED,
     are_in_own_folders,
@@ -250,7 +251,7 @@ def settled_rule(tree: FolderTree, given: str | None, level: int | None) -> str:
         raise HarnessError(
             f"Nothing in {tree.root} says for certain which images show the same specimen: {doubt}."
             f"{_split(tree)}{_uneven(tree)}\nGive --specimen REGEX, whose first group is the "
-            f"specimen in the file name{', or one of these.' if ways else '.'}{ways}"
+            f"specimen in the file name{', or one of these.' if ways else '.'}{ways}\n{DISH_HELP}"
         )
     if rule == NAMED and (others := [p for p in tree.photos if not re.search(NAMED, p.path.name)]):
         remedy = "Check that this is the dataset's folder."

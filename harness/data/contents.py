@@ -6,8 +6,10 @@ What is found is remembered in the cache, so that an unchanged file is not check
 import hashlib
 import io
 import json
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -16,10 +18,16 @@ from PIL import Image
 
 from harness.arrays import Bytes
 from harness.data.imaging.masks import inspect_mask, with_fits
-from harness.data.imaging.pixels import is_within
-from harness.data.imaging.reading import inspect_image, read_array, read_image, reading_doubts
+from harness.data.imaging.pixels import as_srgb, is_within
+from harness.data.imaging.reading import (
+    inspect_image,
+    opened,
+    read_array,
+    read_image,
+    reading_doubts,
+)
 from harness.data.imaging.scales import with_scales
-from harness.digests import digest, file_digest, stamp
+from harness.digests import digest, remembered_digest, stamp
 from harness.errors import FileError, Problem, UnreadableError
 from harness.methods.samples import Fingerprint, Levels, Sample, Spread
 from harness.methods.workspace import Workspace
@@ -31,6 +39,7 @@ _Kind = Literal["image", "mask", "descriptors"]
 _STAGE = "fingerprints"
 _CHECKED_SIDE = 256
 _LEAST_CONTRAST = 3
+_decoding = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -41,11 +50,13 @@ class Checked:
         samples: those whose files can all be read, with their fingerprints.
         contents: the fingerprint of each file that can be read.
         unreadable: what is wrong with each of the others.
+        of_dishes: what is wrong with the dishes, if the samples are animals that were found in some.
     """
 
     samples: list[Sample]
     contents: dict[Path, Fingerprint]
     unreadable: dict[Path, UnreadableError]
+    of_dishes: Sequence[Problem] = ()
 
     @property
     def problems(self) -> list[Problem]:
@@ -127,18 +138,33 @@ def is_blank(sample: Sample) -> bool:
 
 def content_digest(path: Path) -> str:
     try:
-        return file_digest(path)
+        return remembered_digest(path)
     except OSError as error:
         raise _unreadable(path, error) from error
 
 
 def read_sample(sample: Sample, *, max_side: int | None = None, frame: int | None = None) -> Bytes:
     """Its picture as upright RGB bytes, scaled as `read_image` scales them."""
+    if sample.outline and sample.region:
+        from harness.data.imaging.outlines import alone  # OpenCV is slow to import
+
+        with _decoding:
+            dish = _dish(sample.path, sample.levels and Levels(*sample.levels), sample.file_digest)
+        side = min(filter(None, (max_side, frame, sample.outline.frame)))
+        pixels = alone(dish, sample.region, sample.outline, side)
+        return read_array(pixels, max_side=max_side, frame=frame)
     if sample.pixels is None:
         return read_image(
             sample.path, max_side=max_side, frame=frame, levels=sample.levels, region=sample.region
         )
     return read_array(sample.pixels, max_side=max_side, frame=frame, region=sample.region)
+
+
+@lru_cache(maxsize=2)
+def _dish(path: Path, levels: Levels | None, content: str) -> Image.Image:
+    """Its animals are read one after another, and each would decode all of it again."""
+    with opened(path) as picture:
+        return as_srgb(picture, 1, levels)
 
 
 def jpeg(sample: Sample, side: int = 360) -> Bytes:

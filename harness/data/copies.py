@@ -51,7 +51,10 @@ def _alike(files: Copies, workspace: Workspace) -> list[list[int]]:
         both = (read_sample(files[number][0], max_side=_COMPARED_SIDE) for number in pair)
         return vision.alike_everywhere(*both)
 
-    pictured = [number for number, own in enumerate(files) if any(own[0].size)]
+    # Dishes are compared whole, before their animals are found.
+    pictured = [
+        number for number, own in enumerate(files) if any(own[0].size) and not own[0].outline
+    ]
     small = dict(zip(pictured, workspace.stream(thumbnail, pictured), strict=True))
     # Frames of one colour are alike whichever animal was missed in them.
     pictures = DisjointSet(n for n in range(len(files)) if n not in small or np.ptp(small[n]))

@@ -1,18 +1,21 @@
 """From what the user calls a dataset to the files that its adapter lists."""
 
 import os
+import re
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import locations
 from harness.data.contents import Checked, check_samples
+from harness.data.copies import copy_problem, find_copies
+from harness.data.dishes import DISH, Finder, search_dishes
 from harness.data.folders import summary
 from harness.data.imaging.scales import refuse_idle_depth
 from harness.data.manifest import refuse_table_options
 from harness.data.survey import narrowed, with_other_files
 from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
-from harness.errors import HarnessError, plugin_code
+from harness.errors import HarnessError, Problem, plugin_code
 from harness.methods.dataset import Dataset, Listing, Protocol, Reading
 from harness.methods.registry import Registry
 from harness.methods.samples import Sample, Samples
@@ -29,6 +32,7 @@ class Found:
     adapter: Dataset
     location: Path
     listing: Listing
+    finder: Finder | None = None
 
     @property
     def root(self) -> Path:
@@ -40,7 +44,20 @@ class Found:
             self.listing.samples, self.location, workspace, bit_depth=bit_depth, decode=decode
         )
         refuse_idle_depth(checked.contents, bit_depth)
-        return checked
+        return self._animals(checked, self.finder, workspace) if self.finder else checked
+
+    def _animals(self, dishes: Checked, finder: Finder, workspace: Workspace) -> Checked:
+        animals, empty, problems = search_dishes(dishes.samples, finder, self.root, workspace)
+        for group in find_copies(dishes.samples, workspace):
+            problems.append(copy_problem(group, "show one dish", "Keep one.", stops=True))
+        if empty:
+            message = "No animal was found in these dishes."
+            remedy = (
+                "Check that the floor is of one colour, and that the animals stand out from it."
+            )
+            files = [dish.path for dish in empty]
+            problems.append(Problem("empty dish", message, remedy, files, stops=not animals))
+        return replace(dishes, samples=animals, of_dishes=problems)
 
     def protocol_for(self, samples: Samples) -> tuple[Protocol, str]:
         """The protocol that was asked for or that suits the images, and a sentence on why."""
@@ -68,11 +85,16 @@ def find_samples(
     else:
         cls = registry.dataset(str(dataset)).cls
     adapter = make_adapter(cls, specimen, reading or Reading())
+    finder = Finder.for_rule(specimen, adapter.reading.finder, registry)
     adapter.missing_ok = missing_ok
     adapter.protocol_name = None if protocol is None else find_protocol(cls, protocol).name
     location = own or locate(adapter, data)
     name = own_name(location, registry) if cls.takes_any_path else cls.name
-    return Found(name, adapter, location, list_checked(adapter, location))
+    listing = list_checked(adapter, location)
+    if finder:
+        layout = listing.layout.replace("--specimen image", f"--specimen {DISH}")
+        listing = replace(listing, layout=re.sub(r", masks for 0 of \d+ images", "", layout))
+    return Found(name, adapter, location, listing, finder)
 
 
 def make_adapter(cls: type[Dataset], specimen: str | None, reading: Reading) -> Dataset:
@@ -81,7 +103,7 @@ def make_adapter(cls: type[Dataset], specimen: str | None, reading: Reading) -> 
         raise HarnessError(f"{cls.name} defines its own specimens. Leave out --specimen.")
     if reading.label_level and not cls.takes_folder_options:
         raise HarnessError(f"{cls.name} defines its own classes. Leave out --label-level.")
-    adapter = cls(specimen)
+    adapter = cls("image" if specimen == DISH else specimen)  # each dish is listed by itself
     adapter.reading = reading
     return adapter
 

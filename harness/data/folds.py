@@ -26,28 +26,37 @@ __all__ = [
 
 @dataclass(frozen=True)
 class SpecimenFolds:
-    """Stratified K-fold by specimen. A class with at least `k` specimens is in every fold."""
+    """Stratified K-fold by specimen. A class with at least `k` specimens is in every fold.
+
+    The animals of a dish count as one specimen.
+    """
 
     k: int = 3
     seed: int = 0
 
     def __call__(self, samples: Samples) -> list[Fold]:
-        if samples.n_specimens < self.k:
+        counts = _count_by_class(samples, samples.groups)
+        total = sum(counts.values())
+        units = "specimens" if total == samples.n_specimens else "dishes"
+        if total < self.k:
             raise HarnessError(
-                f"{self.k} folds need at least {self.k} specimens, and there are "
-                f"{samples.n_specimens}. Add specimens."
+                f"{self.k} folds need at least {self.k} {units}, and there are {total}. Add {units}."
             )
-        counts = _specimens_per_class(samples)
+        lone = [name for name, n in counts.items() if n == 1]
+        if units == "dishes" and 2 * len(lone) > len(counts):
+            raise HarnessError(
+                f"There is only one dish of {some(lone)}. Its animals share their light and their "
+                "floor, so they cannot both train a method and test it. Spread each taxon over "
+                f"{self.k} dishes or more."
+            )
         rare = [f"{name} ({n})" for name, n in counts.items() if n < self.k]
         if rare:
             message = (
-                f"These classes have fewer than {self.k} specimens, so some folds do not test "
+                f"These classes have fewer than {self.k} {units}, so some folds do not test "
                 f"them: {', '.join(rare)}."
             )
             Problem("folds", message).report()
-        return held_out_in_turn(
-            deal_specimens(samples.labels, samples.specimens, self.k, self.seed)
-        )
+        return held_out_in_turn(deal_specimens(samples.labels, samples.groups, self.k, self.seed))
 
 
 @dataclass(frozen=True)
@@ -133,7 +142,7 @@ class PerClassDraws:
     seed: int = 0
 
     def __call__(self, samples: Samples) -> list[Fold]:
-        counts = _specimens_per_class(samples)
+        counts = _count_by_class(samples, samples.specimens)
         needed = self.train + (self.test or 1)
         if short := [f"{name} ({n})" for name, n in counts.items() if n < needed]:
             message = (
@@ -206,6 +215,8 @@ def _given_splits(samples: Samples) -> list[Fold]:
     ]
 
 
-def _specimens_per_class(samples: Samples) -> dict[str, int]:
-    first = np.unique(samples.specimens, return_index=True)[1]
-    return dict(zip(samples.classes, np.bincount(samples.labels[first]).tolist(), strict=True))
+def _count_by_class(samples: Samples, numbers: Ints) -> dict[str, int]:
+    """How many different numbers each class's samples have."""
+    first = np.unique(numbers, return_index=True)[1]
+    counts = np.bincount(samples.labels[first], minlength=len(samples.classes))
+    return dict(zip(samples.classes, counts.tolist(), strict=True))

@@ -22,6 +22,7 @@ from harness.data.copies import (
     two_labels,
     unjoined,
 )
+from harness.data.dishes import refuse_uncounted
 from harness.data.finding import find_protocol, find_samples
 from harness.data.folders import summary
 from harness.data.folds import GroupFolds, SpecimenFolds, check_folds
@@ -97,6 +98,12 @@ class Benchmark:
         """Each sample's path from the root."""
         return [relative_path(sample.path, self.root) for sample in self.samples.items]
 
+    @cached_property
+    def addresses(self) -> list[str]:
+        """As `paths`, but a region has its box as in a URL: `dish.jpg#xywh=10,20,30,40`."""
+        boxes = (s.region and ",".join(map(str, s.region)) for s in self.samples.items)
+        return [f"{p}#xywh={box}" if box else p for p, box in zip(self.paths, boxes, strict=True)]
+
     def derived(
         self, rows: Iterable[int], folds: Callable[[Samples], Sequence[Fold]], *marks: str
     ) -> "Benchmark":
@@ -127,8 +134,11 @@ class Benchmark:
         return [specimen_name(sample, self.root) for sample in self.samples.items]
 
     def training(self, rows: Ints) -> list[Sample]:
-        """These samples with their copies as one specimen, so that no inner fold parts them."""
+        """These samples with all that no inner fold may part as one specimen: copies, or a dish."""
         items = self.samples.at(rows)
+        if any(sample.outline for sample in items):
+            pairs = zip(items, self.samples.kept_apart(rows).tolist(), strict=True)
+            return Samples([replace(sample, specimen=str(n)) for sample, n in pairs]).items
         if not self.unjoined_copies:
             return items
         return joined(Samples(items), among(items, self.unjoined_copies), self.root).items
@@ -141,6 +151,7 @@ class Benchmark:
                 mask=s.mask,
                 descriptors=s.descriptors,
                 region=s.region,
+                outline=s.outline,
                 fingerprints=s.fingerprints,
             )
             for s in self.samples.at(self.scoring_order(rows))
@@ -148,15 +159,21 @@ class Benchmark:
 
     def scoring_order(self, rows: Ints) -> Ints:
         """The rows by their content's digest, which scatters classes and a specimen's views."""
-        return rows[np.argsort([self.samples.digests[row] for row in rows], kind="stable")]
+        keys = [self.samples.digests[row] for row in rows]
+        # The digests of one photograph's regions all start alike.
+        keys = [
+            digest(key) if s.region else key
+            for key, s in zip(keys, self.samples.at(rows), strict=True)
+        ]
+        return rows[np.argsort(keys, kind="stable")]
 
     def assignments(self) -> Iterator[Assignment]:
         """Each image's role in each fold that uses it."""
         for number, fold in enumerate(self.folds):
             for role, rows in fold.roles().items():
-                for row in sorted(rows.tolist(), key=self.paths.__getitem__):
-                    label = self.samples.items[row].label
-                    yield Assignment(self.paths[row], label, self.specimen_names[row], number, role)
+                for row in sorted(rows.tolist(), key=self.addresses.__getitem__):
+                    path, label = self.addresses[row], self.samples.items[row].label
+                    yield Assignment(path, label, self.specimen_names[row], number, role)
 
 
 def load_benchmark(
@@ -180,7 +197,8 @@ def load_benchmark(
         dataset: a dataset's name, a folder or a manifest.
         data: the folder of a named dataset. The default is `$HARNESS_DATA/NAME`.
         protocol: the name of one of the dataset's protocols. The default is its first.
-        specimen: "folder", "image" or a regular expression that tells specimens from paths.
+        specimen: "folder", "image", "dish" or a regular expression that tells specimens from
+            paths.
         registry: the plugins to look in. The default is the installed ones.
         group_by: a manifest's column whose values are each kept in one fold.
         skip_unreadable: leave out the files that cannot be read, and record that.
@@ -216,7 +234,8 @@ def load_benchmark(
         doubt.report()
     checked = found.checked(jobs, decode=skip_unreadable or cls.takes_any_path)
     skipped, listed = _skipped(checked, found.root, skip_unreadable), Samples(checked.samples)
-    for problem in checked.problems:
+    refuse_uncounted(checked.of_dishes)
+    for problem in [*checked.problems, *checked.of_dishes]:
         problem.report(found.root)
     layout = with_scale_summary(found.listing.layout, checked.contents)
     if passed_over := summary(found.listing.passed_over, found.root):
@@ -252,7 +271,8 @@ def load_benchmark(
         listed_specimens={s.path: s.specimen for s in listed.items} if copies else {},
         unjoined_copies=unjoined(samples, copies),
         skipped=skipped,
-        marks=("skipped images",) * bool(skipped),
+        marks=("skipped images",) * bool(skipped)
+        + ("pretrained",) * bool(found.finder and found.finder.stage.pretrained),
         options={name: value for name, value in options.items() if value},
     )
 

@@ -2,16 +2,17 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from harness.data.cells import listed_files, read_dates, whole_number, without_time
+from harness.data.cells import Numbers, listed_files, read_dates, whole_number, without_time
 from harness.data.decisions import guessed_lines
 from harness.data.rows import Row
-from harness.data.specimen_rules import SPECIMEN_HELP, specimen_by_rule, suggest_rules
-from harness.data.spellings import read_names, respelled
+from harness.data.specimen_rules import DISH_HELP, SPECIMEN_HELP, specimen_by_rule, suggest_rules
+from harness.data.spellings import given, read_names, respelled
 from harness.data.splits import split_columns, split_of_paths
 from harness.data.tables import (
     DATE_HEADINGS,
@@ -36,6 +37,7 @@ _ROLES = {"path": PATH_HEADINGS, "specimen": SPECIMEN_HEADINGS, "mask": ["mask"]
 _FOLD_HEADINGS = ("fold", "fold id", "fold no", "fold number", "kfold", "cv fold")
 _MANIFEST_ROLES = {"label": LABEL_HEADINGS, "fold": _FOLD_HEADINGS}
 _BATCH_ROLES = {"sample": SAMPLE_HEADINGS, "site": SITE_HEADINGS, "date": DATE_HEADINGS}
+_BATCH_ROLES |= {"scale": ("pixels per mm", "px per mm", "pixels/mm", "px/mm")}
 
 
 def find_manifest(root: Path) -> Path | None:
@@ -109,13 +111,14 @@ def load_manifest(
     return _confirmed(Listing(samples, _description(table, specimen_rule, splits)), table)
 
 
-def list_table(file: Path, reading: Reading) -> Listing:
+def list_table(file: Path, reading: Reading, *, of_dishes: bool = False) -> Listing:
     """Photographs to identify, whether their files exist or not.
 
     Without a specimen column, each image is a specimen that is named by its path from the table,
     or from the images' own folder if that is elsewhere: an id is published, and a path is private.
-    Without a sample or a site, its lot is named after the table. Its label is empty unless
-    `reading` names a column of labels. The other columns keep their headings as they are written.
+    Without a sample or a site, its lot is named after the table, or a dish's after its file. Its
+    label is empty unless `reading` names a column of labels. The other columns keep their headings
+    as they are written.
     """
     roles = {**_BATCH_ROLES, "label": []} if reading.label_column else _BATCH_ROLES
     table = _read(file, roles, ["path"], reading)
@@ -130,18 +133,44 @@ def list_table(file: Path, reading: Reading) -> Listing:
     if not all(sample.path.is_relative_to(top) for sample in listed):
         with suppress(ValueError):  # they are on several drives
             top = Path(os.path.commonpath([sample.path.parent for sample in listed]))
+    names, scales = [relative_path(sample.path, top) for sample in listed], _scales(table)
+    of_dishes &= "specimen" not in table.places
+    unnamed = lots_of_dishes(names, lots) if of_dishes else [file.stem] * len(names)
     samples = [
         replace(
             listed[number],
             label=table.cell(table.rows[number], "label"),
-            specimen=specimens[number] or relative_path(listed[number].path, top),
-            lot=lots[number] or file.stem,
+            specimen=specimens[number] or names[number],
+            lot=lots[number] or unnamed[number],
             columns=columns,
+            pixels_per_mm=scales[number],
         )
         for number, columns in enumerate(_batch_columns(table, days))
     ]
     _refuse_merges(table, samples, {"site": sites, "date": days})
     return Listing(samples, specimen_rule=None if "specimen" in table.places else "image")
+
+
+def lots_of_dishes(names: Sequence[str], others: Collection[str]) -> list[str]:
+    """Each file's name without its suffix, unless another file's or another lot's is the same."""
+    stems = [name.removesuffix(PurePosixPath(name).suffix) for name in names]
+    counts = Counter([*stems, *others])
+    return [stem if counts[stem] == 1 else name for stem, name in zip(stems, names, strict=True)]
+
+
+def _scales(table: Table) -> list[float | None]:
+    if (place := table.places.get("scale")) is None:
+        return [None] * len(table.rows)
+    numbers = Numbers(table, [place], table.heading("scale"))
+    scales = [numbers.read(row, place) if given(row.cells[place]) else None for row in table.rows]
+    for row in (
+        row for row, own in zip(table.rows, scales, strict=True) if own is not None and own <= 0
+    ):
+        raise HarnessError(
+            f"{table.where(row)} has the {table.heading('scale')} {row.cells[place]}. Give a "
+            "number above 0, or empty the cell."
+        )
+    return scales
 
 
 def _read(file: Path, roles: Roles, needed: Sequence[str], reading: Reading) -> Table:
@@ -175,11 +204,11 @@ def _specimens(
     names = respelled([specimen_by_rule(rule, s.path, label) or "" for s, label in pairs], labels)
     first = dict[tuple[str, str], int]()
     for number, row in enumerate(table.rows):
-        given = table.cell(row, "specimen")
-        other = first.setdefault((labels[number], given), number)
-        if given and other != number and (not names[number] or names[number] != names[other]):
+        stated = table.cell(row, "specimen")
+        other = first.setdefault((labels[number], stated), number)
+        if stated and other != number and (not names[number] or names[number] != names[other]):
             raise HarnessError(
-                f"{table.where(row)} has a second image of the specimen {given}, and --specimen "
+                f"{table.where(row)} has a second image of the specimen {stated}, and --specimen "
                 "would count it as another. Leave out --specimen, or delete that column."
             )
     return names
@@ -202,7 +231,8 @@ def _no_specimen_column(table: Table) -> HarnessError:
         for row in table.rows
     ]
     return HarnessError(
-        f"{table.path} has no specimen column. Add one. Or: {SPECIMEN_HELP}{suggest_rules(named)}"
+        f"{table.path} has no specimen column. Add one. Or: {SPECIMEN_HELP} {DISH_HELP}"
+        f"{suggest_rules(named)}"
     )
 
 

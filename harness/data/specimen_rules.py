@@ -16,6 +16,7 @@ SPECIMEN_HELP = (
     "Give --specimen REGEX (its first group is the specimen in the file name), or --specimen image "
     "(only if no specimen has two images)."
 )
+DISH_HELP = "If each photograph is of a dish with many animals, give --specimen dish."
 NAMED = r"^(.+?)-specimen"
 """The rule for the Oregon State group's names, such as Cal_22-specimen-i002-s125.jpg."""
 _LIKELY = (

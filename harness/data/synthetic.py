@@ -6,6 +6,7 @@ close relatives differ in texture alone. Colour and size say little.
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,10 @@ _GENERATOR_VERSION = 2
 _JPEG_COMMENT = b"harness synthetic image"
 _FOLDS = 3
 _SKIN = (384, 192)  # a specimen's pixels along and across its body
+BODY_LENGTH = (_SKIN[0] - 1) / 1.4
+"""In the pixels of what `draw_specimen` gives."""
 _MAX_DRAWN_SIDE = 1280
+_LEAST_DISH = 480
 
 
 def write_synthetic(
@@ -35,6 +39,8 @@ def write_synthetic(
     images: int = 270,
     size: tuple[int, int] = (320, 240),
     seed: int = 0,
+    dishes: int = 0,
+    mixed: bool = False,
 ) -> Path:
     """Draw larvae, and write their images, their masks and a `taxonomy.csv`.
 
@@ -44,12 +50,16 @@ def write_synthetic(
         specimens, images: totals over all the classes.
         size: each image's width and height.
         seed: the same arguments give the same pictures.
+        dishes: spread the specimens over so many dishes, in place of their own images. Each dish
+            has one taxon, and lies in its folder.
+        mixed: put all the taxa into each dish, as in a sample that is to be identified.
 
     Returns:
         The folder, as an absolute path.
     """
     target = Path(folder).expanduser().absolute()
-    _check_request(target, taxa, specimens, images, size, seed)
+    _check_request(target, taxa, specimens, specimens if dishes else images, size, seed)
+    _check_dishes(dishes, mixed, taxa, specimens, size)
     kinds = [make_taxon(number, seed) for number in range(taxa)]
 
     def write_specimen(root: Path, number: int) -> None:
@@ -69,15 +79,30 @@ def write_synthetic(
             Image.fromarray(pixels).save(photos / f"{stem}.jpg", quality=90, comment=_JPEG_COMMENT)
             Image.fromarray(mask).save(masks / f"{stem}.seg.png")
 
+    def write_dish(root: Path, number: int) -> list[dict[str, object]]:
+        count = specimens // dishes + (number < specimens % dishes)
+        own = [kinds[(number + n * mixed) % taxa] for n in range(count)]
+        name = f"sample-{number + 1}" if mixed else f"{own[0].name}/dish-{number // taxa + 1}"
+        pixels, animals = _dish_of(own, size, np.random.default_rng([seed, 4 + mixed, number]))
+        (path := root / f"{name}.jpg").parent.mkdir(exist_ok=True)
+        Image.fromarray(pixels).save(path, quality=92, comment=_JPEG_COMMENT)
+        return [{"path": f"{name}.jpg", **animal} for animal in animals]
+
     taxonomy = ["label,family,order", *(f"{t.name},{t.family},{t.order}" for t in kinds)]
-    totals = {"taxa": taxa, "specimens": specimens, "images": images}
+    if dishes:  # with a made-up equation for the dry mass
+        taxonomy = [f"{taxonomy[0]},a,b", *(f"{line},0.005,2.7" for line in taxonomy[1:])]
+    totals = {"taxa": taxa, "specimens": specimens, "images": dishes or images}
     recipe = {"generator": _GENERATOR_VERSION, "seed": seed, **totals, "size": size}
     remedy = "Choose a folder that you can write to."
     locations.make_folder(target.parent, remedy)
     try:
         with atomic_folder(target) as staged:
             threads = min(4, os.cpu_count() or 1)
-            list(thread_map(partial(write_specimen, staged), range(specimens), threads))
+            if dishes:
+                drawn = thread_map(partial(write_dish, staged), range(dishes), threads)
+                recipe["animals"] = [animal for own in drawn for animal in own]
+            else:
+                list(thread_map(partial(write_specimen, staged), range(specimens), threads))
             (staged / "taxonomy.csv").write_text("\n".join(taxonomy) + "\n", encoding="utf-8")
             (staged / _RECIPE).write_text(json.dumps(recipe) + "\n", encoding="utf-8")
     except OSError as error:
@@ -108,6 +133,22 @@ def _check_request(
         raise HarnessError("Each side of --size must be from 32 to 8192 pixels.")
     if is_occupied(target):
         raise HarnessError(f"{target} already holds files. Name a new or an empty folder.")
+
+
+def _check_dishes(
+    dishes: int, mixed: bool, taxa: int, specimens: int, size: tuple[int, int]
+) -> None:
+    if mixed and not dishes:
+        raise HarnessError("--mixed is for dishes. Add --dishes, or leave it out.")
+    if dishes and not (1 if mixed else taxa) <= dishes <= specimens:
+        raise HarnessError(
+            "--dishes is a total. It must be no more than --specimens, and at least --taxa unless "
+            "the dishes are --mixed."
+        )
+    if dishes and min(size) < max(_LEAST_DISH, max(size) / 2):
+        raise HarnessError(
+            f"A dish needs a --size whose short side is at least {_LEAST_DISH}, and half the long."
+        )
 
 
 @dataclass(frozen=True)
@@ -167,6 +208,24 @@ def draw_specimen(taxon: _Design, random: np.random.Generator) -> Array:
     opacity = np.maximum(body, limbs)
     colour = np.where(body, shade, 1.1)[..., None] * tint
     return np.dstack([colour * opacity[..., None], opacity]).astype(np.float32)
+
+
+def _dish_of(
+    taxa: Sequence[_Design], size: tuple[int, int], random: np.random.Generator
+) -> tuple[Bytes, list[dict[str, object]]]:
+    """A dish with a specimen of each of these, and the label, the box and the length of each."""
+    from harness.data.synthetic_dishes import curled, draw_dish  # OpenCV is slow to import
+
+    lengths = random.uniform(0.7, 1, len(taxa)) * min(size) * min(0.1, 0.4 / len(taxa) ** 0.5)
+    cut_outs = [
+        curled(draw_specimen(taxon, random), random.uniform(-2, 2), length / BODY_LENGTH)
+        for taxon, length in zip(taxa, lengths, strict=True)
+    ]
+    pixels, animals = draw_dish(cut_outs, size, random)
+    return pixels, [
+        {"label": t.name, "box": [a.x, a.y, *a.mask.shape[::-1]], "length_px": round(length, 1)}
+        for t, a, length in zip(taxa, animals, lengths.tolist(), strict=True)
+    ]
 
 
 def photograph(

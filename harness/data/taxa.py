@@ -26,6 +26,7 @@ class Taxon:
         author: what was taken for its author and year.
         members: for a name such as Cricotopus/Orthocladius, the taxa that it may be.
         tolerance, is_target: what an agency's list says of it, or of the nearest taxon above it.
+        mass: from the same source, the a and b of its dry mass, a L^b, at a length of L mm.
     """
 
     name: str = field(compare=False)
@@ -39,6 +40,7 @@ class Taxon:
     members: "tuple[Taxon, ...]" = field(default=(), compare=False)
     tolerance: float | None = field(default=None, compare=False)
     is_target: bool = field(default=True, compare=False)
+    mass: tuple[float, float] | None = field(default=None, compare=False)
     key: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ Entry = Mapping[str, str]
 """What a taxonomy says of a label, as model files hold it: its name at each rank, and the keys
 below. Any may be absent or empty."""
 ACCEPTED, TOLERANCE, NON_TARGET = "name", "tolerance", "non-target"
+MASS = "a", "b"
 FAULT = "fault"
 """What is wrong with its rows. A long list may have such rows, as long as none is used."""
 _NAMING = (ACCEPTED, "subspecies", "species", "genus")
@@ -117,7 +118,7 @@ class Taxonomy:
         if own != typed:
             self._accepted[subject(typed)] = own
         about = _with_details(own, [typed, own])
-        for trait in filter(entry.get, (TOLERANCE, NON_TARGET, FAULT)):
+        for trait in filter(entry.get, (TOLERANCE, NON_TARGET, *MASS, FAULT)):
             if own == typed or (trait, subject(about)) not in self._traits:
                 self._traits[trait, subject(about)] = entry[trait]
             if trait == TOLERANCE and about.stage and not about.qualifier:
@@ -158,8 +159,10 @@ class Taxonomy:
         tolerance, non_target = (self._trait(t, taxon, not below) for t in (TOLERANCE, NON_TARGET))
         if not (tolerance or taxon.stage) and len(agreed := self._by_stage[taxon.key]) == 1:
             [tolerance] = agreed
+        a, b = (self._trait(name, taxon, not below) for name in MASS)
         return replace(
             taxon,
+            mass=(float(a), float(b)) if a and b else parent.mass if parent else None,
             name=self._spellings.setdefault(taxon.key, taxon.name),
             rank=rank,
             parent=parent,

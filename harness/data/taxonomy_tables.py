@@ -24,6 +24,7 @@ from harness.data.taxa import parse_taxon
 from harness.data.taxonomy import (
     ACCEPTED,
     FAULT,
+    MASS,
     NON_TARGET,
     TOLERANCE,
     Entry,
@@ -57,6 +58,7 @@ _OTHER_TOLERANCE = re.compile(
 )
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "x", "1"), "true")
 _TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0"), "false") | {"": ""}
+_LEAST_POWER, _GREATEST_POWER = 0.5, 6
 _Said = tuple[str, str, Entry]
 """Where it was said, a label, and its entry."""
 Entries = dict[str, dict[str, str]]
@@ -157,7 +159,7 @@ def _label(table: Table, row: Row, place: int | None) -> str:
 def _said(table: Table, place: int | None) -> Iterator[_Said]:
     heading = "" if place is None else table.headings[place]
     ranks = [rank for rank in _ranks_above(heading) if table.places.get(rank, place) != place]
-    tolerances, parents = _tolerances(table), _Parents(table, place)
+    tolerances, masses, parents = _tolerances(table), _masses(table), _Parents(table, place)
     for row in table.rows:
         if not (label := _label(table, row, place)):
             continue
@@ -178,6 +180,7 @@ def _said(table: Table, place: int | None) -> Iterator[_Said]:
             yield where, label, entry
             label = f"{label} {stage}"
         traits = {NON_TARGET: _is_non_target(table, row), **tolerances.get(row.line, {})}
+        traits |= masses.get(row.line, {})
         yield where, label, entry | traits
         if accepted and name:
             yield where, name, {ACCEPTED: named}
@@ -239,6 +242,24 @@ def _tolerances(table: Table) -> dict[int, Entry]:
     # A few may stand for a missing value. More are of another scale.
     if 10 * len(faults := [own[FAULT] for own in found.values() if FAULT in own]) > len(found):
         raise HarnessError(faults[0])
+    return found
+
+
+def _masses(table: Table) -> dict[int, Entry]:
+    """By line, the a and b of a length-mass equation, or what is wrong with them."""
+    places = [place for name in MASS if (place := find_column(table.headings, [name])) is not None]
+    numbers, found = Numbers(table, places, "a or b"), dict[int, Entry]()
+    for row in table.rows if len(places) == len(MASS) else ():
+        if not (filled := [place for place in places if given(row.cells[place])]):
+            continue
+        a, b, *_ = *(numbers.read(row, place) for place in filled), 0.0
+        if a > 0 and _LEAST_POWER <= b <= _GREATEST_POWER:
+            found[row.line] = dict(zip(MASS, (repr(a), repr(b)), strict=True))
+        else:
+            found[row.line] = {
+                FAULT: f"{table.path.name}, line {row.line} has no a and b for a dry mass of a L^b. "
+                "Give both: a itself and not its logarithm, and b, which is usually near 3."
+            }
     return found
 
 

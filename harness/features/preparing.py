@@ -1,23 +1,26 @@
 """From a sample to the pixels that a protocol asks for: scaled, cut out and turned."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness import vision
-from harness.arrays import Bools, Bytes
+from harness.arrays import Bools, Bytes, Floats
 from harness.data.contents import read_sample, refuse_if_changed
 from harness.data.imaging.masks import MisfitError, read_mask
+from harness.data.imaging.reading import read_array
 from harness.digests import digest, routine_versions
 from harness.errors import Problem
 from harness.methods.extraction import Extraction
 from harness.methods.recipe import Recipe
 from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
-from harness.vision.specimens import SMALLEST_MASK, Prepared, cut_out, without_specks
+from harness.vision.specimens import SMALLEST_MASK, Prepared, cut_out, pose, without_specks
 
 FoundMask = tuple[Bools | None, str | None]
 """A mask, or None where nothing stands out, and the flaw that `vision.find_specimen` saw in it."""
@@ -38,7 +41,7 @@ FLAWS = {
     "several": _Wording(
         "several objects in the frame",
         "Several objects in the frame could be the animal, and only one is cut out.",
-        "Crop each image to one animal, or give it a mask.",
+        "Crop each image to one animal, or give it a mask. For dishes, give --specimen dish.",
     ),
     "furniture": _Wording(
         "only a scale bar or a label was found",
@@ -55,29 +58,44 @@ FLAWS = {
 
 def framed(sample: Sample, extraction: Extraction) -> Bytes:
     """All of its picture, at the protocol's size."""
-    pixels = read_sample(sample, max_side=extraction.max_side, frame=extraction.frame)
+    return _read(sample, max_side=extraction.max_side, frame=extraction.frame)
+
+
+def _read(sample: Sample, **size: int | None) -> Bytes:
+    pixels = read_sample(sample, **size)
     refuse_if_changed(sample, sample.path)
     return pixels
 
 
 def specimen_mask(sample: Sample, pixels: Bytes, extraction: Extraction) -> FoundMask:
     """The given mask. Where that is missing, blank or of another shape, our own and its flaw."""
-    if sample.mask and extraction.masks == "given":
-        shape = pixels.shape[0], pixels.shape[1]
-        photograph = sample.path if sample.pixels is None else None
+    if (sample.mask or sample.outline) and extraction.masks == "given":
         # A mask that does not fit was reported when the files were checked.
         with suppress(MisfitError):
-            given = read_mask(sample.mask, shape, photograph=photograph, region=sample.region)
-            refuse_if_changed(sample, sample.mask)
-            if (mask := without_specks(given)).sum() >= SMALLEST_MASK:
+            if (mask := without_specks(given_mask(sample, pixels))).sum() >= SMALLEST_MASK:
                 return mask, None
     mask, flaw = vision.find_specimen(pixels)
     return None if flaw == "empty" else mask, flaw
 
 
-def in_frame(sample: Sample, extraction: Extraction, find_mask: FindMask) -> Prepared:
-    """All of its picture and its mask, before the specimen is cut out."""
-    pixels = framed(sample, extraction)
+def given_mask(sample: Sample, pixels: Bytes) -> Bools:
+    """Of a sample that has an outline or a mask file, at the size of its `pixels`."""
+    if sample.outline and sample.region:
+        from harness.data.imaging.outlines import frame_mask  # OpenCV is slow to import
+
+        return frame_mask(sample.region, sample.outline, len(pixels))
+    assert sample.mask
+    shape = pixels.shape[0], pixels.shape[1]
+    photograph = sample.path if sample.pixels is None else None
+    mask = read_mask(sample.mask, shape, photograph=photograph, region=sample.region)
+    refuse_if_changed(sample, sample.mask)
+    return mask
+
+
+def in_frame(
+    sample: Sample, pixels: Bytes, extraction: Extraction, find_mask: FindMask
+) -> Prepared:
+    """Its `framed` pixels with their mask, before the specimen is cut out."""
     mask = None if extraction.subject == "image" else find_mask(sample, pixels, extraction)[0]
     # Before the turning, so that no background is mixed into the outline.
     if extraction.blank_background and mask is not None:
@@ -85,10 +103,12 @@ def in_frame(sample: Sample, extraction: Extraction, find_mask: FindMask) -> Pre
     return Prepared(pixels, mask)
 
 
-def prepare(
-    sample: Sample, extraction: Extraction, find_mask: FindMask = specimen_mask
-) -> Prepared:
-    whole = in_frame(sample, extraction, find_mask)
+def prepare(sample: Sample, extraction: Extraction) -> Prepared:
+    whole = in_frame(sample, framed(sample, extraction), extraction, specimen_mask)
+    return _posed(whole, extraction)
+
+
+def _posed(whole: Prepared, extraction: Extraction) -> Prepared:
     if extraction.subject == "image":
         return whole
     if whole.mask is None:
@@ -100,14 +120,32 @@ def prepare(
     return image
 
 
+def places_in_frame(places: Floats, whole: Prepared, extraction: Extraction) -> Floats:
+    """From 0 to 1 across the box of a prepared specimen, to 0 to 1 across its whole picture."""
+    if whole.mask is None:
+        return places
+    rotation, turned = pose(whole.mask, turn=extraction.subject == "aligned")
+    in_box = turned.min(axis=1) + places * np.ptp(turned, axis=1)
+    return np.asarray((in_box @ rotation + 0.5) / whole.mask.shape[::-1])
+
+
 class Preparer:
     """`prepare` through the cache, which keeps a sample's cut-out, and its mask with any flaw.
 
     A cut-out's margin is the widest patch, so other patches need another cut-out but the same
     mask. Cut-outs are large and can be made again, so they are kept only while there is room.
+
+    Args:
+        samples: those that will be asked for in any order. Decoding a dish is slow, so all its
+            animals among them are then read together.
     """
 
-    def __init__(self, extraction: Extraction, workspace: Workspace) -> None:
+    def __init__(
+        self, extraction: Extraction, workspace: Workspace, samples: Iterable[Sample] = ()
+    ) -> None:
+        self._in_dish: dict[Path, list[Sample]] = defaultdict(list)
+        for sample in (each for each in samples if each.outline):
+            self._in_dish[sample.path].append(sample)
         self._extraction, self._workspace = extraction, workspace
         self._cut_outs, self._masks = workspace.entries(_PREPARED), workspace.entries(_MASKS)
         self._written = 0
@@ -123,10 +161,10 @@ class Preparer:
     def __call__(self, sample: Sample) -> Prepared:
         key = digest(self._key, sample.key)
         if not (key in self._cut_outs or self._is_worth_keeping(sample)):
-            return prepare(sample, self._extraction, self._mask)
+            return _posed(self.frame(sample), self._extraction)
 
         def packed() -> tuple[Bytes, Bytes | None]:
-            image = prepare(sample, self._extraction, self._mask)
+            image = _posed(self.frame(sample), self._extraction)
             self._written += image.pixels.nbytes
             return image.pixels, _packed(image.mask)
 
@@ -134,20 +172,21 @@ class Preparer:
         return Prepared(pixels, _unpacked(mask, pixels))
 
     def frame(self, sample: Sample) -> Prepared:
-        return in_frame(sample, self._extraction, self._mask)
+        return in_frame(sample, self._framed(sample), self._extraction, self._mask)
+
+    def found_mask(self, sample: Sample) -> FoundMask:
+        """In its frame, perhaps with some empty columns more. A cached one needs no image."""
+        if not (entry := self._masks.peek(digest(self._mask_key, sample.key))):
+            return self._mask(sample, self._framed(sample), self._extraction)
+        bits, flaw = entry
+        return None if bits is None else np.unpackbits(bits, 1).view(np.bool_), flaw
 
     def flaws(self, samples: Sequence[Sample]) -> dict[Sample, str]:
         """The flaw of each sample whose cut-out is in doubt. Masks that are not cached are made."""
-
-        def flaw(sample: Sample) -> str | None:
-            if entry := self._masks.peek(digest(self._mask_key, sample.key)):
-                return entry[1]  # type: ignore[no-any-return]
-            return self._mask(sample, framed(sample, self._extraction), self._extraction)[1]
-
         if self._extraction.subject == "image":
             return {}
-        found = zip(samples, self._workspace.stream(flaw, samples), strict=True)
-        return {sample: own for sample, own in found if own}
+        found = zip(samples, self._workspace.stream(self.found_mask, samples), strict=True)
+        return {sample: own for sample, (_, own) in found if own}
 
     def known_flaws(self, samples: Sequence[Sample]) -> dict[Sample, str]:
         """As `flaws`, but only of the samples whose masks have been made. No image is read."""
@@ -162,6 +201,23 @@ class Preparer:
         if all(made):
             cache.put(_FLAWS, digest(keys), flaws)
         return {samples[place]: flaw for place, flaw in flaws}
+
+    def _framed(self, sample: Sample) -> Bytes:
+        max_side, frame = self._extraction.max_side, self._extraction.frame
+        if not (sample.outline and sample.path in self._in_dish):
+            return framed(sample, self._extraction)
+        entries = self._workspace.entries("frames")
+        side = min(filter(None, (max_side, frame)), default=None)
+
+        def key(animal: Sample) -> str:
+            return digest(routine_versions("images"), side, animal.digest)
+
+        def unenlarged(animal: Sample) -> Bytes:
+            return entries.get(key(animal), lambda: _read(animal, max_side=side))
+
+        for animal in () if key(sample) in entries else self._in_dish[sample.path]:
+            unenlarged(animal)
+        return read_array(unenlarged(sample), max_side=max_side, frame=frame)
 
     def _mask(self, sample: Sample, pixels: Bytes, extraction: Extraction) -> FoundMask:
         def packed() -> tuple[Bytes | None, str | None]:

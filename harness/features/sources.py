@@ -127,7 +127,7 @@ def _source(
     workspace: Workspace,
     described_by: Redescribe,
 ) -> Source:
-    prepare, entries = Preparer(extraction, workspace), workspace.entries("descriptors")
+    prepare, entries = Preparer(extraction, workspace, samples), workspace.entries("descriptors")
     channels = [channel for detector in detectors for channel in _channels_of(detector)]
 
     # A method asks for the pixels and then for their mask, and each channel for both.

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.arrays import Array, Floats
 from harness.data.taxa import DEBRIS, NAMELESS, Taxon
-from harness.lab.record import Determination, Record
+from harness.lab.record import Determination, Record, dry_mass_of
 from harness.models.identification import UNKNOWN, unnamed_last
 from harness.stats.abundance import estimate_counts, fit_correction
 
@@ -22,6 +22,7 @@ class Count(NamedTuple):
     Attributes:
         abundance, density: the count in the whole sample, and in a square metre.
         classes: the model's classes that stand for the taxon, where they are called otherwise.
+        dry_mass, dry_mass_share: of those counted specimens that have one, and their share.
     """
 
     sample: str
@@ -38,6 +39,8 @@ class Count(NamedTuple):
     classes: str
     non_target: bool
     site: str
+    dry_mass: float | None
+    dry_mass_share: float | None
 
 
 def count(record: Record, with_estimates: Sequence[str]) -> Iterator[Count]:
@@ -59,6 +62,7 @@ def count(record: Record, with_estimates: Sequence[str]) -> Iterator[Count]:
                 *(sample, taxon.name, n, mean, low, high, taxon.rank or ranks.get(taxon, "")),
                 *(by_person[taxon], n - by_person[taxon], event.abundance(n), event.density(n)),
                 *("; ".join(codes[taxon]), not taxon.is_target, event.site),
+                *dry_mass_of([each for each in own if each.taxon == taxon] if n else []),
             )
 
 

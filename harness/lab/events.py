@@ -108,7 +108,7 @@ class Event:
         """In the whole sample."""
         return count / self.fraction if self.fraction else None
 
-    def density(self, count: int) -> float | None:
+    def density(self, count: float) -> float | None:
         """In a square metre."""
         return count / self.fraction / area if self.fraction and (area := self.area) else None
 

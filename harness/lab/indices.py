@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness.data.tables import ranks_from
 from harness.data.taxa import DEBRIS, Taxon
 from harness.lab.events import Event
-from harness.lab.record import Determination, Record
+from harness.lab.record import Determination, Record, dry_mass_of
 
 _EPT = ("Ephemeroptera", "Plecoptera", "Trichoptera")
 _EPT_KEYS = {name.lower() for name in _EPT}
@@ -38,6 +38,9 @@ class Indices(NamedTuple):
     site: str
     abundance: float | None = None
     density: float | None = None
+    dry_mass: float | None = None
+    dry_mass_share: float | None = None
+    biomass: float | None = None
 
 
 def sample_indices(record: Record) -> list[Indices]:
@@ -93,6 +96,8 @@ def _indices(sample: str, own: Sequence[Determination], event: Event, has_orders
     has_orders = has_orders and not any(map(may_be_ept, set(taxa)))
     rated = [taxon.tolerance for taxon in taxa if taxon.tolerance is not None]
     shares = [n / distinct.total() for n in distinct.values()]
+    counted = [each for each in own if each.taxon != DEBRIS and each.taxon.is_target]
+    mass, with_mass = dry_mass_of(counted)
     return blank._replace(
         richness=len(distinct),
         ept_richness=sum(map(is_ept, distinct)) if has_orders else None,
@@ -101,4 +106,7 @@ def _indices(sample: str, own: Sequence[Determination], event: Event, has_orders
         hilsenhoff=sum(rated) / len(rated) if rated else None,
         abundance=event.abundance(total + unnamed),
         density=event.density(total + unnamed),
+        dry_mass=mass,
+        dry_mass_share=with_mass,
+        biomass=mass and event.density(mass),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Floats
-from harness.data.cells import Numbers, is_number, plain_decimal
+from harness.data.cells import Numbers, is_number, plain_decimal, whole_number
 from harness.data.contents import content_digest
 from harness.data.rows import ENCODING_REMEDY, Row
+from harness.data.spellings import given
 from harness.data.tables import LABEL_HEADINGS, Table, find_column, read_table
 from harness.errors import HarnessError, Problem, reworded
-from harness.methods.samples import Fingerprint, Levels, Sample
+from harness.methods.samples import Fingerprint, Levels, Outline, Region, Sample
 from harness.models.identification import (
     ERROR,
     OK,
@@ -24,10 +26,11 @@ from harness.models.identification import (
     Identification,
     Key,
 )
-from harness.models.prediction_files import COLUMNS, Companion, companion_of
+from harness.models.prediction_files import BOX, COLUMNS, Companion, companion_of
 from harness.spreadsheets import as_typed
 from harness.text import printable, visible
 
+_LONGEST_MM = 10_000
 _NUMBERS = ("confidence", "second_confidence", "third_confidence", "novelty")
 _ROLES = {name: [name] for name in COLUMNS if name not in ("label", "note")}
 _ROLES |= {"taxon": list(LABEL_HEADINGS)}
@@ -53,6 +56,19 @@ class Predictions:
     @property
     def samples(self) -> list[str]:
         return sorted({row.sample for row in self.rows})
+
+    @cached_property
+    def dishes(self) -> dict[str, Sample]:
+        """By their paths in the table, those that have a row. `lot` is each one's sample."""
+        samples = {visible(row.path): row.sample for row in self.rows}
+        stored = {
+            as_read(own["path"]): own for own in (self.companion.dishes if self.companion else ())
+        }
+        return {
+            name: replace(_view(own, self.root), specimen=name, lot=samples[name])
+            for name, own in stored.items()
+            if name in samples
+        }
 
     @property
     def strangers(self) -> list[Identification]:
@@ -112,7 +128,8 @@ def read_predictions(path: Path, images: Path | None) -> Predictions:
                 return replace(row, status=REVIEW)
             return row
         if row.path and row.status != ERROR:
-            return replace(row, views=(Sample(root / row.path, "", row.specimen, lot=row.sample),))
+            view = Sample(root / row.path, "", row.specimen, region=_box(row), lot=row.sample)
+            return replace(row, views=(view,))
         return row
 
     rows = list(map(completed, rows))
@@ -122,6 +139,28 @@ def read_predictions(path: Path, images: Path | None) -> Predictions:
             "its paths start from."
         )
     return Predictions(table, rows, companion, root)
+
+
+def read_lengths(read: Predictions) -> dict[Key, float]:
+    """The column length_mm as it is now, in which a person may have entered or removed some."""
+    table = read.table
+    if (place := find_column(table.headings, ["length_mm"])) is None:
+        return {}
+    numbers, lengths = Numbers(table, [place], "length_mm"), {}
+    for row in (row for row in table.rows if given(row.cells[place])):
+        if not 0 < (length := numbers.read(row, place)) < _LONGEST_MM:
+            raise HarnessError(
+                f"{table.where(row)} has the length_mm {row.cells[place]}. Correct it, or the scale."
+            )
+        lengths[sample_in(table, row), text_in(table, row, "specimen")] = length
+    return lengths
+
+
+def _box(row: Identification) -> Region | None:
+    """That of an animal in a dish, as its row gives it."""
+    x, y, width, height = (whole_number(row.columns.get(name, "")) or 0 for name in BOX)
+    is_in_a_dish = width and height and row.specimen.startswith(f"{visible(row.path)}#")
+    return (x, y, width, height) if is_in_a_dish else None
 
 
 def _refuse_merged_samples(path: Path, names: set[tuple[str, str]]) -> None:
@@ -222,8 +261,10 @@ def _read_row(table: Table, row: Row, numbers: Numbers) -> Identification:
 def _places(rows: list[Identification], stored: list[dict[str, Any]]) -> dict[Key, int]:
     """Each row's place in the companion. Its first image tells one whose ids have been edited."""
     by_key = {(as_read(s["sample"]), as_read(s["specimen"])): n for n, s in enumerate(stored)}
-    by_path = {as_read(own["views"][0]["path"]): n for n, own in enumerate(stored)}
-    found = {row.key: by_path.get(visible(row.path), by_key.get(row.key)) for row in rows}
+    firsts = (own["views"][0] for own in stored)
+    by_path = {(as_read(v["path"]), tuple(v.get("region", ()))): n for n, v in enumerate(firsts)}
+    shown = {row.key: (visible(row.path), _box(row) or ()) for row in rows}
+    found = {key: by_path.get(own, by_key.get(key)) for key, own in shown.items()}
     return {key: place for key, place in found.items() if place is not None}
 
 
@@ -244,19 +285,29 @@ def _root(table: Path, companion: Companion | None) -> Path:
     return max((Path(first), (table.parent / way).resolve()), key=found_in)
 
 
+def _view(stored: dict[str, Any], root: Path) -> Sample:
+    path, levels, outline = root / stored["path"], stored["levels"], stored.get("outline")
+    width, height = stored.get("size", (0, 0))
+    known = Fingerprint(stored.get("digest", ""), width, height, levels=levels and Levels(*levels))
+    return Sample(
+        path,
+        mask=stored["mask"] and root / stored["mask"],
+        region=stored.get("region"),
+        outline=outline and Outline(*outline),
+        fingerprints={path: known},
+    )
+
+
 def _restored(
     row: Identification, stored: dict[str, Any], shares: Floats, root: Path
 ) -> Identification:
     """A row of the table, with what its companion adds."""
-
-    def view(own: dict[str, Any]) -> Sample:
-        path, mask, levels = root / own["path"], own["mask"] and root / own["mask"], own["levels"]
-        known = Fingerprint(own.get("digest", ""), 0, 0, levels=levels and Levels(*levels))
-        return Sample(path, "", row.specimen, mask, lot=row.sample, fingerprints={path: known})
-
-    views = tuple(map(view, stored["views"]))
+    views = tuple(
+        replace(_view(own, root), specimen=row.specimen, lot=row.sample) for own in stored["views"]
+    )
     flags = {name: stored.get(name, False) for name in ("is_foreign", "is_in_odd_batch")}
     row = replace(row, images=len(views), views=views, shares=shares, **flags)
+    row = replace(row, likes={as_read(name): own for name, own in stored.get("likes", {}).items()})
     if is_number(row.label) and plain_decimal(row.label) == plain_decimal(stored["label"]):
         row = replace(row, label=stored["label"])  # a spreadsheet made 7 of 007, and no person did
     original = replace(row, label=as_read(stored["label"]), status=stored["status"])

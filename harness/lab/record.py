@@ -14,14 +14,15 @@ from harness.data.contents import content_digest
 from harness.data.decisions import Decision, doubtful_names, picture_id, read_decisions, standing
 from harness.data.spellings import given
 from harness.data.tables import find_column
-from harness.data.taxa import Taxon
-from harness.data.taxonomy import Taxonomy
+from harness.data.taxa import DEBRIS, Taxon
+from harness.data.taxonomy import MASS, Taxonomy
 from harness.data.taxonomy_tables import read_taxonomy, taxonomy_table
 from harness.digests import digest
 from harness.errors import Conflicts, FileError, HarnessError, Problem
+from harness.lab.added_animals import added_animal, added_twice
 from harness.lab.events import Event, sample_events
-from harness.lab.predictions import Predictions, as_read, read_predictions
-from harness.methods.samples import Sample
+from harness.lab.predictions import Predictions, as_read, read_lengths, read_predictions
+from harness.methods.samples import Sample, shown_content
 from harness.models.identification import OK, Identification, Key
 from harness.spreadsheets import is_workbook
 from harness.text import some, suggestion
@@ -38,12 +39,14 @@ class Determination:
         taxon: it may be debris or "unknown". While the specimen waits, it is named as its status.
         decision: the one that stands, if a person has made any.
         decisions: all of them.
+        length: its body's, in millimetres, if that is known and the taxonomy has a use for it.
     """
 
     specimen: Identification
     taxon: Taxon
     decision: Decision | None = None
     decisions: Sequence[Decision] = ()
+    length: float | None = None
 
     @property
     def sample(self) -> str:
@@ -61,6 +64,19 @@ class Determination:
     @property
     def is_named(self) -> bool:
         return self.taxon.is_named and not self.is_waiting
+
+    @property
+    def dry_mass(self) -> float | None:
+        if not (self.is_named and self.length and self.taxon.mass):
+            return None
+        a, b = self.taxon.mass
+        return float(a * self.length**b)
+
+
+def dry_mass_of(specimens: Sequence[Determination]) -> tuple[float | None, float | None]:
+    """That of those that have one, and their share of the specimens."""
+    masses = [mass for each in specimens if (mass := each.dry_mass) is not None]
+    return (sum(masses), len(masses) / len(specimens)) if masses else (None, None)
 
 
 @dataclass(frozen=True)
@@ -86,31 +102,32 @@ class Record:
         return sorted(sure, key=lambda each: digest(each.specimen.key))
 
     def contents(self, row: Identification) -> Iterator[str]:
-        """The digest of each file that the model saw.
+        """The digest of each picture that the model saw.
 
         Without a companion that says so, they are those of the files as they are now.
         """
         views = row.views or ([Sample(self.predictions.root / row.path)] if row.path else [])
-        return filter(None, (seen_content(view) or _content_now(view.path) for view in views))
+        return filter(None, (seen_content(view) or content_now(view) for view in views))
 
     def pictures(self, row: Identification) -> Iterator[str]:
         return map(picture_id, self.contents(row))
 
 
 def seen_content(view: Sample) -> str:
-    """The digest of the file that the model saw, if the companion has it."""
-    return view.file_digest if view.fingerprints else ""
+    """The digest of the picture that the model saw, if the companion has it."""
+    return view.content if view.fingerprints else ""
 
 
-def replaced_views(row: Identification) -> list[Sample]:
+def replaced_views(views: Sequence[Sample]) -> list[Sample]:
     """Those whose files are no longer the ones that the model saw. A missing file is not one."""
-    seen = [view for view in row.views if seen_content(view)]
-    return [view for view in seen if _content_now(view.path) not in ("", seen_content(view))]
+    seen = [view for view in views if seen_content(view)]
+    return [view for view in seen if content_now(view) not in ("", seen_content(view))]
 
 
-def _content_now(path: Path) -> str:
+def content_now(view: Sample) -> str:
+    """Empty if its file is gone."""
     with suppress(FileError):
-        return content_digest(path)
+        return shown_content(content_digest(view.path), view.region)
     return ""
 
 
@@ -150,8 +167,15 @@ def open_record(
     events = sample_events(read, absolute(samples) if samples else None, encoding, unread)
     record = Record(read, names, events, ())
     made = [d for file in corrections for d in read_decisions(absolute(file), encoding, conflicts)]
-    placed = _Placer(record).placed(made, conflicts)
+    placed = (placer := _Placer(record)).placed(made, conflicts)
     determined = [_determined(row, placed[row.key], record, conflicts) for row in read.rows]
+    added = (_determined(row, placed[row.key], record, conflicts) for row in placer.added.values())
+    determined += (kept := [each for each in added if each.decision])
+    conflicts += added_twice([e.specimen for e in kept if e.taxon != DEBRIS])
+    if has_masses(names):
+        with conflicts.noting():
+            lengths = read_lengths(read)
+            determined = [replace(e, length=lengths.get(e.specimen.key)) for e in determined]
     if is_taxonomy_read:
         conflicts += doubtful_names((e.decision for e in determined if e.decision), names)
     if edited := [row.specimen for row in read.rows if row.is_edited]:
@@ -161,6 +185,10 @@ def open_record(
         )
         Problem("corrections", message).report()
     return replace(record, determined=determined)
+
+
+def has_masses(taxonomy: Taxonomy) -> bool:
+    return any(entry.get(MASS[0]) for entry in taxonomy.entries.values())
 
 
 def absolute(path: PathLike) -> Path:
@@ -196,10 +224,15 @@ def _determined(
 
 
 class _Placer:
-    """Finds the specimen that a decision is about, and refuses one about another batch."""
+    """Finds the specimen that a decision is about, and refuses one about another batch.
+
+    Attributes:
+        added: the animals that people have found in a dish, beside those of the table.
+    """
 
     def __init__(self, record: Record) -> None:
         self._record, self._table = record, record.predictions.path.name
+        self.added: dict[Key, Identification] = {}
         self._by_id: dict[str, list[Identification]] = defaultdict(list)
         for row in record.predictions.rows:
             self._by_id[row.specimen].append(row)
@@ -227,6 +260,8 @@ class _Placer:
     def _specimen(self, decision: Decision) -> Identification:
         """By its ids, or by its picture where those have been changed."""
         name, sample = as_read(decision.specimen), as_read(decision.sample)
+        if name not in self._by_id and (row := added_animal(decision, self._record.predictions)):
+            return self.added.setdefault(row.key, row)
         sample = sample if sample in self._record.events else given(sample)
         namesakes = self._by_id.get(name, [])
         matches = [row for row in namesakes if sample in ("", row.sample)]
@@ -269,7 +304,11 @@ class _Placer:
                 decision.file.parent / decision.path,
                 self._record.predictions.root / decision.path,
             )
-            if contents := list(filter(None, map(_content_now, files))):
+            if contents := list(
+                filter(
+                    None, (content_now(Sample(file, region=row.views[0].region)) for file in files)
+                )
+            ):
                 shown = picture_id(contents[0])
             elif {file.resolve() for file in files}.isdisjoint(v.path.resolve() for v in row.views):
                 return "it names photographs that are not this batch's"

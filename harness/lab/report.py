@@ -6,14 +6,16 @@ from datetime import date
 from itertools import groupby
 from pathlib import Path
 
+from harness.data.taxa import DEBRIS
 from harness.errors import Conflicts, HarnessError, Problem
 from harness.lab import darwin_core, report_files
+from harness.lab.added_animals import ADDED
 from harness.lab.counts import count
 from harness.lab.darwin_core import Publisher
 from harness.lab.indices import knows_orders, may_be_ept, mistyped_orders, sample_indices
 from harness.lab.predictions import Predictions
 from harness.lab.quality import Quality, has_too_many_unknowns, quality_of
-from harness.lab.record import Determination, PathLike, Record, absolute, open_record
+from harness.lab.record import Determination, PathLike, Record, absolute, has_masses, open_record
 from harness.models.identification import UNNAMED
 from harness.models.prediction_files import companion_of
 from harness.output import fill_page
@@ -45,7 +47,8 @@ def report(
         predictions: a table that `predict` wrote.
         output: the folder to write, whole or not at all. No edited file in it is replaced.
         corrections: tables with the columns specimen and label, as the review page saves them.
-        taxonomy: a table of each name's genus, family, order and tolerance. It adds to the model's.
+        taxonomy: a table of each name's genus, family, order and tolerance, and the a and b of
+            its dry mass. It adds to the model's.
         samples: a table of each sample's date, site, protocol, size and sorted fraction.
         images: the folder that was identified, if it has been moved.
         title, organisation, licence: for the page and the Darwin Core Archive.
@@ -116,6 +119,9 @@ def report(
         gaps=gaps(_NAMED_ON_THE_PAGE),
         lacks=list(darwin_core.lacks(record, publisher, _NAMED_ON_THE_PAGE)),
         unnamed=UNNAMED,
+        added=sum(
+            each.specimen.status == ADDED and each.taxon != DEBRIS for each in record.determined
+        ),
     )
     contents = report_files.tables(record, counts, indices)
     contents |= report_files.reviewed(record, trainable, folder)
@@ -177,6 +183,15 @@ def _no_estimates(cause: str, samples: list[str], record: Record, most: int) -> 
     return f"{cause}, so there are no estimates{which}."
 
 
+def _gaps_in_mass(record: Record, most: int) -> Iterator[str]:
+    named = [each for each in record.determined if each.is_named and has_masses(record.taxonomy)]
+    if unmeasured := sum(not each.length for each in named):
+        remedy = " Give predict --pixels-per-mm." * (unmeasured == len(named))
+        yield f"Named specimens with no length_mm, and so no dry mass: {unmeasured}.{remedy}"
+    if names := sorted({each.taxon.name for each in named if not each.taxon.mass}):
+        yield f"The dry mass leaves out {some(names, most)}, for want of an a and a b."
+
+
 def _gaps(record: Record, replaced: Sequence[Determination], most: int) -> Iterator[str]:
     if deleted := record.predictions.deleted:
         yield f"Specimens that were identified, and whose rows have been removed: {deleted}."
@@ -196,6 +211,7 @@ def _gaps(record: Record, replaced: Sequence[Determination], most: int) -> Itera
     unrated = sorted({taxon.name for taxon in named if taxon.tolerance is None})
     if unrated and any(taxon.tolerance is not None for taxon in named):
         yield f"Hilsenhoff's index leaves out {some(unrated, most)}, for want of a tolerance."
+    yield from _gaps_in_mass(record, most)
     if unsorted := [sample for sample, event in record.events.items() if not event.fraction]:
         yield (
             f"It is not known how much of {some(unsorted, most)} was sorted, so there is no "

@@ -5,13 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from harness.data.decisions import picture_id
 from harness.data.tables import heading_key, read_table
 from harness.errors import Conflicts, HarnessError
+from harness.lab.added_animals import ADDED
 from harness.lab.counts import Count
 from harness.lab.indices import Indices
 from harness.lab.predictions import text_in
 from harness.lab.record import Determination, Record, replaced_views, seen_content
+from harness.models.additions import OUTLINE, outline_cell
 from harness.models.identification import UNNAMED
 from harness.output import OutputKind, check_output, seal, way_to, write_together
 from harness.spreadsheets import Rows, TableKind
@@ -27,7 +31,7 @@ _MANIFEST = ("path", "label", "specimen", "sample", "mask", "picture")
 _SPECIMENS = (
     *("sample", "specimen", "taxon", "source", "determined_by", "determined_on"),
     *("model_label", "model_confidence", "model_status", "life_stage", "qualifier", "site"),
-    "picture",
+    *("picture", "dry_mass"),
 )
 _DECISIONS = (
     *("sample", "specimen", "label", "determined_by", "determined_on", "queue", "determined_at"),
@@ -45,12 +49,16 @@ def tables(record: Record, counts: Sequence[Count], indices: Sequence[Indices]) 
     taxa = sorted({taxon for _, taxon in cells})
     matrix = ([sample, *(cells.get((sample, t), 0) for t in taxa)] for sample in record.events)
     return {
-        "counts.csv": _csv(Count._fields, counts, 2),
+        "counts.csv": _csv(Count._fields, map(_with_mass, counts), 2),
         "matrix.csv": _csv(["sample", *taxa], matrix),
-        "indices.csv": _csv(Indices._fields, indices, 4),
+        "indices.csv": _csv(Indices._fields, map(_with_mass, indices), 4),
         "specimens.csv": _csv(_SPECIMENS, (_specimen(e, record) for e in record.determined), 4),
         "decisions.csv": _csv(_DECISIONS, _decisions(record)),
     }
+
+
+def _with_mass(row: Count | Indices) -> Sequence[object]:
+    return list((row._asdict() | {"dry_mass": _mass(row.dry_mass)}).values())
 
 
 def _specimen(each: Determination, record: Record) -> Sequence[object]:
@@ -59,7 +67,13 @@ def _specimen(each: Determination, record: Record) -> Sequence[object]:
     return (
         *(*row.key, taxon.name, *source, said.label, row.confidence, said.status),
         *(taxon.stage, taxon.qualifier, record.events[row.sample].site, _picture(each, record)),
+        _mass(each.dry_mass),
     )
+
+
+def _mass(mass: float | None) -> str | None:
+    """A midge weighs a hundredth of a milligram, so a fixed number of decimals will not do."""
+    return None if mass is None else np.format_float_positional(mass, 4, False, False, "-")
 
 
 def _picture(each: Determination, record: Record) -> str:
@@ -90,8 +104,10 @@ def for_training(record: Record) -> tuple[list[Determination], list[Determinatio
     coarse = {taxon for name in taxonomy.classes for taxon in taxonomy[name].ancestors}
     for each in (each for each in record.determined if each.is_by_person and each.specimen.views):
         is_clear = each.is_named and not each.taxon.qualifier and each.taxon not in coarse
-        if replaced_views(each.specimen):
+        if replaced_views(each.specimen.views):
             replaced.append(each)
+        elif each.specimen.status == ADDED:  # it has no outline, and a model would never see it
+            continue
         elif is_clear or (each.is_named and taxonomy.class_of(each.taxon)):
             kept.append(each)
     return kept, replaced
@@ -111,17 +127,19 @@ def reviewed(record: Record, chosen: Sequence[Determination], folder: Path) -> C
         return name
 
     others = [n for n in chosen[0].specimen.columns if heading_key(n) not in (*_MANIFEST, "fold")]
+    outlines = [OUTLINE] * any(view.outline for each in chosen for view in each.specimen.views)
     rows = [
         [
             *(named(view.path), record.taxonomy.class_of(each.taxon) or str(each.taxon)),
             *(each.specimen.specimen, each.sample, view.mask and named(view.mask)),
             (content := seen_content(view)) and picture_id(content),
             *(each.specimen.columns[name] for name in others),
+            *(outline_cell(view) for _ in outlines),
         ]
         for each in chosen
         for view in each.specimen.views
     ]
-    return contents | {"reviewed.csv": _csv([*_MANIFEST, *others], rows)}
+    return contents | {"reviewed.csv": _csv([*_MANIFEST, *others, *outlines], rows)}
 
 
 def _csv(columns: Sequence[str], rows: Rows, decimals: int | None = None) -> bytes:

@@ -1,28 +1,21 @@
 """`harness review`: the page on which an expert decides the doubtful specimens."""
 
-import base64
-import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
 
-import numpy as np
-
-from harness.arrays import Bytes
-from harness.data.contents import jpeg
-from harness.data.decisions import QUALITY_CONTROL, picture_id
-from harness.data.taxonomy import Taxonomy
-from harness.digests import digest
-from harness.errors import Conflicts, FileError, HarnessError, Problem
+from harness.data.decisions import QUALITY_CONTROL
+from harness.errors import Conflicts, HarnessError, MethodError, Problem
 from harness.lab.predictions import Predictions, as_read
 from harness.lab.quality import USUAL_CHECK
+from harness.lab.reasons import model_of, reason_maps
 from harness.lab.record import PathLike, Record, absolute, open_record, replaced_views
+from harness.lab.review_page import REVIEW_PAGE, Case, ReviewPage
+from harness.methods.registry import Plugins, as_registry
 from harness.methods.samples import Sample
 from harness.methods.timing import Progress
+from harness.methods.workspace import Workspace
 from harness.models.identification import (
     ERROR,
     OK,
@@ -32,37 +25,13 @@ from harness.models.identification import (
     Identification,
 )
 from harness.models.prediction_files import companion_of
-from harness.output import OutputKind, check_output, fill_page, output_file, way_to
+from harness.output import check_output
 from harness.parallel import thread_map
 from harness.runs.resources import Resources
-from harness.spreadsheets import check_suffix
-from harness.text import printable, relative_path, some, suggestion
+from harness.text import relative_path, some, suggestion
 
 _UNSURE = "unsure"
-
-
-@dataclass(frozen=True)
-class Case:
-    """A specimen to decide on.
-
-    Attributes:
-        content: the digest of its first picture, to which a decision is bound.
-        queue: why it is on the page.
-        candidates: names with their probabilities. The first is the one that can be accepted.
-    """
-
-    sample: str
-    specimen: str
-    content: str
-    queue: str = ""
-    note: str = ""
-    candidates: Sequence[tuple[str, float | None]] = ()
-    views: Sequence[Sample] = ()
-
-    @property
-    def shown(self) -> list[Sample]:
-        places = np.linspace(0, len(self.views) - 1, min(len(self.views), _MOST_VIEWS))
-        return [self.views[place] for place in places.round().astype(int)]
+_IF_ELSEWHERE = "If the photographs are elsewhere, give --images the folder that was identified."
 
 
 def review(
@@ -76,6 +45,8 @@ def review(
     images: PathLike | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    model: PathLike | None = None,
+    plugins: Plugins = (),
     jobs: int | None = None,
     report: Progress | None = None,
 ) -> dict[str, int]:
@@ -88,6 +59,8 @@ def review(
         only: the samples to put on the page, for one of several experts. The default is all.
         taxonomy, samples, images, label_column, encoding: as for `report`. The page shows the
             taxa's names and the samples' sites.
+        model: the model's file, if it has been moved. It shows which parts spoke for a name.
+        plugins: as for `predict`.
         jobs: the cores that make the pictures.
         report: is told of progress.
 
@@ -96,7 +69,8 @@ def review(
     """
     if check < 0:
         raise HarnessError("--check must be 0 or more.")
-    threads, page, conflicts = Resources(jobs).workspace().threads, absolute(output), Conflicts()
+    workspace = Resources(jobs).workspace(report=report)
+    threads, page, conflicts = workspace.threads, absolute(output), Conflicts()
     check_output(page, REVIEW_PAGE)
     record = open_record(
         predictions,
@@ -114,18 +88,22 @@ def review(
         for name in sorted(wanted - record.events.keys())
     )
     queued = [(r, queue) for r, queue in _queued(record, check) if r.sample in wanted or not wanted]
-    replaced = thread_map(replaced_views, [row for row, _ in queued], threads)
-    if files := [relative_path(view.path, read.root) for own in replaced for view in own]:
+    dishes = [dish for dish in read.dishes.values() if dish.lot in wanted or not wanted]
+    replaced = thread_map(replaced_views, [dishes, *(row.views for row, _ in queued)], threads)
+    if files := sorted({relative_path(view.path, read.root) for own in replaced for view in own}):
         conflicts.append(
             f"These photographs have been replaced since they were identified: {some(files, 10)}. "
             "Restore them, give --images the folder that has the old ones, or run predict again."
         )
     conflicts.stop_if_any()
-    if not queued:
+    if not (queued or dishes):
         raise HarnessError(f"No specimen in {read.path.name} is doubtful. Give a larger --check.")
-    for message in (remarks := list(_gaps(read))):
-        Problem("review", message).report()
     cases, shown = [_case(record, *each) for each in queued], {row.key for row, _ in queued}
+    reasons, why_none = _reasons(
+        cases, read, absolute(model) if model else None, plugins, workspace
+    )
+    for message in (remarks := list(filter(None, [*_gaps(read), why_none]))):
+        Problem("review", message).report()
     others = [_case(record, row, "") for row in read.rows if row.key not in shown]
     examples = read.companion.examples if read.companion else {}
     ReviewPage(
@@ -133,6 +111,7 @@ def review(
         {as_read(name): own for name, own in examples.items()},
         *(remarks, others, check),
         {sample: event.site for sample, event in record.events.items() if event.site not in sample},
+        *(list(read.dishes.values()), wanted, reasons),
     ).write(page, threads, report, _IF_ELSEWHERE)
     return dict(Counter(case.queue for case in cases))
 
@@ -167,7 +146,30 @@ def _case(record: Record, row: Identification, queue: str) -> Case:
     # A table of an earlier harness may have a whole path in a note.
     note = row.note.replace(f"{record.predictions.root}{os.sep}", "")
     content = next(record.contents(row), "")
-    return Case(*row.key, content, queue, note, [own for own in named if own[0]], row.views)
+    candidates = [own for own in named if own[0]]
+    return Case(*row.key, content, queue, note, candidates, row.views, row.likes)
+
+
+def _reasons(
+    cases: Sequence[Case],
+    read: Predictions,
+    file: Path | None,
+    plugins: Plugins,
+    workspace: Workspace,
+) -> tuple[dict[Sample, list[bytes]], str]:
+    """The maps, and a remark if the model is not at hand. The page is of use without them."""
+    lack, registry = "The page cannot show which parts spoke for a name", as_registry(plugins)
+    wanted = [(view, [name for name, _ in c.candidates]) for c in cases for view in c.shown]
+    try:
+        if model := model_of(read, file, registry):
+            return reason_maps(model, wanted, read.root, workspace), ""
+    except (HarnessError, MethodError) as error:
+        if file:
+            raise
+        Problem("review", str(error)).report()  # it may have a path, and the page is sent on
+        return {}, f"{lack}, since the model cannot be run here."
+    is_missed = read.companion and read.companion.model_digest
+    return {}, f"{lack}, since the model has moved or changed. Give --model." if is_missed else ""
 
 
 def _gaps(read: Predictions) -> Iterator[str]:
@@ -177,105 +179,4 @@ def _gaps(read: Predictions) -> Iterator[str]:
             "specimen's first view, and no examples. `harness predict --output` writes that file."
         )
     elif not read.companion.examples:
-        yield "The model carries no example pictures. Train it again, with --examples 3, for some."
-
-
-_PAGE = Path(__file__).with_name("assets") / "review.html"
-_IF_ELSEWHERE = "If the photographs are elsewhere, give --images the folder that was identified."
-_MOST_VIEWS = 6
-_LARGEST_SIDE, _SMALLEST_SIDE = 1024, 420
-_PICTURES_AT_FULL_SIZE = 600
-REVIEW_PAGE = OutputKind(
-    "a review page", lambda file: b'content="harness review"' in file.read(512)
-)
-
-
-@dataclass(frozen=True)
-class ReviewPage:
-    """All that a page holds.
-
-    Attributes:
-        taxonomy: its names are offered as the expert types.
-        examples: JPEG files, by class.
-        others: the rest of the batch. Decisions on them are loaded and saved, but not shown.
-        drawn: the size of the batch's random sample.
-        sites: by sample.
-    """
-
-    title: str
-    cases: Sequence[Case]
-    taxonomy: Taxonomy
-    examples: Mapping[str, Sequence[Bytes]]
-    remarks: Sequence[str] = ()
-    others: Sequence[Case] = ()
-    drawn: int = 0
-    sites: Mapping[str, str] = field(default_factory=dict)
-
-    def write(self, path: Path, threads: int, report: Progress | None, remedy: str) -> None:
-        """`remedy` says what to do about pictures that cannot be read."""
-        check_suffix(path, [".html", ".htm"])
-        views, errors = [view for case in self.cases for view in case.shown], list[FileError]()
-        shrink = math.sqrt(_PICTURES_AT_FULL_SIZE / max(len(views), _PICTURES_AT_FULL_SIZE))
-        side = max(_SMALLEST_SIDE, round(_LARGEST_SIDE * shrink))
-
-        def picture(view: Sample) -> str:
-            try:
-                return _text(jpeg(view, side))
-            except FileError as error:
-                errors.append(error)
-                return ""
-
-        def pictures() -> Iterator[str]:
-            for done, text in enumerate(thread_map(picture, views, threads)):
-                if report:
-                    report("pictures", done, len(views))
-                yield text
-
-        payload = {
-            "file": f"{path.stem}-corrections.csv",
-            "drawn": self.drawn,
-            "names": [[name, str(self.taxonomy[name])] for name in self._labels()],
-            "sites": [list(map(printable, pair)) for pair in self.sites.items()],
-            "examples": [[name, list(map(_text, own))] for name, own in self.examples.items()],
-            "cases": [self._identity(case) | _shown(case, path.parent) for case in self.cases],
-            "others": list(map(self._identity, self.others)),
-        }
-        scripts, styles = ("decisions", "views", "review"), ("common", "review")
-        page = fill_page(_PAGE, scripts, styles, page=self, payload=payload, pictures=pictures())
-        with output_file(path, REVIEW_PAGE) as file:
-            file.writelines(piece.encode() for piece in page)
-            if errors and len(errors) == len(views):
-                raise HarnessError(f"No picture for the page can be read. {errors[0]} {remedy}")
-        if errors:
-            message = (
-                f"Pictures that are missing from the page: {len(errors)}. {errors[0]} {remedy}"
-            )
-            Problem("review", message).report()
-
-    def _labels(self) -> Iterator[str]:
-        guesses = (name for case in self.cases for name, _ in case.candidates)
-        labels = dict.fromkeys([*self.taxonomy.names, *guesses])
-        return (name for name in labels if self.taxonomy[name].is_named)
-
-    def _identity(self, case: Case) -> dict[str, str]:
-        """The browser keeps its decisions under `key`, which outlasts writing the page again."""
-        return {
-            "key": digest(case.sample, case.specimen, case.content or self.title)[:20],
-            "sample": printable(case.sample),
-            "specimen": printable(case.specimen),
-            "picture": case.content and picture_id(case.content),
-        }
-
-
-def _shown(case: Case, folder: Path) -> dict[str, Any]:
-    return {
-        "queue": case.queue,
-        "note": printable(case.note),
-        "candidates": [[name, share and round(share, 3)] for name, share in case.candidates],
-        "originals": [quote(os.fsencode(way_to(v.path, folder) or "")) for v in case.shown],
-        "views": len(case.views),
-    }
-
-
-def _text(file: Bytes) -> str:
-    return base64.b64encode(file.tobytes()).decode()
+        yield "The model carries no example pictures. Train it again, with --examples, for some."

@@ -11,14 +11,13 @@ from harness.arrays import Bytes
 from harness.data.contents import content_digest, jpeg
 from harness.data.taxonomy import Taxonomy
 from harness.errors import FileError, HarnessError
-from harness.lab.review import Case, ReviewPage
-from harness.methods.samples import Sample
+from harness.lab.review_page import Case, ReviewPage
+from harness.methods.samples import Sample, shown_content
 from harness.models.calibration import HeldOut
+from harness.models.examples import SHOWN
 from harness.parallel import core_count
 from harness.store.records import ClassScores, Run
 from harness.store.results import Store
-
-_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -94,20 +93,30 @@ def write_suspects_page(run: Run, ranked: Sequence[Suspect], root: Path, path: P
 
     Where none is doubted, the page shows the one that is nearest to it.
     """
+    board = run.board
+    regions = {board.specimen_names[n]: board.region(row) for row, n in enumerate(board.specimens)}
+
+    def views(suspect: Suspect) -> list[Sample]:
+        return [Sample(root / name, region=regions[suspect.specimen]) for name in suspect.paths]
+
     cases = [
         Case(
-            *("", each.specimen, content_digest(root / each.paths[0])),
+            *("", each.specimen, _content(views(each)[0])),
             *("suspect label", f"It is labelled {each.label}."),
             [(each.label, each.label_confidence), (each.suggested, each.confidence)],
-            [Sample(root / name) for name in each.paths],
+            views(each),
         )
         for each in [own for own in ranked if own.is_doubted] or ranked[:1]
     ]
     examples: dict[str, list[Bytes]] = {name: [] for name in run.board.classes}
     for each in reversed(ranked):
-        if len(examples[each.label]) < _EXAMPLES and not each.is_doubted:
+        if len(examples[each.label]) < SHOWN and not each.is_doubted:
             with suppress(FileError):
-                examples[each.label].append(jpeg(Sample(root / each.paths[0])))
+                examples[each.label].append(jpeg(views(each)[0]))
     title = f"suspect labels in {run.board.dataset}"
     page = ReviewPage(title, cases, Taxonomy({}, run.board.classes), examples)
     page.write(path, core_count(), None, "")
+
+
+def _content(view: Sample) -> str:
+    return shown_content(content_digest(view.path), view.region)

@@ -1,5 +1,6 @@
 """What a dataset adapter is, and what it provides."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -112,6 +113,7 @@ class Reading:
         masks: where each photograph's mask is.
         bit_depth: the bits in use in images of more than 8, where their tags do not say.
         label_level: the level of folders that names the class, counted from 1 at the top.
+        finder: the stage that finds the animals in a dish, as NAME or NAME,KEY=VALUE.
         for_other_tables: which of `label_column` and `encoding` the command also needs for a table
             such as a taxonomy. Otherwise they are refused where no manifest uses them.
     """
@@ -123,6 +125,7 @@ class Reading:
     bit_depth: int | None = None
     label_level: int | None = None
     for_other_tables: Sequence[str] = ()
+    finder: str | None = None
 
     def __post_init__(self) -> None:
         globs = [self.exclude] if isinstance(self.exclude, str | Path) else self.exclude or ()
@@ -143,6 +146,7 @@ class Reading:
         said = vars(self) | {
             "exclude": [placeless(glob) for glob in self.exclude],
             "masks": self.masks and placeless(self.masks),
+            "finder": re.sub(r"(?<==)[^,]+", lambda value: placeless(value[0]), self.finder or ""),
             "for_other_tables": None,
         }
         return {name.replace("_", "-"): value for name, value in said.items() if value}

@@ -26,6 +26,7 @@ class Conventions:
             has a function from a fold's training images to its rough seconds on one core.
         references: the BibTeX entries for the name of a method, stage, backbone or dataset.
         run_files: by the name that `harness run --file` takes in place of a path.
+        finder: the stage that finds the animals in a dish when `--finder` names none.
     """
 
     on_device: Mapping[str, Any] = field(default_factory=dict)
@@ -36,6 +37,7 @@ class Conventions:
     short_list: Mapping[str, Callable[[int], float]] = field(default_factory=dict)
     references: Mapping[str, Sequence[str]] = field(default_factory=dict)
     run_files: Mapping[str, Path] = field(default_factory=dict)
+    finder: str = ""
 
     @staticmethod
     def merged(parts: Iterable["Conventions"]) -> "Conventions":
@@ -51,6 +53,7 @@ class Conventions:
                 {**whole.short_list, **part.short_list},
                 {**whole.references, **part.references},
                 {**whole.run_files, **part.run_files},
+                part.finder or whole.finder,
             )
         return whole
 

@@ -70,7 +70,7 @@ class Method(Parameterised, ABC):
         path = f"{cls.__module__}.{cls.__qualname__}"
         _definitions[path] += 1  # a notebook defines one class again and again
         cls._definition = f"{path} {_definitions[path]}"
-        for name in ("fit", "scores"):
+        for name in ("fit", "scores", "local_scores"):
             function = inspect.getattr_static(cls, name)
             is_done = function is vars(Method)[name] or hasattr(function, "is_scoped")
             if inspect.isfunction(function) and not is_done:
@@ -120,6 +120,21 @@ class Method(Parameterised, ABC):
 
         Returns:
             (images, length), or None.
+        """
+        return None
+
+    def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats] | None:
+        """Say how much each part of an image spoke for each class, if the method can.
+
+        The review page lays this over the picture.
+
+        Args:
+            images: as for `scores`.
+            i: the image's number, from 0.
+
+        Returns:
+            The parts' places (n, 2), from 0 to 1 across the specimen's box as in `Descriptors.xy`,
+            and what each adds to each class's score, (n, classes). Or None.
         """
         return None
 

@@ -314,6 +314,23 @@ def shaped_scores(recipe: Recipe, images: Images, n_classes: int) -> Floats:
     return scores
 
 
+def checked_local_scores(
+    recipe: Recipe, images: Images, i: int, n_classes: int
+) -> tuple[Floats, Floats] | None:
+    """`images` is the recipe's own view."""
+    if (returned := recipe.method.local_scores(images, i)) is None:
+        return None
+    parts = [np.asarray(own, np.float32) for own in returned]
+    shapes = [own.shape for own in parts]
+    count = shapes[0][:1] if shapes else ()
+    if shapes != [(*count, 2), (*count, n_classes)] or not all(np.isfinite(p).all() for p in parts):
+        raise MethodError(
+            f"local_scores() must return finite places (n, 2) and scores (n, {n_classes}), but "
+            f"their shapes are {shapes} {defined_at(type(recipe.method).local_scores)}"
+        )
+    return parts[0], parts[1]
+
+
 def refuse_non_finite(recipe: Recipe, scores: Floats) -> None:
     if rows := np.count_nonzero(~np.isfinite(scores).all(axis=1)):
         raise _mistake(recipe, f"be finite, but {rows} rows hold NaN or infinity")

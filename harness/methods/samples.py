@@ -18,6 +18,23 @@ Role = Literal["train", "validation", "test"]
 Region = tuple[int, int, int, int]
 
 
+class Outline(NamedTuple):
+    """What a finder says of one animal in a dish. Lengths are in the photograph's pixels.
+
+    Attributes:
+        mask: the pixels of its region that it covers, as a small PNG file in base64.
+        frame: the side of the square around it that a method sees.
+        length, area: of its body, and of all of it.
+        doubt: why a person should look at it, if there is a reason.
+    """
+
+    mask: str
+    frame: int
+    length: float = 0.0
+    area: float = 0.0
+    doubt: str = ""
+
+
 @dataclass(frozen=True)
 class Sample:
     """One picture of one animal.
@@ -37,6 +54,8 @@ class Sample:
         lot: the lab's sample that its specimen came from, such as one visit to a site.
         pixels: for a picture that is in no file, its bytes. `path` is then only a name.
         fingerprints: what the harness found in each of its files. An adapter leaves this out.
+        outline: for an animal that was found in a dish, what of its `region` is that animal.
+        pixels_per_mm: the scale of its photograph, if that is known.
     """
 
     path: Path
@@ -53,6 +72,8 @@ class Sample:
     fingerprints: Mapping[Path, "Fingerprint"] = field(
         default_factory=dict, compare=False, repr=False
     )
+    outline: Outline | None = field(default=None, repr=False)
+    pixels_per_mm: float | None = None
 
     @property
     def files(self) -> list[Path]:
@@ -62,12 +83,19 @@ class Sample:
     def digest(self) -> str:
         """Stands for its picture, as that is read."""
         whole = self.fingerprints[self.path].digest
+        if self.outline:
+            return f"{whole} {self.region} {digest(self.outline.mask, self.outline.frame)}"
         return f"{whole} {self.region}" if self.region else whole
 
     @property
     def file_digest(self) -> str:
         """Stands for its file's bytes, however they are read."""
         return self.fingerprints[self.path].digest[:DIGEST_LENGTH]
+
+    @property
+    def content(self) -> str:
+        """Stands for what a person is shown of it, and so what a decision is about."""
+        return shown_content(self.file_digest, self.region)
 
     @property
     def mask_digest(self) -> str | None:
@@ -81,6 +109,8 @@ class Sample:
     @property
     def size(self) -> tuple[int, int]:
         """Its width and height, which are 0 if it has only descriptors."""
+        if self.outline:
+            return self.outline.frame, self.outline.frame
         whole = self.fingerprints[self.path]
         return self.region[2:] if self.region else (whole.width, whole.height)
 
@@ -114,6 +144,10 @@ class Sample:
                 object.__setattr__(self, name, kind(value))
         if self.region is not None:
             object.__setattr__(self, "region", tuple(map(round, map(float, self.region))))
+
+
+def shown_content(file_digest: str, region: Sequence[int] | None) -> str:
+    return digest(file_digest, region) if file_digest and region else file_digest
 
 
 class Levels(NamedTuple):
@@ -206,6 +240,27 @@ class Samples:
 
     def at(self, rows: Iterable[int]) -> list[Sample]:
         return [self.items[row] for row in rows]
+
+    @cached_property
+    def groups(self) -> Ints:
+        """A number for each sample, the same for all that no fold may part.
+
+        Those are the views of a specimen, and the animals of a dish that stands for one class.
+        """
+        first: dict[str, int] = {}
+        dishes = [s.file_digest if s.outline and s.lot else "" for s in self.items]
+        pairs = zip(dishes, self.specimens.tolist(), strict=True)
+        return np.array([first.setdefault(dish, own) if dish else own for dish, own in pairs])
+
+    def kept_apart(self, rows: Ints) -> Ints:
+        """For folds within these samples, a number for each, the same for all that stay together.
+
+        The animals of a class's only dish are parted, or none of them could ever be held out.
+        """
+        labels, groups = self.labels[rows], self.groups[rows]
+        kept, numbers = np.unique([labels, groups], axis=1, return_inverse=True)
+        is_only_one = np.bincount(kept[0])[labels] == 1
+        return np.where(is_only_one, -1 - self.specimens[rows], numbers.ravel())
 
     @cached_property
     def contents(self) -> dict[Path, Fingerprint]:

@@ -84,13 +84,13 @@ def stage(
     pretrained: bool = False,
     identity: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None,
 ) -> Callable[[Function], Stage]:
-    """Make a function a stage: a detector, descriptor, dictionary, coder, pooling or classifier.
+    """Make a function a stage: a part of a method, or of the work that comes before one.
 
     Its positional arguments are its inputs, of which it may leave out the last ones. Its arguments
     with defaults are typed parameters.
 
     Args:
-        kind: one of the six kinds above.
+        kind: finder, detector, descriptor, dictionary, coder, pooling or classifier.
         name: what `--set` calls it. The default is the function's name, with hyphens.
         learn: fits what the function needs on the training fold; that becomes its last input.
         check: given all the method's values, raises `HarnessError` if they do not go together.
@@ -99,9 +99,9 @@ def stage(
         uses: the shared routines that its output depends on, as in `Method.routines`.
         version: raised when a built-in stage's output changes.
         pretrained: whether it has learned from images outside the dataset. Its runs are marked.
-        identity: for a detector or a descriptor whose values name something other than a path,
-            such as a download. Given its values, it returns what stands for those, by name, in run
-            ids and cache keys.
+        identity: for a finder, detector or descriptor whose values name something other than a
+            path, such as a download. Given its values, it returns what stands for those, by name, in
+            run ids and cache keys.
 
     Returns:
         A decorator that turns the function into a `Stage`.

@@ -1,5 +1,6 @@
 """Adding reviewed specimens to a training set."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -15,10 +16,12 @@ from harness.data.manifest import load_manifest
 from harness.data.spellings import similar_labels
 from harness.errors import HarnessError, Problem
 from harness.methods.dataset import Reading
-from harness.methods.samples import Sample, Samples
+from harness.methods.samples import Outline, Sample, Samples
 from harness.methods.workspace import Workspace
 from harness.spreadsheets import as_typed
 from harness.text import some
+
+OUTLINE = "animal outline"
 
 
 def with_additions(benchmark: Benchmark, tables: Sequence[Path], threads: int) -> Benchmark:
@@ -47,9 +50,12 @@ def _read(table: Path, benchmark: Benchmark, threads: int) -> list[Sample]:
     manifest = load_manifest(table, None, reading, by_sample=True)
     for doubt in manifest.doubts:
         doubt.report()
+    # A dish of several taxa tells nothing of an animal's, so the folds need not keep it whole.
+    labels = Counter(path for path, _ in {(each.path, each.label) for each in manifest.samples})
     samples = [
         replace(
-            each,
+            _in_its_dish(each, table),
+            lot=each.path.name if labels[each.path] == 1 else "",
             label=as_typed(each.label),
             specimen=f"{each.columns.get('sample', table.stem)}: {each.specimen}",
         )
@@ -67,7 +73,7 @@ def _read(table: Path, benchmark: Benchmark, threads: int) -> list[Sample]:
         str(each.path)
         for each in checked.samples
         if PICTURE_ID.fullmatch(stated := each.columns.get("picture", ""))
-        if stated != picture_id(each.file_digest)
+        if stated != picture_id(each.content)
     ]:
         raise HarnessError(
             f"These photographs have been replaced since {table} was written: {some(replaced, 3)}. "
@@ -76,6 +82,30 @@ def _read(table: Path, benchmark: Benchmark, threads: int) -> list[Sample]:
     for problem in checked.problems:
         problem.report(table.parent)
     return checked.samples
+
+
+def outline_cell(view: Sample) -> str:
+    """All that a table needs to name an animal in a dish: its box, its frame and its mask."""
+    if not (view.region and view.outline):
+        return ""
+    return " ".join(map(str, (*view.region, view.outline.frame, view.outline.mask)))
+
+
+def _in_its_dish(sample: Sample, table: Path) -> Sample:
+    from harness.data.imaging.outlines import unpacked_mask  # OpenCV is slow to import
+
+    if not (cell := sample.columns.get(OUTLINE)):
+        return sample
+    try:
+        *numbers, mask = cell.split()
+        x, y, width, height, frame = map(int, numbers)
+        if not (unpacked_mask(mask).any() and 1 <= frame / max(width, height, 32) <= 8):
+            raise ValueError(cell)
+    except (ValueError, OSError):
+        raise HarnessError(
+            f"{table} has a damaged {OUTLINE} for {sample.specimen}. Write the report again."
+        ) from None
+    return replace(sample, region=(x, y, width, height), outline=Outline(mask, frame))
 
 
 def _new_ones(added: list[Sample], held: list[Sample], table: Path, threads: int) -> list[Sample]:

@@ -9,10 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from harness.data.dishes import DISH
 from harness.data.folders import Exclusion, summary
 from harness.data.imaging.reading import HEIC_SUFFIXES, IMAGE_SUFFIXES, RAW_SUFFIXES, image_format
-from harness.data.manifest import list_table, refuse_table_options
+from harness.data.manifest import list_table, lots_of_dishes, refuse_table_options
 from harness.data.specimen_rules import (
+    DISH_HELP,
     MOST_VIEWS,
     NAMED,
     are_in_own_folders,
@@ -42,10 +44,12 @@ class Photographs:
 
     Attributes:
         unusable: why each of the files that may show an animal is not among the `samples`.
+        are_dishes: whether each of `samples` is a dish, whose animals are still to be found.
     """
 
     samples: list[Sample]
     unusable: Mapping[Sample, str] = field(default_factory=dict)
+    are_dishes: bool = False
 
 
 def read_batch(
@@ -56,26 +60,45 @@ def read_batch(
     if not place.exists():
         raise HarnessError(f"{place} does not exist. {_HOW}")
     refuse_table_options(place, reading)
+    are_dishes = (rule or model.training["specimen_rule"]) == DISH
     if place.is_dir():
-        return _from_folder(place, rule, model, reading)
+        return _from_folder(place, DISH if are_dishes else rule, model, reading)
     suffix = place.suffix.lower()
     if suffix in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES):
-        listing = list_table(place, reading)
-        if rule and rule != listing.specimen_rule:
+        listing = list_table(place, reading, of_dishes=are_dishes)
+        are_dishes &= bool(listing.specimen_rule)
+        if rule and not (listing.specimen_rule and rule in ("image", DISH)):
             raise HarnessError("A table names its specimens in a column. Leave out --specimen.")
-        if listing.specimen_rule and not rule:
+        if listing.specimen_rule and not (rule or are_dishes):
             _refuse_unnamed_views(place, listing.samples, model)
     elif suffix in IMAGE_SUFFIXES | HEIC_SUFFIXES | RAW_SUFFIXES or image_format(place):
-        if rule not in (None, "image"):
+        if rule not in (None, "image", DISH):
             raise HarnessError(f"{place} is one image, and so one specimen. Leave out --specimen.")
-        listing = Listing(_grouped(place.parent, [place], "image").samples)
+        dish = _as_dishes([Sample(place)], {}, place.parent)
+        listing = Listing(
+            (dish if are_dishes else _grouped(place.parent, [place], "image")).samples
+        )
     else:
         raise HarnessError(f"{place} is no image. {_HOW}")
     listing = narrowed(listing, place.parent, reading)
     _warn(listing.doubts, listing.passed_over, place.parent)
     if not listing.samples:
         raise HarnessError(f"{place} lists no images to identify. {_HOW}")
-    return Photographs(list(listing.samples))
+    return Photographs(list(listing.samples), are_dishes=are_dishes)
+
+
+def _as_dishes(dishes: Iterable[Sample], unusable: Mapping[Path, str], root: Path) -> Photographs:
+    """A dish in a folder is of that folder's sample. Any other is a sample of its own."""
+    listed = [*dishes, *map(Sample, unusable)]
+    names = [PurePosixPath(relative_path(each.path, root)) for each in listed]
+    lots = respelled([str(name.parent) if name.parent.parts else "" for name in names])
+    own_lots = lots_of_dishes([str(name) for name in names], lots)
+    named = [
+        replace(each, specimen=str(name), lot=lot or own)
+        for each, name, lot, own in zip(listed, names, lots, own_lots, strict=True)
+    ]
+    failed = {each: unusable[each.path] for each in named if each.path in unusable}
+    return Photographs([each for each in named if each not in failed], failed, are_dishes=True)
 
 
 def _refuse_unnamed_views(table: Path, samples: Sequence[Sample], model: Model) -> None:
@@ -103,16 +126,20 @@ def _from_folder(root: Path, rule: str | None, model: Model, reading: Reading) -
         raise HarnessError(f"There are no images in {root}{causes}. {_HOW}")
     if "" not in reading.exclude:
         _refuse_training_exclusions(model, root, survey.photos)
+    causes = {path: f"{own.message} {own.remedy}" for path, own in survey.unusable.items()}
+    if rule == DISH:
+        dishes = (Sample(path, mask=survey.masks.get(path)) for path in survey.photos)
+        return _as_dishes(dishes, causes, root)
     if rule:
         found = _grouped(root, survey.photos, rule)
     else:
         found = _as_in_training(model, root, survey.photos)
     samples = [replace(each, mask=survey.masks.get(each.path)) for each in found.samples]
     specimens, unusable = {each.specimen for each in samples}, dict(found.unusable)
-    for path, problem in survey.unusable.items():
+    for path, cause in causes.items():
         name = PurePosixPath(relative_path(path, root))
         specimen = name.parent if str(name.parent) in specimens else name
-        unusable[_view(path, specimen, root)] = f"{problem.message} {problem.remedy}"
+        unusable[_view(path, specimen, root)] = cause
     return Photographs(samples, unusable)
 
 
@@ -151,7 +178,7 @@ def _as_in_training(model: Model, root: Path, paths: list[Path]) -> Photographs:
     raise HarnessError(
         f"Nothing in {root} says for certain which images show the same specimen: {doubt}. Give "
         "a table with the columns path and specimen, --specimen REGEX, whose first group is the "
-        f"specimen in the file name, or one of these.{_readings(root, paths)}"
+        f"specimen in the file name, or one of these.{_readings(root, paths)}\n{DISH_HELP}"
     )
 
 

@@ -16,10 +16,11 @@ from harness.arrays import Floats
 from harness.digests import ROUTINE_VERSIONS
 from harness.errors import FileError, HarnessError, MethodError, Problem, with_traceback
 from harness.features.appearance import fixed_vectors
-from harness.features.preparing import Preparer, cutting_out
+from harness.features.measuring import Size, sizes_of
+from harness.features.preparing import Preparer, cutting_out, places_in_frame
 from harness.features.sources import images_of
 from harness.methods.building import make_recipe, read_fitted_document, saved_params
-from harness.methods.recipe import Recipe, checked_scores
+from harness.methods.recipe import Recipe, checked_local_scores, checked_scores
 from harness.methods.registry import Registry
 from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
@@ -27,9 +28,10 @@ from harness.parallel import libraries_on_one_thread, spans
 from harness.runs.plan import refuse_if_lacking
 from harness.runs.resources import refuse_idle_device
 from harness.state.cache import MemoryCache
+from harness.vision.specimens import Prepared
 
 _IMAGES_TOGETHER = 256
-_Piece = tuple[Floats, list[Floats], list[str]]
+_Piece = tuple[Floats, list[Floats], list[str], list[tuple[float, ...]]]
 _FIRST_VERSION = re.compile(r" [\w-]+\.1\b")
 _SOURCE_HASH = re.compile(r"\+\w+")
 
@@ -40,6 +42,7 @@ class Scored(NamedTuple):
     scores: Floats
     vectors: list[Floats]
     flaws: dict[Sample, str]
+    sizes: dict[Sample, Size]
 
 
 class FittedMethod:
@@ -55,7 +58,7 @@ class FittedMethod:
         self.name, self.document = name, read_fitted_document(file, name)
         self._registry = registry
         file.seek(0)
-        self._digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+        self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         try:
             params = saved_params(registry, self.document)
             self.recipe = make_recipe(registry, self.document["method"], params)
@@ -75,7 +78,7 @@ class FittedMethod:
     def score(self, samples: Sequence[Sample], n_classes: int, workspace: Workspace) -> Scored:
         """Prepare, describe and score checked samples. The method learns nothing else of them."""
         if not samples:
-            return Scored(np.empty((0, n_classes)), [], {})
+            return Scored(np.empty((0, n_classes)), [], {}, {})
         # By content, so that the order tells the method nothing, as in a run.
         order = np.argsort([sample.digest for sample in samples], kind="stable")
         pieces, parts, inner = list(spans(len(order), _IMAGES_TOGETHER)), [], workspace
@@ -88,13 +91,30 @@ class FittedMethod:
                 if isinstance(workspace.cache, MemoryCache):
                     workspace.cache.empty()
         workspace.report("identifying", len(order), len(order))
-        scores, vectors, flaws = zip(*parts, strict=True)
+        scores, vectors, flaws, sizes = zip(*parts, strict=True)
         back = np.argsort(order)
         return Scored(
             np.concatenate(scores)[back],
             [np.concatenate(own)[back] for own in zip(*vectors, strict=True)],
             {samples[n]: flaw for n, flaw in zip(order, chain(*flaws), strict=True) if flaw},
+            {samples[n]: Size(*own) for n, own in zip(order, chain(*sizes), strict=True) if own},
         )
+
+    def local_scores(
+        self, samples: Sequence[Sample], n_classes: int, workspace: Workspace
+    ) -> list[tuple[Floats, Floats] | None]:
+        """As `Method.local_scores`, but with places from 0 to 1 across each whole picture."""
+        with in_this_process(self.recipe):
+            recipe = self._restored
+            images = recipe.view(images_of(samples, recipe, workspace))
+
+            def own(i: int) -> tuple[Floats, Floats] | None:
+                if (found := checked_local_scores(recipe, images, i, n_classes)) is None:
+                    return None
+                whole = Prepared(*images.frame(i))
+                return places_in_frame(found[0], whole, recipe.extraction), found[1]
+
+            return list(workspace.stream(own, range(len(samples))))
 
     def _scored(self, samples: list[Sample], n_classes: int, workspace: Workspace) -> _Piece:
         """Kept in the cache, so that a command which was stopped goes on from there."""
@@ -105,11 +125,13 @@ class FittedMethod:
             scores = checked_scores(recipe, images, n_classes)
             vectors = fixed_vectors(recipe, images) if self.document.get("novelty") else []
             flaws: dict[Sample, str] = {}
-            for extraction in cutting_out(recipe.family()):
+            for extraction in (cutting := cutting_out(recipe.family())):
                 flaws |= Preparer(extraction, workspace).flaws(samples)
-            return scores, vectors, [flaws.get(sample, "") for sample in samples]
+            sizes = sizes_of(samples, next(iter(cutting), None), workspace)
+            sizes_or_nothing = [tuple(own or ()) for own in sizes]
+            return scores, vectors, [flaws.get(sample, "") for sample in samples], sizes_or_nothing
 
-        code = self._digest, recipe.version, ROUTINE_VERSIONS, workspace.device
+        code = self.digest, recipe.version, ROUTINE_VERSIONS, workspace.device
         key = [code, [sample.key for sample in samples]]
         return workspace.cached("identifying", key, scored, shared=True)
 
@@ -131,7 +153,7 @@ class FittedMethod:
                 f"The files that the descriptor of {self.name} reads, such as a backbone's folder, "
                 "are missing or have changed. Put them back, or train it again."
             )
-        return recipe.restore(document, self._digest)
+        return recipe.restore(document, self.digest)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from harness.data.spellings import loose
 from harness.data.tables import RANKS
 from harness.data.taxonomy import ACCEPTED, Taxonomy
 from harness.errors import Problem
+from harness.features.measuring import Size
 from harness.methods.samples import Sample
 from harness.text import relative_path, some
 
@@ -28,7 +29,7 @@ Key = tuple[str, str]
 class Identification:
     """One specimen, or one file that could not be used.
 
-    Two are equal if their rows in a table are: the attributes after `columns` are not compared.
+    Two are equal if their rows in a table are: the attributes from `views` on are not compared.
 
     Attributes:
         path: its first image, from the folder.
@@ -39,6 +40,10 @@ class Identification:
         novelty: 0 is a typical specimen of a trained taxon, and above 1 is usually unknown.
         rank: that of `label`, where a taxonomy tells it.
         columns: a table's other cells, by their headings.
+        length_px, area_px: the length of its body and the area of all of it, in the photograph's
+            pixels. Of several views, the one that shows it longest counts.
+        length_mm, area_mm2: the same, where the photograph's scale is known.
+        x, y, width, height: its box, if it is in a dish.
         views: its pictures.
         shares: its probability for each of the model's classes.
         is_split: whether most of its views point to another class.
@@ -46,6 +51,7 @@ class Identification:
         original: what the model wrote, if its label or status has been changed in the table.
         is_in_odd_batch: whether `shares` are off, as in a batch that is unlike the training images.
         taxon: the name that the model's taxonomy gives to `label`, if it has a taxonomy.
+        likes: for each candidate name, the numbers of the model's examples that are most like it.
     """
 
     path: str
@@ -63,6 +69,14 @@ class Identification:
     novelty: float | None = None
     rank: str = ""
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+    length_px: float | None = None
+    area_px: int | None = None
+    length_mm: float | None = None
+    area_mm2: float | None = None
+    x: int | None = None
+    y: int | None = None
+    width: int | None = None
+    height: int | None = None
     views: tuple[Sample, ...] = field(default=(), compare=False, repr=False)
     shares: Floats | None = field(default=None, compare=False, repr=False)
     is_split: bool = field(default=False, compare=False, repr=False)
@@ -70,6 +84,7 @@ class Identification:
     original: "Identification | None" = field(default=None, compare=False, repr=False)
     is_in_odd_batch: bool = field(default=False, compare=False, repr=False)
     taxon: str = field(default="", compare=False, repr=False)
+    likes: Mapping[str, Sequence[int]] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def key(self) -> Key:
@@ -92,6 +107,24 @@ class Identification:
     def doubted(self, reason: str) -> Self:
         """An answer that its confidence does not vouch for is left to a person."""
         return replace(self.noting(reason), status=REVIEW if self.status == OK else self.status)
+
+
+def measured(row: Identification, sizes: Mapping[Sample, Size]) -> Identification:
+    """A view can only foreshorten a body. Of very many, the longest may be a wrong outline."""
+    if (dish := row.views[0]).outline and dish.region:
+        x, y, width, height = dish.region
+        row = replace(row, x=x, y=y, width=width, height=height)
+    views = [view for view in row.views if view in sizes]
+    views = [view for view in views if view.pixels_per_mm] or views
+    if not views:
+        return row
+    views.sort(key=lambda view: sizes[view].length / (view.pixels_per_mm or 1))
+    view = views[len(views) * 9 // 10]
+    length, area = sizes[view]
+    row = replace(row, length_px=round(length, 1), area_px=round(area))
+    if scale := view.pixels_per_mm:
+        return replace(row, length_mm=length / scale, area_mm2=area / scale**2)
+    return row
 
 
 def error_row(sample: Sample, root: Path, cause: str) -> Identification:

@@ -57,7 +57,7 @@ def corrected_labels(
     for benchmark in benchmarks:
         for name, sample in zip(benchmark.specimen_names, benchmark.samples.items, strict=True):
             views[printable(name)].append(sample)
-            shown[picture_id(sample.file_digest)].add(printable(name))
+            shown[picture_id(sample.content)].add(printable(name))
     conflicts, made = Conflicts(), defaultdict(list)
     for file in files:
         for decision in read_decisions(file, benchmarks[0].options.get("encoding"), conflicts):

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.arrays import Bools, Bytes, Floats, Ints
+from harness.arrays import Array, Bools, Bytes, Floats, Ints
 from harness.data.contents import BLANK, Checked, check_samples, is_blank
+from harness.data.dishes import USUAL_FILL, Finder, refuse_uncounted, search_dishes
 from harness.data.imaging.scales import refuse_idle_depth, scale_summary
 from harness.data.in_memory import as_samples
 from harness.data.taxonomy import Taxonomy
@@ -23,12 +24,14 @@ from harness.methods.registry import Registry
 from harness.methods.samples import Levels, Sample
 from harness.methods.workspace import Workspace
 from harness.models.calibration import Calibration, specimens_needed
+from harness.models.examples import with_likes
 from harness.models.fitted import FittedMethod
 from harness.models.identification import (
     USUAL_CONFIDENCE,
     Identification,
     Identifier,
     error_row,
+    measured,
     note_disagreement,
     note_doubts,
     note_other_labels,
@@ -38,9 +41,10 @@ from harness.models.novelty import USUAL_SHARE, Novelty, unlike_training
 from harness.runs.resources import Resources
 from harness.state.cache import MemoryCache
 
-FORMAT = 3
-"""A reader of format 2 would pass over the novelty and the taxonomy, and so answer otherwise."""
+FORMAT = 4
+"""A reader of format 3 would take the rule `dish` for a pattern, and show all the examples."""
 _NO_SCALE = "no scale"
+NO_ANIMAL = "No animal was found in the dish."
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,16 @@ class Model:
             and `scales`, the values read as black and white in images of more than 8 bits.
             It has the `mask_pattern` and `exclude` that were given too, unless it is older.
             From format 3 it has the number of `specimens` in each class, and the images' `digests`.
+            From format 4 it has the `finder` that was given, and the animals' usual `fill`.
         by_specimen, by_image: for a specimen with several views, and with one.
         unknown_share: the most of the known specimens that are to be called unknown.
         novelty: what tells those. An older model has none.
         held_out: the cross-validation's `labels`, `answers` and `shares`, by specimen.
         taxonomy: by label, its name at each rank, and its accepted `name`, `tolerance` and
             `non-target` where a table gave those.
-        examples: a few JPEG files of each class.
+        examples: JPEG files of each class's specimens, the clearest first.
+        example_points: where each of those lies in the last gallery of `novelty`. An older model
+            has none.
         test: what `try_model` found, if `train` was given a `fold`. The file does not hold it.
     """
 
@@ -84,6 +91,7 @@ class Model:
     taxonomy: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     examples: Mapping[str, list[Bytes]] = field(default_factory=dict)
     test: dict[str, Any] | None = None
+    example_points: Mapping[str, Array] = field(default_factory=dict)
 
     def predict(
         self, images: Any, *, jobs: int | None = None, device: str = "cpu"
@@ -123,6 +131,7 @@ class Model:
         *,
         bit_depth: int | None = None,
         regroup: str = "give each animal its own specimen",
+        finder: Finder | None = None,
     ) -> list[Identification]:
         """Check, score and name listed samples, as `predict` and `harness predict` both do.
 
@@ -132,11 +141,12 @@ class Model:
             workspace: the cache, the threads and the device.
             bit_depth: the bits in use, if the user has said. It overrides the model's scales.
             regroup: what to do if the views of many specimens disagree.
+            finder: finds the animals, if each sample is a dish.
 
         Returns:
             A row for each specimen, and for each image that cannot be used.
         """
-        self._check_suits(samples)
+        self._check_suits(has_masks=bool(finder) or any(each.mask for each in samples))
         scales = {name: Levels(*own) for name, own in self.training.get("scales", {}).items()}
         checked = check_samples(samples, root, workspace, scales=scales, bit_depth=bit_depth)
         refuse_idle_depth(checked.contents, bit_depth)
@@ -153,17 +163,27 @@ class Model:
         failed += [error_row(sample, root, "The image is of one colour.") for sample in blank]
         if not (views := [sample for sample in checked.samples if not is_blank(sample)]):
             return failed
+        if finder:
+            fill = self.training.get("fill", USUAL_FILL)
+            views, empty, refusals = search_dishes(views, finder, root, workspace, fill)
+            refuse_uncounted(refusals)
+            failed += [replace(error_row(dish, root, NO_ANIMAL), views=(dish,)) for dish in empty]
+            if not views:
+                return failed
         views.sort(key=lambda view: view.digest)  # so that no sum depends on a file's name
-        scores, vectors, flaws = self.fitted.score(views, len(self.classes), workspace)
+        scores, vectors, flaws, sizes = self.fitted.score(views, len(self.classes), workspace)
         for problem in cut_out_problems(flaws, can_preview=False):
             problem.report(root)
         rows = note_disagreement(self.identifications(views, root, scores, vectors), regroup)
+        rows = [measured(row, sizes) for row in rows]
         rows = note_training_images(rows, self.trained_on, root)
         rows = note_doubts(rows, "Doubtful reading", _kinds_by_sample(views, doubts), [_NO_SCALE])
         # An animal may be missed. Where nothing stands out, all of the picture is scored.
         grave = FLAWS["several"].brief, FLAWS["furniture"].brief
         briefs = {sample: [FLAWS[flaw].brief] for sample, flaw in flaws.items()}
         rows = note_doubts(rows, "Doubtful cut-out", briefs, grave)
+        found = {view: [own.doubt] for view in views if (own := view.outline) and own.doubt}
+        rows = note_doubts(rows, "Doubtful outline", found, {own for [own] in found.values()})
         if self.fitted.is_plugin_edited:
             reason = "The plugin's code has changed since training."
             rows = [replace(row.doubted(reason), is_in_odd_batch=True) for row in rows]
@@ -208,6 +228,10 @@ class Model:
             )
             for n, own in enumerate(by_specimen.values())
         ]
+        if self.novelty and self.example_points:
+            points, own_views = self.novelty.galleries[-1].placed(vectors[-1]), by_specimen.values()
+            pairs = zip(rows, own_views, strict=True)
+            rows = [with_likes(row, points[own], self.example_points) for row, own in pairs]
         if strange:
             reason = "The batch is unlike the training images."
             tell = Identification.doubted if self.unknown_share else Identification.noting
@@ -268,7 +292,7 @@ class Model:
             "lineage": lineage,
         }
 
-    def _check_suits(self, samples: Sequence[Sample]) -> None:
+    def _check_suits(self, *, has_masks: bool) -> None:
         """Refuse, or warn, where the model was made for other input or by an earlier harness."""
         params = self.params
         lists = [value for key, value in params.items() if key.split(".")[-1] == "detectors"]
@@ -278,7 +302,7 @@ class Model:
                 "lack. Train it with --set detectors=[grid]."
             )
         uses_masks = params["masks"] == "given" and params["subject"] != "image"
-        if uses_masks and self.training["masks"] and not any(each.mask for each in samples):
+        if uses_masks and self.training["masks"] and not has_masks:
             Problem(
                 "no masks",
                 "The model was trained on given masks, and these images have none, so they are "

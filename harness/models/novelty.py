@@ -55,6 +55,11 @@ class Gallery:
         points = (standard @ axes.astype(np.float32) / spreads).astype(np.float16)
         return cls(mean, deviation, axes, np.append(spreads, np.median(spreads)), points)
 
+    def placed(self, vectors: Floats) -> Floats:
+        """Their coordinates, as `points` has those of the training images."""
+        along = (vectors - self.mean) / self.deviation @ self.axes.astype(np.float32)
+        return np.asarray(along / self.spreads[:-1], np.float32)
+
     def distances(self, vectors: Floats) -> Floats:
         """The logarithm of each vector's squared distance from the nearest point."""
         axes, points = self.axes.astype(np.float32), self.points.astype(np.float32)
@@ -110,11 +115,19 @@ class Novelty:
 
     @classmethod
     def learned(
-        cls, vectors: Sequence[Floats], labels: Ints, specimens: Ints, held_out: OutOfFold
+        cls,
+        vectors: Sequence[Floats],
+        labels: Ints,
+        specimens: Ints,
+        held_out: OutOfFold,
+        groups: Ints | None = None,
     ) -> Self:
-        """From every training image's vectors, and the cross-validation's scores."""
+        """From every training image's vectors, and the cross-validation's scores.
+
+        Each of `groups`, which are the specimens by default, is held out as a whole.
+        """
         distances = np.full((len(labels), len(vectors)), np.nan)
-        for fit, rows in inner_splits(labels, specimens, _FOLDS):
+        for fit, rows in inner_splits(labels, specimens if groups is None else groups, _FOLDS):
             for place, own in enumerate(vectors):
                 distances[rows, place] = Gallery.of(own[fit], labels[fit]).distances(own[rows])
         measured = ~np.isnan(distances[held_out.rows, 0])

@@ -1,14 +1,18 @@
 """`harness predict`: a folder of new photographs to a row per specimen."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from harness.data.dishes import DISH, Finder
 from harness.data.taxonomy_tables import ranked_entries
 from harness.errors import HarnessError
+from harness.features.preparing import cutting_out
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
+from harness.methods.samples import Sample
 from harness.methods.timing import Progress
 from harness.models.batch import read_batch
 from harness.models.identification import Identification, error_row
@@ -30,6 +34,8 @@ def predict(
     bit_depth: int | None = None,
     exclude: Sequence[str] = (),
     masks: str | None = None,
+    finder: str | None = None,
+    pixels_per_mm: float | None = None,
     target_precision: float | None = None,
     unknown_share: float | None = None,
     taxonomy: Path | str | None = None,
@@ -45,8 +51,10 @@ def predict(
         folder: the photographs. Every file that is passed over is named in a warning.
         output: a table to write, with its counts and its companion for `review` and `report`.
         counts: another file for the counts.
-        specimen, masks, target_precision, unknown_share, taxonomy: as for `train`. Each
+        specimen, masks, finder, target_precision, unknown_share, taxonomy: as for `train`. Each
             defaults to what the model was trained with.
+        pixels_per_mm: the photographs' scale, for sizes in millimetres. A table may have it as a
+            column. A file's own resolution is never used.
         label_column: a table's column of names. Where one differs from the answer, a note says so.
         encoding: of the tables.
         bit_depth: the bits in use in deeper images, which are otherwise scaled as the model's were.
@@ -59,28 +67,47 @@ def predict(
     """
     check_precision(target_precision)
     check_share(unknown_share)
+    if pixels_per_mm is not None and not 0 < pixels_per_mm < math.inf:
+        raise HarnessError("--pixels-per-mm must be a number above 0.")
     outputs = Outputs.named(output, counts)
     outputs.check(folder)
     workspace = Resources(jobs, device=device).workspace(report=report)
     shared = ["label_column", "encoding"] if taxonomy else []
     reading = Reading(label_column, encoding, exclude, masks, bit_depth, for_other_tables=shared)
-    loaded = load_model(model, registry=as_registry(plugins))
+    loaded = load_model(model, registry=(registry := as_registry(plugins)))
     loaded.fitted.check_device(device)
     loaded = _as_asked(loaded, target_precision, unknown_share, taxonomy, reading.options)
     place = Path(folder).expanduser().absolute()
     photos = read_batch(place, specimen, loaded, reading)
+    usual = loaded.training.get("finder") if photos.are_dishes else None
+    chosen = Finder.for_rule(DISH if photos.are_dishes else None, finder or usual, registry)
+    if pixels_per_mm and not (chosen or cutting_out(loaded.fitted.recipe.family())):
+        raise HarnessError(
+            f"--pixels-per-mm cannot act: {loaded.path.name} takes whole images, and outlines no "
+            "animal to measure. Leave it out, or train with --protocol aligned."
+        )
     root, regroup = place, "give --specimen image, or a REGEX that tells the animals"
     if not place.is_dir():
         root, regroup = place.parent, "give each animal its own name in the table"
+    samples = [_scaled(sample, pixels_per_mm) for sample in photos.samples]
     with workspace.cache.in_use():
         rows = loaded.identify(
-            photos.samples, root, workspace, bit_depth=bit_depth, regroup=regroup
+            samples, root, workspace, bit_depth=bit_depth, regroup=regroup, finder=chosen
         )
     workspace.cache.prune()
     failed = [error_row(sample, root, cause) for sample, cause in photos.unusable.items()]
-    rows = sorted([*failed, *rows], key=lambda row: row.path)
+    rows = sorted([*failed, *rows], key=lambda row: (row.path, row.y or 0, row.x or 0))
     outputs.write(rows, loaded, root)
     return rows
+
+
+def _scaled(sample: Sample, pixels_per_mm: float | None) -> Sample:
+    if pixels_per_mm and sample.pixels_per_mm not in (None, pixels_per_mm):
+        raise HarnessError(
+            f"The table gives {sample.path.name} {sample.pixels_per_mm:g} pixels per mm, and "
+            f"--pixels-per-mm says {pixels_per_mm:g}. Leave out the option, or correct the table."
+        )
+    return replace(sample, pixels_per_mm=pixels_per_mm) if pixels_per_mm else sample
 
 
 def _as_asked(

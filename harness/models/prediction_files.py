@@ -7,6 +7,7 @@ They are a table of predictions, its counts, and a companion with all else that 
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -15,7 +16,10 @@ import numpy as np
 from harness.arrays import Bytes, Floats
 from harness.data.tables import heading_key
 from harness.errors import HarnessError
+from harness.methods.samples import Sample
+from harness.models.examples import needed_examples
 from harness.models.identification import (
+    ERROR,
     Identification,
     count_taxa,
 )
@@ -24,9 +28,10 @@ from harness.output import OutputKind, check_output, seal, way_to, write_togethe
 from harness.spreadsheets import TABLE_SUFFIXES, Rows, TableKind
 from harness.state.saving import StateError, read_state, write_state
 
-COMPANION_FORMAT = 2
-"""A reader of format 1 would not notice a photograph that has been replaced."""
-COLUMNS = [own.name for own in fields(Identification) if own.compare and own.name != "columns"]
+COMPANION_FORMAT = 3
+"""A reader of format 2 would take a whole dish for each of its animals."""
+COLUMNS = [own.name for own in takewhile(lambda own: own.name != "columns", fields(Identification))]
+BOX = ("x", "y", "width", "height")
 _PREDICTIONS = TableKind("table of predictions", COLUMNS, decimals=4)
 _COUNTS = TableKind("table of counts", ("sample", "taxon", "count"))
 
@@ -40,10 +45,14 @@ class Companion:
         specimens: each one's `sample`, `specimen`, `label`, `status`, `is_foreign` and `views`,
             where a view has a `path`, a `mask` and `levels`. From format 2, a specimen has
             `novelty` and `is_in_odd_batch` too, and a view has the `digest` of its file.
+            From format 3, a specimen has its `likes`, and a view may have a `region` and an
+            `outline`.
         shares: the probability of every class.
         model: `Model.summary()`.
         held_out: the `labels` and `shares` of its held-out specimens, if the model has them.
         seals: by file name, the digest of each table that was written with it.
+        dishes: from format 3, each as a view with its `size`.
+        model_digest: from format 3, that of the model's file.
     """
 
     root: tuple[str, str]
@@ -54,6 +63,8 @@ class Companion:
     taxonomy: Mapping[str, Mapping[str, str]]
     examples: Mapping[str, list[Bytes]]
     seals: dict[str, str]
+    dishes: Sequence[dict[str, Any]] = ()
+    model_digest: str = ""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -62,7 +73,7 @@ class Companion:
                 document = read_state(file)
             if document["companion_format"] > COMPANION_FORMAT:
                 raise HarnessError(f"A newer harness wrote {path}. Upgrade to open it.")
-            return cls(**{each.name: document[each.name] for each in fields(cls)})
+            return cls(**{f.name: document[f.name] for f in fields(cls) if f.name in document})
         except (OSError, StateError, KeyError, TypeError) as error:
             cause = error if isinstance(error, OSError | StateError) else "it is of another kind"
             raise HarnessError(
@@ -151,8 +162,10 @@ class Outputs:
                 model.summary(),
                 model.held_out,
                 model.taxonomy,
-                model.examples,
+                needed_examples(model.examples, [row.likes for row in seen]),
                 (earlier.seals if earlier else {}) | seals,
+                _stored_dishes(rows, root),
+                model.fitted.digest,
             ).content()
         write_together(contents)
 
@@ -185,31 +198,46 @@ def write_predictions(rows: Sequence[Identification], path: Path | None) -> None
 
 def _as_table(rows: Sequence[Identification]) -> tuple[TableKind, Rows]:
     """A table's column that is named like one of ours is renamed."""
+    columns = [*COLUMNS, "length_px", "area_px"]
+    views = [view for row in rows for view in row.views]
+    columns += ["length_mm", "area_mm2"] * any(view.pixels_per_mm for view in views)
+    columns += BOX * any(map(_is_of_a_dish, rows))
     others = list(dict.fromkeys(name for row in rows for name in row.columns))
-    ours = set(map(heading_key, COLUMNS))
+    ours = set(map(heading_key, columns))
     headings = [f"{name} (given)" if heading_key(name) in ours else name for name in others]
     cells = (
-        [*(getattr(row, name) for name in COLUMNS), *(row.columns.get(name, "") for name in others)]
+        [*(getattr(row, name) for name in columns), *(row.columns.get(name, "") for name in others)]
         for row in rows
     )
-    return replace(_PREDICTIONS, columns=[*COLUMNS, *headings]), cells
+    return replace(_PREDICTIONS, columns=[*columns, *headings]), cells
+
+
+def _is_of_a_dish(row: Identification) -> bool:
+    """The only error that has a picture is a dish with no animal."""
+    return any(view.outline or row.status == ERROR for view in row.views)
 
 
 def _stored(row: Identification, root: Path) -> dict[str, Any]:
     """A specimen of the companion. `lab/predictions.py` reads it."""
+    kept = ("sample", "specimen", "label", "status", "is_foreign", "novelty", "is_in_odd_batch")
+    views = [_stored_view(view, root) for view in row.views]
+    return {key: getattr(row, key) for key in kept} | {"views": views, "likes": dict(row.likes)}
 
+
+def _stored_view(view: Sample, root: Path) -> dict[str, Any]:
     def name(path: Path) -> str:
         """As the file system spells it, which a row's path may not be."""
         return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
-    views = [
-        {
-            "path": name(view.path),
-            "digest": view.file_digest,
-            "mask": view.mask and name(view.mask),
-            "levels": view.levels and tuple(view.levels),
-        }
-        for view in row.views
-    ]
-    kept = ("sample", "specimen", "label", "status", "is_foreign", "novelty", "is_in_odd_batch")
-    return {key: getattr(row, key) for key in kept} | {"views": views}
+    return {
+        "path": name(view.path),
+        "digest": view.file_digest,
+        "mask": view.mask and name(view.mask),
+        "levels": view.levels and tuple(view.levels),
+    } | ({"region": view.region, "outline": tuple(view.outline)} if view.outline else {})
+
+
+def _stored_dishes(rows: Sequence[Identification], root: Path) -> list[dict[str, Any]]:
+    animals = {row.views[0].path: row.views[0] for row in filter(_is_of_a_dish, rows)}
+    dishes = (replace(each, region=None, outline=None) for each in animals.values())
+    return [_stored_view(dish, root) | {"size": dish.size} for dish in dishes]

@@ -12,8 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from harness import locations
-from harness.arrays import Bytes, Floats, Ints
-from harness.data.contents import jpeg
+from harness.arrays import Floats, Ints
 from harness.data.folds import SpecimenFolds
 from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark, as_benchmark
@@ -22,6 +21,8 @@ from harness.data.taxonomy import Taxonomy
 from harness.data.taxonomy_tables import dataset_entries
 from harness.errors import HarnessError, HarnessWarning, MethodError
 from harness.features.appearance import fixed_vectors
+from harness.features.measuring import usual_fill
+from harness.features.preparing import cutting_out
 from harness.features.sources import images_of
 from harness.methods.building import MODEL_FILE
 from harness.methods.recipe import Recipe
@@ -30,6 +31,7 @@ from harness.methods.samples import Fold
 from harness.methods.workspace import Workspace
 from harness.models.additions import with_additions
 from harness.models.calibration import HeldOut, held_out_scores
+from harness.models.examples import SHOWN, USUAL_EXAMPLES, example_pictures, example_rows
 from harness.models.fitted import in_this_process
 from harness.models.labels import corrected_labels, relabelled, without_rivals
 from harness.models.model import FORMAT, Model, check_precision, load_model, out_of_reach
@@ -92,8 +94,8 @@ def train(
         unknown_share: the most of the trained taxa's specimens that may be called unknown.
             The default is 0.1.
         taxonomy: a table of each class's genus, family and so on. The default is the dataset's.
-        examples: how many small pictures of each class the model carries, for `review`.
-            The default is 3.
+        examples: the most small pictures of each class that the model carries. `review` shows
+            those that are most like a specimen. The default is 100.
         add: tables of more specimens, such as the `reviewed.csv` that `report` writes.
         corrections: tables of new labels for specimens, as the page of suspects saves them.
         compare: an older model, to set beside this one on specimens that neither has seen.
@@ -174,8 +176,7 @@ def train(
     with workspace.cache.in_use():
         if old:
             validation["against"] = compare_with(old, seen, benchmark, held_out, workspace)
-        vectors = _vectors(benchmark, plan.recipes[run.id][0], workspace)
-    header = _header(benchmark, run, held_out, vectors, 3 if examples is None else examples)
+        header = _header(benchmark, run, held_out, plan.recipes[run.id][0], examples, workspace)
     header["validation"] |= validation
     if unknown_share and not header["novelty"]:
         raise HarnessError(
@@ -269,17 +270,32 @@ def _vectors(benchmark: Benchmark, recipe: Recipe, workspace: Workspace) -> list
 
 
 def _header(
-    benchmark: Benchmark, run: Run, held_out: HeldOut, vectors: Sequence[Floats], examples: int
+    benchmark: Benchmark,
+    run: Run,
+    held_out: HeldOut,
+    recipe: Recipe,
+    examples: int | None,
+    workspace: Workspace,
 ) -> dict[str, Any]:
-    """What a model file holds beside its fitted method. `vectors` is what `_vectors` gives."""
+    """What a model file holds beside its fitted method."""
     samples, summary = benchmark.samples, run.summary()
+    vectors, cutting = _vectors(benchmark, recipe, workspace), cutting_out(recipe.family())
+    count = USUAL_EXAMPLES if examples is None else examples
     first = np.unique(samples.specimens, return_index=True)[1]
     # New photographs are laid out as these were, before any copies were joined.
     names = benchmark.listed_specimens
     listed = [(s.path, s.label, names.get(s.path, s.specimen)) for s in samples.items]
     right, novelty = held_out.labels[held_out.answers == held_out.labels], None
     if vectors and np.bincount(samples.labels[first][held_out.specimens]).max() > 1:
-        novelty = Novelty.learned(vectors, samples.labels, samples.specimens, held_out.images)
+        apart = samples.kept_apart(np.arange(len(samples)))
+        novelty = Novelty.learned(
+            vectors, samples.labels, samples.specimens, held_out.images, apart
+        )
+    # Without a gallery, nothing tells which are like a specimen, and only the first are shown.
+    rows = example_rows(samples, held_out, count if novelty else min(count, SHOWN) * bool(vectors))
+    points = {
+        n: novelty.galleries[-1].placed(vectors[-1][own]) for n, own in rows.items() if novelty
+    }
     return {
         "model_format": FORMAT,
         "classes": list(samples.classes),
@@ -294,7 +310,11 @@ def _header(
             "mask_pattern": benchmark.options.get("masks"),
             "exclude": benchmark.options.get("exclude", []),
             "specimens": np.bincount(samples.labels[first]).tolist(),
-            "digests": sorted(samples.digests),
+            "digests": sorted(
+                {sample.fingerprints[sample.path].digest for sample in samples.items}
+            ),
+            "finder": benchmark.options.get("finder"),
+            "fill": usual_fill(samples.items, next(iter(cutting), None), workspace),
         },
         "by_specimen": asdict(held_out.by_specimen),
         "by_image": asdict(held_out.by_image),
@@ -304,17 +324,6 @@ def _header(
             "shares": held_out.shares.astype(np.float32),
         },
         "novelty": novelty and novelty.state(),
-        "examples": _examples(benchmark, held_out, examples) if vectors else {},
+        "examples": example_pictures(samples, rows, workspace),
+        "example_points": {name: own.astype(np.float16) for name, own in points.items()},
     }
-
-
-def _examples(benchmark: Benchmark, held_out: HeldOut, count: int) -> dict[str, list[Bytes]]:
-    """Of each class, the specimens that the held-out answers were surest of."""
-    samples, pictures = benchmark.samples, {}
-    first = np.unique(samples.specimens, return_index=True)[1]
-    for label, name in enumerate(samples.classes):
-        own = np.flatnonzero(held_out.labels == label)
-        best = held_out.specimens[own[np.argsort(-held_out.shares[own, label], kind="stable")]]
-        rows = first[best] if len(best) else first[samples.labels[first] == label]
-        pictures[name] = list(map(jpeg, samples.at(rows[:count])))
-    return pictures if count else {}

@@ -58,7 +58,7 @@ def try_model(
     """
     samples, rows = benchmark.samples, benchmark.folds[fold].test
     workspace = Resources(jobs, device=device).workspace()
-    scores, vectors, _ = model.fitted.score(samples.at(rows), len(model.classes), workspace)
+    scores, vectors, *_ = model.fitted.score(samples.at(rows), len(model.classes), workspace)
     _, first, specimens = np.unique(samples.specimens[rows], True, True)
     answers, shares, sure = model.answers(scores, specimens, model.target_precision)
     truth = np.array([samples.items[row].label for row in rows[first]])

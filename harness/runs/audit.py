@@ -20,6 +20,7 @@ from harness.methods.registry import Registry
 from harness.methods.samples import Fingerprint, Sample, Samples
 from harness.methods.workspace import Workspace
 from harness.parallel import core_count
+from harness.text import some
 
 MIN_SPECIMENS = 3
 """With fewer, three folds cannot each test the class."""
@@ -72,7 +73,8 @@ def check_dataset(
     )
     checked, workspace = found.checked(jobs), Workspace(threads=core_count(jobs))
     # A sample whose mask cannot be read still counts, so that its other faults are found too.
-    listed = (s for s in found.listing.samples if s.path in checked.contents)
+    given = checked.samples if found.finder else found.listing.samples
+    listed = (sample for sample in given if sample.path in checked.contents)
     samples = [_with_readable_files(sample, checked.contents) for sample in listed]
     by_class = _grouped(samples, lambda sample: sample.label)
     counts = {
@@ -89,11 +91,13 @@ def check_dataset(
         ),
         *found.listing.doubts,
         *checked.problems,
+        *checked.of_dishes,
+        *_doubted_animals(samples),
         *_listed_twice(samples),
         *_duplicates(samples, workspace),
         *_mixed_specimens(samples),
         *similar_labels(samples),
-        *_rare_classes(by_class, counts),
+        *_rare_classes(by_class),
         *_tiny(tiny),
         *_cut_outs(found, pictured, with_content, workspace),
     ]
@@ -175,16 +179,21 @@ def _mixed_specimens(samples: list[Sample]) -> Iterator[Problem]:
         yield Problem("two folds", f"The specimen {name} is in two folds.", remedy, files)
 
 
-def _rare_classes(
-    by_class: dict[str, list[Sample]], counts: dict[str, dict[str, int]]
-) -> Iterator[Problem]:
-    for label, own in counts.items():
-        if (n := own["specimens"]) < MIN_SPECIMENS:
-            message = f"{label} has {n} specimen{'s' * (n > 1)}, and folds need {MIN_SPECIMENS}."
-            remedy = "Add specimens, merge it into a higher taxon, or leave it out."
-            yield Problem(
-                "too few specimens", message, remedy, [sample.path for sample in by_class[label]]
-            )
+def _rare_classes(by_class: dict[str, list[Sample]]) -> Iterator[Problem]:
+    for label, own in sorted(by_class.items()):
+        one, many = ("dish", "dishes") if own[0].outline else ("specimen", "specimens")
+        if (n := len({s.path if s.outline else _specimen(s) for s in own})) < MIN_SPECIMENS:
+            message = f"{label} has {n} {many if n > 1 else one}, and folds need {MIN_SPECIMENS}."
+            remedy = f"Add {many}, merge it into a higher taxon, or leave it out."
+            yield Problem(f"too few {many}", message, remedy, [sample.path for sample in own])
+
+
+def _doubted_animals(samples: list[Sample]) -> Iterator[Problem]:
+    remedy = "`harness data preview` shows these first. Spread the animals so that none touch."
+    for doubt, own in _grouped(samples, lambda s: s.outline.doubt if s.outline else "").items():
+        if doubt:
+            message = f"{doubt.capitalize()}: {some(list(map(_specimen, own)))}."
+            yield Problem("doubtful animals", message, remedy, [sample.path for sample in own])
 
 
 def _tiny(files: list[Path]) -> Iterator[Problem]:

@@ -87,6 +87,11 @@ def _with_host(name: str, settings: list[Setting], registry: Registry) -> tuple[
     if not stages or any(plain_name(m.name) == plain_name(name) for m in registry.methods):
         return name, settings
     stage = stages[0]
+    if stage.kind == "finder":
+        raise HarnessError(
+            f"{stage.name} is a finder. To see what it finds, run `harness data preview DISHES "
+            f"--specimen dish --finder {stage.name}`."
+        )
     host = max(registry.methods, key=lambda m: (stage.kind in m.cls.slots, len(m.cls.slots)))
     if stage.kind not in FEATURE_KINDS and stage.kind not in host.cls.slots:
         raise HarnessError(f"No method has a slot for a {stage.kind}, which {stage.name} is.")

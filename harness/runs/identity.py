@@ -65,7 +65,7 @@ def run_spec(
         overrides_descriptors=overrides,
         seed=seed,
         published=figures[0] if figures and comparable else None,
-        marks=[mark for mark, holds in marks.items() if holds] + list(benchmark.marks),
+        marks=list(dict.fromkeys([*filter(marks.get, marks), *benchmark.marks])),
         options={**benchmark.options, **{name: value for name, value in options.items() if value}},
     )
 
@@ -77,6 +77,7 @@ def protocol_descriptors(benchmark: Benchmark, registry: Registry) -> dict[str, 
 def board_of(benchmark: Benchmark) -> Board:
     samples = benchmark.samples
     first_views = np.unique(samples.specimens, return_index=True)[1]
+    regions = np.array([sample.region or (0, 0, 0, 0) for sample in samples.items], np.int32)
     return Board(
         id=benchmark.board_id,
         dataset=benchmark.dataset,
@@ -91,6 +92,7 @@ def board_of(benchmark: Benchmark) -> Board:
             for fold in benchmark.folds
         ],
         crossing_copies=benchmark.crossing_copies,
+        regions=regions if regions.any() else None,
     )
 
 

@@ -158,7 +158,7 @@ def _read(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, C
         file, _ROLES, ["path"], encoding=encoding, reserved=samples.classes, row_names=True
     )
     columns, others = _class_columns(table, samples.classes)
-    images, numbers = _Images(benchmark.paths), Numbers(table, columns)
+    images, numbers = _Images(benchmark.addresses), Numbers(table, columns)
     tested = [set(fold.test.tolist()) for fold in benchmark.folds]
     trained = [np.unique(samples.labels[fold.train]) for fold in benchmark.folds]
     scored = [  # not the other rows of `data folds`, which were left as they are
@@ -172,7 +172,7 @@ def _read(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, C
     for row, image, fold in zip(scored, shown, folds, strict=True):
         if image in given[fold]:
             raise HarnessError(
-                f"{table.where(row)} repeats {benchmark.paths[image]}. Keep one row."
+                f"{table.where(row)} repeats {benchmark.addresses[image]}. Keep one row."
             )
         given[fold][image] = _scores(numbers, row, [columns[label] for label in trained[fold]])
     if not given:
@@ -180,7 +180,7 @@ def _read(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, C
     values = [given[fold][image] for fold, image in zip(folds, shown, strict=True)]
     _refuse_other_classes(table, others, scored, values, benchmark)
     for fold, rows in given.items():
-        if missing := sorted(benchmark.paths[image] for image in tested[fold] - rows.keys()):
+        if missing := sorted(benchmark.addresses[image] for image in tested[fold] - rows.keys()):
             raise HarnessError(
                 f"{file} lacks test images of fold {fold}: {some(missing, 3)}. {_ORIGIN}"
             )

@@ -1,10 +1,12 @@
 """`harness data preview`: a contact sheet of masks, poses and regions."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from harness.data.contents import read_sample
 from harness.data.loading import Benchmark
 from harness.errors import HarnessError, plugin_code
 from harness.features.describing import as_given, detect, on_grid
@@ -32,7 +34,8 @@ if TYPE_CHECKING:
 
 _MOST_DRAWN = 150
 _BATCH = 256
-_INK, _ALARM = "#ffe600", "#c00000"
+_DISH_SIDE = 1400
+_INK, _ALARM, _FOUND = "#ffe600", "#c00000", "#1558c0"
 
 
 def preview(
@@ -44,6 +47,8 @@ def preview(
     registry: Registry | None = None,
 ) -> None:
     """Draw a contact sheet: the doubtful cut-outs first, and then the classes in turn.
+
+    Where those animals are in dishes, the dishes are drawn above them.
 
     Args:
         benchmark: from `load_benchmark`.
@@ -66,9 +71,19 @@ def preview(
     doubtful = _doubtful_rows(samples, extraction, count)
     rows = list(dict.fromkeys([*doubtful, *_classes_in_turn(samples)]))[:count]
 
+    dishes = list(dict.fromkeys(each.path for each in samples.at(rows) if each.outline))
+
     def draw(figure: "Figure") -> None:
-        figure.set_size_inches(2.6 * (len(detectors) + 2), 2 * len(rows) + 0.4)
-        grid = figure.subplots(len(rows), len(detectors) + 2, squeeze=False)
+        width, dish_rows = 2.6 * (len(detectors) + 2), -(-len(dishes) // 2)
+        heights = [0.4 * width * dish_rows, 2 * len(rows)]
+        figure.set_size_inches(width, sum(heights) + 0.4)
+        sheet: Any = figure
+        if dishes:
+            above, sheet = figure.subfigures(2, height_ratios=heights)
+            for place, dish in enumerate(dishes, 1):
+                animals = [each for each in samples.items if each.path == dish]
+                _draw_dish(above.add_subplot(dish_rows, 2, place), animals)
+        grid = sheet.subplots(len(rows), len(detectors) + 2, squeeze=False)
         for cells, sample in zip(grid, samples.at(rows), strict=True):
             _draw_row(cells, sample, extraction, detectors)
 
@@ -78,7 +93,7 @@ def preview(
 
 def _doubtful_rows(samples: Samples, extraction: Extraction, count: int) -> list[int]:
     """Images are segmented, through the cache, until `count` doubtful ones are found."""
-    doubtful: list[int] = []
+    doubtful = [row for row, s in enumerate(samples.items) if s.outline and s.outline.doubt]
     preparer = Preparer(extraction, Workspace(threads=core_count()))
     for start in range(0, len(samples), _BATCH):
         rows = range(len(samples))[start : start + _BATCH]
@@ -97,20 +112,42 @@ def _classes_in_turn(samples: Samples) -> list[int]:
     return list(first_views[np.lexsort((labels, turn))].tolist())
 
 
+def _draw_dish(axes: "Axes", animals: list[Sample]) -> None:
+    """Each animal with its outline and its number."""
+    from harness.data.imaging.outlines import polygon  # OpenCV is slow to import
+
+    dish = replace(animals[0], region=None, outline=None)
+    axes.imshow(read_sample(dish, max_side=_DISH_SIDE), extent=(0, *dish.size, 0))
+    axes.set_title(f"{dish.lot}: {len(animals)} animals", fontsize=10)
+    axes.axis("off")
+    for animal in animals:
+        assert animal.region and animal.outline
+        colour = _ALARM if animal.outline.doubt else _FOUND
+        for piece in polygon(animal.region, animal.outline):
+            axes.fill(*piece.T, fill=False, edgecolor=colour, linewidth=0.7)
+        number = str(animal.specimen).rpartition("#")[2]
+        axes.text(*animal.region[:2], number, color=colour, fontsize=7, ha="right", clip_on=True)
+
+
 def _draw_row(
     cells: Any, sample: Sample, extraction: Extraction, detectors: list[Detector]
 ) -> None:
     pixels = framed(sample, extraction)
     image = prepare(sample, extraction)
-    _show(cells[0], pixels, f"{sample.label}: {sample.path.stem[:24]}")
+    name = str(sample.specimen).rpartition("/")[2]
+    _show(
+        cells[0],
+        pixels,
+        f"{sample.label}: {name[-24:] if sample.outline else sample.path.stem[:24]}",
+    )
     mask, flaw = None, None
     if extraction.subject != "image":
         mask, flaw = specimen_mask(sample, pixels, extraction)
     if mask is not None:
         cells[0].contour(mask, [0.5], colors=_INK, linewidths=0.8)
     _show(cells[1], image.pixels, "as methods see it")
-    if flaw:
-        cells[1].set_title(f"Doubtful: {FLAWS[flaw].brief}", fontsize=8, color=_ALARM)
+    if doubt := FLAWS[flaw].brief if flaw else sample.outline and sample.outline.doubt:
+        cells[1].set_title(f"Doubtful: {doubt}", fontsize=8, color=_ALARM)
     for axes, detector in zip(cells[2:], detectors, strict=True):
         if detector.stage:
             with plugin_code(f"The detector {detector.name}"):

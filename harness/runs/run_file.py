@@ -99,6 +99,7 @@ class Entry(BaseModel):
     masks: str | None = None
     bit_depth: int | None = None
     label_level: int | None = None
+    finder: str | None = None
     fold: int | list[int] = []
     seed: int | list[int] = 0
     set: dict[str, Any] | Texts = []

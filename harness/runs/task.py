@@ -12,7 +12,7 @@ from harness.errors import HarnessError
 from harness.methods.building import make_recipe
 from harness.methods.recipe import Recipe
 from harness.methods.registry import Registry
-from harness.methods.samples import Fingerprint, Levels, Sample
+from harness.methods.samples import Fingerprint, Levels, Outline, Sample
 from harness.methods.workspace import Workspace
 from harness.state.cache import Cache
 
@@ -99,16 +99,19 @@ def _packed(sample: Sample) -> list[Any]:
     files = [
         (path, f.digest, f.width, f.height, f.levels) for path, f in sample.fingerprints.items()
     ]
-    return [sample.path, sample.label, sample.specimen, sample.mask, given, sample.region, files]
+    part = sample.region and [sample.region, sample.outline]
+    return [sample.path, sample.label, sample.specimen, sample.mask, given, part, files]
 
 
 def _unpacked(
-    path: Any, label: str, specimen: str, mask: Any, given: Any, region: Any, files: list[Any]
+    path: Any, label: str, specimen: str, mask: Any, given: Any, part: Any, files: list[Any]
 ) -> Sample:
     fingerprints = {
         Path(file): Fingerprint(content, width, height, levels=levels and Levels(*levels))
         for file, content, width, height, levels in files
     }
+    region, outline = part or (None, None)
+    where = {"region": region, "outline": outline and Outline(*outline)}
     return Sample(
-        path, label, specimen, mask, descriptors=given, region=region, fingerprints=fingerprints
+        path, label, specimen, mask, descriptors=given, fingerprints=fingerprints, **where
     )

@@ -59,6 +59,13 @@ class Board:
     folds: list[dict[str, Ints]]
     crossing_copies: int = 0
     """How many test images have a copy among the training images of a published fold."""
+    regions: Ints | None = None
+    """(images, 4), if some are parts of their files: x, y, width and height, or else zeros."""
+
+    def region(self, image: int) -> tuple[int, int, int, int] | None:
+        """The part of its file that an image is, with None for all of it."""
+        x, y, width, height = (0,) * 4 if self.regions is None else self.regions[image].tolist()
+        return (x, y, width, height) if width else None
 
     def truth(self, fold: int) -> Ints:
         """The class numbers of a fold's test images."""

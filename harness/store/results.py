@@ -207,7 +207,7 @@ def damage_message(store: Store, run_id: str, fold: int) -> str:
 
 
 def board_row(board: Board) -> BoardRow:
-    samples = dict(vars(board))
+    samples = {name: value for name, value in vars(board).items() if value is not None}
     return BoardRow(**{name: samples.pop(name) for name in _BOARD_COLUMNS}, samples=pack(samples))
 
 

@@ -244,6 +244,8 @@ def _checked_board(entry: _BoardEntry) -> Board:
         and _are_below(len(board.classes), board.labels)
         and _are_below(len(board.specimen_names), board.specimens)
         and _are_below(len(board.paths), *roles)
+        and (board.regions is None or board.regions.shape == (len(board.paths), 4))
+        and (board.regions is None or _are_below(1 << 31, board.regions.ravel()))
     ):
         raise ValueError(f"the board {board.id} does not fit its images")
     return board

@@ -6,6 +6,7 @@ from .aggregation import float_kmeans as float_kmeans
 from .aggregation import nearest_centres as nearest_centres
 from .aggregation import principal_axes as principal_axes
 from .aggregation import vlad as vlad
+from .bodies import body_length as body_length
 from .coding import Codebook as Codebook
 from .coding import class_saliency as class_saliency
 from .coding import llc_weights as llc_weights
@@ -24,6 +25,8 @@ from .dictionaries import clustering_forest as clustering_forest
 from .dictionaries import merge_by_information as merge_by_information
 from .dictionaries import radius_clusters as radius_clusters
 from .dictionaries import vocabulary_tree as vocabulary_tree
+from .dishes import Animal as Animal
+from .dishes import find_animals as find_animals
 from .hessian_affine import hessian_affine as hessian_affine
 from .neighbours import NeighbourIndex as NeighbourIndex
 from .neighbours import Neighbours as Neighbours

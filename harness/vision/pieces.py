@@ -80,8 +80,8 @@ class Piece:
         return int(max(max(one.start - two.stop, two.start - one.stop) for one, two in spans))
 
 
-def pieces_of(mask: Bools, shortest: int = 2) -> list[Piece]:
-    """The pieces that are at least `shortest` long. Of very many, the largest."""
+def pieces_of(mask: Bools, shortest: int = 2, most: int | None = _MOST_PIECES) -> list[Piece]:
+    """The pieces that are at least `shortest` long. Of more than `most`, the largest."""
     outlines, nesting = cv2.findContours(
         mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
     )
@@ -91,7 +91,7 @@ def pieces_of(mask: Bools, shortest: int = 2) -> list[Piece]:
         is_hole = nesting[0, number, 3] >= 0
         if max(width, height) >= shortest and not is_hole:
             pieces.append(Piece(outline, top, left, height, width, mask))
-    return sorted(pieces, key=lambda piece: -piece.height * piece.width)[:_MOST_PIECES]
+    return sorted(pieces, key=lambda piece: -piece.height * piece.width)[:most]
 
 
 def mask_of(pieces: list[Piece], shape: tuple[int, ...]) -> Bools:

@@ -59,10 +59,7 @@ def cut_out(pixels: Bytes, mask: Bools, *, turn: bool, margin: int) -> Prepared:
     """
     import cv2
 
-    points = np.asarray(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)
-    points = np.ascontiguousarray(points.T, np.float64)
-    rotation = _upright_rotation(points) if turn else np.eye(2)
-    turned = rotation @ points
+    rotation, turned = pose(mask, turn=turn)
     corner = np.floor(turned.min(axis=1)) - margin
     width, height = (np.ceil(turned.max(axis=1)) - corner + margin + 1).astype(int).tolist()
     warp = np.column_stack([rotation, -corner])
@@ -71,6 +68,16 @@ def cut_out(pixels: Bytes, mask: Bools, *, turn: bool, margin: int) -> Prepared:
     )
     posed_mask = cv2.warpAffine(mask.astype(np.uint8) * 255, warp, (width, height))
     return Prepared(np.asarray(posed, np.uint8), np.asarray(posed_mask) > 127)
+
+
+def pose(mask: Bools, *, turn: bool) -> tuple[Floats, Floats]:
+    """The rotation that `cut_out` applies, and the mask's pixels under it: a row each of x and y."""
+    import cv2
+
+    points = np.asarray(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)
+    points = np.ascontiguousarray(points.T, np.float64)
+    rotation = _upright_rotation(points) if turn else np.eye(2)
+    return rotation, rotation @ points
 
 
 def _upright_rotation(points: Floats) -> Floats:

@@ -75,7 +75,7 @@ def _add_thumbnails(thumbnails: Thumbnails, ranking: Ranking, root: Path) -> Non
                     thumbnails.short.add(row.run.id)
                     break
                 try:
-                    sources[number] = _data_uri(root / board.paths[number])
+                    sources[number] = _data_uri(root / board.paths[number], board.region(number))
                 except HarnessError as error:
                     unreadable[number] = error
             thumbnails.examples[row.run.id, pair] = [n for n in chosen if n in sources]
@@ -84,8 +84,8 @@ def _add_thumbnails(thumbnails: Thumbnails, ranking: Ranking, root: Path) -> Non
         Problem("thumbnails", f"Thumbnails left out: {len(unreadable)}. {first}").report()
 
 
-def _data_uri(path: Path) -> str:
+def _data_uri(path: Path, region: tuple[int, int, int, int] | None) -> str:
     file = io.BytesIO()
-    picture = Image.fromarray(read_image(path, max_side=_SIDE))
+    picture = Image.fromarray(read_image(path, max_side=_SIDE, region=region))
     picture.save(file, "JPEG", quality=65, optimize=True)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

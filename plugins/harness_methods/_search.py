@@ -116,6 +116,24 @@ class LocalSearch:
             prepare=lambda: built.append(index()),
         )
 
+    def saliencies(self, images: Images, i: int, known: TrainingDescriptors) -> Floats:
+        """(descriptors, classes): one image's codes, before they are pooled."""
+        columns, values = self._codes(images.descriptors(i), known, None, images.workspace.device)
+        return np.asarray(vision.Codes(columns, values, known.n_classes).matrix().toarray())
+
+    def _codes(
+        self,
+        found: "vision.Descriptors",
+        known: TrainingDescriptors,
+        leave_out: Ints | None,
+        device: str,
+    ) -> tuple[Ints, Floats]:
+        queries = vision.as_points(found, location_weight=known.location_weight)
+        near = known.index.search(
+            queries, self.k + 1, effort=self.effort, leave_out=leave_out, device=device
+        )
+        return vision.class_saliency(near, known.labels)
+
     def _key(self, indexed: str, side: str) -> object:
         versions = [_VERSION, routine_versions("coding")]
         return [versions, indexed, side, self.k, self.effort, list(self.pyramid)]
@@ -125,19 +143,9 @@ class LocalSearch:
     ) -> Floats:
         parts = [images.descriptors(i) for i in shard]
         counts = [len(part) for part in parts]
-        queries = vision.as_points(
-            vision.Descriptors.join(parts), location_weight=known.location_weight
-        )
         leave_out = None if own is None else np.repeat(own[shard], counts, axis=0)
-        found = known.index.search(
-            queries,
-            self.k + 1,
-            effort=self.effort,
-            leave_out=leave_out,
-            device=images.workspace.device,
-        )
-        cuts = np.cumsum(counts)[:-1]
-        classes, saliencies = vision.class_saliency(found, known.labels)
+        joined, cuts = vision.Descriptors.join(parts), np.cumsum(counts)[:-1]
+        classes, saliencies = self._codes(joined, known, leave_out, images.workspace.device)
         columns, values = np.split(classes, cuts), np.split(saliencies, cuts)
         return np.stack(
             [

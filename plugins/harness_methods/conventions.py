@@ -19,6 +19,7 @@ def provide_conventions() -> list[Conventions]:
                 **dict.fromkeys(("learning-curve", "robustness"), ("llc", "ldc")),
             },
             hosts={"coder": "llc", "descriptor": "llc"},
+            finder="contrast",
             short_list={
                 "llc": lambda images: 10 + 0.04 * images,
                 "ldc": lambda images: 0.1 * images,

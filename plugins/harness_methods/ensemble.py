@@ -61,6 +61,12 @@ class Ensemble(Method):
         scores = np.array([member.scores(images) for member in self.members], np.float64)
         return np.tensordot(self.weights_, scores - scores.mean(axis=2, keepdims=True), 1)
 
+    def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats] | None:
+        """Those of the first member that can say, and that sees the specimen in the same pose."""
+        alike = (each for each in self.members if "subject" not in each.overrides)
+        found = (each.method.local_scores(each.view(images), i) for each in alike)
+        return next(filter(None, found), None)
+
     def _held_out(self, train: TrainingImages) -> tuple[Ints, Floats]:
         """Training images, and (members, images, classes) from fits that never saw them."""
         own = [_own_validation(member) for member in self.members]

@@ -113,6 +113,12 @@ class EvidenceTrees(ScalingMethod):
             evidence = self._roots(evidence, self.forests_[0][1][0].n_classes)
         return np.asarray(self.stacker_.scores(evidence))
 
+    def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats]:
+        """Each descriptor's votes in its forest, which are what the stacker weighs."""
+        pairs = zip(self._described(self.scaled(images)).channels(), self.forests_, strict=True)
+        places, votes = zip(*(self._forester.votes(*pair, i) for pair in pairs), strict=True)
+        return np.concatenate(places), np.concatenate(votes)
+
     def footprint(self, workload: Workload) -> Footprint:
         n = workload.train_descriptors
         n /= self._thinning(n / workload.channels)
@@ -287,6 +293,18 @@ class Forester:
         own_key = [key, repr(self), unseen is None]
         return images.encode("evidence", own_key, shard_evidence, shared=True)
 
+    def votes(self, images: Images, forest: Forest, i: int) -> tuple[Floats, Floats]:
+        """The places of one image's descriptors, and each one's shares of the classes."""
+        found, trees = images.descriptors(i), forest[1]
+        rows = self._rows(found)
+        counts = np.asarray(sum(tree.row_evidence(rows) for tree in trees))
+        return found.xy, _as_shares(_as_shares(counts) ** (_SHARPNESS if self.sharpen else 1))
+
+    def _rows(self, found: "vision.Descriptors") -> Bytes:
+        """What the trees split."""
+        places = (np.clip(found.xy, 0, 1) * 255).astype(np.uint8)
+        return np.hstack([found.as_bytes(), places]) if self.place_splits else found.as_bytes()
+
     @property
     def _edges(self) -> Floats:
         """Where the bags start along a side. Every cell of the pyramid is made of whole bags."""
@@ -300,11 +318,7 @@ class Forester:
         for i, start in zip(numbers, np.cumsum(counts) - counts, strict=True):
             found = images.descriptors(i)
             bags = np.searchsorted(edges[1:], found.xy, "right") @ (1, len(edges))
-            found = found[np.argsort(bags, kind="stable")]
-            rows = values[start : start + len(found)]
-            rows[:, :width] = found.as_bytes()
-            if self.place_splits:
-                rows[:, width:] = np.clip(found.xy, 0, 1) * 255
+            values[start : start + len(found)] = self._rows(found[np.argsort(bags, kind="stable")])
             sizes.append(np.bincount(bags, minlength=len(edges) ** 2))
         stops = np.cumsum(sizes)
         return values, np.stack([stops - np.ravel(sizes), stops], axis=1)

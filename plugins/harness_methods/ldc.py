@@ -82,6 +82,22 @@ class Ldc(ScalingMethod):
         pooled = self._search.pool(self.scaled(images), self.training_)
         return self.svm_.scores(self._features(images, pooled, self.average_over_))
 
+    def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats]:
+        """Pooling and the SVM are both linear, so a score is a sum over descriptors and a bias."""
+        places = images.descriptors(i).xy
+        codes = self._search.saliencies(self.scaled(images), i, self.training_)
+        weights = self.svm_.weights.reshape(len(self.svm_.weights), -1, codes.shape[1])
+        scores, squares, first = np.zeros((len(codes), len(weights))), 0.0, 0
+        for side in self.pyramid:
+            cells = (places * np.float32(side)).astype(int).clip(0, side - 1) @ (1, side)
+            for cell in np.unique(cells):
+                is_own = cells == cell
+                count = len(codes) / side**2 if self.average_over_ == "area" else is_own.sum()
+                scores[is_own] += codes[is_own] / count @ weights[:, first + cell].T
+                squares += np.square(codes[is_own].sum(axis=0) / count).sum()
+            first += side**2
+        return places, scores / (np.sqrt(squares) or 1.0)
+
     def footprint(self, workload: Workload) -> Footprint:
         return index_footprint(workload, workload.classes * sum(side**2 for side in self.pyramid))
 

@@ -82,24 +82,37 @@ class PerClassSearch(ScalingMethod):
 
         def search_shard(shard: range) -> Floats:
             counts = queried.descriptor_counts()[shard]
-            queries = shard_points(queried, shard, self.location_weight)
-            distances = np.empty((len(self.indexes_), len(queries)), np.float32)
-            for label, index in enumerate(self.indexes_):
-                leave_out = None if own is None else np.repeat(own[label, shard], counts, axis=0)
-                found = index.search(
-                    queries,
-                    1,
-                    effort=self.effort,
-                    leave_out=leave_out,
-                    device=images.workspace.device,
-                )
-                distances[label] = np.where(found.ids < 0, -1, found.squared_distances)[:, 0]
+            leave_out = None if own is None else [np.repeat(r[shard], counts, axis=0) for r in own]
+            distances = self._distances(queried, shard, leave_out)
             return np.stack(
                 [_means(part.T) for part in np.split(distances, np.cumsum(counts)[:-1], axis=1)]
             )
 
         key = [_VERSION, self.key_, self.effort, train is None]
         return queried.encode("class search", key, search_shard, shared=True)
+
+    def local_distances(self, images: Images, i: int) -> tuple[Floats, Floats]:
+        """The places of one image's descriptors, and what `mean_distances` is the mean of."""
+        queried = self.scaled(images).thinned(self.thin)
+        distances = self._distances(queried, range(i, i + 1)).T
+        return queried.descriptors(i).xy, _with_margins(distances) / vision.UNIT**2
+
+    def _distances(
+        self, images: Images, shard: range, leave_out: Sequence[Ints] | None = None
+    ) -> Floats:
+        """(classes, descriptors), with -1 where a class has nothing to match."""
+        queries = shard_points(images, shard, self.location_weight)
+        distances = np.empty((len(self.indexes_), len(queries)), np.float32)
+        for label, index in enumerate(self.indexes_):
+            found = index.search(
+                queries,
+                1,
+                effort=self.effort,
+                leave_out=None if leave_out is None else leave_out[label],
+                device=images.workspace.device,
+            )
+            distances[label] = np.where(found.ids < 0, -1, found.squared_distances)[:, 0]
+        return distances
 
 
 def _own_ranges_by_class(train: TrainingImages) -> Ints:
@@ -111,15 +124,18 @@ def _own_ranges_by_class(train: TrainingImages) -> Ints:
 
 
 def _means(distances: Floats) -> Floats:
-    """From one image's (descriptors, classes). A class with nothing to match (-1) is farthest."""
+    """From one image's (descriptors, classes)."""
     if not len(distances):
         return np.zeros((2, distances.shape[1]))
+    return np.asarray(_with_margins(distances).mean(axis=1, dtype=np.float64) / vision.UNIT**2)
+
+
+def _with_margins(distances: Floats) -> Floats:
+    """(2, descriptors, classes). A class with nothing to match (-1) is farthest."""
     distances = np.where(distances < 0, distances.max(axis=1, keepdims=True), distances)
     nearest, second = np.partition(distances, 1, axis=1)[:, :2].T[..., None]
     margins = distances - np.where(distances == nearest, second, nearest)
-    return np.asarray(
-        np.stack([distances, margins]).mean(axis=1, dtype=np.float64) / vision.UNIT**2
-    )
+    return np.stack([distances, margins])
 
 
 class ClassSizeCorrection(Method):
@@ -178,6 +194,10 @@ class Nbnn(ClassSizeCorrection, PerClassSearch):
     def scores(self, images: Images) -> Floats:
         return -self.mean_distances(images)[:, 0] * self.class_factors_
 
+    def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats]:
+        places, (distances, _) = self.local_distances(images, i)
+        return places, -distances * self.class_factors_ / max(len(places), 1)
+
 
 class NbnnKernel(PerClassSearch):
     """Naive Bayes nearest neighbour kernel: each class's mean margin, into a linear SVM."""
@@ -197,6 +217,10 @@ class NbnnKernel(PerClassSearch):
 
     def scores(self, images: Images) -> Floats:
         return self.svm_.scores(self.mean_distances(images)[:, 1] - self.offset_)
+
+    def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats]:
+        places, (_, margins) = self.local_distances(images, i)
+        return places, self.svm_.scores(margins - self.offset_) / max(len(places), 1)
 
     def footprint(self, workload: Workload) -> Footprint:
         return index_footprint(workload, workload.classes)
@@ -232,6 +256,10 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
 
     def scores(self, images: Images) -> Floats:
         return -self._search.pool(self.scaled(images), self.training_) * self.class_factors_
+
+    def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats]:
+        votes = -self._search.saliencies(self.scaled(images), i, self.training_)
+        return images.descriptors(i).xy, votes * self.class_factors_ / max(len(votes), 1)
 
     @property
     def _search(self) -> LocalSearch:

@@ -46,6 +46,7 @@ _DINOV2 = "facebook/dinov2-small"
 _MARGIN = 0.04
 _AUTO_LAYERS = 4
 _SIZE_VALUES = 3
+_ON_THE_MASK = 0.1
 _USUAL_DEPTH = 0.75
 _DESCRIBED_SIDE = 448
 
@@ -117,12 +118,38 @@ class Probe(Embeddings):
         pool, columns = partial(self._pool, device=device), self._columns(channels)
         return images.each_in_batches("embeddings", key, pool, columns=columns, shared=True)
 
-    def _columns(self, channels: list[int]) -> Ints:
-        """Where the chosen layers are in a cached row, which holds all so that any can be tried."""
-        depth, ends = len(channels), np.cumsum([0, *channels]) * 2
+    def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats] | None:
+        """Each cell's part in the layers' means and deviations. The class token has no place."""
+        if not isinstance(self.classifier_, vision.LinearSvm):
+            return None
+        crop, device = _cropped(images.pixels(i), images.mask(i)), images.workspace.device
+        backbone = self._frozen(device)
+        [(maps, _)] = read_layers(
+            backbone, [_resized_for(backbone, crop.pixels, self.side)], device
+        )
+        places, scores, start = [], [], 0
+        for layer in (maps[number] for number in self._numbers(len(maps))):
+            values, cover = _cells(layer), _cover(crop.mask, layer)
+            mean, spread = np.split(_moments(values, cover), 2)
+            parts = np.hstack([values, (values - mean) ** 2 / np.maximum(spread, 1e-9)])
+            own = slice(start, start := start + parts.shape[1])
+            standard = (parts - self.mean_[own]) / self.deviation_[own]
+            is_on = cover > _ON_THE_MASK * cover.max()
+            scores.append((cover[:, None] * standard @ self.classifier_.weights[:, own].T)[is_on])
+            centres = (np.indices(layer.shape[:2])[::-1].reshape(2, -1).T + 0.5) / layer.shape[
+                1::-1
+            ]
+            places.append(crop.relative(centres[is_on] * crop.pixels.shape[1::-1] - 0.5))
+        return np.concatenate(places), np.concatenate(scores)
+
+    def _numbers(self, depth: int) -> list[int]:
         spread = np.ceil(np.arange(1, _AUTO_LAYERS + 1) * depth / _AUTO_LAYERS).astype(int)
         layers = spread.tolist() if self.layers == "auto" else self.layers
-        numbers = sorted({_layer_number(layer, depth) for layer in layers})
+        return sorted({_layer_number(layer, depth) for layer in layers})
+
+    def _columns(self, channels: list[int]) -> Ints:
+        """Where the chosen layers are in a cached row, which holds all so that any can be tried."""
+        numbers, ends = self._numbers(len(channels)), np.cumsum([0, *channels]) * 2
         rest = ends[-1] + np.arange(channels[-1] + _SIZE_VALUES)
         return np.concatenate([*(np.arange(ends[n], ends[n + 1]) for n in numbers), rest])
 

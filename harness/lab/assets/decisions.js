@@ -30,7 +30,39 @@ function keep(storage, key, value) {
 const thisTab = recall("sessionStorage", "tab") ?? Math.random();
 keep("sessionStorage", "tab", thisTab);
 
+for (const dish of payload.dishes) dish.animals = [];
+for (const item of specimens.filter((own) => own.box)) {
+  item.dish = payload.dishes[item.dish];
+  item.dish.animals.push(item);
+}
+
+// An animal that a person adds is named by its dish and its box, which the report reads back.
+function addedAnimal(dish, box) {
+  const [x, y, width, height] = box;
+  const specimen = `${dish.name}#${width}x${height}+${x}+${y}`;
+  let item = dish.animals.find((own) => own.specimen === specimen);
+  if (item) return item;
+  item = { key: `${dish.key} ${box}`, sample: dish.sample, specimen, picture: dish.picture, queue: "added", candidates: [], dish, box };
+  item.log = recall("localStorage", item.key) ?? [];
+  specimens.push(item);
+  dish.animals.push(item);
+  const kept = recall("localStorage", `${dish.key} added`) ?? [];
+  if (!kept.some((own) => `${own}` === `${box}`)) keep("localStorage", `${dish.key} added`, [...kept, box]);
+  return item;
+}
+
+function addedBy(record) {
+  const [, name, ...numbers] = record.specimen.match(/^(.+)#(\d+)x(\d+)\+(\d+)\+(\d+)$/) ?? [];
+  const dishes = name ? payload.dishes.filter((dish) => (record.picture ? dish.picture === record.picture : dish.name === name)) : [];
+  const [width, height, x, y] = numbers.map(Number);
+  const dish = dishes.find((own) => own.name === name) ?? dishes[0];
+  return dish && addedAnimal(dish, [x, y, width, height]);
+}
+
 function recallDecisions() {
+  for (const dish of payload.dishes) {
+    for (const box of recall("localStorage", `${dish.key} added`) ?? []) addedAnimal(dish, box);
+  }
   for (const item of specimens) item.log = [recall("localStorage", item.key) ?? item.log ?? []].flat();
 }
 
@@ -71,8 +103,10 @@ function madeHere(by, items) {
   return items.flatMap((item) => decisionsOf(item).filter(isOwn).map((decision) => ({ item, decision })));
 }
 
+const isOnPage = (item) => Boolean(item.shown) || (item.dish?.number ?? null) !== null;
+
 function undoLastStep(by) {
-  const own = madeHere(by, cases);
+  const own = madeHere(by, specimens.filter(isOnPage));
   const last = own.reduce((at, { decision }) => (decision.at > at ? decision.at : at), "");
   const step = own.filter(({ decision }) => (decision.at ?? "") === last).slice(last ? 0 : -1);
   for (const { item, decision } of step) amend(item, decision, { isUndone: true });
@@ -122,7 +156,8 @@ function loadCorrections(text) {
   const placed = records.map((record) => {
     const namesakes = (byId.get(record.specimen) ?? []).filter((item) => !record.sample || item.sample === record.sample);
     const shown = record.picture ? byPicture.get(record.picture) ?? [] : namesakes;
-    const found = shown.length > 1 ? shown.filter((item) => namesakes.includes(item)) : shown;
+    const added = addedBy(record);
+    const found = added ? [added] : shown.length > 1 ? shown.filter((item) => namesakes.includes(item)) : shown;
     if (found.length !== 1) throw new Error(`Its specimen ${record.specimen} is not one of this batch.`);
     const fields = Object.entries(COLUMNS).map(([column, field]) => [field, record[column] ?? ""]);
     return [found[0], { ...Object.fromEntries(fields), isLoaded: true, isSaved: true, isUndone: !record.label }];

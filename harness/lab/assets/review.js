@@ -18,7 +18,7 @@ function offer(label) {
 }
 
 function offerDecided() {
-  for (const item of cases.filter(standing)) offer(standing(item).label);
+  for (const item of specimens.filter(isOnPage).filter(standing)) offer(standing(item).label);
   offerChoices("taxon", cases.map(taxonOf));
 }
 
@@ -35,7 +35,8 @@ function give(labelOf) {
   tell(`${who} ${given.map(nameOf).join(" or ")}${isNew ? ", which is a new name" : ""}, ${person() ? `by ${person()}` : "unsigned"}.`
     + (cases.some(isOpen) ? "" : " All are decided: save the corrections."));
   const next = view.found.slice(view.found.indexOf(view.current)).find(isOpen) ?? view.found.find(isOpen);
-  if (view.isGrid) applyFilters();
+  if (view.dish) openDish(view.dish, items[0]);
+  else if (view.isGrid) applyFilters();
   else turnTo({ current: next ?? view.current });
 }
 
@@ -58,7 +59,15 @@ function typeInstead(letter) {
   draw();
 }
 
+// It counts at once, as an animal with no name, so that a box is never drawn in vain.
+function addAnimal(box) {
+  openDish(view.dish, addedAnimal(view.dish, box));
+  give(() => "unknown");
+  tell("An animal is added. Type its name, or undo this.");
+}
+
 function step(by) {
+  if (view.dish) return stepInDishes(by);
   const current = view.found[view.found.indexOf(view.current) + by];
   const firstTile = view.firstTile + by * TILES;
   if (view.isGrid ? view.found[firstTile] : current) turnTo(view.isGrid ? { firstTile } : { current });
@@ -80,8 +89,21 @@ const actions = {
   back: () => step(-1),
   skip: () => step(1),
   grid() {
-    Object.assign(view, { isGrid: !view.isGrid, firstTile: 0 });
+    Object.assign(view, { isGrid: Boolean(view.dish) || !view.isGrid, firstTile: 0, dish: null });
     applyFilters(view.current);
+  },
+  dish() {
+    const item = view.isGrid ? null : view.current;
+    const own = item?.dish ?? shownDishes.find((dish) => dish.name === item?.specimen) ?? shownDishes[0];
+    const [picked] = chosen();
+    view.isGrid = false;
+    if (!view.dish) return openDish(own, item?.dish && item);
+    return picked?.shown ? open(picked) : turnTo({ dish: null });
+  },
+  why() {
+    const places = view.isGrid || view.dish ? [] : reasonsOf(view.current);
+    view.reason = places[places.indexOf(view.reason) + 1] ?? null;
+    draw();
   },
   all() {
     const undecided = view.isGrid ? tiles().filter((item) => !standing(item)) : [];
@@ -93,7 +115,8 @@ const actions = {
     if (!items.length) return;
     isSaved = false;
     tell(`The last decision on ${items.length > 1 ? `${items.length} specimens` : items[0].specimen} is undone.`);
-    if (view.isGrid) applyFilters();
+    if (view.dish && items[0].dish) openDish(items[0].dish);
+    else if (view.isGrid && items[0].shown) applyFilters();
     else open(items[0]);
   },
   sign() {
@@ -114,6 +137,10 @@ const keys = {
   g: actions.grid, a: actions.all, n: () => byId("name").focus(),
   arrowleft: actions.back, arrowright: actions.skip,
 };
+for (const [key, id, isOfUse] of [["p", "dish", shownDishes.length], ["w", "why", cases.some((item) => reasonsOf(item).length)]]) {
+  if (isOfUse) keys[key] = actions[id];
+  byId(id).hidden = !isOfUse;
+}
 for (const n of [0, 1, 2]) keys[n + 1] = () => view.isGrid || give((item) => item.candidates[n]?.[0]);
 for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
 
@@ -154,7 +181,7 @@ byId("naming").addEventListener("submit", (event) => {
 byId("name").addEventListener("input", drawControls);
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 byId("filters").addEventListener("input", (event) => {
-  view.firstTile = 0;
+  Object.assign(view, { firstTile: 0, dish: null });
   applyFilters();
   if (event.target.matches("select")) event.target.blur();
 });
@@ -183,15 +210,22 @@ addEventListener("storage", () => {
 });
 addEventListener("beforeunload", (event) => isKept || isSaved || event.preventDefault());
 
-cases.reduce((firstPicture, item) => {
-  Object.assign(item, { firstPicture, entry: button(() => open(item), item.specimen, element("small", {})) });
+byId("which").addEventListener("input", ({ target }) => {
+  openDish(shownDishes[target.value]);
+  target.blur();
+});
+watchDrags(addAnimal);
+
+for (const item of cases) {
+  item.entry = button(() => open(item), item.specimen, element("small", {}));
   element("li", {}, item.entry);
-  return firstPicture + item.originals.length;
-}, 0);
+}
+byId("which").append(...shownDishes.map((dish, value) => element("option", { value }, dish.name)));
 recallDecisions();
 byId("person").value = recall("sessionStorage", "person") ?? "";
 for (const label of [...names.keys(), "debris", "unknown"]) offer(label);
 offerDecided();
 offerChoices("sample", cases.map((item) => item.sample), sampleText);
 offerChoices("status", cases.map((item) => item.queue));
+view.dish = cases.length ? null : shownDishes[0];
 applyFilters();

@@ -5,7 +5,7 @@ const pictures = byId("pictures").children;
 const examples = new Map(payload.examples);
 const names = new Map(payload.names);
 const sites = new Map(payload.sites);
-const view = { found: cases, current: cases[0], isGrid: false, firstTile: 0, selected: new Set() };
+const view = { found: cases, current: cases[0], isGrid: false, firstTile: 0, selected: new Set(), dish: null, reason: null };
 
 const nameOf = (label) => names.get(label) ?? label;
 const taxonOf = (item) => nameOf(standing(item)?.label ?? item.candidates[0]?.[0] ?? "");
@@ -14,7 +14,7 @@ const percent = (share) => (share === null ? "" : `${Math.round(100 * share)}%`)
 const person = () => byId("person").value.trim();
 const typedName = () => byId("name").value.replace(/[\s\x00-\x1f]+/g, " ").trim();
 const tiles = () => view.found.slice(view.firstTile, view.firstTile + TILES);
-const chosen = () => (view.isGrid ? [...view.selected] : view.current ? [view.current] : []);
+const chosen = () => (view.isGrid || view.dish ? [...view.selected] : view.current ? [view.current] : []);
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -45,26 +45,37 @@ function stateOf(item) {
   return decision ? `✓ ${nameOf(decision.label)}${decision.by && `, by ${decision.by}`}` : "";
 }
 
-function candidate([label, share], place) {
+function candidate([label, share, likes], place) {
   const aside = [percent(share), nameOf(label) !== label && label].filter(Boolean).join(", ");
   const choice = button(() => give(() => label), element("kbd", {}, place + 1), ` ${nameOf(label)} `, element("small", {}, aside));
   choice.setAttribute("aria-pressed", standing(view.current)?.label === label);
-  const shown = (examples.get(label) ?? []).map((each) => zoomable(each, `An example of ${nameOf(label)}`));
+  const shown = likes.map((n) => zoomable(examples.get(label)[n], `An example of ${nameOf(label)}`));
   return element("div", { className: "candidate" }, choice, element("div", { className: "examples" }, ...shown));
 }
 
+// The places of the candidates for which some view has a map of the parts that spoke for them.
+const reasonsOf = (item) => [0, 1, 2].filter((n) => item?.shown.some(({ reasons }) => reasons[n]));
+
+function viewOf({ number, original, reasons }, n) {
+  const shown = zoomable(pictures[number].textContent, `View ${n + 1}`, original);
+  const map = reasons[view.reason];
+  if (map) shown.append(element("img", { src: `data:image/png;base64,${map}`, alt: "", className: "reason" }));
+  return shown;
+}
+
 function drawSpecimen(item) {
-  const count = item.originals.length;
+  const inDish = item.dish ? [button(() => openDish(item.dish, item), closeUp(item, 3))] : [];
+  const count = item.shown.length + inDish.length;
   const facts = [`Specimen ${view.found.indexOf(item) + 1} of ${view.found.length}${item.sample && `, in the sample ${sampleText(item.sample)}`}.`];
   if (count < item.views) facts.push(`These are ${count} of its ${item.views} views.`);
+  if (view.reason !== null) facts.push(`Pink marks what spoke for ${nameOf(item.candidates[view.reason][0])} rather than for the other names.`);
   byId("specimen").textContent = item.specimen;
   byId("queue").textContent = item.queue;
   byId("decision").textContent = stateOf(item);
   byId("about").textContent = [...facts, item.note].join(" ");
   byId("views").style.setProperty("--across", count === 4 ? 2 : Math.min(3, count || 1));
   byId("views").style.setProperty("--upright", count > 2 ? 2 : 1);
-  byId("views").replaceChildren(...item.originals.map((original, n) =>
-    zoomable(pictures[item.firstPicture + n].textContent, `View ${n + 1}`, original)));
+  byId("views").replaceChildren(...item.shown.map(viewOf), ...inDish);
   byId("candidates").replaceChildren(...item.candidates.map(candidate));
 }
 
@@ -75,7 +86,7 @@ function tile(item) {
     drawControls();
   };
   const guess = `${taxonOf(item) || item.queue} ${percent(item.candidates[0]?.[1] ?? null)}`;
-  const shown = picture(item.originals.length ? pictures[item.firstPicture].textContent : "", "");
+  const shown = picture(item.shown.length ? pictures[item.shown[0].number].textContent : "", "");
   const label = element("label", {}, shown, element("span", {}, box, ` ${stateOf(item) || guess}`));
   return element("li", {}, label, button(() => open(item), element("small", {}, `${item.specimen}, ${item.queue}`)));
 }
@@ -107,9 +118,11 @@ function drawControls() {
   byId("accepted").textContent = ["Accept", ...what].filter(Boolean).join(" ");
   byId("accept").disabled = !items.some((item) => typedName() || standing(item) || item.candidates.length);
   byId("debris").disabled = byId("unknown").disabled = !items.length;
-  byId("undo").disabled = !madeHere(person(), cases).length;
-  byId("back").disabled = place <= 0;
-  byId("skip").disabled = place + (view.isGrid ? TILES : 1) >= view.found.length;
+  byId("undo").disabled = !madeHere(person(), specimens.filter(isOnPage)).length;
+  byId("rejecting").textContent = view.dish ? "Reject" : "Debris";
+  byId("why").disabled = Boolean(view.isGrid || view.dish) || !reasonsOf(view.current).length;
+  byId("back").disabled = !view.dish && place <= 0;
+  byId("skip").disabled = !view.dish && place + (view.isGrid ? TILES : 1) >= view.found.length;
   byId("sign").hidden = !(toSign && person());
   byId("sign").textContent = `Sign the ${toSign} unsigned as ${person()}`;
   byId("unkept").hidden = isKept;
@@ -117,19 +130,20 @@ function drawControls() {
 
 function draw() {
   const isEmpty = !view.found.length;
-  byId("none").hidden = !isEmpty;
-  byId("one").hidden = isEmpty || view.isGrid;
-  byId("many").hidden = isEmpty || !view.isGrid;
-  byId("grid").setAttribute("aria-pressed", view.isGrid);
-  if (!isEmpty && view.isGrid) drawGrid();
-  else if (!isEmpty) drawSpecimen(view.current);
+  const section = view.dish ? "dishes" : isEmpty ? "none" : view.isGrid ? "many" : "one";
+  for (const id of ["dishes", "none", "many", "one"]) byId(id).hidden = id !== section;
+  const pressed = { grid: section === "many", dish: section === "dishes", why: view.reason !== null };
+  for (const [id, isPressed] of Object.entries(pressed)) byId(id).setAttribute("aria-pressed", isPressed);
+  if (section === "dishes") drawDish(view.dish);
+  else if (section === "many") drawGrid();
+  else if (section === "one") drawSpecimen(view.current);
   drawList();
   drawControls();
 }
 
 // A typed name and a selection are about what was shown, and so go with it.
 function turnTo(changes) {
-  Object.assign(view, { selected: new Set() }, changes);
+  Object.assign(view, { selected: new Set(), reason: null }, changes);
   byId("name").value = "";
   draw();
   document.querySelector("main").scrollTop = 0;
@@ -155,6 +169,8 @@ function applyFilters(wanted) {
 }
 
 function open(item) {
+  if (!item.shown) return openDish(item.dish, animalsIn(item.dish).includes(item) && item);
+  view.dish = null;
   if (!view.isGrid && view.found.includes(item)) return turnTo({ current: item });
   if (!view.found.includes(item)) byId("filters").reset();
   view.isGrid = false;

@@ -12,9 +12,9 @@ from PIL import Image, ImageFilter
 
 from harness.arrays import Ints
 from harness.data.contents import check_samples, read_sample
-from harness.data.imaging.masks import read_mask
 from harness.data.loading import Benchmark
 from harness.errors import HarnessError
+from harness.features.preparing import given_mask
 from harness.methods.samples import Fold, Sample, Samples
 from harness.methods.workspace import Workspace
 from harness.parallel import core_count, thread_map
@@ -122,9 +122,8 @@ def _copy(whole: Benchmark, row: int, name: str, folder: Path, side: int | None)
     pixels = read_sample(sample, max_side=side)
     path, mask = folder / f"{row}.png", sample.mask
     alteration.apply(Image.fromarray(pixels)).save(path, compress_level=1)
-    if sample.mask:
-        shape = pixels.shape[0], pixels.shape[1]
-        marked = read_mask(sample.mask, shape, photograph=sample.path, region=sample.region)
+    if sample.mask or sample.outline:
+        marked = given_mask(sample, pixels)
         drawn, mask = Image.fromarray(marked).convert("L"), folder / f"{row}-mask.png"
         drawn = alteration.apply(drawn) if alteration.moves_pixels else drawn
         drawn.point(lambda value: 255 * (value > 127)).save(mask)

@@ -1,0 +1,184 @@
+"""The floor of a dish or a tray in a photograph, and the things that stand out from it.
+
+The floor is the large, even area. Its colour is estimated at every place, since light is never
+even. A contrast is a difference from that colour, as a share of the floor's brightness.
+"""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from harness.arrays import Array, Bools, Bytes, Floats
+from harness.vision.bodies import depths
+from harness.vision.pieces import Piece, grown, pieces_of
+
+PALE = 0.16
+"""A thing has at least this contrast somewhere."""
+_VISIBLE = 0.06
+_STEP = 0.035  # the contrast, over two pixels of the floor's map, at which the floor ends
+_MAP_SIDE, _COLOURS_SIDE = 512, 128
+_LIGHT, _TINTED = 150, 60  # a floor's brightest channel, and that less its darkest
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+class Floor:
+    """Of one RGB photograph.
+
+    Attributes:
+        unit: a thousandth of its long side, in pixels.
+        colour: its usual one.
+        inside: where it is, whether clear or covered.
+        contrast: at each pixel, from 0 to 255. It is 0 outside.
+        visible: the least of those that is more than noise.
+        covered: the share of it on which things lie.
+    """
+
+    def __init__(self, pixels: Bytes) -> None:
+        small, size = _shrunk(pixels, _MAP_SIDE), pixels.shape[1::-1]
+        clear, inside, side = _clear_and_whole(small)
+        self.pixels, self.unit = pixels, side * max(size) / max(small.shape[:2]) / 1000
+        self.colour = np.median(small[clear][::7], axis=0)
+        # The last pixels before a wall are in its shade.
+        inner = cv2.erode(inside * np.uint8(255), _NEIGHBOURS)
+        self.inside = np.asarray(cv2.resize(inner, size)) > 127
+        # Only glare is lighter than a white floor.
+        is_white = self.colour.max() > _LIGHT and np.ptp(self.colour) < _TINTED
+        differ = cv2.subtract if is_white else cv2.absdiff
+        red, green, blue = cv2.split(differ(cv2.resize(_colours(small, clear), size), pixels))
+        strongest, brightness = cv2.max(cv2.max(red, green), blue), max(self.colour.max(), _LIGHT)
+        contrast = cv2.convertScaleAbs(strongest, alpha=255 / brightness)
+        self.contrast = np.asarray(cv2.GaussianBlur(contrast, (3, 3), 0), np.uint8) * self.inside
+        sampled = cv2.resize(self.contrast, small.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+        noise = float(np.quantile(sampled[clear], 0.6))
+        self.visible = float(np.clip(4 * noise, 255 * _VISIBLE, 255 * PALE))
+        self.covered = float(np.mean(sampled[inside] > 255 * PALE + self.visible))
+
+    def pieces(self, shortest: int) -> list[Piece]:
+        """What stands out, with all that is faintly joined to it, such as wings and thin legs."""
+        gap = 2 * round(0.8 * self.unit) + 1
+        shown = cv2.threshold(self.contrast, self.visible, 1, cv2.THRESH_BINARY)[1]
+        shown = cv2.morphologyEx(shown, cv2.MORPH_CLOSE, np.ones((gap, gap), np.uint8))
+        least = max(255 * PALE, 1.5 * self.visible)
+        found = pieces_of(np.asarray(shown).view(np.bool_), shortest, most=None)
+        return [piece for piece in found if self.contrast[piece.box][piece.mask].max() > least]
+
+
+class Thing:
+    """One piece on the floor. Its masks are of the piece's box.
+
+    Attributes:
+        contrast: that of its most distinct fifth, from 0 to 1.
+        solid: the part that stands out about as much, which leaves out clear wings and blur.
+        area, radius: those of `solid`, in pixels. The radius is half its greatest width.
+    """
+
+    def __init__(self, piece: Piece, floor: Floor) -> None:
+        self.piece, self.floor = piece, floor
+        self._contrasts = floor.contrast[piece.box] * piece.mask
+        self._level = max(float(np.quantile(self._contrasts[piece.mask], 0.8)), 1.0)
+        self.contrast = self._level / 255
+        # An edge lies half-way up from the floor, however blurred it is.
+        near = np.ones([2 * round(1.5 * floor.unit) + 1] * 2, np.uint8)
+        is_edge = cv2.erode(self._contrasts, near, borderValue=(0,)) < 0.25 * self._level
+        self._peaks = np.asarray(cv2.dilate(self._contrasts, near)) * is_edge
+        solid = self._contrasts > np.maximum(self._peaks // 2, np.uint8(0.35 * self._level))
+        self.solid = _filled(solid, 0.2 * float(depths(solid).max()) ** 2)
+        self._depth = depths(self.solid)
+        self.area, self.radius = int(np.count_nonzero(self.solid)), float(self._depth.max())
+
+    @cached_property
+    def mask(self) -> Bools:
+        """All of it but the blur around its outline."""
+        is_blur = self._contrasts < self._peaks // 3
+        inner = cv2.erode(self.piece.mask.view(np.uint8), _NEIGHBOURS, iterations=2) > 0
+        return np.asarray(self.solid | (self.piece.mask & (inner | ~is_blur)))
+
+    @cached_property
+    def colour(self) -> Floats:
+        distinct = self.floor.pixels[self.piece.box][self._contrasts >= self._level]
+        return np.asarray(np.median(distinct[:: len(distinct) // 500 + 1], axis=0))
+
+    @property
+    def is_slender(self) -> bool:
+        return self.area > 18 * self.radius**2
+
+    @property
+    def mottling(self) -> float:
+        """How much its contrast varies away from its edges, as a share of that contrast."""
+        core = self._depth >= min(max(3, self.radius / 2), self.radius)
+        return float(self._contrasts[core].std() / self._level)
+
+    @property
+    def blur(self) -> float:
+        """The pixels over which its sharper edges rise."""
+        slopes = cv2.morphologyEx(self._contrasts, cv2.MORPH_GRADIENT, _NEIGHBOURS)
+        return float(2 * self._level / max(np.quantile(slopes[self.solid], 0.9), 1))
+
+    @cached_property
+    def is_at_the_rim(self) -> bool:
+        """Whether its body reaches the end of the floor, or of the photograph."""
+        margin, piece = round(0.5 * self.radius) + 2, self.piece
+        body = grown(np.pad(self._depth > 0.5 * self.radius, margin), margin)
+        rows, columns = np.nonzero(body)
+        rows, columns = rows + piece.top - margin, columns + piece.left - margin
+        height, width = self.floor.inside.shape
+        if min(rows.min(), columns.min()) < 0 or rows.max() >= height or columns.max() >= width:
+            return True
+        return not self.floor.inside[rows, columns].all()
+
+
+def _filled(mask: Bools, area: float) -> Bools:
+    """Without its holes of less than this area, such as a highlight on a shell."""
+    filled = mask.astype(np.uint8)
+    outlines, nesting = cv2.findContours(filled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    holes = (own for number, own in enumerate(outlines) if nesting[0, number, 3] >= 0)
+    small = [own for own in holes if cv2.contourArea(own) < area]
+    return np.asarray(cv2.fillPoly(filled, small, (1,))).view(np.bool_) if small else mask
+
+
+def _clear_and_whole(small: Bytes) -> tuple[Bools, Bools, int]:
+    """Where the floor is clear, all of it, and its long side.
+
+    A floor is convex, so its hull takes in the animals that lie against the rim, and no rim.
+    Several dishes or compartments may each have one.
+    """
+    smooth = cv2.GaussianBlur(small, (3, 3), 0)
+    steps = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, _NEIGHBOURS).max(axis=2)
+    brightness = max(float(np.median(smooth[::4, ::4].max(axis=2))), 100)
+    is_even = steps <= max(_STEP * brightness, 2.5 * np.quantile(steps[::2, ::2], 0.4))
+    count, areas = cv2.connectedComponents(is_even.view(np.uint8), connectivity=4)
+    height, width = areas.shape
+    middle = areas[height // 5 : height - height // 5, width // 5 : width - width // 5]
+    main = 1 + int(np.bincount(middle.ravel(), minlength=count)[1:].argmax())
+    sizes, usual = np.bincount(areas.ravel()), np.median(small[areas == main][::7], axis=0)
+    clear, whole = np.zeros((2, height, width), np.bool_)
+    for number in [main, *np.flatnonzero(sizes[1:] > 0.15 * sizes[main]) + 1]:
+        own = areas == number
+        corners = cv2.convexHull(cv2.findNonZero(own.view(np.uint8)))
+        hull = np.asarray(cv2.fillConvexPoly(np.zeros(own.shape, np.uint8), corners, (1,))) > 0
+        is_alike = np.abs(np.median(small[own][::7], axis=0) - usual).max() < 0.2 * usual.max()
+        is_another = is_alike and sizes[number] > 0.7 * hull.sum() and not (hull & clear).any()
+        if number == main or is_another:
+            clear, whole = clear | own, whole | hull
+    return clear, whole, max(cv2.boundingRect((areas == main).view(np.uint8))[2:])
+
+
+def _colours(small: Bytes, clear: Bools) -> Bytes:
+    """The floor's colour at each place, carried on under the things that lie on it."""
+    colours = _shrunk(small, _COLOURS_SIDE).astype(np.float32)
+    is_floor = _shrunk(cv2.erode(clear * np.uint8(255), _NEIGHBOURS), _COLOURS_SIDE) == 255
+    for _ in range(2):  # the second time without the blurred things that passed for floor
+        weights = is_floor.astype(np.float32)[..., None] + 1e-6
+        weighted = np.dstack([colours * weights, weights])
+        reaches = (2.0, 1.0), (6.0, 0.02), (18.0, 0.0004)  # a wider one counts where none is near
+        sums = np.sum([share * cv2.GaussianBlur(weighted, (0, 0), s) for s, share in reaches], 0)
+        found = sums[..., :3] / sums[..., 3:]
+        is_floor &= np.abs(colours - found).max(axis=2) < 0.03 * found.max(axis=2) + 2
+    return np.asarray(found.round().clip(0, 255), np.uint8)
+
+
+def _shrunk(image: Array, side: int) -> Array:
+    """To about this long side, by a whole factor, for which averaging is quickest."""
+    factor = max(1, min(round(max(image.shape[:2]) / side), min(image.shape[:2]) // 2))
+    return np.asarray(cv2.resize(image, None, None, 1 / factor, 1 / factor, cv2.INTER_AREA))
