@@ -25,7 +25,7 @@ def main() -> None:
     for size in _SIZES:
         with tempfile.TemporaryDirectory() as folder:
             table = _write_batch(Path(folder), size)
-            seconds, peak = _measured("report", table, "--output", Path(folder, "report"))
+            seconds, peak = measured("report", table, "--output", Path(folder, "report"))
         figures.append(np.array([seconds, peak]))
         print(f"{size} samples, {size * _EACH} specimens: {seconds:.0f} s, {peak / 1e6:.0f} MB")
     print("Ratios of time and memory: {:.1f} and {:.1f}".format(*figures[1] / figures[0]))
@@ -68,7 +68,7 @@ def _write_batch(folder: Path, size: int) -> Path:
     return table
 
 
-def _measured(*words: object) -> tuple[float, int]:
+def measured(*words: object) -> tuple[float, int]:
     """A command's seconds and its peak of memory."""
     command, start, peak = [sys.executable, "-m", "harness", *map(str, words)], time.monotonic(), 0
     with psutil.Popen(command, stderr=subprocess.DEVNULL) as process:

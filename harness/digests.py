@@ -90,7 +90,7 @@ ROUTINE_VERSIONS = {
     "tuning": 1,
     "backbones": 1,  # reading a pretrained network's layers
     "appearance": 1,  # what a model's novelty reads; a model file depends on it
-    "dishes": 1,  # finding the animals in a dish
+    "dishes": 1,  # finding the animals in a dish, and framing each
     "length": 1,  # along a body
     "training": 1,  # the loop that trains a network, and its augmentation
 }

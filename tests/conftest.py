@@ -132,6 +132,13 @@ def larvae(tmp_path_factory):
     return harness.write_synthetic(folder, **LARVAE)
 
 
+@pytest.fixture(scope="session")
+def dishes(tmp_path_factory):
+    """Six dishes of five larvae, three dishes for each of two taxa. Shared, so never changed."""
+    folder = tmp_path_factory.mktemp("shared") / "dishes"
+    return harness.write_synthetic(folder, taxa=2, specimens=30, dishes=6, size=(1200, 1100))
+
+
 @pytest.fixture
 def own_larvae(larvae, tmp_path):
     return shutil.copytree(larvae, tmp_path / "larvae")

@@ -50,7 +50,7 @@ class Checked:
         samples: those whose files can all be read, with their fingerprints.
         contents: the fingerprint of each file that can be read.
         unreadable: what is wrong with each of the others.
-        of_dishes: what is wrong with the dishes, if the samples are animals that were found in some.
+        of_dishes: what is wrong with the dishes, if the samples were found in some.
     """
 
     samples: list[Sample]

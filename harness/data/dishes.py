@@ -98,8 +98,8 @@ def search_dishes(
     """
     for dish in (dish for dish in dishes if dish.mask or dish.descriptors or dish.region):
         raise HarnessError(
-            f"{dish.path} has a mask or descriptors, and in a dish the finder gives each animal its "
-            "own. Leave those out, or --specimen dish."
+            f"{dish.path} has a mask or descriptors, and in a dish the finder gives each animal "
+            "its own. Leave those out, or --specimen dish."
         )
     entries, code = workspace.entries("animals"), [finder.key, routine_versions("images", "length")]
 

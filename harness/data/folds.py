@@ -40,7 +40,8 @@ class SpecimenFolds:
         units = "specimens" if total == samples.n_specimens else "dishes"
         if total < self.k:
             raise HarnessError(
-                f"{self.k} folds need at least {self.k} {units}, and there are {total}. Add {units}."
+                f"{self.k} folds need at least {self.k} {units}, and there are {total}. "
+                f"Add {units}."
             )
         lone = [name for name, n in counts.items() if n == 1]
         if units == "dishes" and 2 * len(lone) > len(counts):

@@ -216,7 +216,7 @@ def _dish_of(
     """A dish with a specimen of each of these, and the label, the box and the length of each."""
     from harness.data.synthetic_dishes import curled, draw_dish  # OpenCV is slow to import
 
-    lengths = random.uniform(0.7, 1, len(taxa)) * min(size) * min(0.1, 0.4 / len(taxa) ** 0.5)
+    lengths = random.uniform(0.7, 1, len(taxa)) * min(size) * min(0.12, 0.42 / len(taxa) ** 0.5)
     cut_outs = [
         curled(draw_specimen(taxon, random), random.uniform(-2, 2), length / BODY_LENGTH)
         for taxon, length in zip(taxa, lengths, strict=True)

@@ -99,7 +99,7 @@ def _place(mask: Bools, taken: Bools, random: np.random.Generator) -> tuple[int,
 
 def _pushed(mask: Bools, x: int, y: int, others: Bools, taken: Bools) -> tuple[int, int]:
     """Towards the nearest animal, until it touches that or is stopped by something else."""
-    gaps = np.argwhere(others[::4, ::4]) * 4 - (np.argwhere(mask).mean(axis=0) + (y, x))
+    gaps = np.argwhere(others[::4, ::4]) * 4 - np.argwhere(mask).mean(axis=0) - (y, x)
     gap = gaps[np.linalg.norm(gaps, axis=1).argmin()]
     for down, right in np.linspace((0, 0), gap, int(np.abs(gap).max()) + 1).round().astype(int):
         if min(x + right, y + down) < 0 or _meets(mask, x + right, y + down, taken):
@@ -139,7 +139,7 @@ def _litter(unit: float, floor: Sequence[float], random: np.random.Generator) ->
     glare = cv2.GaussianBlur(glare, (0, 0), random.uniform(1, 7) * unit)
     legs = []
     for knee in random.uniform((15, 14), (30, 28), (2, 2)):
-        joints, width = at((3, 3), tuple(knee), (44, 3)), round(random.uniform(1, 4) * unit)
+        joints, width = at((3, 3), tuple(knee), (44, 3)), round(random.uniform(1, 3) * unit)
         leg = cv2.polylines(sheet(48, 32), [joints], False, (255,), max(1, width), cv2.LINE_AA)
         legs.append(_turned(inked(leg, (0.5, 0.35, 0.2)), random.uniform(0, 360)))
     pictures = _turned(label, random.normal(0, 8)), inked(write(bar, "5 mm", (16, 19)), ink)

@@ -257,8 +257,8 @@ def _masses(table: Table) -> dict[int, Entry]:
             found[row.line] = dict(zip(MASS, (repr(a), repr(b)), strict=True))
         else:
             found[row.line] = {
-                FAULT: f"{table.path.name}, line {row.line} has no a and b for a dry mass of a L^b. "
-                "Give both: a itself and not its logarithm, and b, which is usually near 3."
+                FAULT: f"{table.path.name}, line {row.line} has no a and b for a dry mass of "
+                "a L^b. Give both: a itself and not its logarithm, and b, which is near 3."
             }
     return found
 

@@ -150,7 +150,7 @@ def read_lengths(read: Predictions) -> dict[Key, float]:
     for row in (row for row in table.rows if given(row.cells[place])):
         if not 0 < (length := numbers.read(row, place)) < _LONGEST_MM:
             raise HarnessError(
-                f"{table.where(row)} has the length_mm {row.cells[place]}. Correct it, or the scale."
+                f"{table.where(row)} has the length_mm {row.cells[place]}. Correct or delete it."
             )
         lengths[sample_in(table, row), text_in(table, row, "specimen")] = length
     return lengths

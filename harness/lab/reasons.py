@@ -93,9 +93,8 @@ def _maps(
         np.exp(-0.5 * ((axis[:, None] - own) / reach) ** 2)
         for axis, own in zip(axes, centres.T, strict=True)
     )
-    cover = down @ across.T
     leads = scores[:, known] - rivals.mean(axis=1, keepdims=True)
-    heats = [(down * lead) @ across.T / (cover + 0.2 * cover.max()) for lead in leads.T]
+    heats = [(down * lead) @ across.T for lead in leads.T]
     strongest = max(float(np.max(heats)), 1e-30)
     by_column = {c: _png(heat / strongest) for c, heat in zip(known, heats, strict=True)}
     return [b"" if column is None else by_column[column] for column in columns]

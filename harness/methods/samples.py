@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from harness.arrays import Bytes, Ints
-from harness.digests import DIGEST_LENGTH, digest
+from harness.digests import DIGEST_LENGTH, digest, routine_versions
 from harness.errors import HarnessError
 
 Role = Literal["train", "validation", "test"]
@@ -84,7 +84,8 @@ class Sample:
         """Stands for its picture, as that is read."""
         whole = self.fingerprints[self.path].digest
         if self.outline:
-            return f"{whole} {self.region} {digest(self.outline.mask, self.outline.frame)}"
+            shown = digest(self.outline.mask, self.outline.frame, routine_versions("dishes"))
+            return f"{whole} {self.region} {shown}"
         return f"{whole} {self.region}" if self.region else whole
 
     @property

@@ -100,8 +100,8 @@ def stage(
         version: raised when a built-in stage's output changes.
         pretrained: whether it has learned from images outside the dataset. Its runs are marked.
         identity: for a finder, detector or descriptor whose values name something other than a
-            path, such as a download. Given its values, it returns what stands for those, by name, in
-            run ids and cache keys.
+            path, such as a download. Given its values, it returns what stands for those, by name,
+            in run ids and cache keys.
 
     Returns:
         A decorator that turns the function into a `Stage`.

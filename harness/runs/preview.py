@@ -123,10 +123,11 @@ def _draw_dish(axes: "Axes", animals: list[Sample]) -> None:
     for animal in animals:
         assert animal.region and animal.outline
         colour = _ALARM if animal.outline.doubt else _FOUND
-        for piece in polygon(animal.region, animal.outline):
+        for piece in (pieces := polygon(animal.region, animal.outline)):
             axes.fill(*piece.T, fill=False, edgecolor=colour, linewidth=0.7)
         number = str(animal.specimen).rpartition("#")[2]
-        axes.text(*animal.region[:2], number, color=colour, fontsize=7, ha="right", clip_on=True)
+        x, y = min(np.concatenate(pieces).tolist(), key=lambda corner: corner[1])
+        axes.text(x, y, number, color=colour, fontsize=7, ha="center", va="bottom", clip_on=True)
 
 
 def _draw_row(

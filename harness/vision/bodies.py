@@ -17,7 +17,10 @@ from harness.arrays import Array, Bools, Floats, Ints
 from harness.vision.pieces import box_around
 
 _WORKING_RADIUS = 8.0  # in pixels; a thicker animal is shrunk to it
-_KNEE = 30  # degrees
+_BRANCH = 0.08  # its area, as a share of the area along the spine
+_MOST_LOBES = 3  # in one body, as in an ant
+_LEAST_RADIUS = 0.3  # of a body, as a share of the smallest animal's size
+_KNEE, _NOTCH, _FACING = 30, 115, 60  # degrees
 # As shares of the radius:
 _LIMB, _TIP, _WAIST = 0.3, 0.16, 0.35
 _STOUT = 4.5  # a body that is no longer than this cannot curl
@@ -75,13 +78,13 @@ def has_a_knee(mask: Bools) -> bool:
 
 
 class Parting(NamedTuple):
-    """`masks` has one for each body. `bodies` is how many there may be, which may be more."""
+    """`masks` has one for each part. `bodies` is how many the fullest of them may hold."""
 
     masks: list[Bools]
     bodies: int
 
 
-def parted(mask: Bools, solid: Bools, least_radius: float) -> Parting:
+def parted(mask: Bools, solid: Bools, smallest: float) -> Parting:
     """Divide one connected mask among the animals in it.
 
     It is parted where it is narrow between thick lobes. A stout lobe stays with one that is close
@@ -90,11 +93,12 @@ def parted(mask: Bools, solid: Bools, least_radius: float) -> Parting:
     Args:
         mask: all of the animals.
         solid: the part of that without wings and blur.
-        least_radius: of an animal, in pixels.
+        smallest: the side of a square with the area of the smallest animal, in pixels.
     """
     shape = _Shape.of(solid, crop=False)
-    least = least_radius * shape.scale
+    least = _LEAST_RADIUS * smallest * shape.scale
     lobes = _lobes(shape.depth, _NECK, max(least, _SMALLEST_BODY * shape.radius))
+    lobes = [own for own in lobes if own.sum() >= (smallest * shape.scale) ** 2] or lobes[:1]
     count, groups = connected_components(_belong_together(lobes, shape.depth))
     if count == 1:
         return Parting([mask], _bodies_in(shape, least))
@@ -104,7 +108,8 @@ def parted(mask: Bools, solid: Bools, least_radius: float) -> Parting:
     seeds = cv2.resize(seeds, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     owners = _nearest_seeds(mask, np.asarray(seeds) * mask)
     masks = [own for group in range(count) if (own := owners == group + 1).any()]
-    return Parting(masks, len(lobes))
+    parts = (_Shape.of(own & solid) for own in masks if (own & solid).any())
+    return Parting(masks, max(_bodies_in(own, least * own.scale / shape.scale) for own in parts))
 
 
 def _belong_together(lobes: list[Bools], depth: Floats) -> Bools:
@@ -192,16 +197,31 @@ def _tip(before: Floats, last: Floats, points: Ints, radius: float) -> Floats:
 
 
 def _bodies_in(shape: _Shape, least_radius: float) -> int:
-    """How many a shape may hold: one for each lobe, and more if much of it is off its spine."""
+    """How many a shape may hold, by its necks, its notches and what lies off its spine."""
     lobes = _lobes(shape.depth, _DOUBTFUL_NECK, max(least_radius, 0.5 * shape.radius))
     beads = _lobes(shape.depth, _NECK, max(least_radius, _SMALLEST_LOBE * shape.radius))
     spine = _spine(shape)
     off_line = np.ones(shape.depth.shape, np.uint8)
     cv2.polylines(off_line, [spine.line[:, ::-1].round().astype(np.int32)], False, (0,))
     is_far = cv2.distanceTransform(off_line, cv2.DIST_L2, 3) > 1.6 * shape.radius
-    stray = np.count_nonzero(is_far & _opened(shape.depth, 0.45 * shape.radius))
-    branches = math.ceil(stray / max(np.count_nonzero(spine.body & ~is_far), 1) - 0.04)
-    return max(len(lobes), min(len(beads), 2), 1 + branches)
+    stray = np.count_nonzero(is_far & _opened(shape.depth, 0.4 * shape.radius))
+    share = stray / max(np.count_nonzero(spine.body & ~is_far), 1)
+    branches = math.ceil(max(share - 0.04, 0) / _BRANCH)
+    is_doubtful = lobes[1:] or beads[1:] or _has_a_seam(spine.body, shape.radius)
+    return max(math.ceil(len(lobes) / _MOST_LOBES), 1 + bool(is_doubtful), 1 + branches)
+
+
+def _has_a_seam(body: Bools, radius: float) -> bool:
+    """Whether two sharp notches face each other, as where two bodies lie side by side."""
+    outlines = cv2.findContours(body.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    line = max(outlines, key=len)[:, 0] @ np.array([1, 1j])
+    before, after = (np.roll(line, step) - line for step in np.array([1, -1]) * round(0.8 * radius))
+    angles = np.angle(before * after.conj(), deg=True)  # between 0 and 180 where it is concave
+    is_notch = (angles > 0) & (angles < _NOTCH)
+    places, inwards = line[is_notch], -(before + after)[is_notch]
+    ways = places - places[:, None]
+    aims_at = np.abs(np.angle(ways * inwards[:, None].conj(), deg=True)) < _FACING
+    return bool(np.any(aims_at & aims_at.T & (np.abs(ways) > radius / 2)))
 
 
 def _lobes(depth: Floats, neck: float, least_radius: float) -> list[Bools]:
@@ -226,6 +246,8 @@ def depths(mask: Bools) -> Floats:
 
 def _opened(depth: Floats, radius: float) -> Bools:
     """What the discs of this radius cover that fit into a mask."""
+    if radius < 1:  # no part can be thinner than a pixel
+        return depth > 0
     radius = min(radius + 0.5, float(depth.max()))  # a pixel on the outline has a depth of 1
     return np.asarray(_grown(depth >= radius, radius) & (depth > 0))
 

@@ -20,12 +20,12 @@ from harness.vision.pieces import Piece, box_around, pieces_of
 TOUCHING, SEVERAL, CUT_OFF = "touches another", "may be several", "cut off by the rim"
 FAINT, THIN = "faint", "may be a loose leg"
 
-_LEAST_PIXELS = 4.0
+_LEAST_PIXELS = 6.0
 _DISTINCT = 0.4  # a thing of less contrast must be larger to count
-_THINNEST, _THICKEST_LEG = 1.5, 5.0  # half of each width
+_THINNEST, _THICKEST_LEG, _THICKEST_STROKE = 1.5, 5.0, 8.0  # half of each width
 _SHORTEST_THREAD, _LONGEST_THREAD, _SHORTEST_BAR = 20, 330, 20
 _MOST_THINGS, _MOST_COVERED = 2000, 0.4
-_HEAP, _MOST_HEAPS, _MOST_IN_HEAPS = 3, 5, 0.2
+_HEAP, _MOST_HEAPS = 3, 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Animal:
         return Animal(mask[box].copy(), *corner, self.doubt, solid)
 
 
-def find_animals(pixels: Bytes, *, smallest: float = 0.006) -> list[Animal]:
+def find_animals(pixels: Bytes, *, smallest: float = 0.006, heaped: float = 0.4) -> list[Animal]:
     """Find the animals that are spread in a dish or a tray of one colour.
 
     The rim, glare, scale bars, labels, loose legs and specks are passed over.
@@ -63,6 +63,7 @@ def find_animals(pixels: Bytes, *, smallest: float = 0.006) -> list[Animal]:
         pixels: an RGB photograph.
         smallest: the smallest animal's area is that of a square whose side is this share of the
             dish's width.
+        heaped: a dish is refused if more than this share of its contents lies in many heaps.
 
     Returns:
         Each animal, with a doubt if it touches another, may be several or none, or is cut off.
@@ -89,15 +90,15 @@ def find_animals(pixels: Bytes, *, smallest: float = 0.006) -> list[Animal]:
     furniture = _furniture(things)
     animals, heaps = list[Animal](), list[int]()
     for thing in (each for each in things if each not in furniture and _is_alive(each, least)):
-        masks, bodies = parted(thing.piece.mask, thing.solid, 0.3 * least)
+        masks, bodies = parted(thing.piece.mask, thing.solid, least)
         heaps += [int(np.count_nonzero(thing.mask))] * (bodies >= _HEAP)
-        doubt = SEVERAL if bodies > len(masks) else TOUCHING if masks[1:] else _doubt(thing)
+        doubt = TOUCHING if masks[1:] else SEVERAL if bodies > 1 else _doubt(thing)
         corner = thing.piece.left, thing.piece.top
         animals += [
             Animal(own & thing.mask, *corner, doubt, thing.solid).cropped() for own in masks
         ]
-    share = sum(heaps) / max(sum(np.count_nonzero(each.mask) for each in animals), 1)
-    if len(heaps) > _MOST_HEAPS and share > _MOST_IN_HEAPS:
+    share = sum(heaps) / max(sum(np.count_nonzero(each.mask) for each in animals), sum(heaps), 1)
+    if len(heaps) > _MOST_HEAPS and share > heaped:
         raise _crowded(f"{share:.0%} of what is in it lies in {len(heaps)} heaps")
     return animals
 
@@ -113,7 +114,7 @@ def _is_alive(thing: Thing, least: float) -> bool:
     """Whether it is more than a speck, dirt on the rim, a leg or a play of light."""
     if thing.area < least**2 * max(1, _DISTINCT / thing.contrast) ** 2.5:
         return False
-    if thing.contrast < (_DISTINCT if thing.is_slender else 1.5 * PALE) and thing.is_at_the_rim:
+    if thing.contrast < (2 if thing.is_slender else 1.5) * PALE and thing.is_at_the_rim:
         return False
     return not (_is_a_thread(thing, least) or _is_glare_or_shade(thing))
 
@@ -121,7 +122,9 @@ def _is_alive(thing: Thing, least: float) -> bool:
 def _doubt(thing: Thing) -> str:
     if thing.is_at_the_rim:
         return CUT_OFF
-    if thing.is_slender and thing.radius < _THINNEST * thing.floor.unit:
+    if thing.is_slender and (
+        thing.radius < _THINNEST * thing.floor.unit or has_a_knee(thing.solid)
+    ):
         return THIN
     return FAINT if thing.contrast < PALE else ""
 
@@ -156,13 +159,27 @@ def _furniture(things: Sequence[Thing]) -> set[Thing]:
     """Cards with all that is on them, bars, rulers and writing."""
     ruled = list(filter(_is_ruled, things))
     found = {*ruled, *(each for card in ruled for each in things if _lies_on(each, card))}
-    return found | set(_writing([each for each in things if _is_ink(each)], ruled))
+    inked = list(filter(_is_ink, things))
+    found |= {each for each in inked for bar in ruled if _is_a_caption(each, bar)}
+    found |= {
+        each
+        for each in inked
+        if each.radius < _THICKEST_STROKE * each.floor.unit and each.is_on_paper
+    }
+    return found | set(_writing(inked))
+
+
+def _is_a_caption(thing: Thing, bar: Thing) -> bool:
+    """Whether it is beside the bar, in its ink and in no thicker strokes."""
+    is_near = thing.piece.gap_to(bar.piece) < 1.5 * min(thing.piece.height, thing.piece.width)
+    is_alike = np.abs(thing.colour - bar.colour).max() < 60 and _is_even(thing.solid, 2.2)
+    return bool(is_near and is_alike and thing.radius < 1.2 * bar.radius)
 
 
 def _is_ink(thing: Thing) -> bool:
     """Whether it is grey, black, white or blue. Animals are mostly brown."""
     red, green, blue = thing.colour
-    return bool(max(red, green) < blue + 0.06 * max(red, green) + 8)
+    return bool(max(red, green) < blue + 0.06 * max(red, green) + 14)
 
 
 def _is_ruled(thing: Thing) -> bool:
@@ -186,15 +203,16 @@ class _Stroke:
     def __init__(self, mark: Piece, thing: Thing) -> None:
         self.thing, self.size = thing, max(mark.height, mark.width)
         self.box = replace(mark, top=mark.top + thing.piece.top, left=mark.left + thing.piece.left)
-        self.radius, self.is_printed = float(depths(mark.mask).max()), thing.mottling < 0.025
+        self.radius = float(depths(mark.mask).max())
+        self.is_printed = thing.mottling < 0.025 or self.radius < 2.5  # too thin to tell
         is_bent = cv2.contourArea(cv2.convexHull(mark.outline)) > 1.25 * mark.area
         loops = cv2.connectedComponents(np.pad(mark.mask, 1) ^ np.uint8(1), connectivity=4)[0] - 2
         self.turns = is_bent + loops
 
 
-def _writing(inked: Sequence[Thing], ruled: Sequence[Thing]) -> Iterator[Thing]:
+def _writing(inked: Sequence[Thing]) -> Iterator[Thing]:
     """Words are strokes of one width that stand close together, and that mostly bend or branch."""
-    even = (each for each in inked if each.mottling < 0.2 and _is_even(each.solid, 2.2))
+    even = (each for each in inked if each.mottling < 0.25 and _is_even(each.solid, 2.2))
     marks = (_Stroke(mark, thing) for thing in even for mark in pieces_of(thing.solid, 5))
     strokes = [own for own in marks if own.radius < (0.25 if own.is_printed else 0.18) * own.size]
     words = DisjointSet(strokes)
@@ -203,10 +221,8 @@ def _writing(inked: Sequence[Thing], ruled: Sequence[Thing]) -> Iterator[Thing]:
         if is_alike and one.box.gap_to(other.box) < 0.9 * max(one.size, other.size):
             words.merge(one, other)
     for word in words.subsets():
-        is_caption = any(own.box.gap_to(bar.piece) < own.size for own in word for bar in ruled)
-        turns, is_long = sum(own.turns for own in word), len(word) > 1
-        is_printed = all(own.is_printed for own in word)
-        if turns >= (1 if is_caption and is_long else 3) and (is_long or is_printed):
+        is_word = len(word) > 1 or all(own.is_printed for own in word)
+        if is_word and sum(own.turns for own in word) >= 3:
             yield from (own.thing for own in word)
 
 

@@ -19,6 +19,7 @@ _VISIBLE = 0.06
 _STEP = 0.035  # the contrast, over two pixels of the floor's map, at which the floor ends
 _MAP_SIDE, _COLOURS_SIDE = 512, 128
 _LIGHT, _TINTED = 150, 60  # a floor's brightest channel, and that less its darkest
+_PAPER = 8  # levels
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -29,6 +30,7 @@ class Floor:
         unit: a thousandth of its long side, in pixels.
         colour: its usual one.
         inside: where it is, whether clear or covered.
+        lighter: on a small map, by how many levels the photograph is lighter than it.
         contrast: at each pixel, from 0 to 255. It is 0 outside.
         visible: the least of those that is more than noise.
         covered: the share of it on which things lie.
@@ -45,7 +47,9 @@ class Floor:
         # Only glare is lighter than a white floor.
         is_white = self.colour.max() > _LIGHT and np.ptp(self.colour) < _TINTED
         differ = cv2.subtract if is_white else cv2.absdiff
-        red, green, blue = cv2.split(differ(cv2.resize(_colours(small, clear), size), pixels))
+        colours = _colours(small, clear)
+        self.lighter = cv2.subtract(small, cv2.resize(colours, small.shape[1::-1])).max(axis=2)
+        red, green, blue = cv2.split(differ(cv2.resize(colours, size), pixels))
         strongest, brightness = cv2.max(cv2.max(red, green), blue), max(self.colour.max(), _LIGHT)
         contrast = cv2.convertScaleAbs(strongest, alpha=255 / brightness)
         self.contrast = np.asarray(cv2.GaussianBlur(contrast, (3, 3), 0), np.uint8) * self.inside
@@ -114,6 +118,19 @@ class Thing:
         """The pixels over which its sharper edges rise."""
         slopes = cv2.morphologyEx(self._contrasts, cv2.MORPH_GRADIENT, _NEIGHBOURS)
         return float(2 * self._level / max(np.quantile(slopes[self.solid], 0.9), 1))
+
+    @property
+    def is_on_paper(self) -> bool:
+        """Whether what lies around it is lighter than the floor, as a white label is."""
+        scale, piece = len(self.floor.lighter) / len(self.floor.pixels), self.piece
+        rows, columns = (
+            slice(max(int(own.start * scale) - 2, 0), int(own.stop * scale) + 3)
+            for own in piece.box
+        )
+        near = self.floor.lighter[rows, columns]
+        return bool(
+            np.median(np.concatenate([near[0], near[-1], near[:, 0], near[:, -1]])) > _PAPER
+        )
 
     @cached_property
     def is_at_the_rim(self) -> bool:

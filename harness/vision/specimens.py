@@ -71,7 +71,7 @@ def cut_out(pixels: Bytes, mask: Bools, *, turn: bool, margin: int) -> Prepared:
 
 
 def pose(mask: Bools, *, turn: bool) -> tuple[Floats, Floats]:
-    """The rotation that `cut_out` applies, and the mask's pixels under it: a row each of x and y."""
+    """The rotation that `cut_out` applies, and the mask's pixels under it, as (2, n)."""
     import cv2
 
     points = np.asarray(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)

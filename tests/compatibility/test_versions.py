@@ -18,9 +18,11 @@ from PIL import Image
 import harness
 from harness import vision
 from harness.data.given_descriptors import read_descriptors
+from harness.data.imaging.outlines import alone, packed_mask
 from harness.digests import ROUTINE_VERSIONS
 from harness.features.appearance import appearance
 from harness.methods.parameters import parameters_of
+from harness.methods.samples import Outline
 from harness.methods.tuning import inner_folds
 from harness.vision.specimens import Prepared
 
@@ -160,10 +162,24 @@ def routine_output(name, views, changed=False):
         ),
         "svm": lambda: vision.SvmProblem(vectors[:200], labels[:200], 3).solve(more).weights,
         "tuning": lambda: np.concatenate([rows for _, rows in inner_folds(train, 5 - seed)]),
+        "dishes": lambda: dish_output(seed),
+        "length": lambda: np.array(
+            [vision.body_length(pattern(n + seed)[..., 2] < 240) for n in range(3)]
+        ),
         "appearance": lambda: appearance(Prepared(pattern(1 + seed), grey > 100)),
         "backbones": lambda: backbone_output(np.roll(pattern(1), 3 * seed, axis=1)),
         "training": lambda: training_output(train, learning_rate=0.01 * more),
     }[name]()
+
+
+def dish_output(shift):
+    """The last of three animals in its frame, and all their boxes."""
+    pixels = np.pad(np.hstack([pattern(n + shift) for n in range(3)]), [(90, 90), (40, 40), (0, 0)])
+    pixels[(pixels == 0).all(axis=2)] = 80, 135, 240
+    animals = vision.find_animals(pixels)
+    boxes = [(each.x, each.y, *each.mask.shape[::-1]) for each in animals]
+    outline = Outline(packed_mask(animals[-1].mask), 128)
+    return np.append(alone(Image.fromarray(pixels), boxes[-1], outline, 32), boxes)
 
 
 def with_fixed_weights(network):

@@ -47,6 +47,12 @@ class Chromium(Tab):
     def resize(self, width, height):
         self.page.set_viewport_size({"width": width, "height": height})
 
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end)
+        self.page.mouse.up()
+
     def upload(self, file):
         self.page.set_input_files("#file", file)
 
@@ -96,6 +102,10 @@ class Firefox(Tab):
 
     def resize(self, width, height):
         self.client.set_window_rect(width=width, height=height)
+
+    def drag(self, start, end):
+        mouse = self.client.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
+        mouse.pointer_move(*start).pointer_down().pointer_move(*end).pointer_up().perform()
 
     def upload(self, file):
         self._find("#file").send_keys(str(file))
