@@ -51,6 +51,7 @@ nav:
       - For a lab: lab.md
       - For a plugin's author: plugins.md
   - How to:
+      - Count and measure the animals in a dish: dishes.md
       - Run and tune methods: commands.md
       - Write a paper: papers.md
       - Rank scores from elsewhere: outside-scores.md

@@ -36,7 +36,7 @@ def follow(cli, tmp_path, monkeypatch):
 
 def test_the_tutorials_code_is_the_example_plugins():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("plugins/example/src/*/*.py"))
-    assert len(blocks := examples("plugins.md", "python")) == 7
+    assert len(blocks := examples("plugins.md", "python")) == 8
     assert [block for block in blocks if block not in source] == []
 
 
@@ -64,7 +64,7 @@ def test_the_labs_walk_through_runs(follow, tmp_path):
         (tmp_path / name).write_text(table, "utf-8")
     follow("lab.md")
     names = (tmp_path / "names.csv").read_text("utf-8").splitlines()
-    assert (names[0], len(names)) == (examples("lab.md", "text")[0].strip(), 1 + 9)
+    assert (names[0], len(names)) == (examples("lab.md", "text")[0].strip(), 1 + 12)
     assert (tmp_path / "names-counts.csv").is_file()
     assert "llc" in (tmp_path / "board.html").read_text("utf-8")
     assert (tmp_path / "report/darwin-core.zip").is_file()

@@ -36,7 +36,9 @@ def curled(skin: Array, curl: float, scale: float) -> Array:
     x, y = np.meshgrid(reach, np.sign(radius) * (radius - reach))
     along = abs(radius) * np.arctan2(x, y) + width / 2
     across = np.sign(radius) * (abs(radius) - np.hypot(x, y)) + height / 2
-    return _trimmed(cv2.remap(skin, np.float32(along), np.float32(across), cv2.INTER_LINEAR))
+    return _trimmed(
+        cv2.remap(skin, along.astype(np.float32), across.astype(np.float32), cv2.INTER_LINEAR)
+    )
 
 
 def draw_dish(
@@ -121,12 +123,12 @@ def _litter(unit: float, floor: Sequence[float], random: np.random.Generator) ->
         return np.zeros((round(height * unit), round(width * unit)), np.uint8)
 
     def at(*points: tuple[float, float]) -> Array:
-        return (np.array(points) * unit).round().astype(np.int32)
+        return np.asarray(np.multiply(points, unit).round(), np.int32)
 
     def inked(shape: Array, colour: Sequence[float]) -> Floats:
         return np.asarray(shape[..., None] / 255 * (*colour, 1), np.float32)
 
-    def write(shape: Bytes, text: str, corner: tuple[float, float]) -> Bytes:
+    def write(shape: Array, text: str, corner: tuple[float, float]) -> Array:
         start, thickness = at(corner)[0].tolist(), max(1, round(1.2 * unit))
         cv2.putText(shape, text, start, cv2.FONT_HERSHEY_SIMPLEX, 0.5 * unit, (255,), thickness)
         return shape

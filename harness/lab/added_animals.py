@@ -6,6 +6,7 @@ and the x and y of the top left corner.
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations, groupby
 
 from harness.data.decisions import Decision, picture_id
@@ -35,8 +36,8 @@ def added_animal(decision: Decision, read: Predictions) -> Identification | None
     dish, (width, height, x, y) = read.dishes[name], map(int, match.groups()[1:])
     if not is_within((x, y, width, height), *dish.size):
         raise HarnessError(f"{decision.where} adds an animal outside {name}. Correct its box.")
-    specimen, box = f"{name}#{width}x{height}+{x}+{y}", {"width": width, "height": height}
-    return Identification(name, specimen, "", None, ADDED, dish.lot, x=x, y=y, views=(dish,), **box)
+    row = Identification(name, f"{name}#{width}x{height}+{x}+{y}", "", None, ADDED, dish.lot)
+    return replace(row, x=x, y=y, width=width, height=height, views=(dish,))
 
 
 def added_twice(added: Sequence[Identification]) -> Iterator[str]:

@@ -126,17 +126,17 @@ def _from_folder(root: Path, rule: str | None, model: Model, reading: Reading) -
         raise HarnessError(f"There are no images in {root}{causes}. {_HOW}")
     if "" not in reading.exclude:
         _refuse_training_exclusions(model, root, survey.photos)
-    causes = {path: f"{own.message} {own.remedy}" for path, own in survey.unusable.items()}
+    unread_because = {path: f"{own.message} {own.remedy}" for path, own in survey.unusable.items()}
     if rule == DISH:
         dishes = (Sample(path, mask=survey.masks.get(path)) for path in survey.photos)
-        return _as_dishes(dishes, causes, root)
+        return _as_dishes(dishes, unread_because, root)
     if rule:
         found = _grouped(root, survey.photos, rule)
     else:
         found = _as_in_training(model, root, survey.photos)
     samples = [replace(each, mask=survey.masks.get(each.path)) for each in found.samples]
     specimens, unusable = {each.specimen for each in samples}, dict(found.unusable)
-    for path, cause in causes.items():
+    for path, cause in unread_because.items():
         name = PurePosixPath(relative_path(path, root))
         specimen = name.parent if str(name.parent) in specimens else name
         unusable[_view(path, specimen, root)] = cause

@@ -79,7 +79,7 @@ def preview(
         figure.set_size_inches(width, sum(heights) + 0.4)
         sheet: Any = figure
         if dishes:
-            above, sheet = figure.subfigures(2, height_ratios=heights)
+            above, sheet = sheet.subfigures(2, height_ratios=heights)
             for place, dish in enumerate(dishes, 1):
                 animals = [each for each in samples.items if each.path == dish]
                 _draw_dish(above.add_subplot(dish_rows, 2, place), animals)

@@ -111,7 +111,7 @@ def _unpacked(
         for file, content, width, height, levels in files
     }
     region, outline = part or (None, None)
-    where = {"region": region, "outline": outline and Outline(*outline)}
+    where: dict[str, Any] = {"region": region, "outline": outline and Outline(*outline)}
     return Sample(
         path, label, specimen, mask, descriptors=given, fingerprints=fingerprints, **where
     )

@@ -105,8 +105,8 @@ def parted(mask: Bools, solid: Bools, smallest: float) -> Parting:
     seeds = np.zeros(shape.depth.shape, np.uint16)
     for lobe, group in zip(lobes, groups, strict=True):
         seeds[lobe] = group + 1
-    seeds = cv2.resize(seeds, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    owners = _nearest_seeds(mask, np.asarray(seeds) * mask)
+    enlarged = cv2.resize(seeds, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    owners = _nearest_seeds(mask, enlarged * mask)
     masks = [own for group in range(count) if (own := owners == group + 1).any()]
     parts = (_Shape.of(own & solid) for own in masks if (own & solid).any())
     return Parting(masks, max(_bodies_in(own, least * own.scale / shape.scale) for own in parts))
@@ -183,7 +183,7 @@ def _spine(shape: _Shape) -> _Spine:
     totals = np.bincount(slices, weights)
     sums = np.stack([np.bincount(slices, weights * axis) for axis in points[reached].T], axis=1)
     middles = sums[totals > 0] / totals[totals > 0, None]
-    head, tail = (_tip(*middles[own], points, radius) for own in ([1, 0], [-2, -1]))
+    head, tail = (_tip(middles[a], middles[b], points, radius) for a, b in ((1, 0), (-2, -1)))
     return _Spine(np.vstack([head, middles, tail]), body)
 
 
@@ -205,7 +205,7 @@ def _bodies_in(shape: _Shape, least_radius: float) -> int:
     cv2.polylines(off_line, [spine.line[:, ::-1].round().astype(np.int32)], False, (0,))
     is_far = cv2.distanceTransform(off_line, cv2.DIST_L2, 3) > 1.6 * shape.radius
     stray = np.count_nonzero(is_far & _opened(shape.depth, 0.4 * shape.radius))
-    share = stray / max(np.count_nonzero(spine.body & ~is_far), 1)
+    share = stray / (np.count_nonzero(spine.body & ~is_far) + 1)
     branches = math.ceil(max(share - 0.04, 0) / _BRANCH)
     is_doubtful = lobes[1:] or beads[1:] or _has_a_seam(spine.body, shape.radius)
     return max(math.ceil(len(lobes) / _MOST_LOBES), 1 + bool(is_doubtful), 1 + branches)

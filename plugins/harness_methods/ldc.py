@@ -84,6 +84,7 @@ class Ldc(ScalingMethod):
 
     def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats]:
         """Pooling and the SVM are both linear, so a score is a sum over descriptors and a bias."""
+        assert isinstance(self.svm_, vision.LinearSvm)
         places = images.descriptors(i).xy
         codes = self._search.saliencies(self.scaled(images), i, self.training_)
         weights = self.svm_.weights.reshape(len(self.svm_.weights), -1, codes.shape[1])

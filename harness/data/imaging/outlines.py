@@ -62,7 +62,7 @@ def alone(photograph: Image.Image, region: Region, outline: Outline, side: int) 
     is_shown = np.outer(down, across)
     beside = pixels[::2, ::2][(_grown(own, 0.1 * side) & ~own & is_shown)[::2, ::2]]
     floor = np.median(beside if len(beside) else pixels[0], axis=0).round()
-    red, green, blue = cv2.split(cv2.absdiff(pixels, (*floor.tolist(), 0)))
+    red, green, blue = cv2.split(cv2.absdiff(pixels, np.append(floor, 0)))
     stands_out = cv2.max(cv2.max(red, green), blue) > _OTHER_THING * max(floor.max(), 100)
     hidden = _grown((stands_out & ~own) | ~is_shown, _HALO * side) & ~(own & is_shown)
     pixels[hidden] = floor

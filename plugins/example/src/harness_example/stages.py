@@ -27,6 +27,17 @@ def scattered(grey: Bytes, mask: Bools | None, *, radius: float = 8) -> "vision.
     return vision.Regions(centres, np.tile(np.eye(2) * radius, (len(centres), 1, 1)))
 
 
+@stage("finder")
+def dark_spots(pixels: Bytes, *, below: int = 128, area: int = 300) -> list["vision.Animal"]:
+    """Each dark piece that is large enough, and that does not reach the photograph's edge."""
+    from scipy import ndimage
+
+    pieces, _ = ndimage.label(pixels.mean(axis=2) < below)
+    boxes = enumerate(ndimage.find_objects(pieces), 1)
+    found = [vision.Animal(pieces[box] == n, box[1].start, box[0].start) for n, box in boxes]
+    return [each for each in found if each.mask.sum() >= area and each.x and each.y]
+
+
 @hookimpl
 def provide_stages() -> list[Stage]:
-    return [triangle, extra_trees, scattered]
+    return [triangle, extra_trees, scattered, dark_spots]
