@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
     from harness.vision.dishes import Animal
 
 DISH = "dish"
-USUAL_FILL = 0.75
-"""The share of its frame that an animal spans, unless a model was trained on another."""
+Fill = Sequence[float]
+"""The least, the usual and the greatest share of its frame that an animal spans."""
+USUAL_FILL: Fill = 0.75, 0.75, 0.75
 _LONGEST_SIDE = 3200  # that a finder sees
 _MOST_AT_ONCE = 4  # dishes, each of which takes about 150 MB
 _SMALLEST_FRAME = 32
@@ -87,14 +89,14 @@ def search_dishes(
     finder: Finder,
     root: Path,
     workspace: Workspace,
-    fill: float = USUAL_FILL,
+    fill: Fill = USUAL_FILL,
 ) -> Searched:
     """An animal has its dish's facts, and is named after it with a number, from the top down.
 
     Args:
         dishes: checked samples, each of which is a whole photograph.
         root: the folder that the names start from.
-        fill: the share of its frame that each animal is to span.
+        fill: a dish's median animal gets the usual one, and the others keep their size beside it.
     """
     for dish in (dish for dish in dishes if dish.mask or dish.descriptors or dish.region):
         raise HarnessError(
@@ -118,8 +120,10 @@ def search_dishes(
                 searched.refusals.append(refusal)
                 continue
             searched.empty.extend([] if found else [dish])
-            for number, (region, mask, extent, *facts) in enumerate(found, 1):
-                frame = max(round(extent / fill), *region[2:], _SMALLEST_FRAME)
+            middle = median([span for _, _, span, *_ in found] or [1])
+            for number, (region, mask, span, *facts) in enumerate(found, 1):
+                share = min(max(fill[1] * span / middle, fill[0]), fill[2])
+                frame = max(round(span / share), *region[2:], _SMALLEST_FRAME)
                 own = {"region": region, "outline": Outline(mask, frame, *facts)}
                 own |= {"specimen": f"{name}#{number}", "lot": dish.lot or name}
                 searched.animals.append(replace(dish, **own))

@@ -1,13 +1,12 @@
 """The size of the animal in a picture."""
 
 from collections.abc import Sequence
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
 from harness import vision
-from harness.data.dishes import USUAL_FILL, extent
+from harness.data.dishes import USUAL_FILL, Fill, extent
 from harness.features.preparing import Preparer
 from harness.methods.extraction import Extraction
 from harness.methods.samples import Sample
@@ -45,8 +44,8 @@ def sizes_of(
 
 def usual_fill(
     samples: Sequence[Sample], extraction: Extraction | None, workspace: Workspace
-) -> float:
-    """The share of its frame that an animal spans, so that those of a dish can be shown alike."""
+) -> Fill:
+    """The shares of their frames that the animals span, so that those of a dish can be shown alike."""
     alone = [sample for sample in samples if not sample.outline and any(sample.size)]
     if not extraction or 2 * len(alone) <= len(samples):
         return USUAL_FILL
@@ -56,7 +55,7 @@ def usual_fill(
     )
     masks = ((sample, preparer.found_mask(sample)[0]) for sample in few)
     shares = [extent(m) / _framed_side(s, extraction) for s, m in masks if m is not None]
-    return float(np.clip(median(shares or [USUAL_FILL]), 0.2, 0.9))
+    return list(np.quantile(shares or USUAL_FILL, (0.05, 0.5, 0.95)).clip(0.15, 1).tolist())
 
 
 def _framed_side(sample: Sample, extraction: Extraction) -> int:

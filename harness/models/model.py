@@ -61,7 +61,7 @@ class Model:
             and `scales`, the values read as black and white in images of more than 8 bits.
             It has the `mask_pattern` and `exclude` that were given too, unless it is older.
             From format 3 it has the number of `specimens` in each class, and the images' `digests`.
-            From format 4 it has the `finder` that was given, and the animals' usual `fill`.
+            From format 4 it has the `finder` that was given, and the animals' `fill` of their frames.
         by_specimen, by_image: for a specimen with several views, and with one.
         unknown_share: the most of the known specimens that are to be called unknown.
         novelty: what tells those. An older model has none.

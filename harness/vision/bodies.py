@@ -19,6 +19,8 @@ from harness.vision.pieces import box_around
 _WORKING_RADIUS = 8.0  # in pixels; a thicker animal is shrunk to it
 _BRANCH = 0.08  # its area, as a share of the area along the spine
 _MOST_LOBES = 3  # in one body, as in an ant
+_IN_LINE = math.cos(math.radians(30))
+_CORE = 0.5  # a lobe is what the discs of this share of its radius cover
 _LEAST_RADIUS = 0.3  # of a body, as a share of the smallest animal's size
 _KNEE, _NOTCH, _FACING = 30, 115, 60  # degrees
 # As shares of the radius:
@@ -117,7 +119,23 @@ def _belong_together(lobes: list[Bools], depth: Floats) -> Bools:
     radii = np.array([depth[lobe].max() for lobe in lobes])
     is_part = np.array([lobe.sum() for lobe in lobes]) < _LARGEST_PART * radii**2
     gaps = np.array([[away[other].min() for other in lobes] for away in map(_away_from, lobes)])
-    return np.asarray((gaps < _LONGEST_WAIST * np.minimum.outer(radii, radii)) & is_part)
+    is_near = gaps < _LONGEST_WAIST * np.minimum.outer(radii, radii)
+    # A long lobe is a body, which a stout one can join only at its end, as a head does.
+    points = [np.argwhere(lobe) for lobe in lobes]
+    middles, axes = (
+        np.array([own.mean(axis=0) for own in points]),
+        np.array(list(map(_axis, points))),
+    )
+    ways = middles - middles[:, None]
+    is_in_line = np.abs(np.einsum("ijk,ik->ij", ways, axes)) >= _IN_LINE * np.linalg.norm(
+        ways, axis=2
+    )
+    return np.asarray(is_near & is_part & (is_part[:, None] | is_in_line))
+
+
+def _axis(points: Ints) -> Floats:
+    """The direction in which they spread most."""
+    return np.asarray(np.linalg.eigh(np.cov(points.T, bias=True))[1][:, -1])
 
 
 @dataclass(frozen=True)
@@ -174,7 +192,7 @@ def _spine(shape: _Shape) -> _Spine:
     reached, extent = along >= 0, float(along.max())
     if extent < _STOUT * radius:
         trunk = np.argwhere(shape.body(2 * _LIMB))
-        middle, axis = trunk.mean(axis=0), np.linalg.eigh(np.cov(trunk.T, bias=True))[1][:, -1]
+        middle, axis = trunk.mean(axis=0), _axis(trunk)
         tips = [_tip(middle - way, middle, points, radius) for way in (axis, -axis)]
         return _Spine(np.array(tips), body)
     count = round(extent / (_STRIDE * radius))
@@ -228,14 +246,14 @@ def _lobes(depth: Floats, neck: float, least_radius: float) -> list[Bools]:
     """The thick parts between which the depth falls under `neck` times that of the smaller."""
     radius = float(depth.max())
     best = [depth == radius]
-    for level in np.geomspace(0.9, max(neck * radius, 0.9), 7):
+    for level in np.geomspace(0.9, max(neck * radius, 0.9), 12):
         count, pieces = cv2.connectedComponents((depth > level).view(np.uint8))
         peaks = np.zeros(count, np.float32)
         if count - 1 > len(best):
             np.maximum.at(peaks, pieces[depth > level], depth[depth > level])
         if len(kept := np.flatnonzero(peaks >= max(level / neck, least_radius))) > len(best):
-            best = [_opened(depth * (pieces == n), 0.6 * peaks[n]) for n in kept]
-    return best
+            best = [(pieces == n) & (depth >= _CORE * peaks[n]) for n in kept]
+    return [_grown(core, _CORE * depth[core].max()) & (depth > 0) for core in best]
 
 
 def depths(mask: Bools) -> Floats:

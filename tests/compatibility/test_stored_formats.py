@@ -83,7 +83,7 @@ def test_the_third_export_keeps_the_count_of_copies_and_an_imported_seed(tmp_pat
 
 
 @pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
-@pytest.mark.parametrize("model", ["model-1", "model-2", "model-3"])
+@pytest.mark.parametrize("model", ["model-1", "model-2", "model-3", "model-4"])
 def test_a_model_of_each_format_gives_its_answers(model):
     expected = json.loads((FILES / f"{model}-answers.json").read_text("utf-8"))
     rows = harness.predict(FILES / f"{model}.bin", FILES / "larvae", specimen="^(.+?)-specimen")
@@ -138,6 +138,17 @@ def test_a_companion_of_each_format_gives_estimates_and_pictures(table, tmp_path
         assert sum(float(row["estimate"]) for row in csv.DictReader(file)) == pytest.approx(6, 0.02)
     assert harness.review(FILES / table, tmp_path / "page.html") == {"quality control": 6}
     assert (tmp_path / "page.html").read_text("utf-8").count("/9j/") == 6 + 2  # JPEG, in base64
+
+
+@pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+def test_a_companion_of_the_third_format_keeps_its_dish_and_its_outlines(tmp_path):
+    harness.review(FILES / "predictions-3.csv", tmp_path / "page.html")
+    assert (tmp_path / "page.html").read_text("utf-8").count('"outline":"M') == 2
+    (tmp_path / "added.csv").write_text("specimen,label\na.jpg#9x9+300+9,Perla")
+    harness.report(
+        FILES / "predictions-3.csv", tmp_path / "out", corrections=tmp_path / "added.csv"
+    )
+    assert "a,Perla,1," in (tmp_path / "out/counts.csv").read_text("utf-8")
 
 
 def test_every_built_in_saved_class_is_in_a_file_and_is_saved_under_no_module_path():
