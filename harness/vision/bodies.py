@@ -80,7 +80,7 @@ def has_a_knee(mask: Bools) -> bool:
 
 
 class Parting(NamedTuple):
-    """`masks` has one for each part. `bodies` is how many the fullest of them may hold."""
+    """A mask for each part. `bodies` counts them all, or is 1 if no part holds several."""
 
     masks: list[Bools]
     bodies: int
@@ -111,7 +111,8 @@ def parted(mask: Bools, solid: Bools, smallest: float) -> Parting:
     owners = _nearest_seeds(mask, enlarged * mask)
     masks = [own for group in range(count) if (own := owners == group + 1).any()]
     parts = (_Shape.of(own & solid) for own in masks if (own & solid).any())
-    return Parting(masks, max(_bodies_in(own, least * own.scale / shape.scale) for own in parts))
+    counts = [_bodies_in(own, least * own.scale / shape.scale) for own in parts]
+    return Parting(masks, sum(counts) if max(counts) > 1 else 1)
 
 
 def _belong_together(lobes: list[Bools], depth: Floats) -> Bools:

@@ -18,7 +18,7 @@ from harness.vision.floors import PALE, Floor, Thing
 from harness.vision.pieces import Piece, box_around, pieces_of
 
 TOUCHING, SEVERAL, CUT_OFF = "touches another", "may be several", "cut off by the rim"
-FAINT, THIN = "faint", "may be a loose leg"
+FAINT, THIN, GLARE = "faint", "may be a loose leg", "may be glare"
 
 _LEAST_PIXELS = 6.0
 _DISTINCT = 0.4  # a thing of less contrast must be larger to count
@@ -54,7 +54,7 @@ class Animal:
         return Animal(mask[box].copy(), *corner, self.doubt, solid)
 
 
-def find_animals(pixels: Bytes, *, smallest: float = 0.006, heaped: float = 0.4) -> list[Animal]:
+def find_animals(pixels: Bytes, *, smallest: float = 0.006, heaped: float = 0.6) -> list[Animal]:
     """Find the animals that are spread in a dish or a tray of one colour.
 
     The rim, glare, scale bars, labels, loose legs and specks are passed over.
@@ -126,6 +126,8 @@ def _doubt(thing: Thing) -> str:
         thing.radius < _THINNEST * thing.floor.unit or has_a_knee(thing.solid)
     ):
         return THIN
+    if _is_plain_white(thing):
+        return GLARE
     return FAINT if thing.contrast < PALE else ""
 
 
@@ -144,15 +146,18 @@ def _is_a_thread(thing: Thing, least: float) -> bool:
 
 
 def _is_glare_or_shade(thing: Thing) -> bool:
-    """Both fade out slowly, unless the glare is a plain white spot."""
+    """Both fade out slowly, unless the glare is a round white spot. A long one may be a maggot."""
     is_lighter = (thing.colour > thing.floor.colour - 5).all()
     if not is_lighter and thing.contrast > 2 * PALE:
         return False
-    hull = cv2.contourArea(cv2.convexHull(cv2.findNonZero(thing.solid.view(np.uint8))))
-    is_white = thing.colour.min() > 230 and np.ptp(thing.colour) < 12 and thing.mottling < 0.03
     is_soft = thing.blur > (0.35 if is_lighter else 0.75) * thing.radius
-    is_plain = thing.area > 0.85 * hull and thing.area < 12 * thing.radius**2
-    return bool((is_soft and is_plain) or (is_white and thing.area > 0.9 * hull))
+    is_plain = thing.convexity > 0.85 and thing.area < 12 * thing.radius**2
+    return (is_soft and is_plain) or (_is_plain_white(thing) and thing.area < 8 * thing.radius**2)
+
+
+def _is_plain_white(thing: Thing) -> bool:
+    is_white = thing.colour.min() > 230 and np.ptp(thing.colour) < 12
+    return bool(is_white and thing.mottling < 0.03 and thing.convexity > 0.9)
 
 
 def _furniture(things: Sequence[Thing]) -> set[Thing]:
@@ -166,7 +171,16 @@ def _furniture(things: Sequence[Thing]) -> set[Thing]:
         for each in inked
         if each.radius < _THICKEST_STROKE * each.floor.unit and each.is_on_paper
     }
-    return found | set(_writing(inked))
+    words = set(_writing(inked))
+    return found | words | {each for each in things for word in words if _goes_on(each, word)}
+
+
+def _goes_on(thing: Thing, word: Thing) -> bool:
+    """Whether it is a sign after a word, which by itself may be too plain to tell, as a 1 is."""
+    size, largest = (max(each.piece.height, each.piece.width) for each in (thing, word))
+    is_near = thing.piece.gap_to(word.piece) < size < 1.5 * largest
+    is_alike = np.abs(thing.colour - word.colour).max() < 30
+    return bool(is_near and is_alike and thing.radius < 1.5 * word.radius)
 
 
 def _is_a_caption(thing: Thing, bar: Thing) -> bool:
@@ -230,4 +244,4 @@ def _is_even(mask: Bools, within: float) -> bool:
     """Whether its thickest part is within this factor of its usual width. A body is thicker."""
     depth = depths(mask)
     is_ridge = mask & (depth >= cv2.dilate(depth, np.ones((3, 3), np.uint8)) - 0.3)
-    return bool(depth.max() < within * np.median(depth[is_ridge]))
+    return bool(depth.max() < within * np.maximum(np.median(depth[is_ridge]), 1.2))

@@ -5,6 +5,7 @@ even. A contrast is a difference from that colour, as a share of the floor's bri
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,6 +21,8 @@ _STEP = 0.035  # the contrast, over two pixels of the floor's map, at which the 
 _MAP_SIDE, _COLOURS_SIDE = 512, 128
 _LIGHT, _TINTED = 150, 60  # a floor's brightest channel, and that less its darkest
 _PAPER = 8  # levels
+_DEEPEST_SHADE, _LEAST_SHADE = 0.35, 0.02  # of the light, and of the floor's area
+_PENUMBRA = 25  # pixels of the map
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -38,7 +41,7 @@ class Floor:
 
     def __init__(self, pixels: Bytes) -> None:
         small, size = _shrunk(pixels, _MAP_SIDE), pixels.shape[1::-1]
-        clear, inside, side = _clear_and_whole(small)
+        clear, shade, inside, side = _areas(small)
         self.pixels, self.unit = pixels, side * max(size) / max(small.shape[:2]) / 1000
         self.colour = np.median(small[clear][::7], axis=0)
         # The last pixels before a wall are in its shade.
@@ -47,7 +50,7 @@ class Floor:
         # Only glare is lighter than a white floor.
         is_white = self.colour.max() > _LIGHT and np.ptp(self.colour) < _TINTED
         differ = cv2.subtract if is_white else cv2.absdiff
-        colours = _colours(small, clear)
+        colours = _in_two_lights(small, clear, shade) if shade.any() else _colours(small, clear)
         self.lighter = cv2.subtract(small, cv2.resize(colours, small.shape[1::-1])).max(axis=2)
         red, green, blue = cv2.split(differ(cv2.resize(colours, size), pixels))
         strongest, brightness = cv2.max(cv2.max(red, green), blue), max(self.colour.max(), _LIGHT)
@@ -107,6 +110,11 @@ class Thing:
     def is_slender(self) -> bool:
         return self.area > 18 * self.radius**2
 
+    @cached_property
+    def convexity(self) -> float:
+        hull = cv2.convexHull(cv2.findNonZero(self.solid.view(np.uint8)))
+        return self.area / max(cv2.contourArea(hull), 1)
+
     @property
     def mottling(self) -> float:
         """How much its contrast varies away from its edges, as a share of that contrast."""
@@ -117,7 +125,9 @@ class Thing:
     def blur(self) -> float:
         """The pixels over which its sharper edges rise."""
         slopes = cv2.morphologyEx(self._contrasts, cv2.MORPH_GRADIENT, _NEIGHBOURS)
-        return float(2 * self._level / max(np.quantile(slopes[self.solid], 0.9), 1))
+        outline = slopes[self.solid & (self._depth < 2)]  # under a tenth of a large, smooth body
+        steepest = max(np.quantile(slopes[self.solid], 0.9), np.median(outline), 1)
+        return float(2 * self._level / steepest)
 
     @property
     def is_on_paper(self) -> bool:
@@ -154,10 +164,18 @@ def _filled(mask: Bools, area: float) -> Bools:
     return np.asarray(cv2.fillPoly(filled, small, (1,))).view(np.bool_) if small else mask
 
 
-def _clear_and_whole(small: Bytes) -> tuple[Bools, Bools, int]:
-    """Where the floor is clear, all of it, and its long side.
+class _Areas(NamedTuple):
+    """The clear floor, the clear floor in another light, all of it, and its long side."""
 
-    A floor is convex, so its hull takes in the animals that lie against the rim, and no rim.
+    clear: Bools
+    shade: Bools
+    whole: Bools
+    side: int
+
+
+def _areas(small: Bytes) -> _Areas:
+    """A floor is convex, so its hull takes in the animals that lie against the rim, and no rim.
+
     Several dishes or compartments may each have one.
     """
     smooth = cv2.GaussianBlur(small, (3, 3), 0)
@@ -167,18 +185,53 @@ def _clear_and_whole(small: Bytes) -> tuple[Bools, Bools, int]:
     count, areas = cv2.connectedComponents(is_even.view(np.uint8), connectivity=4)
     height, width = areas.shape
     middle = areas[height // 5 : height - height // 5, width // 5 : width - width // 5]
-    main = 1 + int(np.bincount(middle.ravel(), minlength=count)[1:].argmax())
-    sizes, usual = np.bincount(areas.ravel()), np.median(small[areas == main][::7], axis=0)
-    clear, whole = np.zeros((2, height, width), np.bool_)
-    for number in [main, *np.flatnonzero(sizes[1:] > 0.15 * sizes[main]) + 1]:
-        own = areas == number
-        corners = cv2.convexHull(cv2.findNonZero(own.view(np.uint8)))
-        hull = np.asarray(cv2.fillConvexPoly(np.zeros(own.shape, np.uint8), corners, (1,))) > 0
-        is_alike = np.abs(np.median(small[own][::7], axis=0) - usual).max() < 0.2 * usual.max()
-        is_another = is_alike and sizes[number] > 0.7 * hull.sum() and not (hull & clear).any()
-        if number == main or is_another:
+    number = 1 + int(np.bincount(middle.ravel(), minlength=count)[1:].argmax())
+    sizes, main = np.bincount(areas.ravel()), areas == number
+    usual, clear, shade, whole = _usual(small, main), main, np.zeros_like(main), _hull(main)
+    for other in set(np.flatnonzero(sizes > _LEAST_SHADE * sizes[number]).tolist()) - {0, number}:
+        hull, colour = _hull(own := areas == other), _usual(small, own)
+        light, difference = colour.sum() / usual.sum(), np.abs(colour - usual).max()
+        is_shaded = _DEEPEST_SHADE < light < 1 / _DEEPEST_SHADE
+        is_shaded &= np.abs(colour / light - usual).max() < 0.08 * usual.max()
+        is_apart = sizes[other] > max(0.15 * sizes[number], 0.7 * hull.sum())
+        is_apart &= not (hull & clear).any()
+        is_around = hull[main].mean() > 0.5
+        if is_shaded and not is_around and _fades(own, main, steps, difference):
+            shade, whole, main = shade | own, whole | _hull(main | own), main | own
+        elif is_apart and difference < 0.2 * usual.max():
             clear, whole = clear | own, whole | hull
-    return clear, whole, max(cv2.boundingRect((areas == main).view(np.uint8))[2:])
+        elif is_apart and is_shaded:
+            shade, whole = shade | own, whole | hull
+    return _Areas(clear, shade, whole, max(cv2.boundingRect(main.view(np.uint8))[2:]))
+
+
+def _usual(small: Bytes, area: Bools) -> Floats:
+    return np.asarray(np.median(small[area][::7], axis=0) + 1)
+
+
+def _hull(area: Bools) -> Bools:
+    corners = cv2.convexHull(cv2.findNonZero(area.view(np.uint8)))
+    return np.asarray(cv2.fillConvexPoly(np.zeros(area.shape, np.uint8), corners, (1,))) > 0
+
+
+def _distances(area: Bools) -> Floats:
+    return np.asarray(cv2.distanceTransform((~area).view(np.uint8), cv2.DIST_L2, 3))
+
+
+def _fades(one: Bools, other: Bools, steps: Bytes, difference: float) -> bool:
+    """Whether two areas meet at the soft edge of a shadow, and not at a rim or a card's edge."""
+    gaps = _distances(one) + _distances(other)
+    seam = ~one & ~other & (gaps < min(1.5 * gaps.min() + 2, _PENUMBRA))
+    return bool(seam.any() and np.median(steps[seam]) < 0.35 * difference)
+
+
+def _in_two_lights(small: Bytes, clear: Bools, shade: Bools) -> Bytes:
+    """As `_colours`. At the edge of a shadow, all that is between the two colours is floor."""
+    one, other = (cv2.resize(_colours(small, own), small.shape[1::-1]) for own in (clear, shade))
+    to_one, to_other = _distances(clear)[..., None], _distances(shade)[..., None]
+    between = small.clip(np.minimum(one, other), np.maximum(one, other))
+    nearest = np.where(to_one < to_other, one, other)
+    return np.where(np.maximum(to_one, to_other) < _PENUMBRA, between, nearest)
 
 
 def _colours(small: Bytes, clear: Bools) -> Bytes:

@@ -21,7 +21,7 @@ def contrast(
         float,
         Field(ge=0, le=1),
         "A dish is refused if more of its contents than this lies in heaps.",
-    ] = 0.4,
+    ] = 0.6,
 ) -> list["vision.Animal"]:
     """Whatever stands out from the dish's floor and has a body."""
     return vision.find_animals(pixels, smallest=smallest, heaped=heaped)

@@ -164,7 +164,7 @@ def routine_output(name, views, changed=False):
         "tuning": lambda: np.concatenate([rows for _, rows in inner_folds(train, 5 - seed)]),
         "dishes": lambda: dish_output(seed),
         "length": lambda: np.array(
-            [vision.body_length(pattern(n + seed)[..., 2] < 240) for n in range(3)]
+            [vision.body_length(pattern(n + seed)[: 60 - 9 * n, :, 2] < 240) for n in range(3)]
         ),
         "appearance": lambda: appearance(Prepared(pattern(1 + seed), grey > 100)),
         "backbones": lambda: backbone_output(np.roll(pattern(1), 3 * seed, axis=1)),

@@ -54,6 +54,31 @@ def test_each_animal_is_found_once_and_no_rim_glare_label_bar_or_leg(floor):
         assert max((mask & own).sum() / (mask | own).sum() for own in found) > 0.65
 
 
+@pytest.mark.parametrize("light", [0.8, 0.5])
+@pytest.mark.parametrize(
+    ("centre", "radius", "blur"),
+    [((1300, 450), 720, 8), ((1300, 450), 900, 14), ((700, 500), 170, 8), ((500, 900), 330, 8)],
+)
+def test_no_animal_is_lost_in_a_shadow_or_on_its_edge(centre, radius, blur, light):
+    places = [(x, y) for x in range(260, 800, 105) for y in range(250, 700, 130)]
+    shadow = cv2.circle(np.ones((900, 1000), np.float32), centre, radius, light, -1)
+    pixels = dish(*((place, (28, 10), 40 * n) for n, place in enumerate(places)))
+    found = vision.find_animals(
+        np.uint8(pixels * cv2.GaussianBlur(shadow, (0, 0), blur)[..., None])
+    )
+    assert len(found) == len(places)
+    assert all(any(holds(each, *place) for each in found) for place in places)
+
+
+def test_a_smooth_white_body_is_in_doubt_and_a_round_spot_is_glare():
+    pixels = np.full((1500, 2000, 3), 25, np.uint8)
+    cv2.ellipse(pixels, (600, 700), (90, 24), 0, 0, 360, (250, 250, 250), -1)
+    cv2.ellipse(pixels, (1000, 700), (90, 24), 0, 0, 360, (225, 210, 170), -1)
+    cv2.circle(pixels, (1400, 700), 30, (255, 255, 255), -1)
+    found = sorted(vision.find_animals(pixels), key=lambda each: each.x)
+    assert [each.doubt for each in found] == ["may be glare", ""]
+
+
 def test_a_pale_wing_and_a_thin_leg_stay_with_their_body_and_add_no_length():
     pixels = dish(((500, 450), (40, 14), 0))
     cv2.ellipse(pixels, (568, 450), (30, 9), 0, 0, 360, (200, 208, 200), -1)
