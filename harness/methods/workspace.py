@@ -149,11 +149,11 @@ class Workspace:
         Returns:
             The result.
         """
-        return self.entries(stage, by_image=False).get(self._full_key(key, shared), compute)
+        return self.entries(stage, sharded=False).get(self._full_key(key, shared), compute)
 
-    def entries(self, stage: str, *, by_image: bool = True) -> Entries:
+    def entries(self, stage: str, *, sharded: bool = True) -> Entries:
         """The stage's part of the cache, for results that are made image by image."""
-        return Entries(self.cache, self.timer, stage, by_image)
+        return Entries(self.cache, self.timer, stage, by_image=sharded)
 
     def keep(
         self,
@@ -167,7 +167,7 @@ class Workspace:
     ) -> None:
         """Store what took so long to compute, in place of any earlier result for the key."""
         cost = Seconds(seconds, seconds if cpu_seconds is None else cpu_seconds)
-        self.entries(stage, by_image=False).put(self._full_key(key, shared), value, cost)
+        self.entries(stage, sharded=False).put(self._full_key(key, shared), value, cost)
 
     def forget(self, stage: str, key: object, *, shared: bool = False) -> None:
         """Delete a stored result, such as the checkpoint of finished work."""
@@ -183,7 +183,7 @@ class Workspace:
 
     def peek(self, stage: str, key: object, *, shared: bool = False) -> Any:
         """The result that `cached` has stored, or None."""
-        return self.entries(stage, by_image=False).peek(self._full_key(key, shared))
+        return self.entries(stage, sharded=False).peek(self._full_key(key, shared))
 
     def seems_to_have(self, stage: str, key: object, *, shared: bool = False) -> bool:
         """Like `has`, without reading the entry: a damaged one counts."""

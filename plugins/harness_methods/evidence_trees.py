@@ -75,7 +75,7 @@ class EvidenceTrees(ScalingMethod):
         Literal["boosted", "linear"], "Boosted trees, or a linear SVM on the evidence's roots."
     ] = "boosted"
 
-    projections_: Sequence["vision.Projection"] = ()
+    projections_: Sequence[Any] = ()  # naming vision.Projection would load Numba with the plugin
 
     def idle_parameters(self) -> dict[str, str]:
         return {} if self.stacker == "boosted" else {"rounds": "only stacker=boosted has rounds"}

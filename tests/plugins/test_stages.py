@@ -272,7 +272,8 @@ def test_vlad_and_whitening():
     assert np.cov(whitened.T) == pytest.approx(np.eye(5), abs=1e-4)
 
 
-STAGES = [s for s in harness.Registry().stages if s.kind not in ("detector", "descriptor")]
+BEFORE_LEARNING = "finder", "detector", "descriptor"
+STAGES = [s for s in harness.Registry().stages if s.kind not in BEFORE_LEARNING]
 
 
 @pytest.mark.parametrize("stage", STAGES, ids=lambda stage: f"{stage.kind}={stage.name}")

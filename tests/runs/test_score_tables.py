@@ -77,8 +77,8 @@ def test_an_infinity_keeps_its_place_in_the_order(benchmark, scores, cells):
 def test_a_failure_while_storing_leaves_nothing(benchmark, scores, monkeypatch):
     real = results.fold_row
 
-    def last_one_broken(run_id, result, blob):
-        return real("no such run" if result.fold == 2 else run_id, result, blob)
+    def last_one_broken(run_id, board, result, blob):
+        return real("no such run" if result.fold == 2 else run_id, board, result, blob)
 
     monkeypatch.setattr(results, "fold_row", last_one_broken)
     with pytest.raises(harness.HarnessError, match="FOREIGN KEY"):
