@@ -1,7 +1,7 @@
 """`--specimen dish`: a sample for each animal that a finder finds in a photograph."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -12,6 +12,7 @@ import numpy as np
 from harness import limits, vision
 from harness.arrays import Bools
 from harness.data.contents import read_sample, refuse_if_changed
+from harness.data.copies import find_copies
 from harness.digests import digest, routine_versions
 from harness.errors import HarnessError, Problem, defined_at, plugin_code
 from harness.methods.registry import Registry
@@ -76,6 +77,21 @@ class Finder:
         ]
 
 
+class _Found(NamedTuple):
+    """One animal, in the photograph's pixels. `span` is its `extent`."""
+
+    region: list[int]
+    mask: str
+    span: float
+    length: float
+    area: float
+    doubt: str
+
+
+class _RefusedError(Exception):
+    """Raised past the cache, since a finder may also refuse for want of a file or of memory."""
+
+
 class Searched(NamedTuple):
     """`refusals` has a `Problem` for each dish that cannot be counted, which stops a command."""
 
@@ -98,15 +114,21 @@ def search_dishes(
         root: the folder that the names start from.
         fill: a dish's median animal gets the usual one, and the others keep their size beside it.
     """
-    for dish in (dish for dish in dishes if dish.mask or dish.descriptors or dish.region):
+    if masked := [dish.path for dish in dishes if dish.mask or dish.descriptors or dish.region]:
         raise HarnessError(
-            f"{dish.path} has a mask or descriptors, and in a dish the finder gives each animal "
+            f"{masked[0]} has a mask or descriptors, and in a dish the finder gives each animal "
             "its own. Leave those out, or --specimen dish."
         )
     entries, code = workspace.entries("animals"), [finder.key, routine_versions("images", "length")]
 
-    def look(dish: Sample) -> list[list[Any]] | str:
-        return entries.get(digest(code, dish.digest), lambda: _found_in(dish, finder))
+    def look(dish: Sample) -> list[_Found] | str:
+        """Its animals, or why it is refused."""
+        try:
+            key = digest(code, dish.digest)
+            stored: list[Any] = entries.get(key, lambda: list(map(list, _found_in(dish, finder))))
+        except _RefusedError as refusal:
+            return str(refusal)
+        return [_Found(*own) for own in stored]
 
     searched, threads = Searched([], [], []), min(workspace.threads, _MOST_AT_ONCE)
     workspace.report("finding animals", 0, len(dishes))
@@ -119,19 +141,46 @@ def search_dishes(
                 refusal = Problem(_UNCOUNTED, f"{name}: {found}", "", [dish.path], True)
                 searched.refusals.append(refusal)
                 continue
-            searched.empty.extend([] if found else [dish])
-            middle = median([span for _, _, span, *_ in found] or [1])
-            for number, (region, mask, span, *facts) in enumerate(found, 1):
-                share = min(max(fill[1] * span / middle, fill[0]), fill[2])
-                frame = max(round(span / share), *region[2:], _SMALLEST_FRAME)
-                own = {"region": region, "outline": Outline(mask, frame, *facts)}
-                own |= {"specimen": f"{name}#{number}", "lot": dish.lot or name}
-                searched.animals.append(replace(dish, **own))
+            if found:
+                searched.animals.extend(_as_samples(found, replace(dish, specimen=name), fill))
+            else:
+                searched.empty.append(dish)
     return searched
 
 
-def _found_in(dish: Sample, finder: Finder) -> list[list[Any]] | str:
-    """Each animal's box, mask, extent, length, area and doubt; or why the dish is refused."""
+def _as_samples(found: Sequence[_Found], dish: Sample, fill: Fill) -> Iterator[Sample]:
+    (least, usual, most), middle = fill, median(each.span for each in found)
+    for number, (region, mask, span, length, area, doubt) in enumerate(found, 1):
+        x, y, width, height = region
+        share = min(max(usual * span / middle, least), most)
+        frame = max(round(span / share), width, height, _SMALLEST_FRAME)
+        yield replace(
+            dish,
+            specimen=f"{dish.specimen}#{number}",
+            lot=dish.lot or str(dish.specimen),
+            region=(x, y, width, height),
+            outline=Outline(mask, frame, length, area, doubt),
+        )
+
+
+def dish_of(animal: Sample) -> Sample:
+    """The whole photograph, under its own name."""
+    name = str(animal.specimen).rpartition("#")[0] if animal.outline else animal.specimen
+    return replace(animal, specimen=name, region=None, outline=None)
+
+
+def copied_dishes(samples: Iterable[Sample], workspace: Workspace) -> dict[Path, Sample]:
+    """For the file of each dish that shows an earlier one again, that earlier dish."""
+    dishes = {each.path: dish_of(each) for each in samples if each.outline}
+    places = {path: place for place, path in enumerate(dishes)}
+    copied: dict[Path, Sample] = {}
+    for group in find_copies(dishes.values(), workspace) if len(dishes) > 1 else []:
+        first, *later = sorted(group, key=lambda dish: places[dish.path])
+        copied |= {dish.path: first for dish in later}
+    return copied
+
+
+def _found_in(dish: Sample, finder: Finder) -> Iterator[_Found]:
     from harness.data.imaging.outlines import packed_mask  # OpenCV is slow to import
 
     # A JPEG file decodes quickly at a half or a quarter of its size.
@@ -142,17 +191,20 @@ def _found_in(dish: Sample, finder: Finder) -> list[list[Any]] | str:
         animals = _checked(finder.stage.run(finder.values, pixels), pixels.shape[:2], finder.stage)
         limits.ANIMALS.check(len(animals), "It")
     except HarnessError as error:
-        return str(error)
-    scales, found = np.divide(dish.size, pixels.shape[1::-1]), []
+        raise _RefusedError(error) from error
+    scales = np.divide(dish.size, pixels.shape[1::-1])
     for animal in sorted(animals, key=lambda each: (each.y, each.x)):
         corner = np.array([animal.x, animal.y])
         start, stop = (np.array([corner, corner + animal.mask.shape[::-1]]) * scales).round()
         body = animal.solid if animal.solid is not None and animal.solid.any() else animal.mask
-        lengths = np.multiply([extent(animal.mask), vision.body_length(body)], scales.max())
-        area = float(np.count_nonzero(animal.mask) * scales.prod())
-        region = np.append(start, stop - start).astype(int).tolist()
-        found.append([region, packed_mask(animal.mask), *lengths.tolist(), area, animal.doubt])
-    return found
+        yield _Found(
+            region=np.append(start, stop - start).astype(int).tolist(),
+            mask=packed_mask(animal.mask),
+            span=float(extent(animal.mask) * scales.max()),
+            length=float(vision.body_length(body) * scales.max()),
+            area=float(np.count_nonzero(animal.mask) * scales.prod()),
+            doubt=animal.doubt,
+        )
 
 
 def extent(mask: Bools) -> float:

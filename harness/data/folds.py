@@ -46,9 +46,9 @@ class SpecimenFolds:
         lone = [name for name, n in counts.items() if n == 1]
         if units == "dishes" and 2 * len(lone) > len(counts):
             raise HarnessError(
-                f"There is only one dish of {some(lone)}. Its animals share their light and their "
-                "floor, so they cannot both train a method and test it. Spread each taxon over "
-                f"{self.k} dishes or more."
+                f"There is only one dish of {some(lone)} to train on. Its animals share their "
+                "light and their floor, so they cannot both train a method and test it. Spread "
+                f"each taxon over {self.k} dishes or more."
             )
         rare = [f"{name} ({n})" for name, n in counts.items() if n < self.k]
         if rare:
@@ -135,7 +135,10 @@ class GroupFolds:
 
 @dataclass(frozen=True)
 class PerClassDraws:
-    """Random draws of `train` specimens per class, and `test` others (None: all the rest)."""
+    """Random draws of `train` specimens per class, and `test` others (None: all the rest).
+
+    The animals of a dish count as one specimen.
+    """
 
     train: int
     test: int | None
@@ -143,7 +146,7 @@ class PerClassDraws:
     seed: int = 0
 
     def __call__(self, samples: Samples) -> list[Fold]:
-        counts = _count_by_class(samples, samples.specimens)
+        counts = _count_by_class(samples, samples.groups)
         needed = self.train + (self.test or 1)
         if short := [f"{name} ({n})" for name, n in counts.items() if n < needed]:
             message = (
@@ -156,7 +159,7 @@ class PerClassDraws:
     def _draw(self, samples: Samples, number: int) -> Fold:
         train, test = [], []
         for label in range(len(samples.classes)):
-            members = np.unique(samples.specimens[samples.labels == label])
+            members = np.unique(samples.groups[samples.labels == label])
             order = shuffled(members, f"{self.seed} {number} {label}")
             n_train = self.train
             if len(order) < self.train + (self.test or 1):
@@ -165,7 +168,7 @@ class PerClassDraws:
                 )
             train += order[:n_train]
             test += order[n_train:][: self.test]
-        return Fold(*(np.flatnonzero(np.isin(samples.specimens, side)) for side in (train, test)))
+        return Fold(*(np.flatnonzero(np.isin(samples.groups, side)) for side in (train, test)))
 
 
 def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
@@ -182,7 +185,7 @@ def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
         first_seen: dict[int, tuple[Role, int]] = {}
         for role, rows in fold.roles().items():
             for row in rows.tolist():
-                other_role, other = first_seen.setdefault(int(samples.specimens[row]), (role, row))
+                other_role, other = first_seen.setdefault(int(samples.groups[row]), (role, row))
                 if other_role != role:
                     raise HarnessError(
                         f"The specimen {samples.items[row].specimen} is on both sides of fold "

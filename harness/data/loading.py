@@ -82,6 +82,8 @@ class Benchmark:
     """If copies have joined some specimens, the one that each file was listed under."""
     unjoined_copies: Sequence[Sequence[str]] = field(default=(), repr=False)
     """The digests of each picture that published folds keep as several specimens."""
+    finder: str | None = None
+    """What `--finder` said. In `options` it has lost its paths."""
 
     @cached_property
     def board_id(self) -> str:
@@ -271,6 +273,7 @@ def load_benchmark(
         listed_specimens={s.path: s.specimen for s in listed.items} if copies else {},
         unjoined_copies=unjoined(samples, copies),
         skipped=skipped,
+        finder=said.finder,
         marks=("skipped images",) * bool(skipped)
         + ("pretrained",) * bool(found.finder and found.finder.stage.pretrained),
         options={name: value for name, value in options.items() if value},

@@ -20,6 +20,7 @@ from harness.data.tables import (
     OTHER_TABLE_SUFFIXES,
     PATH_HEADINGS,
     SAMPLE_HEADINGS,
+    SCALE_HEADINGS,
     SITE_HEADINGS,
     SPECIMEN_HEADINGS,
     TABLE_SUFFIXES,
@@ -37,7 +38,7 @@ _ROLES = {"path": PATH_HEADINGS, "specimen": SPECIMEN_HEADINGS, "mask": ["mask"]
 _FOLD_HEADINGS = ("fold", "fold id", "fold no", "fold number", "kfold", "cv fold")
 _MANIFEST_ROLES = {"label": LABEL_HEADINGS, "fold": _FOLD_HEADINGS}
 _BATCH_ROLES = {"sample": SAMPLE_HEADINGS, "site": SITE_HEADINGS, "date": DATE_HEADINGS}
-_BATCH_ROLES |= {"scale": ("pixels per mm", "px per mm", "pixels/mm", "px/mm")}
+_BATCH_ROLES |= {"scale": SCALE_HEADINGS}
 
 
 def find_manifest(root: Path) -> Path | None:
@@ -163,13 +164,12 @@ def _scales(table: Table) -> list[float | None]:
         return [None] * len(table.rows)
     numbers = Numbers(table, [place], table.heading("scale"))
     scales = [numbers.read(row, place) if given(row.cells[place]) else None for row in table.rows]
-    for row in (
-        row for row, own in zip(table.rows, scales, strict=True) if own is not None and own <= 0
-    ):
-        raise HarnessError(
-            f"{table.where(row)} has the {table.heading('scale')} {row.cells[place]}. Give a "
-            "number above 0, or empty the cell."
-        )
+    for row, scale in zip(table.rows, scales, strict=True):
+        if scale is not None and scale <= 0:
+            raise HarnessError(
+                f"{table.where(row)} has the {table.heading('scale')} {row.cells[place]}. Give a "
+                "number above 0, or empty the cell."
+            )
     return scales
 
 

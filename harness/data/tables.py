@@ -52,6 +52,7 @@ SITE_HEADINGS = (
     "station id",
     "location id",
 )
+SCALE_HEADINGS = ("pixels per mm", "px per mm", "pixels/mm", "px/mm")
 DATE_HEADINGS = (
     *("date", "sample date", "sampling date", "collection date", "date collected", "date sampled"),
     *("visit date", "event date", "object_date"),

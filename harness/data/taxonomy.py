@@ -36,7 +36,7 @@ class Taxonomy:
         self._lineages: dict[str, dict[str, str]] = defaultdict(dict)
         self._accepted: dict[_Subject, Taxon] = {}
         self._traits: dict[tuple[str, _Subject], str] = {}
-        self._by_stage: dict[str, set[str]] = defaultdict(set)
+        self._by_stage: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._found: dict[str, Taxon] = {}
         self._spellings = {name_key(label): label for label in (*entries, *classes)}
         lineages = {label: lineage_of(entry) for label, entry in entries.items()}
@@ -121,8 +121,8 @@ class Taxonomy:
         for trait in filter(entry.get, (TOLERANCE, NON_TARGET, *MASS, FAULT)):
             if own == typed or (trait, subject(about)) not in self._traits:
                 self._traits[trait, subject(about)] = entry[trait]
-            if trait == TOLERANCE and about.stage and not about.qualifier:
-                self._by_stage[own.key].add(entry[trait])
+            if about.stage and not about.qualifier:
+                self._by_stage[trait, own.key].add(entry[trait])
         if entry.get(FAULT):
             self._traits[FAULT, subject(typed)] = entry[FAULT]
 
@@ -156,10 +156,8 @@ class Taxonomy:
             lowest = next(iter(higher))
             parent = Taxon(higher[lowest], lowest, is_formal=parse_taxon(higher[lowest]).is_formal)
         parent = parent and self._placed(replace(parent, stage=taxon.stage), higher, seen)
-        tolerance, non_target = (self._trait(t, taxon, not below) for t in (TOLERANCE, NON_TARGET))
-        if not (tolerance or taxon.stage) and len(agreed := self._by_stage[taxon.key]) == 1:
-            [tolerance] = agreed
-        a, b = (self._trait(name, taxon, not below) for name in MASS)
+        non_target = self._trait(NON_TARGET, taxon, not below)
+        tolerance, a, b = (self._number(name, taxon, not below) for name in (TOLERANCE, *MASS))
         return replace(
             taxon,
             mass=(float(a), float(b)) if a and b else parent.mass if parent else None,
@@ -169,6 +167,11 @@ class Taxonomy:
             tolerance=float(tolerance) if tolerance else parent.tolerance if parent else None,
             is_target=non_target != "true" if non_target else not parent or parent.is_target,
         )
+
+    def _number(self, trait: str, taxon: Taxon, is_own: bool) -> str:
+        """A taxon with no life stage takes the value on which those of its stages agree."""
+        own, by_stage = self._trait(trait, taxon, is_own), self._by_stage[trait, taxon.key]
+        return own if own or taxon.stage or len(by_stage) != 1 else min(by_stage)
 
     def _trait(self, trait: str, taxon: Taxon, is_own: bool) -> str:
         return _first(self._traits.get((trait, own), "") for own in _subjects(taxon, is_own))

@@ -248,8 +248,11 @@ def _tolerances(table: Table) -> dict[int, Entry]:
 def _masses(table: Table) -> dict[int, Entry]:
     """By line, the a and b of a length-mass equation, or what is wrong with them."""
     places = [place for name in MASS if (place := find_column(table.headings, [name])) is not None]
+    cells = (row.cells[place] for row in table.rows for place in places)
+    if len(places) < len(MASS) or not any(re.search(r"\d", cell) for cell in cells):
+        return {}  # they may be the ticks of two sites or two people
     numbers, found = Numbers(table, places, "a or b"), dict[int, Entry]()
-    for row in table.rows if len(places) == len(MASS) else ():
+    for row in table.rows:
         if not (filled := [place for place in places if given(row.cells[place])]):
             continue
         a, b, *_ = *(numbers.read(row, place) for place in filled), 0.0

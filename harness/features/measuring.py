@@ -45,7 +45,7 @@ def sizes_of(
 def usual_fill(
     samples: Sequence[Sample], extraction: Extraction | None, workspace: Workspace
 ) -> Fill:
-    """The shares of their frames that the animals span, so that those of a dish can be shown alike."""
+    """How much of their frames the animals span, so that those of a dish can be shown alike."""
     alone = [sample for sample in samples if not sample.outline and any(sample.size)]
     if not extraction or 2 * len(alone) <= len(samples):
         return USUAL_FILL

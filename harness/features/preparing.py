@@ -215,8 +215,9 @@ class Preparer:
         def unenlarged(animal: Sample) -> Bytes:
             return entries.get(key(animal), lambda: _read(animal, max_side=side))
 
-        for animal in () if key(sample) in entries else self._in_dish[sample.path]:
-            unenlarged(animal)
+        if key(sample) not in entries:  # while the dish is decoded, cut out all its animals
+            for animal in self._in_dish[sample.path]:
+                unenlarged(animal)
         return read_array(unenlarged(sample), max_side=max_side, frame=frame)
 
     def _mask(self, sample: Sample, pixels: Bytes, extraction: Extraction) -> FoundMask:

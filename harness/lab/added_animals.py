@@ -5,20 +5,25 @@ and the x and y of the top left corner.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, groupby
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
 
 from harness.data.decisions import Decision, picture_id
 from harness.data.imaging.pixels import is_within
 from harness.errors import HarnessError
 from harness.lab.predictions import Predictions, as_read
 from harness.models.identification import Identification
+from harness.text import relative_path
 
 ADDED = "added"
 """Their status, which no model gives."""
 _ID = re.compile(r"(.+)#(\d{1,6})x(\d{1,6})\+(\d{1,6})\+(\d{1,6})")
-_SAME_ANIMAL = 0.5  # the overlap of two boxes, over their union
+_REMEDY = "Call one of them debris. If they are two animals, draw a smaller box."
 
 
 def added_animal(decision: Decision, read: Predictions) -> Identification | None:
@@ -36,25 +41,32 @@ def added_animal(decision: Decision, read: Predictions) -> Identification | None
     dish, (width, height, x, y) = read.dishes[name], map(int, match.groups()[1:])
     if not is_within((x, y, width, height), *dish.size):
         raise HarnessError(f"{decision.where} adds an animal outside {name}. Correct its box.")
-    row = Identification(name, f"{name}#{width}x{height}+{x}+{y}", "", None, ADDED, dish.lot)
+    path, specimen = relative_path(dish.path, read.root), f"{name}#{width}x{height}+{x}+{y}"
+    row = Identification(path, specimen, "", None, ADDED, dish.lot)
     return replace(row, x=x, y=y, width=width, height=height, views=(dish,))
 
 
-def added_twice(added: Sequence[Identification]) -> Iterator[str]:
-    """Two people who each add a missed animal draw two boxes."""
-    for _, own in groupby(sorted(added, key=lambda row: row.path), lambda row: row.path):
-        for one, other in combinations(own, 2):
-            if _overlap(one, other) > _SAME_ANIMAL:
-                yield (
-                    f"{one.specimen} and {other.specimen} were added in nearly the same place. "
-                    "Call one of them debris. If they are two animals, draw smaller boxes."
-                )
+def counted_twice(animals: Sequence[Identification]) -> Iterator[str]:
+    """Two people who each add a missed animal draw two boxes, and one may overlook an outline."""
+    added, found = defaultdict(list), defaultdict(list)
+    for row in animals:
+        if row.status == ADDED:
+            added[row.views[0].path].append((row.specimen, (row.x, row.y, row.width, row.height)))
+        elif row.views and row.views[0].region:
+            found[row.views[0].path].append((row.specimen, row.views[0].region))
+    for dish, own in added.items():
+        for (one, box), (other, other_box) in combinations(own, 2):
+            if _overlaps(box, other_box)[0] > 0.5:
+                yield f"{one} and {other} were added in nearly the same place. {_REMEDY}"
+        for (one, box), (other, other_box) in product(own, found[dish]):
+            # An animal that lay against a found one shares much of its box. dishes.js agrees.
+            of_both, of_found = _overlaps(box, other_box)
+            if of_both > 0.65 or (of_found > 0.9 and of_both > 0.33):
+                yield f"{one} was added where {other} had been found. {_REMEDY}"
 
 
-def _overlap(one: Identification, other: Identification) -> float:
-    shared, areas = 1, [1, 1]
-    for start, size in (("x", "width"), ("y", "height")):
-        (a, a_size), (b, b_size) = ((getattr(r, start), getattr(r, size)) for r in (one, other))
-        shared *= max(0, min(a + a_size, b + b_size) - max(a, b))
-        areas = [areas[0] * a_size, areas[1] * b_size]
-    return shared / (sum(areas) - shared)
+def _overlaps(one: Sequence[Any], other: Sequence[Any]) -> tuple[float, float]:
+    """What two boxes share, as a part of their union and of the second."""
+    corners, sizes = np.array([one[:2], other[:2]]), np.array([one[2:], other[2:]])
+    shared = ((corners + sizes).min(axis=0) - corners.max(axis=0)).clip(0).prod()
+    return shared / (sizes.prod(axis=1).sum() - shared), shared / sizes[1].prod()

@@ -1,5 +1,6 @@
 """Reading a table of predictions back, as it is now, and joining it with its companion."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from harness.data.cells import Numbers, is_number, plain_decimal, whole_number
 from harness.data.contents import content_digest
 from harness.data.rows import ENCODING_REMEDY, Row
 from harness.data.spellings import given
-from harness.data.tables import LABEL_HEADINGS, Table, find_column, read_table
+from harness.data.tables import LABEL_HEADINGS, SCALE_HEADINGS, Table, find_column, read_table
 from harness.errors import HarnessError, Problem, reworded
 from harness.methods.samples import Fingerprint, Levels, Outline, Region, Sample
 from harness.models.identification import (
@@ -30,7 +31,10 @@ from harness.models.prediction_files import BOX, COLUMNS, Companion, companion_o
 from harness.spreadsheets import as_typed
 from harness.text import printable, visible
 
-_LONGEST_MM = 10_000
+_LONGEST_MM, _MOST_CORRECTED = 10_000, 5
+_SIZES: dict[str, Sequence[str]]
+_SIZES = {name: (name,) for name in ("length_mm", "length_px", "area_px", "area_mm2")}
+_SIZES |= {"scale": SCALE_HEADINGS}
 _NUMBERS = ("confidence", "second_confidence", "third_confidence", "novelty")
 _ROLES = {name: [name] for name in COLUMNS if name not in ("label", "note")}
 _ROLES |= {"taxon": list(LABEL_HEADINGS)}
@@ -59,15 +63,13 @@ class Predictions:
 
     @cached_property
     def dishes(self) -> dict[str, Sample]:
-        """By their paths in the table, those that have a row. `lot` is each one's sample."""
+        """By their names, those that have a row. `lot` is each one's sample."""
         samples = {visible(row.path): row.sample for row in self.rows}
-        stored = {
-            as_read(own["path"]): own for own in (self.companion.dishes if self.companion else ())
-        }
         return {
-            name: replace(_view(own, self.root), specimen=name, lot=samples[name])
-            for name, own in stored.items()
-            if name in samples
+            name: replace(_view(own, self.root), specimen=name, lot=samples[as_read(own["path"])])
+            for own in (self.companion.dishes if self.companion else ())
+            if as_read(own["path"]) in samples
+            for name in [as_read(own["name"])]
         }
 
     @property
@@ -146,20 +148,44 @@ def read_lengths(read: Predictions) -> dict[Key, float]:
     table = read.table
     if (place := find_column(table.headings, ["length_mm"])) is None:
         return {}
-    numbers, lengths = Numbers(table, [place], "length_mm"), {}
+    found = {name: find_column(table.headings, also) for name, also in _SIZES.items()}
+    places = {name: own for name, own in found.items() if own is not None}
+    numbers, lengths = Numbers(table, list(places.values()), "size"), {}
     for row in (row for row in table.rows if given(row.cells[place])):
-        if not 0 < (length := numbers.read(row, place)) < _LONGEST_MM:
-            raise HarnessError(
-                f"{table.where(row)} has the length_mm {row.cells[place]}. Correct or delete it."
-            )
-        lengths[sample_in(table, row), text_in(table, row, "specimen")] = length
+        sizes = {name: numbers.read(row, n) for name, n in places.items() if given(row.cells[n])}
+        if fault := _size_fault(**sizes):
+            raise HarnessError(f"{table.where(row)} has {fault}")
+        lengths[sample_in(table, row), text_in(table, row, "specimen")] = sizes["length_mm"]
     return lengths
+
+
+def _size_fault(
+    length_mm: float,
+    length_px: float = 0,
+    area_px: float = 0,
+    area_mm2: float = 0,
+    scale: float = 0,
+) -> str:
+    """A mass goes with the cube of a length, so one lost decimal mark outweighs a whole sample."""
+    if not 0 < length_mm < _LONGEST_MM:
+        return f"the length_mm {length_mm:g}. Correct or delete it."
+    if min(length_px, area_px, area_mm2) <= 0:
+        return ""
+    used = (area_px / area_mm2) ** 0.5
+    if scale > 0 and abs(area_px / scale**2 - area_mm2) > 0.05 * area_mm2 + 0.01:
+        return f"{scale:g} pixels per mm, and was measured with {used:.3g}. Run predict again."
+    if not 1 / _MOST_CORRECTED < length_mm * used / length_px < _MOST_CORRECTED:
+        return (
+            f"the length_mm {length_mm:g}, and its photograph gives {length_px / used:.3g}. "
+            "Correct it or, if it is right, delete that row's length_px."
+        )
+    return ""
 
 
 def _box(row: Identification) -> Region | None:
     """That of an animal in a dish, as its row gives it."""
     x, y, width, height = (whole_number(row.columns.get(name, "")) or 0 for name in BOX)
-    is_in_a_dish = width and height and row.specimen.startswith(f"{visible(row.path)}#")
+    is_in_a_dish = width and height and re.search(r"#\d+$", row.specimen)
     return (x, y, width, height) if is_in_a_dish else None
 
 

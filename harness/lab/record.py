@@ -19,7 +19,7 @@ from harness.data.taxonomy import MASS, Taxonomy
 from harness.data.taxonomy_tables import read_taxonomy, taxonomy_table
 from harness.digests import digest
 from harness.errors import Conflicts, FileError, HarnessError, Problem
-from harness.lab.added_animals import added_animal, added_twice
+from harness.lab.added_animals import added_animal, counted_twice
 from harness.lab.events import Event, sample_events
 from harness.lab.predictions import Predictions, as_read, read_lengths, read_predictions
 from harness.methods.samples import Sample, shown_content
@@ -170,8 +170,8 @@ def open_record(
     placed = (placer := _Placer(record)).placed(made, conflicts)
     determined = [_determined(row, placed[row.key], record, conflicts) for row in read.rows]
     added = (_determined(row, placed[row.key], record, conflicts) for row in placer.added.values())
-    determined += (kept := [each for each in added if each.decision])
-    conflicts += added_twice([e.specimen for e in kept if e.taxon != DEBRIS])
+    determined += (each for each in added if each.decision)
+    conflicts += counted_twice([each.specimen for each in determined if each.taxon != DEBRIS])
     if has_masses(names):
         with conflicts.noting():
             lengths = read_lengths(read)

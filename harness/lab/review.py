@@ -107,11 +107,17 @@ def review(
     others = [_case(record, row, "") for row in read.rows if row.key not in shown]
     examples = read.companion.examples if read.companion else {}
     ReviewPage(
-        *(read.path.name, cases, record.taxonomy),
-        {as_read(name): own for name, own in examples.items()},
-        *(remarks, others, check),
-        {sample: event.site for sample, event in record.events.items() if event.site not in sample},
-        *(list(read.dishes.values()), wanted, reasons),
+        title=read.path.name,
+        cases=cases,
+        taxonomy=record.taxonomy,
+        examples={as_read(name): own for name, own in examples.items()},
+        remarks=remarks,
+        others=others,
+        drawn=check,
+        sites={name: event.site for name, event in record.events.items() if event.site not in name},
+        dishes=list(read.dishes.values()),
+        only=wanted,
+        reasons=reasons,
     ).write(page, threads, report, _IF_ELSEWHERE)
     return dict(Counter(case.queue for case in cases))
 

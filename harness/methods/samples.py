@@ -246,10 +246,10 @@ class Samples:
     def groups(self) -> Ints:
         """A number for each sample, the same for all that no fold may part.
 
-        Those are the views of a specimen, and the animals of a dish that stands for one class.
+        Those are the views of a specimen, and the animals of one class in a dish.
         """
-        first: dict[str, int] = {}
-        dishes = [s.file_digest if s.outline and s.lot else "" for s in self.items]
+        first: dict[tuple[str, str], int] = {}
+        dishes = [(s.file_digest, s.label) if s.outline else None for s in self.items]
         pairs = zip(dishes, self.specimens.tolist(), strict=True)
         return np.array([first.setdefault(dish, own) if dish else own for dish, own in pairs])
 

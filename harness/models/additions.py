@@ -1,6 +1,5 @@
 """Adding reviewed specimens to a training set."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -9,6 +8,7 @@ from pathlib import Path
 from harness.data.contents import check_samples
 from harness.data.copies import find_copies
 from harness.data.decisions import PICTURE_ID, picture_id
+from harness.data.dishes import copied_dishes
 from harness.data.folds import GroupFolds, SpecimenFolds
 from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark
@@ -22,6 +22,7 @@ from harness.spreadsheets import as_typed
 from harness.text import some
 
 OUTLINE = "animal outline"
+_MOST_FRAMED = 12  # the side of a frame, over that of its animal
 
 
 def with_additions(benchmark: Benchmark, tables: Sequence[Path], threads: int) -> Benchmark:
@@ -50,12 +51,9 @@ def _read(table: Path, benchmark: Benchmark, threads: int) -> list[Sample]:
     manifest = load_manifest(table, None, reading, by_sample=True)
     for doubt in manifest.doubts:
         doubt.report()
-    # A dish of several taxa tells nothing of an animal's, so the folds need not keep it whole.
-    labels = Counter(path for path, _ in {(each.path, each.label) for each in manifest.samples})
     samples = [
         replace(
             _in_its_dish(each, table),
-            lot=each.path.name if labels[each.path] == 1 else "",
             label=as_typed(each.label),
             specimen=f"{each.columns.get('sample', table.stem)}: {each.specimen}",
         )
@@ -99,7 +97,7 @@ def _in_its_dish(sample: Sample, table: Path) -> Sample:
     try:
         *numbers, mask = cell.split()
         x, y, width, height, frame = map(int, numbers)
-        if not (unpacked_mask(mask).any() and 1 <= frame / max(width, height, 32) <= 8):
+        if not (unpacked_mask(mask).any() and 1 <= frame / max(width, height, 32) <= _MOST_FRAMED):
             raise ValueError(cell)
     except (ValueError, OSError):
         raise HarnessError(
@@ -110,8 +108,14 @@ def _in_its_dish(sample: Sample, table: Path) -> Sample:
 
 def _new_ones(added: list[Sample], held: list[Sample], table: Path, threads: int) -> list[Sample]:
     """The samples that the dataset lacks, even as a copy."""
-    new, again = set(added), list[Sample]()
-    for group in find_copies([*held, *added], Workspace(threads=threads)):
+    workspace = Workspace(threads=threads)
+    # An animal in a dish is known by its box, whatever frame a model gave it.
+    old, boxed = ([_unframed(each) for each in own] for own in (held, added))
+    copied = copied_dishes([*held, *added], workspace)
+    # The same file may bring more of its animals, but in a resaved one they cannot be told apart.
+    again = [s for s in added if s.path in copied and copied[s.path].file_digest != s.file_digest]
+    new = set(boxed)
+    for group in find_copies([*old, *boxed], workspace):
         for each, other in product(filter(new.__contains__, group), group):
             if each.label != other.label:
                 raise HarnessError(
@@ -128,3 +132,7 @@ def _new_ones(added: list[Sample], held: list[Sample], table: Path, threads: int
         Problem("added before", message).report()
     repeated = {each.specimen for each in again}
     return [each for each in added if each.specimen not in repeated]
+
+
+def _unframed(sample: Sample) -> Sample:
+    return replace(sample, outline=Outline("", 0)) if sample.outline else sample

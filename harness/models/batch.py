@@ -66,8 +66,14 @@ def read_batch(
     suffix = place.suffix.lower()
     if suffix in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES):
         listing = list_table(place, reading, of_dishes=are_dishes)
-        are_dishes &= bool(listing.specimen_rule)
-        if rule and not (listing.specimen_rule and rule in ("image", DISH)):
+        if are_dishes and not listing.specimen_rule:
+            raise HarnessError(
+                f"{place} has a specimen column, and a dish holds many specimens. If these are "
+                "dishes, delete the column or call it sample. If each photograph shows one animal, "
+                "give --specimen image."
+            )
+        is_of_dishes = model.training["specimen_rule"] == DISH
+        if rule and not (rule in ("image", DISH) and (listing.specimen_rule or is_of_dishes)):
             raise HarnessError("A table names its specimens in a column. Leave out --specimen.")
         if listing.specimen_rule and not (rule or are_dishes):
             _refuse_unnamed_views(place, listing.samples, model)

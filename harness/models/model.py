@@ -12,7 +12,7 @@ import numpy as np
 
 from harness.arrays import Array, Bools, Bytes, Floats, Ints
 from harness.data.contents import BLANK, Checked, check_samples, is_blank
-from harness.data.dishes import USUAL_FILL, Finder, refuse_uncounted, search_dishes
+from harness.data.dishes import USUAL_FILL, Finder, copied_dishes, refuse_uncounted, search_dishes
 from harness.data.imaging.scales import refuse_idle_depth, scale_summary
 from harness.data.in_memory import as_samples
 from harness.data.taxonomy import Taxonomy
@@ -61,7 +61,7 @@ class Model:
             and `scales`, the values read as black and white in images of more than 8 bits.
             It has the `mask_pattern` and `exclude` that were given too, unless it is older.
             From format 3 it has the number of `specimens` in each class, and the images' `digests`.
-            From format 4 it has the `finder` that was given, and the animals' `fill` of their frames.
+            From format 4 it has the `finder` that was given, and the frames' `fill`.
         by_specimen, by_image: for a specimen with several views, and with one.
         unknown_share: the most of the known specimens that are to be called unknown.
         novelty: what tells those. An older model has none.
@@ -170,6 +170,7 @@ class Model:
             failed += [replace(error_row(dish, root, NO_ANIMAL), views=(dish,)) for dish in empty]
             if not views:
                 return failed
+        copied = copied_dishes(views, workspace)
         views.sort(key=lambda view: view.digest)  # so that no sum depends on a file's name
         scores, vectors, flaws, sizes = self.fitted.score(views, len(self.classes), workspace)
         for problem in cut_out_problems(flaws, can_preview=False):
@@ -184,6 +185,8 @@ class Model:
         rows = note_doubts(rows, "Doubtful cut-out", briefs, grave)
         found = {view: [own.doubt] for view in views if (own := view.outline) and own.doubt}
         rows = note_doubts(rows, "Doubtful outline", found, {own for [own] in found.values()})
+        again = {v: [f"a copy of {copied[v.path].specimen}"] for v in views if v.path in copied}
+        rows = note_doubts(rows, "Doubtful dish", again, {own for [own] in again.values()})
         if self.fitted.is_plugin_edited:
             reason = "The plugin's code has changed since training."
             rows = [replace(row.doubted(reason), is_in_odd_batch=True) for row in rows]

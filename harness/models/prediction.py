@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.data.dishes import DISH, Finder
 from harness.data.taxonomy_tables import ranked_entries
-from harness.errors import HarnessError
+from harness.errors import HarnessError, Problem
 from harness.features.preparing import cutting_out
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
@@ -90,6 +90,10 @@ def predict(
     if not place.is_dir():
         root, regroup = place.parent, "give each animal its own name in the table"
     samples = [_scaled(sample, pixels_per_mm) for sample in photos.samples]
+    unscaled = [each.path for each in samples if not each.pixels_per_mm]
+    if 0 < len(unscaled) < len(samples):
+        message = "These photographs have no scale, so their animals have no length in millimetres."
+        Problem("no scale", message, "Fill in their pixels per mm.", unscaled).report(root)
     with workspace.cache.in_use():
         rows = loaded.identify(
             samples, root, workspace, bit_depth=bit_depth, regroup=regroup, finder=chosen

@@ -14,6 +14,7 @@ from typing import IO, Any, Self
 import numpy as np
 
 from harness.arrays import Bytes, Floats
+from harness.data.dishes import dish_of
 from harness.data.tables import heading_key
 from harness.errors import HarnessError
 from harness.methods.samples import Sample
@@ -51,7 +52,7 @@ class Companion:
         model: `Model.summary()`.
         held_out: the `labels` and `shares` of its held-out specimens, if the model has them.
         seals: by file name, the digest of each table that was written with it.
-        dishes: from format 3, each as a view with its `size`.
+        dishes: from format 3, each as a view with its `name` and its `size`.
         model_digest: from format 3, that of the model's file.
     """
 
@@ -239,5 +240,5 @@ def _stored_view(view: Sample, root: Path) -> dict[str, Any]:
 
 def _stored_dishes(rows: Sequence[Identification], root: Path) -> list[dict[str, Any]]:
     animals = {row.views[0].path: row.views[0] for row in filter(_is_of_a_dish, rows)}
-    dishes = (replace(each, region=None, outline=None) for each in animals.values())
-    return [_stored_view(dish, root) | {"size": dish.size} for dish in dishes]
+    dishes = map(dish_of, animals.values())
+    return [_stored_view(own, root) | {"name": own.specimen, "size": own.size} for own in dishes]

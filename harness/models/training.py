@@ -231,9 +231,12 @@ def _only_run(plan: Plan, store: Store, observer: Observer) -> Run:
 def _baselines(plan: Plan, board: Board, store: Store, observer: Observer) -> dict[str, Any]:
     """What the same folds give to the commonest class, and to a control that sees no animal."""
 
-    def commonest(fold: int, rows: Ints) -> Floats:
-        counts = np.bincount(board.labels[board.folds[fold]["train"]], minlength=len(board.classes))
-        return np.tile(counts.astype(np.float64), (len(rows), 1))
+    # Of all the specimens: the commonest in a fold's training side is the rarer in its test side.
+    labels = board.labels[np.unique(board.specimens, return_index=True)[1]]
+    counts = np.bincount(labels, minlength=len(board.classes)).astype(np.float64)
+
+    def commonest(_fold: int, rows: Ints) -> Floats:
+        return np.tile(counts, (len(rows), 1))
 
     tests = enumerate(fold["test"] for fold in board.folds)
     found = {"chance": _accuracies(board, gather_scores(tests, commonest))}
@@ -313,7 +316,7 @@ def _header(
             "digests": sorted(
                 {sample.fingerprints[sample.path].digest for sample in samples.items}
             ),
-            "finder": benchmark.options.get("finder"),
+            "finder": benchmark.finder,
             "fill": usual_fill(samples.items, next(iter(cutting), None), workspace),
         },
         "by_specimen": asdict(held_out.by_specimen),

@@ -105,7 +105,8 @@ def test_check_names_crowded_and_empty_dishes_and_a_run_refuses_the_crowded(cli,
     Image.fromarray(np.uint8(np.indices((600, 800))[1] / 80 + 220)).save(own / "syn02/bare.png")
     audit = cli("data check --specimen dish --json", own).json
     assert (audit["n_specimens"], audit["classes"]["syn01"]["specimens"]) == (30, 15)
-    assert {(each["kind"], *each["files"]) for each in audit["problems"]} == {
+    problems = (each for each in audit["problems"] if each["kind"] != "doubtful animals")
+    assert {(each["kind"], *each["files"]) for each in problems} == {
         ("cannot be counted", "syn01/full.png"),
         ("empty dish", "syn02/bare.png"),
     }

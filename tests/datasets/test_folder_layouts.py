@@ -238,10 +238,10 @@ def test_specimens_of_two_sites_stay_apart_and_their_taxa_are_merged_aloud(tree)
 
 
 def suggested(text):
-    """Each set of options that a message offers, but for those with a placeholder."""
+    """Each set of options that a message offers, but for those with a placeholder or for dishes."""
     offers = re.findall(r"^\s+(--\S+ (?:'[^']*'|[^'\n])*?)(?:: .*)?$", text, re.MULTILINE)
     offers += re.findall(r"give ((?:--\S+ (?:'[^']+'|\S+?)(?=[ ,]|\.\s|\.$) ?)+)", text)
-    return [shlex.split(offer) for offer in offers if not re.search("REGEX|GLOB", offer)]
+    return [shlex.split(offer) for offer in offers if not re.search("REGEX|GLOB|dish", offer)]
 
 
 @pytest.mark.parametrize(

@@ -135,6 +135,47 @@ def test_an_added_animal_needs_a_place_of_its_own_in_a_dish(reported, lines, cau
         reported(*lines)
 
 
+def test_a_box_around_a_found_animal_counts_only_in_its_place(made, reported, rows_of):
+    row = rows_of(made / "names.csv")[0]
+    x, y, width, height = (int(row[name]) for name in ("x", "y", "width", "height"))
+    added = f"sample-1.jpg#{width + 30}x{height + 30}+{x - 15}+{y - 15},syn02"
+    with pytest.raises(harness.HarnessError, match="#1 had been found"):
+        reported(added)
+    assert reported(added, "sample-1.jpg#1,debris")("indices.csv")[0]["total"] == "4"
+
+
+def test_a_copy_of_a_dish_is_not_counted_unseen(made, tmp_path):
+    shutil.copytree(made / "batch", tmp_path / "in")
+    Image.open(made / "batch/sample-1.jpg").save(tmp_path / "in/sample-3.jpg", quality=80)
+    copied = [r for r in harness.predict(made / "m.model", tmp_path / "in") if "a copy" in r.note]
+    assert [(row.path, row.status != "ok") for row in copied] == [("sample-3.jpg", True)] * 4
+
+
+def test_a_dishs_name_on_the_page_has_no_private_path(made, tmp_path, reported):
+    (table := tmp_path / "list.csv").write_text(f"path\n{made / 'batch/sample-1.jpg'}")
+    harness.predict(made / "m.model", table, output=tmp_path / "a.csv")
+    harness.review(tmp_path / "a.csv", tmp_path / "page.html")
+    assert str(made) not in (tmp_path / "page.html").read_text("utf-8")
+    read = reported("sample-1.jpg#9x9+5+5,Perla", table=tmp_path / "a.csv")
+    assert read("indices.csv")[0]["total"] == "5"
+
+
+def test_a_specimen_column_needs_a_word_on_what_the_photographs_are(cli, made, tmp_path):
+    (table := tmp_path / "list.csv").write_text(f"path,specimen\n{made / 'batch/sample-1.jpg'},a")
+    assert cli("predict", made / "m.model", table).refused("call it sample")
+    assert [row.x for row in harness.predict(made / "m.model", table, specimen="image")] == [None]
+
+
+def test_a_length_or_a_scale_that_the_photograph_denies_is_refused(made, reported, tmp_path):
+    (table := tmp_path / "list.csv").write_text(f"path,px/mm\n{made / 'batch/sample-1.jpg'},10")
+    first, *_ = harness.predict(made / "m.model", table, output=(names := tmp_path / "a.csv"))
+    text, length = names.read_text("utf-8"), f"{first.length_mm:.4f}"
+    for old, new, cause in [(length, "950", "photograph gives"), (",10\n", ",20\n", "with 10")]:
+        names.write_text(text.replace(old, new), "utf-8")
+        with pytest.raises(harness.HarnessError, match=cause):
+            reported(table=names)
+
+
 def test_a_decision_about_one_box_does_not_pass_to_another(made, tmp_path, reported):
     reported("sample-1.jpg#2,debris")
     other = "contrast,smallest=0.055"  # it passes over the smaller larvae, so the numbers move
@@ -163,6 +204,8 @@ def test_dry_mass_is_inherited_and_its_share_is_given(made, reported, rows_of, t
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert "leaves out Leuctra" in page
     assert "known for 85.7% of the named" in page
+    taxonomy.write_text("label,stage,a,b\nsyn01,larva,0.002,3")
+    assert reported(taxonomy=taxonomy)("indices.csv")[0]["dry_mass_share"].startswith("1")
     taxonomy.write_text("label,a,b\nsyn01,-5.2,2.7")
     with pytest.raises(harness.HarnessError, match="not its logarithm"):
         reported(taxonomy=taxonomy)
@@ -175,6 +218,8 @@ def test_reviewed_animals_are_trained_on_as_the_model_saw_them(
     add = tmp_path / "out/reviewed.csv"
     model = harness.train("majority", dishes, tmp_path / "m", specimen="dish", add=[add])
     assert model.training["specimens"] == [15 + 7, 15 + 1]
+    twice = harness.train("majority", dishes, tmp_path / "m2", specimen="dish", add=[add, add])
+    assert twice.training["specimens"] == model.training["specimens"]
     add.write_text(add.read_text("utf-8").replace("iVBOR", "iVBOX"), "utf-8")
     command = "train --method majority --specimen dish --output", tmp_path / "n", "--add", add
     assert cli(*command, "--dataset", dishes).refused("damaged animal outline")
@@ -228,13 +273,16 @@ def test_an_expert_rejects_a_box_and_adds_an_animal(blank_tab, made, rows_of, tm
     x, y, width, height = (int(rows_of(table)[1][name]) for name in ("x", "y", "width", "height"))
     tab.drag(*[on_screen(x + width / 2, y + height / 2)] * 2)
     assert tab.text("#picked").startswith("sample-1.jpg#2")
+    tab.drag(on_screen(x - 9, y - 9), on_screen(x + width + 9, y + height + 9))
+    assert "counts already" in tab.text("#last")
     tab.click("#debris")
     for left in (20, 120):
         tab.drag(on_screen(left, 20), on_screen(left + 60, 100))
     tab.click("#undo")
     assert tab.text("#tally") == "Animals: 4. Rejected: 1. Added: 1."
     tab.drag(*[on_screen(50, 50)] * 2)
-    tab.type("Perla\n")
+    tab.type("Perla")
+    tab.drag(*[on_screen(5, 5)] * 2)  # in place of Enter
     tab.reload()
     saved = tab.save(tmp_path / "saved.csv")
     tab.forget("localStorage")

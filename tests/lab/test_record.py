@@ -84,7 +84,7 @@ def test_what_is_sent_has_no_folder_of_the_users(batch, rows_of, place):
     batch("spring", 0)
     harness.review("spring.csv", page := Path(place, "page.html"))
     written = harness.report("spring.csv", out := Path(place, "out"), corrections="fixed.csv")
-    assert [f for f in (Path("spring.csv"), page, *written) if b"xq7" in f.read_bytes()] == []
+    assert [f for f in (Path("spring.csv"), page, *written) if b"-xq" in f.read_bytes()] == []
     [row] = rows_of(out / "reviewed.csv")
     assert (out / row["path"]).read_bytes() == Path("spring/S1/a.jpg").read_bytes()
 

@@ -48,7 +48,7 @@ def test_the_keyboard_decides_and_the_saved_file_makes_the_report(visit, names, 
         page.keyboard.press(key)
     expect(page.locator("#progress")).to_have_text("1 of 11 decided")
     assert widths(page, "#views img") == [320, 320]
-    assert widths(page, ".examples img") == [320] * len(page.locator(".examples img").all()) != []
+    assert widths(page, ".examples img") == [256] * len(page.locator(".examples img").all()) != []
     page.keyboard.type('n<i>"Perla",\n')
     page.keyboard.press("Enter")
     with page.expect_download() as download:

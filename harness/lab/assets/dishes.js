@@ -1,5 +1,5 @@
 // A dish with its animals outlined: choosing one, and drawing a box around one that was missed.
-const LEAST_DRAG_PX = 6;
+const LEAST_DRAG_PX = 12;
 const shownDishes = payload.dishes.filter((dish) => dish.number !== null);
 
 function shape(tag, attributes, ...children) {
@@ -67,34 +67,55 @@ function pointIn(event) {
 }
 
 // Long legs make large boxes, so the outline under the point comes first, and then the smallest box.
-function animalAt([x, y], target) {
+function animalAt([x, y], place) {
   const animals = animalsIn(view.dish);
   const holds = ({ box: [left, top, width, height] }) => x >= left && x <= left + width && y >= top && y <= top + height;
   const area = ({ box }) => box[2] * box[3];
-  return animals[[...byId("plate").firstChild.children].indexOf(target) - 1]
-    ?? animals.filter(holds).sort((one, other) => area(one) - area(other))[0];
+  return animals[place] ?? animals.filter(holds).sort((one, other) => area(one) - area(other))[0];
 }
 
-function watchDrags(onBox) {
+// The outlined animal that a new box would count again. lab/added_animals.py agrees.
+function outlinedIn(box) {
+  return animalsIn(view.dish).find((item) => {
+    const [across, down] = [0, 1].map((n) => Math.min(box[n] + box[n + 2], item.box[n] + item.box[n + 2]) - Math.max(box[n], item.box[n]));
+    const [shared, own] = [Math.max(across, 0) * Math.max(down, 0), item.box[2] * item.box[3]];
+    const ofBoth = shared / (own + box[2] * box[3] - shared);
+    return !isRejected(item) && (item.outline ? ofBoth > 0.65 || (shared > 0.9 * own && ofBoth > 0.33) : ofBoth > 0.5);
+  });
+}
+
+// A finger scrolls and zooms, unless the button has made it draw. `mayStart` can hold a drag back.
+function watchDrags(mayStart, onBox) {
   let drag = null;
+  const isArmed = () => byId("draw").getAttribute("aria-pressed") === "true";
+  const arm = (isOn) => byId("draw").setAttribute("aria-pressed", isOn);
+  const cancel = () => {
+    drag?.line.remove();
+    drag = null;
+  };
+  byId("draw").addEventListener("click", () => arm(!isArmed()));
+  addEventListener("pointercancel", cancel);
   const boxTo = (event) => {
     const end = pointIn(event);
     return [...end.map((value, n) => Math.min(value, drag.start[n])), ...end.map((value, n) => Math.abs(value - drag.start[n]))];
   };
   byId("plate").addEventListener("pointerdown", (event) => {
-    if (event.button) return;
+    if (event.button || !event.isPrimary) return cancel();
     event.preventDefault();
+    const place = [...byId("plate").firstChild.children].indexOf(event.target) - 1;
+    if (!mayStart()) return;
     document.activeElement.blur();
-    drag = { event, target: event.target, start: pointIn(event), line: shape("path", { class: "marked" }) };
+    drag = { event, place, start: pointIn(event), line: shape("path", { class: "marked" }) };
     byId("plate").firstChild.append(drag.line);
   });
   addEventListener("pointermove", (event) => drag?.line.setAttribute("d", boxPath(boxTo(event))));
   addEventListener("pointerup", (event) => {
     if (!drag) return;
     const [box, moved] = [boxTo(event), Math.hypot(event.clientX - drag.event.clientX, event.clientY - drag.event.clientY)];
-    const picked = animalAt(drag.start, drag.target);
-    drag = null;
-    if (moved < LEAST_DRAG_PX || !box[2] || !box[3]) openDish(view.dish, picked);
-    else onBox(box);
+    const picked = animalAt(drag.start, drag.place);
+    cancel();
+    if (moved < LEAST_DRAG_PX || !box[2] || !box[3]) return openDish(view.dish, picked);
+    if (event.pointerType !== "touch" || isArmed()) onBox(box);
+    arm(false);
   });
 }

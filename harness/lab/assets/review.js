@@ -61,6 +61,11 @@ function typeInstead(letter) {
 
 // It counts at once, as an animal with no name, so that a box is never drawn in vain.
 function addAnimal(box) {
+  const outlined = outlinedIn(box);
+  if (outlined) {
+    openDish(view.dish, outlined);
+    return tell(`That is ${outlined.specimen}, which counts already. For a second animal there, draw a smaller box.`);
+  }
   openDish(view.dish, addedAnimal(view.dish, box));
   give(() => "unknown");
   tell("An animal is added. Type its name, or undo this.");
@@ -214,7 +219,11 @@ byId("which").addEventListener("input", ({ target }) => {
   openDish(shownDishes[target.value]);
   target.blur();
 });
-watchDrags(addAnimal);
+// A name that was typed for one animal is given before the next is picked or drawn.
+watchDrags(() => {
+  if (typedName() && chosen().length) actions.accept();
+  return !(typedName() && chosen().length);
+}, addAnimal);
 
 for (const item of cases) {
   item.entry = button(() => open(item), item.specimen, element("small", {}));
