@@ -26,7 +26,7 @@ from harness.data.synthetic_dishes import curled, draw_dish
 from harness.state.cache import MemoryCache
 
 app = typer.Typer(no_args_is_help=True)
-_PER_DISH, _TOUCHING, _NEAR = 40, 0.1, 6
+_PER_DISH, _NEAR = 40, 6
 _CURLS = {"straight": 0, "a quarter of a circle": 0.25, "half": 0.5, "two thirds": 2 / 3}
 
 
@@ -48,10 +48,11 @@ def real() -> None:
 
 
 @app.command()
-def made(model: Path | None = None, method: str = "llc") -> None:
+def made(model: Path | None = None, method: str = "llc", touching: float = 0.1) -> None:
     """Dishes of the cut-outs of finbenthic29's first test fold, one view of each specimen.
 
     A model is trained on that fold's training photographs, unless such a one is given.
+    `touching` is the share of the animals that are pushed against another.
     """
     warnings.simplefilter("ignore", harness.HarnessWarning)
     benchmark, random = harness.load_benchmark("finbenthic29"), np.random.default_rng(0)
@@ -63,7 +64,7 @@ def made(model: Path | None = None, method: str = "llc") -> None:
         if not model:
             harness.train(method, harness.training_side(benchmark, 0), file)
         alone = harness.load_model(file).predict([sample.path for sample in tested])
-        placed = _write_dishes(folder, [read_sample(sample) for sample in tested], random)
+        placed = _write_dishes(folder, [read_sample(sample) for sample in tested], random, touching)
         named = harness.predict(file, folder, specimen=DISH)
     outcomes, in_dishes = Counter[str](), list[Identification | None]()
     for path, animals in placed.items():
@@ -138,7 +139,7 @@ def speed(animals: int = 50) -> None:
         )
         larvae = harness.write_synthetic(Path(home, "larvae"), taxa=3, specimens=18, images=18)
         harness.train("llc", larvae, model := Path(home, "model"), settings={"words": 32})
-        for count in (10, 40):
+        for count in (10, 40, 160):
             (batch := Path(home, f"batch-{count}")).mkdir()
             for number in range(count):
                 (batch / f"{number}.jpg").write_bytes(content + bytes(10 * count + number))
@@ -201,7 +202,7 @@ def _matched(
 
 
 def _write_dishes(
-    folder: Path, photos: Sequence[Bytes], random: np.random.Generator
+    folder: Path, photos: Sequence[Bytes], random: np.random.Generator, touching: float
 ) -> dict[str, list["vision.Animal"]]:
     """At their own size, on a floor of their usual colour."""
     folder.mkdir()
@@ -209,7 +210,7 @@ def _write_dishes(
     placed = {}
     for start in range(0, len(photos), _PER_DISH):
         cut_outs = list(map(_cut_out, photos[start : start + _PER_DISH]))
-        dish = draw_dish(cut_outs, (3200, 3000), random, floor=floor.tolist(), touching=_TOUCHING)
+        dish = draw_dish(cut_outs, (3200, 3000), random, floor=floor.tolist(), touching=touching)
         Image.fromarray(dish.pixels).save(folder / f"{start}.jpg", quality=92)
         placed[f"{start}.jpg"] = dish.animals
     return placed
