@@ -73,7 +73,7 @@ def has_a_knee(mask: Bools) -> bool:
     knots = along[np.linalg.norm(line - corners[:-1, None], axis=2).argmin(axis=1), 0]
     straight, smooth = np.maximum(along - knots, 0), along ** np.arange(1, len(steps) + 2)
     misfits = [
-        np.linalg.lstsq(own - own.mean(axis=0), line - line.mean(axis=0))[1].sum()
+        np.linalg.lstsq(own - own.mean(axis=0), line - line.mean(axis=0), rcond=None)[1].sum()
         for own in (straight, smooth)
     ]
     return bool(misfits[0] < 0.6 * misfits[1])
