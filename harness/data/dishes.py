@@ -29,9 +29,9 @@ DISH = "dish"
 Fill = Sequence[float]
 """The least, the usual and the greatest share of its frame that an animal spans."""
 USUAL_FILL: Fill = 0.75, 0.75, 0.75
+SMALLEST_FRAME = 32
 _LONGEST_SIDE = 3200  # that a finder sees
 _MOST_AT_ONCE = 4  # dishes, each of which takes about 150 MB
-_SMALLEST_FRAME = 32
 _UNCOUNTED = "cannot be counted"
 
 
@@ -140,8 +140,7 @@ def search_dishes(
             if isinstance(found, str):
                 refusal = Problem(_UNCOUNTED, f"{name}: {found}", "", [dish.path], True)
                 searched.refusals.append(refusal)
-                continue
-            if found:
+            elif found:
                 searched.animals.extend(_as_samples(found, replace(dish, specimen=name), fill))
             else:
                 searched.empty.append(dish)
@@ -153,7 +152,7 @@ def _as_samples(found: Sequence[_Found], dish: Sample, fill: Fill) -> Iterator[S
     for number, (region, mask, span, length, area, doubt) in enumerate(found, 1):
         x, y, width, height = region
         share = min(max(usual * span / middle, least), most)
-        frame = max(round(span / share), width, height, _SMALLEST_FRAME)
+        frame = max(round(span / share), width, height, SMALLEST_FRAME)
         yield replace(
             dish,
             specimen=f"{dish.specimen}#{number}",

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.data.contents import check_samples
 from harness.data.copies import find_copies
 from harness.data.decisions import PICTURE_ID, picture_id
-from harness.data.dishes import copied_dishes
+from harness.data.dishes import SMALLEST_FRAME, copied_dishes
 from harness.data.folds import GroupFolds, SpecimenFolds
 from harness.data.imaging.scales import scales_of
 from harness.data.loading import Benchmark
@@ -97,7 +97,8 @@ def _in_its_dish(sample: Sample, table: Path) -> Sample:
     try:
         *numbers, mask = cell.split()
         x, y, width, height, frame = map(int, numbers)
-        if not (unpacked_mask(mask).any() and 1 <= frame / max(width, height, 32) <= _MOST_FRAMED):
+        side = max(width, height, SMALLEST_FRAME)
+        if not (unpacked_mask(mask).any() and 1 <= frame / side <= _MOST_FRAMED):
             raise ValueError(cell)
     except (ValueError, OSError):
         raise HarnessError(

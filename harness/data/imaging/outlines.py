@@ -9,6 +9,7 @@ from PIL import Image
 
 from harness.arrays import Bools, Bytes, Ints
 from harness.methods.samples import Outline, Region
+from harness.vision.pieces import grown
 
 _LONGEST_MASK = 640
 _OTHER_THING = 0.1  # its difference from the floor, as a share of the floor's brightness
@@ -79,5 +80,4 @@ def polygon(region: Region, outline: Outline) -> list[Ints]:
 
 
 def _grown(mask: Bools, by: float) -> Bools:
-    width = 2 * max(1, round(by)) + 1
-    return np.asarray(cv2.dilate(mask.view(np.uint8), np.ones((width, width), np.uint8))) > 0
+    return grown(mask, max(1, round(by)))
