@@ -18,6 +18,7 @@ from harness.data.in_memory import as_samples
 from harness.data.taxonomy import Taxonomy
 from harness.digests import DIGEST_LENGTH
 from harness.errors import HarnessError, Problem
+from harness.features.novelty import USUAL_SHARE, Novelty, unlike_training
 from harness.features.preparing import FLAWS, cut_out_problems
 from harness.methods.building import open_model_file
 from harness.methods.registry import Registry
@@ -37,7 +38,6 @@ from harness.models.identification import (
     note_other_labels,
     note_training_images,
 )
-from harness.models.novelty import USUAL_SHARE, Novelty, unlike_training
 from harness.runs.resources import Resources
 from harness.state.cache import MemoryCache
 

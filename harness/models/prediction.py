@@ -9,6 +9,7 @@ from typing import Any
 from harness.data.dishes import DISH, Finder
 from harness.data.taxonomy_tables import ranked_entries
 from harness.errors import HarnessError, Problem
+from harness.features.novelty import check_share
 from harness.features.preparing import cutting_out
 from harness.methods.dataset import Reading
 from harness.methods.registry import Plugins, as_registry
@@ -17,7 +18,6 @@ from harness.methods.timing import Progress
 from harness.models.batch import read_batch
 from harness.models.identification import Identification, error_row
 from harness.models.model import Model, check_precision, load_model
-from harness.models.novelty import check_share
 from harness.models.prediction_files import Outputs
 from harness.runs.resources import Resources
 

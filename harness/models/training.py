@@ -22,6 +22,7 @@ from harness.data.taxonomy_tables import dataset_entries
 from harness.errors import HarnessError, HarnessWarning, MethodError
 from harness.features.appearance import fixed_vectors
 from harness.features.measuring import usual_fill
+from harness.features.novelty import USUAL_SHARE, Novelty, check_share
 from harness.features.preparing import cutting_out
 from harness.features.sources import images_of
 from harness.methods.building import MODEL_FILE
@@ -35,7 +36,6 @@ from harness.models.examples import SHOWN, USUAL_EXAMPLES, example_pictures, exa
 from harness.models.fitted import in_this_process
 from harness.models.labels import corrected_labels, relabelled, without_rivals
 from harness.models.model import FORMAT, Model, check_precision, load_model, out_of_reach
-from harness.models.novelty import USUAL_SHARE, Novelty, check_share
 from harness.models.short_list import compare as compare_methods
 from harness.models.short_list import short_list
 from harness.models.trials import compare_with, seen_by, training_side, try_model

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 import harness
+from harness.features.novelty import Novelty, Strangeness, limit, unlike_training
 from harness.models.calibration import Calibration
 from harness.models.identification import note_disagreement
-from harness.models.novelty import Novelty, Strangeness, limit, unlike_training
 from harness.stats.dealing import OutOfFold
 
 TAXONOMY = {
