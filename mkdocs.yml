@@ -53,6 +53,7 @@ nav:
   - How to:
       - Count and measure the animals in a dish: dishes.md
       - Run and tune methods: commands.md
+      - Test unseen taxa, few examples and another year: harder-tests.md
       - Write a paper: papers.md
       - Rank scores from elsewhere: outside-scores.md
       - Use notebooks and scikit-learn: python.md

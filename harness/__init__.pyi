@@ -15,6 +15,7 @@ from .errors import HarnessWarning as HarnessWarning
 from .errors import MethodError as MethodError
 from .errors import Problem as Problem
 from .errors import defined_at as defined_at
+from .errors import plugin_code as plugin_code
 from .features.sources import fold_views as fold_views
 from .lab.report import report as report
 from .lab.review import review as review
@@ -88,6 +89,9 @@ from .runs.studies.running import study as study
 from .runs.verifying import verify_export as verify_export
 from .state.cache import Cache as Cache
 from .state.saving import saveable as saveable
+from .stats.answers import Answers as Answers
+from .stats.answers import Metric as Metric
+from .stats.answers import metric as metric
 from .stats.dealing import OutOfFold as OutOfFold
 from .store.records import Run as Run
 from .store.results import Store as Store

@@ -123,7 +123,14 @@ def reworded(change: Callable[[str], str]) -> Iterator[None]:
 
 @contextmanager
 def plugin_code(what: str) -> Iterator[None]:
-    """Run a plugin's code in the command's own process. Its prints stay out of the results."""
+    """Run a plugin's code in the command's own process. Its prints stay out of the results.
+
+    Args:
+        what: starts the message of the `HarnessError` that any error of the code becomes.
+
+    Returns:
+        A context manager.
+    """
     try:
         with redirect_stdout(sys.stderr):
             yield

@@ -36,7 +36,7 @@ def follow(cli, tmp_path, monkeypatch):
 
 def test_the_tutorials_code_is_the_example_plugins():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("plugins/example/src/*/*.py"))
-    assert len(blocks := examples("plugins.md", "python")) == 8
+    assert len(blocks := examples("plugins.md", "python")) == 9
     assert [block for block in blocks if block not in source] == []
 
 
@@ -52,6 +52,7 @@ def test_the_tutorials_commands_run_and_install_the_example(shell, lab, small_de
         ("committee bow.words=32 bow.step=8", "partial"),
         ("llc", "partial"),
         ("llc coder=my-coder", "partial"),
+        ("nearest-colour", "complete"),
         ("nearest-colour", "partial"),
         ("nearest-colour power=1", "partial"),
     ]
@@ -76,6 +77,13 @@ def test_the_commands_for_a_paper_run(follow, tmp_path):
     follow("papers.md")
     assert "\nBOW &" in (tmp_path / "overview.tex").read_text()
     assert "csurka" in (tmp_path / "references.bib").read_text()
+
+
+@pytest.mark.slow
+def test_the_commands_for_harder_tests_run(follow):
+    follow("harder-tests.md")
+    boards = {(run.spec.protocol, run.board.tested_on) for run in harness.Store().runs()}
+    assert boards == {("open-set", None), ("5-shot", None), ("aligned", "next-year")}
 
 
 @pytest.mark.slow

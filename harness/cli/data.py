@@ -111,7 +111,7 @@ def preview(
 
 
 @app.command()
-@reads_dataset()
+@reads_dataset(also="test_on")
 def folds(
     name: AnyDataset,
     output: Annotated[

@@ -11,7 +11,7 @@ from harness.cli import options as shared
 from harness.cli.output import notify, print_json
 
 
-@shared.reads_dataset()
+@shared.reads_dataset(also="input_column")
 def train(
     dataset: shared.DatasetName,
     output: Annotated[Path, Option(metavar="MODEL", help="The file to write.")],

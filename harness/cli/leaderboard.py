@@ -34,6 +34,12 @@ _chooses_board = option_group(
             ],
             None,
         ),
+        "metric": (
+            Annotated[
+                str | None, Option(metavar="NAME", help="Rank by this. See `harness metrics`.")
+            ],
+            None,
+        ),
         "rows": _repeated("--row", "ROW", "Only this method, row or run id."),
         "names": _repeated("--name", "ROW=NAME", "Rename a row, given by its label or run id."),
         "reference": (
@@ -59,6 +65,7 @@ def _chosen_board(choice: Choice) -> "Leaderboard":
         choice["dataset"],
         protocol=choice["protocol"],
         specimen=choice["specimen"],
+        metric=choice["metric"],
         own=not choice["reference_only"],
         reference=choice["reference"] or choice["reference_only"],
         names=dict(map(_row_and_name, choice["names"] or ())),
@@ -105,7 +112,7 @@ def leaderboard(
         Option("--column", metavar="NAME", help="Only this column or dataset. May be repeated."),
     ] = None,
     all_metrics: Annotated[
-        bool, Option("--all-metrics", help="Add macro F1, top-5 and the rest to the tables.")
+        bool, Option("--all-metrics", help="Add every metric that applies.")
     ] = False,
     images: Annotated[bool, Option("--images", help="Show mistaken images on the page.")] = False,
     data: Annotated[
@@ -154,10 +161,11 @@ def show(
         return
     results = Results(db)
     found = find_run(results, run, reference=reference)
+    registry = harness.Registry(plugins or ())
     if as_json:
-        print_json(run_details(found, results))
+        print_json(run_details(found, results, registry=registry))
     else:
-        print_run(found, results_console(), results, harness.Registry(plugins or ()))
+        print_run(found, results_console(), results, registry)
 
 
 def compare(
@@ -173,7 +181,7 @@ def compare(
 
     results, registry = harness_leaderboard.Results(db), harness.Registry(plugins or ())
     runs = [results.find(start, reference=reference) for start in (first, second)]
-    comparison = harness_leaderboard.compare(*runs)
+    comparison = harness_leaderboard.compare(runs[0], runs[1], results)
     if as_json:
         print_json(comparison.summary())
     else:

@@ -38,6 +38,8 @@ def describe_model(summary: Summary) -> None:
         f"Target precision: {target or 'none'}. Known specimens that may be called unknown: "
         f"{percent(share) if share else 'none'}.",
     ]
+    if summary["inputs"]:
+        lines.append(f"Input columns: {', '.join(summary['inputs'])}.")
     print(*map(printable, lines), sep="\n")
     _validation(summary)
     print_table(
@@ -79,14 +81,13 @@ def _validation(summary: Summary) -> None:
     ):
         if own:
             source = f" (run {own['id'][:8]})" if "id" in own else ""
-            print(
-                f"{words}: {percent(own['image_accuracy'])} per image, "
-                f"{percent(own['specimen_accuracy'])} per specimen{source}."
-            )
+            levels = ((own[f"{unit}_accuracy"], unit) for unit in ("image", "specimen"))
+            known = (f"{percent(value)} per {unit}" for value, unit in levels if value is not None)
+            print(f"{words}: {', '.join(known)}{source}.")
     if missed := run.get("never_right"):
         print(printable(f"Never named rightly in this validation: {', '.join(missed)}."))
     rows = [("held out, all views", held_out["specimen"])] if summary["target_precision"] else []
-    if rows and run["n_images"] > run["n_specimens"]:
+    if rows and "image" in held_out and run["n_images"] > run["n_specimens"]:
         rows.append(("held out, one view", held_out["image"]))
     rows += [("test fold", summary["test"])] if "test" in summary else []
     print_table(

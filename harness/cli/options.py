@@ -15,11 +15,13 @@ from harness.errors import HarnessError
 if TYPE_CHECKING:
     from harness_leaderboard import Results
 
+COMMON = "or open-set, 1-shot, 5-shot or 20-shot"
 Data = Annotated[
     Path | None, Option(metavar="PATH", help="The dataset's folder. Default: $HARNESS_DATA/NAME.")
 ]
 ProtocolName = Annotated[
-    str | None, Option(metavar="NAME", help="One of the dataset's protocols. Default: its first.")
+    str | None,
+    Option(metavar="NAME", help=f"One of the dataset's protocols, {COMMON}. Default: its first."),
 ]
 Specimen = Annotated[
     str | None,
@@ -105,6 +107,16 @@ Finder = Annotated[
         metavar="NAME[,KEY=VALUE]", help="What finds the animals in a dish: see `harness stages`."
     ),
 ]
+TestOn = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|FOLDER|MANIFEST", help="Train on all of the dataset, and test on this one."
+    ),
+]
+InputColumn = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A manifest's column for the method to use. May be repeated."),
+]
 
 Loading = dict[str, Any]
 """The keyword arguments of `load_benchmark`, as `reads_dataset` gives them to a command."""
@@ -122,6 +134,10 @@ _LOADING_OPTIONS: dict[str, tuple[Any, Any]] = {
     "label_level": (LabelLevel, None),
     "finder": (Finder, None),
 }
+_FURTHER_OPTIONS: dict[str, tuple[Any, Any]] = {
+    "test_on": (TestOn, None),
+    "input_column": (InputColumn, None),
+}
 Command = Callable[..., None]
 
 
@@ -132,10 +148,10 @@ def whole_numbers(text: str, option: str) -> list[int]:
         raise HarnessError(f"{option} takes whole numbers, such as 1,2,4, not {text!r}.") from None
 
 
-def reads_dataset(*, without: str = "") -> Callable[[Command], Command]:
+def reads_dataset(*, without: str = "", also: str = "") -> Callable[[Command], Command]:
     """Put the options that say how to load a dataset in place of a command's `loading`."""
     kept = {name: own for name, own in _LOADING_OPTIONS.items() if name not in without.split()}
-    return option_group("loading", kept)
+    return option_group("loading", kept | {name: _FURTHER_OPTIONS[name] for name in also.split()})
 
 
 def option_group(

@@ -39,6 +39,7 @@ def stages(plugins: Plugins = None, as_json: Json = False) -> None:
 
 def datasets(plugins: Plugins = None, as_json: Json = False) -> None:
     """List the datasets and their protocols."""
+    from harness.data.common_protocols import COMMON_PROTOCOLS
     from harness.locations import data_folder
     from harness.methods.catalogue import describe_datasets
 
@@ -54,7 +55,24 @@ def datasets(plugins: Plugins = None, as_json: Json = False) -> None:
         Protocols=lambda d: ", ".join(protocol["name"] for protocol in d["protocols"]),
         Description=lambda d: d["summary"],
     )
+    notify(f"Every dataset also has the protocols {', '.join(p.name for p in COMMON_PROTOCOLS)}.")
     notify(f"The data folder is {data_folder()} (set HARNESS_DATA to change it).")
+
+
+def metrics(plugins: Plugins = None, as_json: Json = False) -> None:
+    """List the metrics that `harness leaderboard --metric` ranks by."""
+    from harness.methods.catalogue import describe_metrics
+
+    described = describe_metrics(_registry(plugins))
+    if as_json:
+        print_json(described)
+        return
+    print_table(
+        described,
+        Metric=lambda m: m["name"],
+        Better=lambda m: "higher" if m["higher_is_better"] else "lower",
+        Description=lambda m: m["summary"] + f" It needs {m['needs']}." * bool(m["needs"]),
+    )
 
 
 def plugins(plugins: Plugins = None, as_json: Json = False) -> None:
@@ -72,7 +90,7 @@ def plugins(plugins: Plugins = None, as_json: Json = False) -> None:
         Provides=lambda p: (
             f"BROKEN: {p['error']}"
             if p["error"]
-            else ", ".join(p["methods"] + p["datasets"] + p["stages"])
+            else ", ".join(p["methods"] + p["datasets"] + p["stages"] + p["metrics"])
         ),
     )
 
@@ -163,4 +181,4 @@ def _write(kind: Literal["method", "coder", "descriptor"], name: str, folder: Pa
     notify(f"Next:\n  {install}\n  harness check {name}\n  harness run {run} --dataset demo")
 
 
-COMMANDS = (check, methods, stages, datasets, plugins)
+COMMANDS = (check, methods, stages, datasets, metrics, plugins)

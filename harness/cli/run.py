@@ -12,7 +12,7 @@ from harness.cli.study import print_study
 from harness.errors import HarnessError, one_for_each
 
 
-@shared.reads_dataset(without="data protocol")
+@shared.reads_dataset(without="data protocol", also="test_on input_column")
 def run(
     method: Annotated[
         list[str] | None, Option(metavar="M[,M...]|all", help="See `harness methods`.")
@@ -30,7 +30,9 @@ def run(
     ] = None,
     protocol: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Each dataset's protocol. Default: its first."),
+        Option(
+            metavar="NAME", help=f"Each dataset's protocol, {shared.COMMON}. Default: its first."
+        ),
     ] = None,
     *,
     loading: shared.Loading,
@@ -98,7 +100,7 @@ def run(
         runs = [*done.runs, *(own for each in done.studies for own in each.runs)]
         print_json([each.details() for each in runs])
     else:
-        _print_tables(done)
+        _print_tables(done, db)
     for figure, (name, board) in done.figures.items():
         notify(f"The figure of {name} on {board} {'would be' if dry_run else 'is'} in {figure}.")
     for name, titles in done.missing.items():
@@ -109,14 +111,14 @@ def run(
         raise Exit(1)
 
 
-def _print_tables(done: "harness.Reproduction") -> None:
-    from harness_leaderboard import print_runs
+def _print_tables(done: "harness.Reproduction", db: Path | None) -> None:
+    from harness_leaderboard import Results, print_runs
 
     tables: dict[tuple[str, str], dict[str, harness.Run]] = {}
     for result in done.runs:
         tables.setdefault((result.board.id, result.spec.protocol), {})[result.id] = result
     for table in tables.values():
-        print_runs(list(table.values()), results_console(), done.registry)
+        print_runs(list(table.values()), results_console(), done.registry, Results(db))
     for each in done.studies:
         print_study(each)
 

@@ -100,7 +100,7 @@ def _print_runs(runs: list["harness.Run"]) -> None:
 
 
 @app.command()
-@shared.reads_dataset()
+@shared.reads_dataset(also="test_on")
 def import_scores(
     files: Annotated[
         list[Path], Argument(metavar="FILE...", help="Columns: path, fold, and one per class.")

@@ -1,3 +1,4 @@
+from .common_protocols import COMMON_PROTOCOLS as COMMON_PROTOCOLS
 from .finding import own_name as own_name
 from .imaging.reading import read_image as read_image
 from .listing import class_folder_samples as class_folder_samples

@@ -3,10 +3,12 @@
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import locations
+from harness.data.common_protocols import COMMON_PROTOCOLS, CommonProtocol, common_protocol
 from harness.data.contents import Checked, check_samples
 from harness.data.copies import copy_problem, find_copies
 from harness.data.dishes import DISH, Finder, search_dishes
@@ -18,7 +20,7 @@ from harness.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from harness.errors import HarnessError, Problem, plugin_code
 from harness.methods.dataset import Dataset, Listing, Protocol, Reading
 from harness.methods.registry import Registry
-from harness.methods.samples import Sample, Samples
+from harness.methods.samples import Levels, Sample, Samples
 from harness.methods.workspace import Workspace
 from harness.parallel import core_count
 from harness.text import plain_name, readable_name, suggestion
@@ -33,15 +35,24 @@ class Found:
     location: Path
     listing: Listing
     finder: Finder | None = None
+    common: CommonProtocol | None = None
+    """The protocol that was asked for, if it is one of those that every dataset has."""
 
     @property
     def root(self) -> Path:
         return self.location if self.location.is_dir() else self.location.parent
 
-    def checked(self, jobs: int | None, *, decode: bool = True) -> Checked:
+    def checked(
+        self, jobs: int | None, *, decode: bool = True, scales: Mapping[str, Levels] | None = None
+    ) -> Checked:
         workspace, bit_depth = Workspace(threads=core_count(jobs)), self.adapter.reading.bit_depth
         checked = check_samples(
-            self.listing.samples, self.location, workspace, bit_depth=bit_depth, decode=decode
+            self.listing.samples,
+            self.location,
+            workspace,
+            scales=scales,
+            bit_depth=bit_depth,
+            decode=decode,
         )
         refuse_idle_depth(checked.contents, bit_depth)
         return self._animals(checked, self.finder, workspace) if self.finder else checked
@@ -87,14 +98,18 @@ def find_samples(
     adapter = make_adapter(cls, specimen, reading or Reading())
     finder = Finder.for_rule(specimen, adapter.reading.finder, registry)
     adapter.missing_ok = missing_ok
-    adapter.protocol_name = None if protocol is None else find_protocol(cls, protocol).name
+    is_own = any(plain_name(each.name) == plain_name(protocol or "") for each in cls.protocols)
+    common = None if is_own else common_protocol(protocol)
+    adapter.protocol_name = (
+        None if protocol is None or common else find_protocol(cls, protocol).name
+    )
     location = own or locate(adapter, data)
     name = own_name(location, registry) if cls.takes_any_path else cls.name
     listing = list_checked(adapter, location)
     if finder:
         layout = listing.layout.replace("--specimen image", f"--specimen {DISH}")
         listing = replace(listing, layout=re.sub(r", masks for 0 of \d+ images", "", layout))
-    return Found(name, adapter, location, listing, finder)
+    return Found(name, adapter, location, listing, finder, common)
 
 
 def make_adapter(cls: type[Dataset], specimen: str | None, reading: Reading) -> Dataset:
@@ -125,6 +140,11 @@ def list_checked(adapter: Dataset, location: Path) -> Listing:
         if location.is_dir():
             listing = with_other_files(listing, root, adapter.reading)
     if listing.samples:
+        if (asked := adapter.reading.input_column) and not listing.samples[0].inputs:
+            raise HarnessError(
+                f"{location} is not read from a manifest, so it has no column {asked[0]}. List its "
+                "images in one, or leave out --input-column."
+            )
         return listing
     facts = [f"{doubt.message} " for doubt in listing.doubts]
     if passed_over := summary(listing.passed_over, root):
@@ -146,7 +166,7 @@ def find_protocol(dataset: type[Dataset], name: str | None) -> Protocol:
     for protocol in dataset.protocols:
         if name is None or plain_name(protocol.name) == plain_name(name):
             return protocol
-    names = [protocol.name for protocol in dataset.protocols]
+    names = [*(p.name for p in dataset.protocols), *(p.name for p in COMMON_PROTOCOLS)]
     raise HarnessError(
         f"{dataset.name} has no protocol {name!r}.{suggestion(name or '', names)} "
         f"Its protocols are: {', '.join(names)}."

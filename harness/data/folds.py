@@ -171,8 +171,8 @@ class PerClassDraws:
         return Fold(*(np.flatnonzero(np.isin(samples.groups, side)) for side in (train, test)))
 
 
-def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
-    """Refuse folds that split a specimen or have an empty side. Warn of untrained classes."""
+def check_folds(samples: Samples, folds: Sequence[Fold], *, withholds_taxa: bool = False) -> None:
+    """Refuse folds that split a specimen or have an empty side. Warn of classes left untrained."""
     if not folds:
         raise HarnessError("The protocol made no folds.")
     for number, fold in enumerate(folds):
@@ -194,7 +194,7 @@ def check_folds(samples: Samples, folds: Sequence[Fold]) -> None:
                         "if these are two specimens, give them different names."
                     )
         untrained = np.setdiff1d(samples.labels[fold.test], samples.labels[fold.train])
-        if len(untrained):
+        if len(untrained) and not withholds_taxa:
             names = ", ".join(samples.classes[label] for label in untrained)
             message = (
                 f"Fold {number} has no training images of {names}: their tests count as errors."

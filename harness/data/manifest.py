@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from harness.data.cells import Numbers, listed_files, read_dates, whole_number, without_time
 from harness.data.decisions import guessed_lines
+from harness.data.inputs import Kinds, read_inputs
 from harness.data.rows import Row
 from harness.data.specimen_rules import DISH_HELP, SPECIMEN_HELP, specimen_by_rule, suggest_rules
 from harness.data.spellings import given, read_names, respelled
@@ -96,9 +97,11 @@ def load_manifest(
     others = _manifest_columns(table)
     labels = read_names(table, "label")
     specimens = _specimens(table, listed, labels, specimen_rule)
+    inputs = read_inputs(table, dict.fromkeys(reading.input_column, ""))
     samples = [
         replace(
             listed[number],
+            inputs=inputs[number],
             label=labels[number],
             specimen=specimens[number] or None,
             fold=read_fold(table, row),
@@ -112,14 +115,16 @@ def load_manifest(
     return _confirmed(Listing(samples, _description(table, specimen_rule, splits)), table)
 
 
-def list_table(file: Path, reading: Reading, *, of_dishes: bool = False) -> Listing:
+def list_table(
+    file: Path, reading: Reading, *, of_dishes: bool = False, inputs: Kinds | None = None
+) -> Listing:
     """Photographs to identify, whether their files exist or not.
 
     Without a specimen column, each image is a specimen that is named by its path from the table,
     or from the images' own folder if that is elsewhere: an id is published, and a path is private.
     Without a sample or a site, its lot is named after the table, or a dish's after its file. Its
     label is empty unless `reading` names a column of labels. The other columns keep their headings
-    as they are written.
+    as they are written. `inputs` are those that a model was trained with.
     """
     roles = {**_BATCH_ROLES, "label": []} if reading.label_column else _BATCH_ROLES
     table = _read(file, roles, ["path"], reading)
@@ -136,6 +141,7 @@ def list_table(file: Path, reading: Reading, *, of_dishes: bool = False) -> List
             top = Path(os.path.commonpath([sample.path.parent for sample in listed]))
     names, scales = [relative_path(sample.path, top) for sample in listed], _scales(table)
     of_dishes &= "specimen" not in table.places
+    values = read_inputs(table, inputs or {})
     unnamed = lots_of_dishes(names, lots) if of_dishes else [file.stem] * len(names)
     samples = [
         replace(
@@ -145,6 +151,7 @@ def list_table(file: Path, reading: Reading, *, of_dishes: bool = False) -> List
             lot=lots[number] or unnamed[number],
             columns=columns,
             pixels_per_mm=scales[number],
+            inputs=values[number],
         )
         for number, columns in enumerate(_batch_columns(table, days))
     ]

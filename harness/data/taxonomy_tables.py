@@ -88,6 +88,18 @@ def dataset_entries(benchmark: Benchmark, file: Path | None = None) -> Entries:
     return {label: dict(known[label]) for label in classes if label in known}
 
 
+def are_taxa(benchmark: Benchmark, entries: Entries) -> bool:
+    """A published dataset's classes, such as Faces and Faces_easy, are taxa only if it says so."""
+    return bool(entries or not benchmark.adapter or benchmark.adapter.takes_any_path)
+
+
+def class_lineages(benchmark: Benchmark) -> dict[str, dict[str, str]]:
+    """Each class's name at each rank that its taxonomy gives, or that the name itself spells."""
+    classes, entries = benchmark.samples.classes, dataset_entries(benchmark, benchmark.taxonomy)
+    taxonomy, has_ranks = Taxonomy(entries, classes), are_taxa(benchmark, entries)
+    return {name: taxonomy[name].lineage if has_ranks else {} for name in classes}
+
+
 def ranked_entries(file: Path, classes: Sequence[str], options: Mapping[str, Any]) -> Entries:
     """Those of a model's `--taxonomy`, which has no use without ranks or names."""
     entries = read_taxonomy(file, classes, options)

@@ -11,6 +11,7 @@ from harness.arrays import Array, Bools, Floats, Ints
 from harness.errors import HarnessError, Problem
 from harness.parallel import spans
 from harness.stats.dealing import OutOfFold, inner_splits
+from harness.stats.specimens import mean_over_views
 from harness.text import some
 
 _MOST_POINTS = 20_000
@@ -102,6 +103,8 @@ class Strangeness(NamedTuple):
 class Novelty:
     """A specimen's signals are how low its best score is, and its distance from each gallery.
 
+    A method's own novelty takes the place of the first, and the others then have no weight.
+
     Attributes:
         galleries: of the images' appearance, and then of the method's fixed features.
         weights: of the signals, each in units of its spread over the held-out specimens.
@@ -121,23 +124,27 @@ class Novelty:
         specimens: Ints,
         held_out: OutOfFold,
         groups: Ints | None = None,
+        own_novelty: Floats | None = None,
     ) -> Self:
         """From every training image's vectors, and the cross-validation's scores.
 
         Each of `groups`, which are the specimens by default, is held out as a whole.
+        `own_novelty` is the method's, for the rows of `held_out`.
         """
         distances = np.full((len(labels), len(vectors)), np.nan)
         for fit, rows in inner_splits(labels, specimens if groups is None else groups, _FOLDS):
             for place, own in enumerate(vectors):
                 distances[rows, place] = Gallery.of(own[fit], labels[fit]).distances(own[rows])
         measured = ~np.isnan(distances[held_out.rows, 0])
-        rows, scores = held_out.rows[measured], held_out.scores[measured]
+        rows, likeness = held_out.rows[measured], _likeness(held_out.scores, own_novelty)[measured]
         first = np.unique(specimens[rows], return_index=True)[1]
+        weights = np.array([1, _APPEARANCE_WEIGHT, *(_FEATURES_WEIGHT for _ in vectors[1:])])
+        weights[1:] *= own_novelty is None
         return cls(
             [Gallery.of(own, labels) for own in vectors],
-            np.array([1, _APPEARANCE_WEIGHT, *(_FEATURES_WEIGHT for _ in vectors[1:])]),
-            _signals(scores, distances[rows], specimens[rows]),
-            _signals(scores[first], distances[rows[first]], first),
+            weights,
+            _signals(likeness, distances[rows], specimens[rows]),
+            _signals(likeness[first], distances[rows[first]], first),
         )
 
     @classmethod
@@ -149,18 +156,29 @@ class Novelty:
         return asdict(self)
 
     def judge(
-        self, scores: Floats, vectors: Sequence[Floats], specimens: Ints, share: float
+        self,
+        scores: Floats,
+        vectors: Sequence[Floats],
+        specimens: Ints,
+        share: float,
+        own_novelty: Floats | None = None,
     ) -> Strangeness:
         """For specimens numbered from 0. At most `share` of the known ones are to be unknown."""
         pairs = zip(self.galleries, vectors, strict=True)
         distances = np.column_stack([gallery.distances(own) for gallery, own in pairs])
-        signals, several = _signals(scores, distances, specimens), np.bincount(specimens) > 1
+        signals = _signals(_likeness(scores, own_novelty), distances, specimens)
+        several = np.bincount(specimens) > 1
         together, alone = (
             _judged(signals, self.weights, own, share) for own in (self.by_specimen, self.by_image)
         )
         return Strangeness(
             *(np.where(several, *both) for both in zip(together, alone, strict=True))
         )
+
+
+def novelty_by_scores(scores: Floats, specimens: Ints) -> Floats:
+    """For each specimen, the signal that needs no pictures and no training images."""
+    return _signals(_likeness(scores, None), np.empty((len(scores), 0)), specimens)[:, 0]
 
 
 def check_share(share: float | None) -> None:
@@ -204,17 +222,17 @@ def limit(held_out: Floats, share: float) -> float:
     return float(np.sort(held_out)[-1 - allowed.max(initial=0)])
 
 
-def _signals(scores: Floats, distances: Floats, specimens: Ints) -> Floats:
-    _, number, views = np.unique(specimens, return_inverse=True, return_counts=True)
+def _likeness(scores: Floats, own_novelty: Floats | None) -> Floats:
+    """A row for each image, whose highest value is low if it is like no class."""
+    if own_novelty is not None:
+        return -own_novelty[:, None]
+    return np.asarray(scores - scores.mean(axis=1, keepdims=True))
 
-    def mean_over_views(values: Array) -> Array:
-        sums = np.zeros((len(views), values.shape[1]))
-        np.add.at(sums, number, values)
-        return sums / views[:, None]
 
+def _signals(likeness: Floats, distances: Floats, specimens: Ints) -> Floats:
     # Views that disagree lower the best of their mean scores.
-    best = mean_over_views(scores - scores.mean(axis=1, keepdims=True)).max(axis=1)
-    return np.column_stack([-best, mean_over_views(distances)])
+    best = mean_over_views(likeness, specimens).max(axis=1)
+    return np.column_stack([-best, mean_over_views(distances, specimens)])
 
 
 def _judged(signals: Floats, weights: Floats, held_out: Floats, share: float) -> Strangeness:

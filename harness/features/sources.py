@@ -1,7 +1,7 @@
 """From samples to the `Images` that a method sees, prepared and described through the cache."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.arrays import Ints
 from harness.data.loading import Benchmark
+from harness.data.taxonomy_tables import class_lineages
 from harness.digests import digest, routine_versions
 from harness.errors import MethodError
 from harness.features.describing import as_given, given_file, given_form, on_grid, on_regions
@@ -59,13 +60,17 @@ def fold_views(
     workspace = Workspace(threads=threads, code=secrets.token_hex(8), settings=[seed, metric])
     described = describe_by(registry or Registry(), benchmark.extraction.params)
     train, test = benchmark.training(chosen.train), benchmark.unseen(chosen.test)
-    return views_of(
-        train, make_source([*train, *test], *described, workspace), workspace, seed, metric
-    )
+    source = make_source([*train, *test], *described, workspace)
+    return views_of(train, source, workspace, seed, metric, class_lineages(benchmark))
 
 
 def views_of(
-    train: Sequence[Sample], source: Source, workspace: Workspace, seed: int, metric: str
+    train: Sequence[Sample],
+    source: Source,
+    workspace: Workspace,
+    seed: int,
+    metric: str,
+    lineages: Mapping[str, Mapping[str, str]] | None = None,
 ) -> tuple[TrainingImages, Images]:
     """The training images, which come first in the source, and the others, which have no labels."""
     classes, labels = np.unique(np.array([s.label for s in train], object), return_inverse=True)
@@ -81,6 +86,7 @@ def views_of(
         specimens=np.cumsum([0, *is_new], dtype=np.int32),
         seed=seed,
         metric=metric,
+        lineages=lineages,
     )
     return training, Images(source, numbers[len(train) :], workspace)
 
@@ -128,6 +134,8 @@ def _source(
     described_by: Redescribe,
 ) -> Source:
     prepare, entries = Preparer(extraction, workspace, samples), workspace.entries("descriptors")
+    names = samples[0].inputs if samples else ()
+    inputs = {name: np.array([sample.inputs[name] for sample in samples]) for name in names}
     channels = [channel for detector in detectors for channel in _channels_of(detector)]
 
     # A method asks for the pixels and then for their mask, and each channel for both.
@@ -176,7 +184,7 @@ def _source(
             return np.asarray(counts()[place])
 
         reading = key, prepared, frame, descriptors, own_counts
-        return Source(len(samples), *reading, (), described_by, detector.name)
+        return Source(len(samples), *reading, (), described_by, detector.name, inputs)
 
     sources = [source_of(place, *channel) for place, channel in enumerate(channels)]
     return fused(sources, described_by)

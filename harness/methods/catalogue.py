@@ -88,6 +88,15 @@ def describe_datasets(registry: Registry) -> list[dict[str, Any]]:
     ]
 
 
+def describe_metrics(registry: Registry) -> list[dict[str, Any]]:
+    plain = "name", "title", "summary", "per", "higher_is_better", "is_share", "needs"
+    return [
+        {name: getattr(metric, name) for name in plain} | {"plugin": plugin.name}
+        for plugin in sorted(registry.plugins, key=lambda plugin: not plugin.built_in)
+        for metric in plugin.metrics
+    ]
+
+
 def describe_plugins(registry: Registry) -> list[dict[str, Any]]:
     return [
         {
@@ -96,6 +105,7 @@ def describe_plugins(registry: Registry) -> list[dict[str, Any]]:
             "methods": [method.name for method in plugin.methods],
             "datasets": [dataset.name for dataset in plugin.datasets],
             "stages": [f"{stage.kind}={stage.name}" for stage in plugin.stages],
+            "metrics": [metric.name for metric in plugin.metrics],
             "error": plugin.error,
         }
         for plugin in registry.plugins

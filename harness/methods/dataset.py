@@ -11,7 +11,7 @@ from harness.errors import HarnessError, Problem
 from harness.methods.extraction import Extraction
 from harness.methods.samples import Fold, Sample, Samples
 
-Metric = Literal["accuracy", "balanced_accuracy"]
+ProtocolMetric = Literal["accuracy", "balanced_accuracy"]
 
 
 class PassedOver(NamedTuple):
@@ -60,13 +60,13 @@ class Protocol:
     description: str
     folds: Callable[[Samples], Sequence[Fold]]
     extraction: Extraction | Callable[[Samples], Extraction] = field(default_factory=Extraction)
-    metric: Metric = "accuracy"
+    metric: ProtocolMetric = "accuracy"
     defaults: Mapping[str, Any] = field(default_factory=dict)
     published: Sequence[Published] = ()
 
     def __post_init__(self) -> None:
-        if self.metric not in get_args(Metric):
-            raise ValueError(f"metric must be {' or '.join(get_args(Metric))}, not {self.metric!r}")
+        if self.metric not in (known := get_args(ProtocolMetric)):
+            raise ValueError(f"metric must be {' or '.join(known)}, not {self.metric!r}")
 
     def extraction_for(self, samples: Samples) -> Extraction:
         return self.extraction(samples) if callable(self.extraction) else self.extraction
@@ -114,6 +114,7 @@ class Reading:
         bit_depth: the bits in use in images of more than 8, where their tags do not say.
         label_level: the level of folders that names the class, counted from 1 at the top.
         finder: the stage that finds the animals in a dish, as NAME or NAME,KEY=VALUE.
+        input_column: the manifest's columns that the methods are given beside the pictures.
         for_other_tables: which of `label_column` and `encoding` the command also needs for a table
             such as a taxonomy. Otherwise they are refused where no manifest uses them.
     """
@@ -126,10 +127,14 @@ class Reading:
     label_level: int | None = None
     for_other_tables: Sequence[str] = ()
     finder: str | None = None
+    input_column: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         globs = [self.exclude] if isinstance(self.exclude, str | Path) else self.exclude or ()
         object.__setattr__(self, "exclude", tuple(map(str, globs)))
+        names = [self.input_column] if isinstance(self.input_column, str) else self.input_column
+        spelled = {" ".join(name.lower().split()) for name in names or ()}
+        object.__setattr__(self, "input_column", tuple(sorted(spelled)))
         object.__setattr__(self, "masks", str(self.masks) if self.masks else None)
         if self.bit_depth is not None and self.bit_depth not in range(8, 33):
             raise HarnessError("--bit-depth must be a whole number from 8 to 32, such as 12.")
@@ -147,6 +152,7 @@ class Reading:
             "exclude": [placeless(glob) for glob in self.exclude],
             "masks": self.masks and placeless(self.masks),
             "finder": re.sub(r"(?<==)[^,]+", lambda value: placeless(value[0]), self.finder or ""),
+            "input_column": list(self.input_column),
             "for_other_tables": None,
         }
         return {name.replace("_", "-"): value for name, value in said.items() if value}

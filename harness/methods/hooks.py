@@ -10,6 +10,7 @@ import pluggy
 from harness.methods.dataset import Dataset
 from harness.methods.method import Method
 from harness.methods.stages import Stage
+from harness.stats.answers import Metric
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,12 @@ def provide_datasets() -> Iterable[type[Dataset]]:
 @_hookspec
 def provide_stages() -> Iterable[Stage]:
     """The plugin's functions that are marked `@stage`."""
+    return ()
+
+
+@_hookspec
+def provide_metrics() -> Iterable[Metric]:
+    """The plugin's functions that are marked `@metric`."""
     return ()
 
 

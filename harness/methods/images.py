@@ -1,7 +1,7 @@
 """The views through which a method sees images. Neither holds a path."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self, TypeVar
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from harness.arrays import Array, Bools, Bytes, Ints
 from harness.digests import digest
+from harness.errors import MethodError
 from harness.methods.extraction import Detector, Extraction
 from harness.methods.sources import Change, Source, mapped, thinned
 from harness.methods.workspace import Workspace
@@ -32,6 +33,7 @@ class Images:
 
     _keeps_shards = True
     _groups: Ints | None = None
+    _shows_inputs = True
 
     def __init__(self, source: Source, numbers: Ints, workspace: Workspace) -> None:
         self._source = source
@@ -50,7 +52,7 @@ class Images:
     def groups(self) -> Ints:
         """For each image, a number from 0 that it shares with the other views of its animal.
 
-        Each test image is a group of its own, unless the images have been `grouped`.
+        Each test image is a group of its own, unless the method `joins_views`.
         """
         if self._groups is None:
             return np.arange(len(self))
@@ -71,6 +73,32 @@ class Images:
         _, first, group = np.unique(groups, return_index=True, return_inverse=True)
         view = self._reading(self._source)
         view._groups = first[group]
+        return view
+
+    @property
+    def inputs(self) -> dict[str, Array]:
+        """For a method that `reads_inputs`, each column that the user named with `--input-column`.
+
+        A column has a value for each image. Numbers are floats, with NaN where one is missing.
+        Names are in lower case and without spaces, and empty where one is missing.
+        """
+        shown = self._source.inputs if self._shows_inputs else {}
+        return {name: values[self._numbers] for name, values in shown.items()}
+
+    def without_inputs(self) -> Self:
+        """The same images, with nothing but their pictures."""
+        if not (self._shows_inputs and self._source.inputs):
+            return self
+        view = self._reading(self._source)
+        view._shows_inputs = False
+        return view
+
+    def ungrouped(self) -> Self:
+        """The same images, each a group of its own. Training images keep their specimens."""
+        if self._groups is None or isinstance(self, TrainingImages):
+            return self
+        view = self._reading(self._source)
+        view._groups = None
         return view
 
     def pixels(self, i: int) -> Bytes:
@@ -325,12 +353,16 @@ class Images:
         return Batch(rows, [each.pixels for each in images], [each.mask for each in images])
 
     def _image_key(self, i: int, key: object, shared: bool) -> str:
-        own = [key, self._source.key(int(self._numbers[i]))]
+        number = int(self._numbers[i])
+        own = [key, self._source.key(number)]
+        if self._shows_inputs and not shared:
+            own += [repr(values[number]) for values in self._source.inputs.values()]
         return digest(own if shared else self.workspace.own_key(own))
 
     def _key(self) -> str:
         keys = [self._source.key(int(number)) for number in self._numbers]
-        return digest(keys, None if self._groups is None else self.groups.tolist())
+        inputs = [[name, repr(values.tolist())] for name, values in self.inputs.items()]
+        return digest(keys, None if self._groups is None else self.groups.tolist(), *inputs)
 
     def _picked(self, rows: ArrayLike | slice) -> Ints:
         if isinstance(rows, slice):
@@ -366,12 +398,20 @@ class TrainingImages(Images):
         specimens: Ints,
         seed: int,
         metric: str = "accuracy",
+        lineages: Mapping[str, Mapping[str, str]] | None = None,
     ) -> None:
         super().__init__(source, numbers, workspace)
         _check_order(specimens)
         self.classes, self.labels, self.specimens = tuple(classes), labels, specimens
         self.seed, self.metric = seed, metric
-        self._groups = specimens
+        self._groups, self._lineages = specimens, lineages
+
+    @property
+    def lineages(self) -> list[Mapping[str, str]]:
+        """For a method that `reads_taxonomy`, each class's name at each rank that is known."""
+        if self._lineages is None:
+            raise MethodError("To read train.lineages, give the method reads_taxonomy = True.")
+        return [self._lineages[name] for name in self.classes]
 
     def subset(self, rows: ArrayLike | slice) -> Self:
         """Make a smaller training fold.
@@ -403,7 +443,8 @@ class TrainingImages(Images):
         """
         picked = self._picked(rows)
         order = picked[np.argsort([self._source.key(int(n)) for n in self._numbers[picked]])]
-        return Images(self._source, self._numbers[order], self.workspace), order
+        images = Images(self._source, self._numbers[order], self.workspace)
+        return images if self._shows_inputs else images.without_inputs(), order
 
     def _key(self) -> str:
         return digest(super()._key(), self.labels.tolist(), self.specimens.tolist())

@@ -61,6 +61,15 @@ class Method(Parameterised, ABC):
     """Whether it has learned from images outside the dataset. Its runs are marked."""
     sees_background_only: ClassVar[bool] = False
     """Whether it is a control that is blind to the subject. Boards set its score beside chance."""
+    joins_views: ClassVar[bool] = False
+    """Whether `images.groups` tells it which test images show one animal.
+
+    The scores of an animal's views are then averaged, and it is ranked per specimen only.
+    """
+    reads_inputs: ClassVar[bool] = False
+    """Whether it uses `images.inputs` itself. If not, the harness weighs them with its scores."""
+    reads_taxonomy: ClassVar[bool] = False
+    """Whether it uses `train.lineages`. Its runs are marked, and their ids hold the taxonomy."""
 
     _definition: ClassVar[str] = ""
     _fitted_on = ""
@@ -70,7 +79,7 @@ class Method(Parameterised, ABC):
         path = f"{cls.__module__}.{cls.__qualname__}"
         _definitions[path] += 1  # a notebook defines one class again and again
         cls._definition = f"{path} {_definitions[path]}"
-        for name in ("fit", "scores", "local_scores"):
+        for name in ("fit", "scores", "novelty", "local_scores"):
             function = inspect.getattr_static(cls, name)
             is_done = function is vars(Method)[name] or hasattr(function, "is_scoped")
             if inspect.isfunction(function) and not is_done:
@@ -109,6 +118,21 @@ class Method(Parameterised, ABC):
     def identity(self) -> dict[str, Any]:
         """What a run's id holds of the parameters: a file's content stands in place of its path."""
         return self.params | self.content_digests
+
+    def novelty(self, images: Images) -> Floats | None:
+        """Say how unlike all the trained classes each image is, if the method has its own way.
+
+        A specimen's novelty is the mean over its views. The protocol open-set ranks by it, and a
+        model answers "unknown" by it.
+
+        Args:
+            images: as for `scores`.
+
+        Returns:
+            A finite number for each image, higher for stranger. With None, the harness judges by
+            the best score, the image's appearance and the `fixed_features`.
+        """
+        return None
 
     def fixed_features(self, images: Images) -> Floats | None:
         """Give the features that no training image affects, if the method has any.

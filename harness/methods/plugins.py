@@ -25,6 +25,7 @@ from harness.methods.method import Method
 from harness.methods.parameters import parameters_of
 from harness.methods.recipe import member_parameters
 from harness.methods.stages import Stage
+from harness.stats.answers import Metric
 
 DISTRIBUTION = "specimen-harness"
 
@@ -46,6 +47,7 @@ class Plugin:
     """Whether it mentions `load_backbone`."""
     stages: list[Stage] = field(default_factory=list)
     conventions: list[Conventions] = field(default_factory=list)
+    metrics: list[Metric] = field(default_factory=list)
 
 
 def installed_plugins() -> Iterator[Plugin]:
@@ -75,13 +77,17 @@ def loose_plugin(file: Path) -> Plugin:
 def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) -> Plugin:
     try:
         with redirect_stdout(sys.stderr):  # standard output is for results
-            methods, datasets, stages, conventions = _provided(module := load())
+            methods, datasets, stages, metrics, conventions = _provided(module := load())
             for method in methods:
                 _check_method(method)
             for dataset in datasets:
                 _check_dataset(dataset)
             for stage in stages:
                 _check_stage(stage)
+            for each in metrics:
+                if not isinstance(each, Metric):
+                    name = getattr(each, "__name__", each)
+                    raise TypeError(f'{name} needs @harness.metric("Its title") above it')
             if not all(isinstance(each, Conventions) for each in conventions):
                 raise TypeError("provide_conventions must return a list of harness.Conventions")
         if not plugin.built_in:
@@ -98,7 +104,7 @@ def _guarded(plugin: Plugin, load: Callable[[], Any], file: Path | None = None) 
         plugin.error = one_line(error)
     else:
         plugin.methods, plugin.datasets, plugin.stages = methods, datasets, stages
-        plugin.conventions = conventions
+        plugin.metrics, plugin.conventions = metrics, conventions
         for stage in stages:
             stage.source_hash = plugin.source_hash
     return plugin
@@ -111,14 +117,15 @@ def _provided(module: Any) -> list[list[Any]]:
     manager.check_pending()
     if not manager.get_hookcallers(module):
         raise TypeError(
-            "it has no @hookimpl named provide_methods, provide_datasets or provide_stages"
+            "it has no @hookimpl named provide_methods, provide_datasets, provide_stages or "
+            "provide_metrics"
         )
 
     def items(answers: list[Any]) -> list[Any]:
         return [item for each in answers for item in ([each] if callable(each) else each)]
 
     hook = manager.hook
-    kinds = hook.provide_methods, hook.provide_datasets, hook.provide_stages
+    kinds = hook.provide_methods, hook.provide_datasets, hook.provide_stages, hook.provide_metrics
     return [items(provide()) for provide in (*kinds, hook.provide_conventions)]
 
 

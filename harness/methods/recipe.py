@@ -10,7 +10,7 @@ import numpy as np
 from pydantic_core import core_schema
 
 import harness
-from harness.arrays import Floats
+from harness.arrays import Floats, Ints
 from harness.errors import MethodError, defined_at, plugin_code
 from harness.methods.extraction import (
     GRID,
@@ -25,7 +25,13 @@ from harness.methods.images import AnyImages, Images, TrainingImages
 from harness.methods.method import Method, note_fitted_on, scope_of
 from harness.methods.parameters import Parameter, parameters_of
 from harness.methods.workspace import Scope
+from harness.stats.dealing import OutOfFold, gather_scores, inner_splits
+from harness.stats.inputs import Weighing
+from harness.stats.specimens import mean_over_views
 from harness.text import plain_name
+
+_ENOUGH_HELD_OUT = 100  # specimens
+_INNER_FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +98,23 @@ class Recipe:
         for detector in self.detectors if "descriptors" in self.method.routines else ():
             stages += filter(None, [detector.stage, *(each.stage for each in detector.describers)])
         return self.method.pretrained or bool(self.backbones) or any(s.pretrained for s in stages)
+
+    @property
+    def joins_views(self) -> bool:
+        return any(each.method.joins_views for each in self.family())
+
+    @property
+    def reads_inputs(self) -> bool:
+        return any(each.method.reads_inputs for each in self.family())
+
+    @property
+    def reads_taxonomy(self) -> bool:
+        return any(each.method.reads_taxonomy for each in self.family())
+
+    @property
+    def _weighing(self) -> Weighing | None:
+        """What `fit` has learned of the inputs, for a method that does not read them."""
+        return vars(self).get("weighing")
 
     @cached_property
     def identity(self) -> list[Any]:
@@ -163,19 +186,29 @@ class Recipe:
         np.random.seed(train.seed)  # noqa: NPY002
         chosen: dict[str, Any] = {}
         self.method.fit(self.view(train, chosen))
+        if train.inputs and not self.reads_inputs:
+            with train.workspace.phase("inputs"):
+                held_out = some_held_out_scores(self, train.without_inputs())
+                weighing = Weighing.learned(train.inputs, train.labels, train.specimens, held_out)
+            vars(self)["weighing"] = weighing
+            weights = zip(weighing.tendencies, weighing.weights[1:].round(2).tolist(), strict=True)
+            chosen |= {f"+{name}": weight for name, weight in weights}
         prefix = "" if train.workspace.scope.method is None else f"{self.name}."
         train.workspace.choices.update({f"{prefix}{key}": chosen[key] for key in chosen})
         return self
 
     def scores(self, images: Images) -> Floats:
         """(images, classes), as `Method.scores`."""
-        return self.method.scores(self.view(images))
+        scores = self.method.scores(self.view(images))
+        return self._weighing.scores(scores, images.inputs) if self._weighing else scores
 
     def view(self, images: AnyImages, choices: dict[str, Any] | None = None) -> AnyImages:
         """The images as this method sees them: with its descriptors, in its cache scope.
 
         A member has the scope that it has in a run of its own, so each reuses the other's work.
         """
+        images = images if self.reads_inputs else images.without_inputs()
+        images = images if self.joins_views else images.ungrouped()
         if self.overrides:
             images = images.described_by(self.extraction, self.detectors)
         if self.code:
@@ -192,6 +225,8 @@ class Recipe:
         state: dict[str, Any] = {"fitted": self.method.fitted_state()}
         if self.members:
             state["members"] = {member.name: member.state() for member in self.members}
+        if self._weighing:
+            state["weighing"] = self._weighing.state()
         return state
 
     def restore(self, state: Mapping[str, Any], source: str | None = None) -> Self:
@@ -200,6 +235,8 @@ class Recipe:
             member.restore(state["members"][member.name], source)
         self.method.restore(state["fitted"])
         note_fitted_on(self.method, source)
+        if "weighing" in state:
+            vars(self)["weighing"] = Weighing.from_state(state["weighing"])
         vars(self)["_weights"] = None  # a model that holds its network must download nothing
         return self
 
@@ -311,7 +348,48 @@ def shaped_scores(recipe: Recipe, images: Images, n_classes: int) -> Floats:
             f"return a row per image and a column per class, {shape}, "
             f"but it returned the shape {scores.shape}",
         )
-    return scores
+    return mean_over_views(scores, images.groups)[images.groups] if recipe.joins_views else scores
+
+
+def checked_novelty(recipe: Recipe, images: Images) -> Floats | None:
+    if (returned := recipe.method.novelty(recipe.view(images))) is None:
+        return None
+    novelty = np.asarray(returned, np.float64)
+    if novelty.shape != (len(images),) or not np.isfinite(novelty).all():
+        raise MethodError(
+            f"novelty() must return a finite number for each of the {len(images)} images, but it "
+            f"returned the shape {novelty.shape} {defined_at(type(recipe.method).novelty)}"
+        )
+    return novelty
+
+
+def unseen_scores(recipe: Recipe, train: TrainingImages, images: Images) -> Floats:
+    """The scores of `images` from a copy that is fitted on `train`. Its choices are dropped."""
+
+    def fit_and_score() -> Floats:
+        quiet = train.within(train.workspace.within(train.workspace.scope, choices={}))
+        return checked_scores(recipe.unfitted().fit(quiet), images, len(train.classes))
+
+    fit_on, scored = recipe.view(train), recipe.view(images)
+    inputs = [train.key, images.key] if train.inputs else []  # which the views may have lost
+    key = fit_on.workspace.own_key([fit_on.key, scored.key, train.seed, train.metric, *inputs])
+    return train.workspace.cached("inner folds", key, fit_and_score, shared=True)
+
+
+def held_out_scores(recipe: Recipe, train: TrainingImages, held_out: Ints) -> Floats:
+    """Of some training images, in ascending order, from a copy that is fitted on the others."""
+    images, order = train.held_out(held_out)
+    others = train.subset(np.setdiff1d(np.arange(len(train)), held_out))
+    return unseen_scores(recipe, others, images.grouped(train.specimens[order]))[np.argsort(order)]
+
+
+def some_held_out_scores(recipe: Recipe, train: TrainingImages) -> OutOfFold:
+    """Enough to set a few weights by: those of one inner fold if it is large, or else of all."""
+    if not (splits := inner_splits(train.labels, train.specimens, _INNER_FOLDS)):
+        raise MethodError("Inner folds need a class with two training specimens. Add specimens.")
+    if len(np.unique(train.specimens[splits[0][1]])) >= _ENOUGH_HELD_OUT:
+        splits = splits[:1]
+    return gather_scores(splits, lambda _, rows: held_out_scores(recipe, train, rows))
 
 
 def checked_local_scores(

@@ -1,4 +1,4 @@
-"""Finding a method, a stage or a dataset by name among the plugins, and the version of its code."""
+"""Finding a method, stage, dataset or metric by name among the plugins, and its code's version."""
 
 import copy
 from collections.abc import Iterable, Mapping
@@ -24,6 +24,7 @@ from harness.methods.parameters import parameters_of, tuned_values
 from harness.methods.plugins import Plugin, installed_plugins, loose_plugin
 from harness.methods.recipe import member_parameters, member_values
 from harness.methods.stages import Slots, Stage
+from harness.stats.answers import Metric
 from harness.text import plain_name, suggestion
 
 Provided = TypeVar("Provided", Method, Dataset)
@@ -69,6 +70,7 @@ class Registry:
         self.datasets = [Registered(cls, p) for p in self.plugins for cls in p.datasets]
         self.stages = [stage for plugin in self.plugins for stage in plugin.stages]
         built_ins_first = sorted(self.plugins, key=lambda plugin: not plugin.built_in)
+        self.metrics = [metric for plugin in built_ins_first for metric in plugin.metrics]
         self.conventions = Conventions.merged(c for p in built_ins_first for c in p.conventions)
 
     def method(self, name: str) -> Registered[Method]:
@@ -77,6 +79,10 @@ class Registry:
     def dataset(self, name: str) -> Registered[Dataset]:
         named = [each for each in self.datasets if not each.cls.takes_any_path]
         return self._find("dataset", name, named)
+
+    def metric(self, name: str) -> Metric:
+        known = [(metric, plugin) for plugin in self.plugins for metric in plugin.metrics]
+        return known[self._position("metric", name, [(m.name, p) for m, p in known])][0]
 
     def stage(self, kind: str, name: str, *, also: Iterable[str] = ()) -> Stage:
         """`also` has other names that the caller takes, for the message."""

@@ -16,6 +16,8 @@ from harness.errors import HarnessError
 Role = Literal["train", "validation", "test"]
 """What a sample is used for in one split."""
 Region = tuple[int, int, int, int]
+Inputs = Mapping[str, float | str]
+"""By the name of a column, a number or a name. One that is missing is NaN, or empty."""
 
 
 class Outline(NamedTuple):
@@ -56,6 +58,7 @@ class Sample:
         fingerprints: what the harness found in each of its files. An adapter leaves this out.
         outline: for an animal that was found in a dish, what of its `region` is that animal.
         pixels_per_mm: the scale of its photograph, if that is known.
+        inputs: its values in the columns that `--input-column` names. A method sees no others.
     """
 
     path: Path
@@ -74,6 +77,7 @@ class Sample:
     )
     outline: Outline | None = field(default=None, repr=False)
     pixels_per_mm: float | None = None
+    inputs: Inputs = field(default_factory=dict, compare=False)
 
     @property
     def files(self) -> list[Path]:

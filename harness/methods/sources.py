@@ -1,13 +1,13 @@
 """What lies behind `Images`: functions from an image's number to its pixels and descriptors."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from harness.arrays import Ints
+from harness.arrays import Array, Ints
 from harness.digests import digest
 from harness.errors import MethodError
 from harness.methods.extraction import Detector, Extraction
@@ -37,6 +37,7 @@ class Source:
     """The same files under other descriptor settings."""
     detector: str = ""
     """Channels with one detector describe the same patches."""
+    inputs: Mapping[str, Array] = field(default_factory=dict)
 
 
 def fused(channels: Sequence[Source], described_by: Redescribe | None) -> Source:
@@ -63,6 +64,7 @@ def fused(channels: Sequence[Source], described_by: Redescribe | None) -> Source
         lambda: np.sum([own[0].descriptor_counts() for own in groups], axis=0),
         channels,
         described_by,
+        inputs=channels[0].inputs,
     )
 
 

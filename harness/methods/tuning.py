@@ -9,9 +9,10 @@ import numpy as np
 
 from harness.arrays import Floats, Ints
 from harness.errors import MethodError
-from harness.methods.images import Images, TrainingImages
+from harness.methods import recipe as recipes
+from harness.methods.images import TrainingImages
 from harness.methods.method import Method
-from harness.methods.recipe import Recipe, checked_scores
+from harness.methods.recipe import Recipe
 from harness.stats.dealing import OutOfFold, gather_scores, inner_splits
 from harness.stats.metrics import METRICS
 
@@ -116,21 +117,7 @@ def scores_held_out(method: Method | Recipe, train: TrainingImages, held_out: In
     Returns:
         (images, classes), in ascending order of the images' numbers.
     """
-    images, order = train.held_out(held_out)
-    others = train.subset(np.setdiff1d(np.arange(len(train)), held_out))
-    return unseen_scores(Recipe.of(method), others, images)[np.argsort(order)]
-
-
-def unseen_scores(recipe: Recipe, train: TrainingImages, images: Images) -> Floats:
-    """The scores of `images` from a copy that is fitted on `train`. Its choices are dropped."""
-
-    def fit_and_score() -> Floats:
-        quiet = train.within(train.workspace.within(train.workspace.scope, choices={}))
-        return checked_scores(recipe.unfitted().fit(quiet), images, len(train.classes))
-
-    fit_on, scored = recipe.view(train), recipe.view(images)
-    key = fit_on.workspace.own_key([fit_on.key, scored.key, train.seed, train.metric])
-    return train.workspace.cached("inner folds", key, fit_and_score, shared=True)
+    return recipes.held_out_scores(Recipe.of(method), train, held_out)
 
 
 def inner_folds(train: TrainingImages, folds: int) -> list[tuple[Ints, Ints]]:

@@ -11,6 +11,7 @@ from harness.data.decisions import PICTURE_ID, picture_id
 from harness.data.dishes import SMALLEST_FRAME, copied_dishes
 from harness.data.folds import GroupFolds, SpecimenFolds
 from harness.data.imaging.scales import scales_of
+from harness.data.inputs import input_kinds
 from harness.data.loading import Benchmark
 from harness.data.manifest import load_manifest
 from harness.data.spellings import similar_labels
@@ -37,6 +38,7 @@ def with_additions(benchmark: Benchmark, tables: Sequence[Path], threads: int) -
         items += _new_ones(named, items, table, threads)
     for doubt in similar_labels(items):
         doubt.report()
+    input_kinds(items)  # the tables must agree on them
     column = benchmark.options.get("group-by")
     if column and any(column.lower() not in sample.columns for sample in items):
         raise HarnessError(f"--group-by needs the column {column} in the added tables too. Add it.")
@@ -47,7 +49,8 @@ def with_additions(benchmark: Benchmark, tables: Sequence[Path], threads: int) -
 
 def _read(table: Path, benchmark: Benchmark, threads: int) -> list[Sample]:
     """A specimen is known by its sample and its id."""
-    reading = Reading(encoding=benchmark.options.get("encoding"))
+    said = benchmark.options
+    reading = Reading(encoding=said.get("encoding"), input_column=said.get("input-column", ()))
     manifest = load_manifest(table, None, reading, by_sample=True)
     for doubt in manifest.doubts:
         doubt.report()

@@ -10,7 +10,7 @@ from scipy import optimize, special
 
 from harness.arrays import Bools, Floats, Ints
 from harness.stats.dealing import OutOfFold, gather_scores
-from harness.stats.specimens import specimen_scores
+from harness.stats.specimens import mean_over_views, specimen_scores
 from harness.store.records import ClassScores, Run
 
 LEVEL = 0.975
@@ -100,20 +100,15 @@ def _level_with(shares: Floats, answer: int) -> None:
 
 
 def _terms(scores: Floats, specimens: Ints) -> Floats:
-    _, number, views = np.unique(specimens, return_inverse=True, return_counts=True)
-    raw = np.zeros((len(views), scores.shape[1]))
-    np.add.at(raw, number, scores - scores.mean(axis=1, keepdims=True))
-    return np.stack([specimen_scores(scores, specimens), raw / views[:, None]])
+    raw = mean_over_views(scores - scores.mean(axis=1, keepdims=True), specimens)
+    return np.stack([specimen_scores(scores, specimens), raw])
 
 
 def held_out_scores(run: Run, by_fold: Mapping[int, ClassScores]) -> OutOfFold:
     """Each image that was tested, with its scores in the first fold that tested it."""
 
     def stored(fold: int, _: Ints) -> Floats:
-        own = by_fold[fold]
-        full = np.repeat(own.values.min(axis=1, keepdims=True), len(run.board.classes), axis=1)
-        full[:, own.classes] = own.values
-        return full
+        return by_fold[fold].of_classes(np.arange(len(run.board.classes)))
 
     return gather_scores(((f.fold, run.board.folds[f.fold]["test"]) for f in run.folds), stored)
 

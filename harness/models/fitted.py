@@ -7,12 +7,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import IO, NamedTuple
 
 import numpy as np
 
-from harness.arrays import Floats
+from harness.arrays import Floats, Ints
 from harness.digests import ROUTINE_VERSIONS
 from harness.errors import FileError, HarnessError, MethodError, Problem, with_traceback
 from harness.features.appearance import fixed_vectors
@@ -20,29 +20,33 @@ from harness.features.measuring import Size, sizes_of
 from harness.features.preparing import Preparer, cutting_out, places_in_frame
 from harness.features.sources import images_of
 from harness.methods.building import make_recipe, read_fitted_document, saved_params
-from harness.methods.recipe import Recipe, checked_local_scores, checked_scores
+from harness.methods.recipe import Recipe, checked_local_scores, checked_novelty, checked_scores
 from harness.methods.registry import Registry
 from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
-from harness.parallel import libraries_on_one_thread, spans
+from harness.parallel import libraries_on_one_thread
 from harness.runs.plan import refuse_if_lacking
 from harness.runs.resources import refuse_idle_device
 from harness.state.cache import MemoryCache
 from harness.vision.specimens import Prepared
 
 _IMAGES_TOGETHER = 256
-_Piece = tuple[Floats, list[Floats], list[str], list[tuple[float, ...]]]
+_Piece = tuple[Floats, list[Floats], list[str], list[tuple[float, ...]], Floats | None]
 _FIRST_VERSION = re.compile(r" [\w-]+\.1\b")
 _SOURCE_HASH = re.compile(r"\+\w+")
 
 
 class Scored(NamedTuple):
-    """`scores` and each of `vectors`, which `Novelty` reads, have a row for each sample."""
+    """`scores` and each of `vectors`, which `Novelty` reads, have a row for each sample.
+
+    So has `novelty`, if the method has its own.
+    """
 
     scores: Floats
     vectors: list[Floats]
     flaws: dict[Sample, str]
     sizes: dict[Sample, Size]
+    novelty: Floats | None = None
 
 
 class FittedMethod:
@@ -79,31 +83,50 @@ class FittedMethod:
         """Prepare, describe and score checked samples. The method learns nothing else of them."""
         if not samples:
             return Scored(np.empty((0, n_classes)), [], {}, {})
+        groups = self._groups(samples)
         # By content, so that the order tells the method nothing, as in a run.
-        order = np.argsort([sample.digest for sample in samples], kind="stable")
-        pieces, parts, inner = list(spans(len(order), _IMAGES_TOGETHER)), [], workspace
+        order = np.lexsort((np.array([sample.digest for sample in samples]), groups))
+        starts = np.searchsorted(groups[order], groups[order][::_IMAGES_TOGETHER]).tolist()
+        pieces = [slice(*ends) for ends in pairwise([*dict.fromkeys(starts), len(order)])]
+        parts, inner = [], workspace
         if pieces[1:]:  # one bar for them all
             inner = Workspace(workspace.cache, threads=workspace.threads, device=workspace.device)
         with in_this_process(self.recipe):
             for span in pieces:
                 workspace.report("identifying", span.start, len(order))
-                parts.append(self._scored([samples[n] for n in order[span]], n_classes, inner))
+                rows = order[span]
+                own = [samples[n] for n in rows]
+                parts.append(self._scored(own, groups[rows], n_classes, inner))
                 if isinstance(workspace.cache, MemoryCache):
                     workspace.cache.empty()
         workspace.report("identifying", len(order), len(order))
-        scores, vectors, flaws, sizes = zip(*parts, strict=True)
+        scores, vectors, flaws, sizes, novelty = zip(*parts, strict=True)
         back = np.argsort(order)
         return Scored(
             np.concatenate(scores)[back],
             [np.concatenate(own)[back] for own in zip(*vectors, strict=True)],
             {samples[n]: flaw for n, flaw in zip(order, chain(*flaws), strict=True) if flaw},
             {samples[n]: Size(*own) for n, own in zip(order, chain(*sizes), strict=True) if own},
+            None if novelty[0] is None else np.concatenate(novelty)[back],
         )
+
+    def _groups(self, samples: Sequence[Sample]) -> Ints:
+        """A number for each sample, by content. Views share one only if the method joins them."""
+        by_content = np.argsort([sample.digest for sample in samples], kind="stable").tolist()
+        first, groups = dict[object, int](), np.empty(len(samples), np.int64)
+        for place, n in enumerate(by_content):
+            is_view = self.recipe.joins_views and samples[n].specimen is not None
+            groups[n] = first.setdefault(
+                (samples[n].lot, samples[n].specimen) if is_view else n, place
+            )
+        return groups
 
     def local_scores(
         self, samples: Sequence[Sample], n_classes: int, workspace: Workspace
     ) -> list[tuple[Floats, Floats] | None]:
         """As `Method.local_scores`, but with places from 0 to 1 across each whole picture."""
+        if self.recipe.reads_inputs:  # a batch's record does not keep them
+            return [None] * len(samples)
         with in_this_process(self.recipe):
             recipe = self._restored
             images = recipe.view(images_of(samples, recipe, workspace))
@@ -116,12 +139,14 @@ class FittedMethod:
 
             return list(workspace.stream(own, range(len(samples))))
 
-    def _scored(self, samples: list[Sample], n_classes: int, workspace: Workspace) -> _Piece:
+    def _scored(
+        self, samples: list[Sample], groups: Ints, n_classes: int, workspace: Workspace
+    ) -> _Piece:
         """Kept in the cache, so that a command which was stopped goes on from there."""
         recipe = self._restored
 
         def scored() -> _Piece:
-            images = images_of(samples, recipe, workspace)
+            images = images_of(samples, recipe, workspace).grouped(groups)
             scores = checked_scores(recipe, images, n_classes)
             vectors = fixed_vectors(recipe, images) if self.document.get("novelty") else []
             flaws: dict[Sample, str] = {}
@@ -129,10 +154,15 @@ class FittedMethod:
                 flaws |= Preparer(extraction, workspace).flaws(samples)
             sizes = sizes_of(samples, next(iter(cutting), None), workspace)
             sizes_or_nothing = [tuple(own or ()) for own in sizes]
-            return scores, vectors, [flaws.get(sample, "") for sample in samples], sizes_or_nothing
+            flawed = [flaws.get(sample, "") for sample in samples]
+            return scores, vectors, flawed, sizes_or_nothing, checked_novelty(recipe, images)
 
         code = self.digest, recipe.version, ROUTINE_VERSIONS, workspace.device
-        key = [code, [sample.key for sample in samples]]
+        key = [
+            code,
+            [[s.key, repr(s.inputs)] for s in samples],
+            (groups[1:] == groups[:-1]).tolist(),
+        ]
         return workspace.cached("identifying", key, scored, shared=True)
 
     @cached_property

@@ -15,6 +15,7 @@ from harness.data.contents import BLANK, Checked, check_samples, is_blank
 from harness.data.dishes import USUAL_FILL, Finder, copied_dishes, refuse_uncounted, search_dishes
 from harness.data.imaging.scales import refuse_idle_depth, scale_summary
 from harness.data.in_memory import as_samples
+from harness.data.inputs import with_inputs
 from harness.data.taxonomy import Taxonomy
 from harness.digests import DIGEST_LENGTH
 from harness.errors import HarnessError, Problem
@@ -61,7 +62,8 @@ class Model:
             and `scales`, the values read as black and white in images of more than 8 bits.
             It has the `mask_pattern` and `exclude` that were given too, unless it is older.
             From format 3 it has the number of `specimens` in each class, and the images' `digests`.
-            From format 4 it has the `finder` that was given, and the frames' `fill`.
+            From format 4 it has the `finder` that was given, the frames' `fill`, and the `inputs`,
+            which say of each input column whether it holds numbers or names.
         by_specimen, by_image: for a specimen with several views, and with one.
         unknown_share: the most of the known specimens that are to be called unknown.
         novelty: what tells those. An older model has none.
@@ -101,7 +103,7 @@ class Model:
         Args:
             images: paths, or grey or RGB arrays of bytes or of floats from 0 to 1. Each is one
                 specimen. A `Sample` can also give a mask or a region, and `Sample`s with the same
-                `specimen` are views of one animal.
+                `specimen` are views of one animal. A model with input columns needs `inputs`.
             jobs, device: as for `evaluate`.
 
         Returns:
@@ -147,6 +149,7 @@ class Model:
             A row for each specimen, and for each image that cannot be used.
         """
         self._check_suits(has_masks=bool(finder) or any(each.mask for each in samples))
+        samples = [with_inputs(sample, self.training.get("inputs", {})) for sample in samples]
         scales = {name: Levels(*own) for name, own in self.training.get("scales", {}).items()}
         checked = check_samples(samples, root, workspace, scales=scales, bit_depth=bit_depth)
         refuse_idle_depth(checked.contents, bit_depth)
@@ -172,10 +175,15 @@ class Model:
                 return failed
         copied = copied_dishes(views, workspace)
         views.sort(key=lambda view: view.digest)  # so that no sum depends on a file's name
-        scores, vectors, flaws, sizes = self.fitted.score(views, len(self.classes), workspace)
+        scored = self.fitted.score(views, len(self.classes), workspace)
+        scores, vectors, flaws, sizes, own_novelty = scored
         for problem in cut_out_problems(flaws, can_preview=False):
             problem.report(root)
-        rows = note_disagreement(self.identifications(views, root, scores, vectors), regroup)
+        answers = self.identifications(views, root, scores, vectors, own_novelty)
+        rows = note_disagreement(answers, regroup)
+        if self.fitted.recipe.joins_views and self.training["most_views"] > 1:
+            reason = "The model joins views, and its confidence in a single one is not known."
+            rows = [row.doubted(reason) if row.images == 1 else row for row in rows]
         rows = [measured(row, sizes) for row in rows]
         rows = note_training_images(rows, self.trained_on, root)
         rows = note_doubts(rows, "Doubtful reading", _kinds_by_sample(views, doubts), [_NO_SCALE])
@@ -202,7 +210,12 @@ class Model:
         return Taxonomy(self.taxonomy, self.classes)
 
     def identifications(
-        self, views: Sequence[Sample], root: Path, scores: Floats, vectors: Sequence[Floats]
+        self,
+        views: Sequence[Sample],
+        root: Path,
+        scores: Floats,
+        vectors: Sequence[Floats],
+        own_novelty: Floats | None = None,
     ) -> list[Identification]:
         """An answer for each specimen, from the scores and the vectors of its views."""
         by_specimen = defaultdict(list)
@@ -215,7 +228,9 @@ class Model:
         needed = self.needed(np.bincount(specimens) > 1, self.target_precision)
         strange = None
         if self.novelty:
-            strange = self.novelty.judge(scores, vectors, specimens, self.unknown_share)
+            strange = self.novelty.judge(
+                scores, vectors, specimens, self.unknown_share, own_novelty
+            )
         identifier = Identifier(self._taxonomy, self.target_precision)
         rows = [
             identifier.identify(
@@ -270,11 +285,14 @@ class Model:
                 "threshold": threshold if math.isfinite(threshold) else None,
                 **outcome(own.correct.tolist(), (own.confidences >= threshold).tolist()),
             }
+        if self.fitted.recipe.joins_views:  # it never answered from one view
+            del levels["image"]
         plain = ("method", "version", "params", "classes", "validation", "target_precision")
         return {
             "model": str(self.path),
             **{name: getattr(self, name) for name in plain},
             "unknown_share": self.unknown_share if self.novelty else None,
+            "inputs": self.training.get("inputs", {}),
             "held_out": levels,
             "taxa": [self._taxon(label) for label in range(len(self.classes))],
             **({"test": self.test} if self.test else {}),

@@ -15,10 +15,11 @@ from harness import locations
 from harness.arrays import Floats, Ints
 from harness.data.folds import SpecimenFolds
 from harness.data.imaging.scales import scales_of
+from harness.data.inputs import input_kinds
 from harness.data.loading import Benchmark, as_benchmark
 from harness.data.specimen_rules import fitting_rule
 from harness.data.taxonomy import Taxonomy
-from harness.data.taxonomy_tables import dataset_entries
+from harness.data.taxonomy_tables import are_taxa, dataset_entries
 from harness.errors import HarnessError, HarnessWarning, MethodError
 from harness.features.appearance import fixed_vectors
 from harness.features.measuring import usual_fill
@@ -126,6 +127,8 @@ def train(
     old = load_model(compare, registry=registry) if compare else None
     shared = ["label_column", "encoding"] if taxonomy else ["encoding"] * bool(add or corrections)
     whole = as_benchmark(dataset, registry, jobs, for_other_tables=shared, **loading)
+    whole.refuse_special_folds("training a model")
+    whole = replace(whole, taxonomy=Path(taxonomy).expanduser()) if taxonomy else whole
     benchmark = whole if fold is None else training_side(whole, fold)
     if benchmark.crossing_copies:  # they would flatter the accuracy and the confidences
         told = replace(whole, derived_options={"train": True})
@@ -138,7 +141,7 @@ def train(
         raise HarnessError(
             f"--examples needs pictures, and {whole.dataset} has none. Leave it out."
         )
-    entries = dataset_entries(benchmark, Path(taxonomy).expanduser() if taxonomy else None)
+    entries = dataset_entries(benchmark, benchmark.taxonomy)
     taxa = Taxonomy(entries, benchmark.samples.classes)
     files = [corrections] if isinstance(corrections, Path | str) else corrections
     # What a run on other labels needs in its command, which the board shows.
@@ -162,8 +165,7 @@ def train(
         run = _only_run(plan if method else replace(plan, runs=plan.runs[:1]), store, observer)
         return HeldOut.of(run, store.fold_scores(run.id))
 
-    # A published dataset's classes, such as Faces and Faces_easy, are taxa only if it says so.
-    if entries or not whole.adapter or whole.adapter.takes_any_path:
+    if are_taxa(whole, entries):
         benchmark = without_rivals(benchmark, taxa, validated)
     plan = planned(benchmark)
     if method is None:
@@ -244,7 +246,7 @@ def _baselines(plan: Plan, board: Board, store: Store, observer: Observer) -> di
     controls = [each.name for each in registry.methods if each.cls.sees_background_only]
     if controls and all(benchmark.samples.long_sides):
         on_cpu = replace(plan.resources, device="cpu")
-        own = make_plan(controls[0], benchmark, plugins=registry, resources=on_cpu)
+        own = make_plan(controls[0], benchmark.without_inputs(), plugins=registry, resources=on_cpu)
         # The model's own run has said what is doubtful about these images.
         with warnings.catch_warnings(action="ignore", category=HarnessWarning):
             run = _only_run(own, store, observer)
@@ -272,6 +274,15 @@ def _vectors(benchmark: Benchmark, recipe: Recipe, workspace: Workspace) -> list
         return fixed_vectors(recipe, images_of(benchmark.samples.items, recipe, workspace))
 
 
+def _own_novelty(run: Run) -> Floats | None:
+    """Of the held-out images, if the method has one."""
+    by_fold: dict[int, Any] = {fold.fold: fold.novelty for fold in run.folds}
+    if any(own is None for own in by_fold.values()):
+        return None
+    tests = ((fold, run.board.folds[fold]["test"]) for fold in by_fold)
+    return gather_scores(tests, lambda fold, _: by_fold[fold]).scores
+
+
 def _header(
     benchmark: Benchmark,
     run: Run,
@@ -292,7 +303,7 @@ def _header(
     if vectors and np.bincount(samples.labels[first][held_out.specimens]).max() > 1:
         apart = samples.kept_apart(np.arange(len(samples)))
         novelty = Novelty.learned(
-            vectors, samples.labels, samples.specimens, held_out.images, apart
+            vectors, samples.labels, samples.specimens, held_out.images, apart, _own_novelty(run)
         )
     # Without a gallery, nothing tells which are like a specimen, and only the first are shown.
     rows = example_rows(samples, held_out, count if novelty else min(count, SHOWN) * bool(vectors))
@@ -304,6 +315,7 @@ def _header(
         "classes": list(samples.classes),
         "validation": {name: summary[name] for name in _OF_THE_RUN}
         | _accuracies(run.board, held_out.images)
+        | ({"image_accuracy": None} if run.joins_views else {})
         | {"never_right": [name for n, name in enumerate(samples.classes) if n not in right]},
         "training": {
             "specimen_rule": benchmark.specimen_rule or fitting_rule(listed),
@@ -317,6 +329,7 @@ def _header(
                 {sample.fingerprints[sample.path].digest for sample in samples.items}
             ),
             "finder": benchmark.finder,
+            "inputs": input_kinds(samples.items),
             "fill": usual_fill(samples.items, next(iter(cutting), None), workspace),
         },
         "by_specimen": asdict(held_out.by_specimen),

@@ -8,8 +8,10 @@ from scipy import special
 
 from harness.arrays import Bools
 from harness.data.folds import GroupFolds, SpecimenFolds
+from harness.data.inputs import with_inputs
 from harness.data.loading import Benchmark
 from harness.errors import HarnessError
+from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
 from harness.models.calibration import HeldOut
 from harness.models.model import Model, outcome
@@ -58,19 +60,29 @@ def try_model(
     """
     samples, rows = benchmark.samples, benchmark.folds[fold].test
     workspace = Resources(jobs, device=device).workspace()
-    scores, vectors, *_ = model.fitted.score(samples.at(rows), len(model.classes), workspace)
+    scored = model.fitted.score(
+        _as_given_to(model, samples.at(rows)), len(model.classes), workspace
+    )
+    scores, vectors = scored.scores, scored.vectors
     _, first, specimens = np.unique(samples.specimens[rows], True, True)
     answers, shares, sure = model.answers(scores, specimens, model.target_precision)
     truth = np.array([samples.items[row].label for row in rows[first]])
     known, answered = np.isin(truth, model.classes), np.array(sure)
     if model.novelty:
-        answered &= ~model.novelty.judge(scores, vectors, specimens, model.unknown_share).is_unknown
+        share = model.unknown_share
+        answered &= ~model.novelty.judge(
+            scores, vectors, specimens, share, scored.novelty
+        ).is_unknown
     correct = np.array(model.classes)[answers] == truth
     return outcome(correct[known].tolist(), answered[known].tolist()) | {
         "mean_confidence": float(shares[np.arange(len(answers)), answers][known].mean()),
         "unknown": int((~known).sum()),
         "unknown_reviewed": None if known.all() else float(np.mean(~answered[~known])),
     }
+
+
+def _as_given_to(model: Model, samples: list[Sample]) -> list[Sample]:
+    return [with_inputs(sample, model.training.get("inputs", {})) for sample in samples]
 
 
 def seen_by(old: Model, before_additions: Benchmark, has_additions: bool) -> set[str]:
@@ -102,7 +114,9 @@ def compare_with(
             f"{old.path.name} was trained on all these specimens, so the two models cannot be "
             "compared. Bring others with --add, or leave out --compare."
         )
-    scores = old.fitted.score(samples.at(rows), len(old.classes), workspace).scores
+    scores = old.fitted.score(
+        _as_given_to(old, samples.at(rows)), len(old.classes), workspace
+    ).scores
     answers = old.by_specimen.answers(scores, samples.specimens[rows])[0]
     truth = np.array(samples.classes)[held_out.labels[is_fresh]]
     old_right = np.array(old.classes)[answers] == truth

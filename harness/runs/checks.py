@@ -201,7 +201,9 @@ class _Trial:
     def _fitted(self, source: Source, *, threads: int = 1, global_seed: int = 0) -> Recipe:
         recipe = self._recipe.unfitted()
         task = self._task
-        train = views_of(task.train, source, self._workspace(threads), task.seed, task.metric)[0]
+        train = views_of(
+            task.train, source, self._workspace(threads), task.seed, task.metric, task.lineages
+        )[0]
         random.seed(global_seed)
         np.random.seed(global_seed)  # noqa: NPY002
         recipe.method.fit(recipe.view(train))  # `recipe.fit` would seed the global generators

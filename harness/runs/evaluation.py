@@ -19,16 +19,17 @@ from harness.features.preparing import (
 )
 from harness.features.sources import is_extracted, make_source, views_of
 from harness.methods.live import Methods
+from harness.methods.recipe import Recipe
 from harness.methods.registry import Plugins, as_registry
 from harness.methods.samples import Sample
 from harness.methods.workspace import Workspace
-from harness.runs.identity import board_of
+from harness.runs.identity import board_of, told
 from harness.runs.plan import Plan, make_plan
 from harness.runs.resources import Resources, refuse_idle_device
 from harness.runs.settings import Settings
 from harness.runs.task import Task
 from harness.state.cache import Cache
-from harness.store.records import ClassScores, FoldResult, Phase, Run, RunSpec
+from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.store.results import Store
 
 
@@ -71,6 +72,7 @@ def evaluate(
     specimen: str | None = None,
     group_by: str | None = None,
     skip_unreadable: bool = False,
+    test_on: str | Path | None = None,
     folds: Iterable[int] | None = None,
     settings: Settings = (),
     tune: bool = False,
@@ -92,8 +94,8 @@ def evaluate(
         method: a method's name or class, several, or "all". A class needs no source file.
         dataset: a dataset's name, a folder, a manifest, or a `Benchmark` that is loaded already.
             For a list of them, `data` and `protocol` are lists too.
-        data, protocol, specimen, group_by, skip_unreadable, reading: as for `load_benchmark`.
-            Beside a `Benchmark`, they must say what it was loaded with.
+        data, protocol, specimen, group_by, skip_unreadable, test_on, reading: as for
+            `load_benchmark`. Beside a `Benchmark`, they must say what it was loaded with.
         folds: the folds to run, from 0. The default is all of them.
         settings: a value for each key, or texts as `--set` takes them, which may sweep.
         tune: choose among the swept values inside each training fold, in one run.
@@ -134,6 +136,7 @@ def evaluate(
         "specimen": specimen,
         "group_by": group_by,
         "skip_unreadable": skip_unreadable,
+        "test_on": test_on,
         **reading,
     }
     # All are planned first, so that bad input stops the command before any long work.
@@ -173,7 +176,8 @@ def carry_out(
     store.database.prepare()
     to_do = plan.to_do(store, force)
     observer.planned(plan.benchmark, len(to_do))
-    errors = _work_through(to_do, plan, store, observer, goes_on) if to_do else {}
+    store.update(board := board_of(plan.benchmark))
+    errors = _work_through(to_do, plan, board, store, observer, goes_on) if to_do else {}
     _report_cut_outs(plan)
     runs = []
     for spec in plan.runs:
@@ -191,13 +195,13 @@ def carry_out(
 def _work_through(
     to_do: list[tuple[RunSpec, int]],
     plan: Plan,
+    board: Board,
     store: Store,
     observer: Observer,
     goes_on: Callable[[], bool],
 ) -> dict[str, dict[int, str]]:
     """Run and store the folds. Returns the errors, by run id and fold."""
     benchmark, cache = plan.benchmark, Cache()
-    board = board_of(benchmark)
     errors: dict[str, dict[int, str]] = {}
 
     def tasks() -> Iterator[tuple[int, Task]]:
@@ -220,7 +224,7 @@ def _work_through(
                 store.add_failure(spec, board, fold, event.content)
                 observer.failed(spec, fold, event.content)
             elif event.kind == "done":
-                result, scores = _fold_result(benchmark, fold, event.content)
+                result, scores = _fold_result(benchmark, plan.recipes[spec.id], fold, event.content)
                 store.add_fold(spec, board, result, scores)
                 observer.finished(Run(spec, board, [result]))
                 cache.prune()
@@ -243,12 +247,15 @@ def _extractions(to_do: list[tuple[RunSpec, int]], plan: Plan) -> list[Task]:
 
 
 def _fold_result(
-    benchmark: Benchmark, fold: int, answer: dict[str, Any]
+    benchmark: Benchmark, recipes: Sequence[Recipe], fold: int, answer: dict[str, Any]
 ) -> tuple[FoldResult, ClassScores]:
     """From a worker's answer, whose scores are in `scoring_order`."""
-    values = answer["scores"][np.argsort(benchmark.scoring_order(benchmark.folds[fold].test))]
+    order = np.argsort(benchmark.scoring_order(benchmark.folds[fold].test))
+    values, novelty = answer["scores"][order], answer.get("novelty")
     classes = np.unique(benchmark.samples.labels[benchmark.folds[fold].train])
-    skipped = {"skipped": list(benchmark.skipped)} if benchmark.skipped else {}
+    facts: dict[str, Any] = {"skipped": list(benchmark.skipped)} if benchmark.skipped else {}
+    if known := told(benchmark, recipes):  # an edit of these is another try, as that of a file is
+        facts["files"] = digest(answer["provenance"].get("files"), known)[:12]
     result = FoldResult(
         fold=fold,
         predicted=classes[values.argmax(axis=1)],
@@ -256,8 +263,9 @@ def _fold_result(
         peak_bytes=answer["peak_bytes"],
         stages=[Phase(**phase) for phase in answer["phases"]],
         choices=answer["choices"],
-        provenance=answer["provenance"] | skipped,
+        provenance=answer["provenance"] | facts,
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        novelty=None if novelty is None else novelty[order],
     )
     return result, ClassScores(classes, values)
 

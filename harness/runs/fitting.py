@@ -11,18 +11,27 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
+from harness.arrays import Floats
 from harness.digests import digest
 from harness.errors import FileError, MethodError, one_line
+from harness.features.appearance import fixed_vectors
+from harness.features.novelty import USUAL_SHARE, Novelty, novelty_by_scores
 from harness.features.sources import images_of, make_source, views_of
 from harness.methods.building import fitted_document
 from harness.methods.images import Images, TrainingImages
 from harness.methods.memory import settled_budget
 from harness.methods.plugins import DISTRIBUTION, Plugin
-from harness.methods.recipe import Recipe, checked_scores
+from harness.methods.recipe import (
+    Recipe,
+    checked_novelty,
+    checked_scores,
+    some_held_out_scores,
+    unseen_scores,
+)
 from harness.methods.registry import Registry
 from harness.methods.samples import Sample
 from harness.methods.timing import PhaseTime, Progress, Seconds
-from harness.methods.tuning import out_of_fold_scores, unseen_scores
+from harness.methods.tuning import out_of_fold_scores
 from harness.methods.workspace import Workspace
 from harness.runs.independence import Independence
 from harness.runs.resources import open_device
@@ -79,6 +88,10 @@ def _evaluate(
         independence.score_alone(0)
     start = Seconds.now()
     scores = checked_scores(recipe, test, len(train.classes))
+    novelty = own_novelty = checked_novelty(recipe, test)
+    if novelty is None and task.judges_novelty:
+        with workspace.phase("novelty"):
+            novelty = _usual_novelty(task, recipe, train, test, scores)
     seconds += Seconds.now() - start
     facts: dict[str, Any] = {
         "device": task.device,
@@ -89,6 +102,7 @@ def _evaluate(
         facts["files"] = digest(content)[:12]
     result = {
         "scores": scores,
+        "novelty": novelty,
         "seconds": seconds.wall,
         "phases": [_phase(name, time) for name, time in timer.times.items()],
         "peak_bytes": max(timer.peak_bytes(), timer.cached_peak_bytes),
@@ -97,7 +111,23 @@ def _evaluate(
     }
     if is_outside:  # last, so that its time is not the method's
         independence.check(scores, seconds=max(1, seconds.wall / 10))
+        if own_novelty is not None:
+            independence.check_novelty(own_novelty)
     return result
+
+
+def _usual_novelty(
+    task: Task, recipe: Recipe, train: TrainingImages, test: Images, scores: Floats
+) -> Floats:
+    """For each test image, its specimen's, as a model that was trained on this fold judges it."""
+    specimens = np.unique(task.groups or (), return_inverse=True)[1]
+    has_pictures = all(any(sample.size) for sample in task.train)
+    if not has_pictures or train.specimens[-1] + 1 == len(train.classes):  # none can be held out
+        return novelty_by_scores(scores, specimens)[specimens]
+    held_out, vectors = some_held_out_scores(recipe, train), fixed_vectors(recipe, train)
+    novelty = Novelty.learned(vectors, train.labels, train.specimens, held_out)
+    judged = novelty.judge(scores, fixed_vectors(recipe, test), specimens, USUAL_SHARE)
+    return judged.novelty[specimens]
 
 
 def _phase(name: str, time: PhaseTime) -> dict[str, Any]:
@@ -137,6 +167,7 @@ def _fitted(
             if any(other.get(name, value) != value for other in task.candidates):
                 workspace.choices[name] = value
     train, test = _views(task, recipe, task.test, workspace)
+    test = test.grouped(task.groups) if task.groups and recipe.joins_views else test
     with workspace.phase("fit"):
         return recipe.fit(train), train, test
 
@@ -148,7 +179,8 @@ def _quality(task: Task, recipe: Recipe, workspace: Workspace) -> float:
         # 0 stands for a class that has no training images.
         number = {name: label for label, name in enumerate(train.classes, 1)}
         truth = np.array([number.get(sample.label, 0) for sample in task.validation])
-        scores = unseen_scores(recipe, train, validation)
+        animals = [sample.specimen or f"\n{n}" for n, sample in enumerate(task.validation)]
+        scores = unseen_scores(recipe, train, validation.grouped(animals))
     else:
         rows, scores = out_of_fold_scores(recipe, train, folds=_TUNING_FOLDS)
         truth = train.labels[rows] + 1
@@ -163,7 +195,7 @@ def _views(
         assert source.described_by is not None
         own = source.described_by(each.extraction, each.detectors)
         check_room(each.method, own, task.train, workspace)
-    return views_of(task.train, source, workspace, task.seed, task.metric)
+    return views_of(task.train, source, workspace, task.seed, task.metric, task.lineages)
 
 
 def _plain(value: object) -> object:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,12 +24,23 @@ from harness.data.tables import (
 )
 from harness.digests import digest
 from harness.errors import HarnessError, Problem, reworded
+from harness.features.novelty import novelty_by_scores
 from harness.methods.registry import Registry
 from harness.runs.identity import board_of
 from harness.spreadsheets import inert, is_workbook
 from harness.store.records import ClassScores, FoldResult, Run, RunSpec
 from harness.store.results import Store
 from harness.text import plain_name, some, visible
+
+
+class FoldScores(NamedTuple):
+    scores: ClassScores
+    novelty: Floats | None
+
+    @property
+    def content(self) -> list[Any]:
+        rows: list[Any] = self.scores.values.tolist()
+        return rows if self.novelty is None else [rows, self.novelty.tolist()]
 
 
 def import_scores(
@@ -44,7 +56,8 @@ def import_scores(
 ) -> Run:
     """Store a table with the columns path, fold and one per class as a run, marked external.
 
-    Each fold in it must hold exactly that fold's test images. All of it is stored, or none.
+    Each fold in it must hold exactly that fold's test images. All of it is stored, or none. Under
+    the protocol open-set, a column novelty may say how unlike the trained classes each image is.
 
     Args:
         file: a CSV, TSV or xlsx file, or several that make one run.
@@ -67,7 +80,11 @@ def import_scores(
     installed = (registry or Registry()).methods
     if any(plain_name(name) == plain_name(method.name) for method in installed):
         raise HarnessError(f"{name} is an installed method. Choose a name such as {name}-matlab.")
-    scores: dict[int, ClassScores] = {}
+    if benchmark.samples.items[0].inputs:
+        raise HarnessError(
+            "The scores are made already, so --input-column cannot act. Leave it out."
+        )
+    scores: dict[int, FoldScores] = {}
     encoding = encoding or benchmark.options.get("encoding")
     for each in [file] if isinstance(file, Path | str) else file:
         own_folds = read_scores(Path(each), benchmark, encoding)
@@ -81,16 +98,16 @@ def import_scores(
         )
         Problem("imported scores", message).report()
     protocol = benchmark.protocol
-    content = {fold: own.values.tolist() for fold, own in sorted(scores.items())}
+    content = {fold: own.content for fold, own in sorted(scores.items())}
     made = benchmark.board_id, protocol.name, protocol.metric, name, pretrained, content
     identity = digest(*made, seed) if seed else digest(*made)
     spec = external_spec(identity[:16], name, benchmark, seed or 0, pretrained)
     store, now, folds = Store(db), datetime.now(UTC).isoformat(timespec="milliseconds"), []
     if seed is None:
         _refuse_second_try(spec, benchmark, store)
-    for fold, own in sorted(scores.items()):
+    for fold, (own, novelty) in sorted(scores.items()):
         predicted = own.classes[own.values.argmax(axis=1)]
-        folds.append((FoldResult(fold, predicted, 0.0, 0, [], {}, {}, now), own))
+        folds.append((FoldResult(fold, predicted, 0.0, 0, [], {}, {}, now, novelty=novelty), own))
     store.add_folds(spec, board_of(benchmark), folds)
     return store.find(spec.id)
 
@@ -105,7 +122,7 @@ def external_spec(
         method=name,
         method_version="external",
         protocol=protocol.name,
-        metric=protocol.metric,
+        metric=benchmark.metric,
         params={},
         changed=[],
         overrides_descriptors=False,
@@ -139,7 +156,7 @@ _INFINITY = re.compile(r"([-+\N{MINUS SIGN}]?)inf(inity)?", re.IGNORECASE)
 _BEYOND = 30.0  # as a logarithm, a chance too small to count
 
 
-def read_scores(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, ClassScores]:
+def read_scores(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, FoldScores]:
     """The scores of each fold in the file, which must hold exactly that fold's test images."""
     try:
         with reworded(lambda message: message.replace("--encoding", "--scores-encoding")):
@@ -152,10 +169,11 @@ def read_scores(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[
         raise HarnessError(f"{error} {hint}") from error
 
 
-def _read(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, ClassScores]:
+def _read(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, FoldScores]:
     samples = benchmark.samples
+    roles = _ROLES | ({"novelty": ["novelty"]} if benchmark.withholds_taxa else {})
     table = read_table(
-        file, _ROLES, ["path"], encoding=encoding, reserved=samples.classes, row_names=True
+        file, roles, ["path"], encoding=encoding, reserved=samples.classes, row_names=True
     )
     columns, others = _class_columns(table, samples.classes)
     images, numbers = _Images(benchmark.addresses), Numbers(table, columns)
@@ -184,10 +202,22 @@ def _read(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, C
             raise HarnessError(
                 f"{file} lacks test images of fold {fold}: {some(missing, 3)}. {_ORIGIN}"
             )
-    return {
-        fold: ClassScores(trained[fold], np.array([rows[image] for image in sorted(tested[fold])]))
-        for fold, rows in given.items()
-    }
+    row_of = {(fold, image): row for row, image, fold in zip(scored, shown, folds, strict=True)}
+
+    def of_fold(fold: int) -> FoldScores:
+        in_order = sorted(tested[fold])
+        own = ClassScores(trained[fold], np.array([given[fold][image] for image in in_order]))
+        if (place := table.places.get("novelty")) is not None:
+            stated = Numbers(table, [place], "novelty")
+            return FoldScores(
+                own, np.array([stated.read(row_of[fold, i], place) for i in in_order])
+            )
+        if not benchmark.withholds_taxa:
+            return FoldScores(own, None)
+        specimens = np.unique(samples.specimens[in_order], return_inverse=True)[1]
+        return FoldScores(own, novelty_by_scores(own.values, specimens)[specimens])
+
+    return {fold: of_fold(fold) for fold in given}
 
 
 class _Images:

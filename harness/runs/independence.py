@@ -4,6 +4,8 @@ import copy
 import random
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 
@@ -12,7 +14,7 @@ import numpy as np
 from harness.arrays import Floats
 from harness.errors import MethodError, defined_at
 from harness.methods.images import Images, TrainingImages
-from harness.methods.recipe import Recipe, checked_scores
+from harness.methods.recipe import Recipe, checked_novelty, checked_scores
 from harness.runs.task import Task
 
 _ROUNDING = 0.01
@@ -25,7 +27,8 @@ _NOISE = 1e-4
 class Independence:
     """Scores some test images alone, to set beside the scores that they got together.
 
-    The first goes before the others are scored, since a method may remember what it has seen.
+    The first goes before the others are scored, since a method may remember what it has seen. For
+    a method that joins views, an image is alone with the other views of its animal.
     """
 
     task: Task
@@ -35,7 +38,21 @@ class Independence:
     _alone: dict[int, Floats] = field(default_factory=dict)
 
     def score_alone(self, image: int) -> None:
-        self._alone[image] = self._scores(self.recipe, [image])[0]
+        views = self._views(image)
+        self._alone[image] = self._scores(self.recipe, self.test.subset(views))[views.index(image)]
+
+    def check_novelty(self, novelty: Floats) -> None:
+        """On the least and the most novel image, which a scale of the batch would move most."""
+        for image in (int(novelty.argmin()), int(novelty.argmax())):
+            views = self._views(image)
+            with self._uncached(self.test.subset(views)) as images:
+                alone = checked_novelty(self.recipe, images)
+            slack = _ROUNDING * float(novelty.std())
+            if alone is None or _differ(alone[views.index(image)], novelty[image], slack):
+                raise self._refusal("novelty")
+
+    def _views(self, image: int) -> list[int]:
+        return list(np.flatnonzero(self.test.groups == self.test.groups[image]).tolist())
 
     def check(self, scores: Floats, seconds: float) -> None:
         """Go on for about `seconds`, from the closest calls, which a nudge would change first."""
@@ -64,33 +81,39 @@ class Independence:
             twin = copy.deepcopy(fitted)
         except Exception as error:  # it may hold anything
             raise self._refusal() from error
-        rows = []
-        for recipe, company in (fitted, range(len(self.test))), (twin, [image] * len(self.test)):
+        rows, groups = [], self.test.groups
+        copies = self.test.subset(np.where(groups == groups[image], np.arange(len(groups)), image))
+        for recipe, company in (fitted, self.test), (twin, copies.grouped(groups)):
             random.seed(0)
             np.random.seed(0)  # noqa: NPY002
             if torch := sys.modules.get("torch"):
                 torch.manual_seed(0)
-            rows.append(self._scores(recipe, list(company))[image])
+            rows.append(self._scores(recipe, company)[image])
         return rows[0], rows[1]
 
-    def _scores(self, recipe: Recipe, images: list[int]) -> Floats:
+    def _scores(self, recipe: Recipe, images: Images) -> Floats:
         """NaN, which differs from all else, if the method cannot score these."""
-        n_classes, used = len(self.train.classes), self.test.workspace
-        # What the method has cached for an image would hide a difference.
-        with TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:
-            task = replace(self.task, cache_folder=folder)
-            workspace = task.workspace(threads=used.threads, device=used.device)
+        n_classes = len(self.train.classes)
+        with self._uncached(images) as fresh:
             try:
-                return checked_scores(recipe, self.test.within(workspace).subset(images), n_classes)
+                return checked_scores(recipe, fresh, n_classes)
             except Exception:
                 return np.full((len(images), n_classes), np.nan)
 
-    def _refusal(self) -> MethodError:
+    @contextmanager
+    def _uncached(self, images: Images) -> Iterator[Images]:
+        """What the method has cached for an image would hide a difference."""
+        with TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as folder:
+            task, used = replace(self.task, cache_folder=folder), images.workspace
+            yield images.within(task.workspace(threads=used.threads, device=used.device))
+
+    def _refusal(self, function: str = "scores") -> MethodError:
+        what = "scores change" if function == "scores" else f"{function} changes"
         return MethodError(
-            "An image's scores change with the other test images in its batch, or from one call "
-            "to the next, so they cannot be ranked. Learn means, scales and the like in fit, put "
-            "a network in eval mode, and take any random numbers from train.seed "
-            f"{defined_at(type(self.recipe.method).scores)}."
+            f"An image's {what} with the other test images in its batch, or from one call to the "
+            "next, so the run cannot be ranked. Learn means, scales and the like in fit, put a "
+            "network in eval mode, and take any random numbers from train.seed "
+            f"{defined_at(getattr(type(self.recipe.method), function))}."
         )
 
 

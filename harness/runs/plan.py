@@ -3,14 +3,17 @@
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from harness import limits
 from harness.data.loading import Benchmark, as_benchmark
+from harness.data.taxonomy_tables import class_lineages
 from harness.errors import HarnessError, Problem, plugin_code
 from harness.features.describing import detect
 from harness.features.preparing import prepare
@@ -28,7 +31,7 @@ from harness.runs.resources import Resources
 from harness.runs.room import settle_budget
 from harness.runs.settings import Setting, Settings, Sweeper, parse_settings
 from harness.runs.task import Task
-from harness.store.records import RunSpec
+from harness.store.records import JOINS_VIEWS, RunSpec
 from harness.store.results import Store
 from harness.text import plain_name
 from harness.vision.descriptors import Descriptors
@@ -73,18 +76,32 @@ class Plan:
         """The task that evaluates a run on one of the benchmark's folds, or on any other."""
         benchmark, samples = self.benchmark, self.benchmark.samples
         rows = benchmark.folds[fold] if isinstance(fold, int) else fold
+        trained = benchmark.training(rows.train)
+        known: dict[str, Any] = {"judges_novelty": benchmark.withholds_taxa}
+        if JOINS_VIEWS in run.marks or benchmark.withholds_taxa:
+            # By their first images, so that the numbers tell nothing else.
+            tested = samples.specimens[benchmark.scoring_order(rows.test)]
+            _, first, owner = np.unique(tested, return_index=True, return_inverse=True)
+            known["groups"] = first[owner].tolist()
+        if any(each.reads_taxonomy for each in self.recipes[run.id]):
+            known["lineages"] = {s.label: self._lineages[s.label] for s in trained}
         return Task.of(
             self.recipes[run.id],
             self.registry,
             kind="evaluate",
-            train=benchmark.training(rows.train),
+            train=trained,
             test=benchmark.unseen(rows.test),
             validation=samples.at(benchmark.scoring_order(rows.validation)),
-            metric=run.metric,
+            metric=benchmark.protocol.metric,
             seed=run.seed,
             device=self.resources.device,
             memory_budget=self.budgets[run.id],
+            **known,
         )
+
+    @cached_property
+    def _lineages(self) -> dict[str, dict[str, str]]:
+        return class_lineages(self.benchmark)
 
 
 def make_plan(
@@ -130,6 +147,7 @@ def make_plan(
     sweeper.refuse_idle(own)
     family = [member for group in groups for recipe in group for member in recipe.family()]
     refuse_unused_descriptors(benchmark, family)
+    _refuse_unfit(benchmark, [recipe for group in groups for recipe in group])
     if tune and all(len(group) == 1 for group in groups):
         raise HarnessError("--tune chooses among values. Give several, as in --set KEY=1,2.")
     largest = benchmark.samples.at(max(benchmark.folds, key=lambda fold: len(fold.train)).train)
@@ -160,6 +178,21 @@ def make_method(
     plan = make_plan(name, benchmark, settings=settings, plugins=plugins)
     [recipe] = plan.recipes[plan.only_run("make_method").id]
     return recipe.reading_from(protocol_descriptors(benchmark, plan.registry))
+
+
+def _refuse_unfit(benchmark: Benchmark, recipes: Sequence[Recipe]) -> None:
+    items = benchmark.samples.items
+    for recipe in recipes:
+        if recipe.joins_views and any(sample.outline for sample in items):
+            raise HarnessError(
+                f"{recipe.name} joins views, and an animal in a dish has only one. Choose another "
+                "method."
+            )
+        if items[0].inputs and not recipe.reads_inputs and benchmark.common_protocol == "1-shot":
+            raise HarnessError(
+                f"To weigh --input-column with the scores of {recipe.name}, some training "
+                "specimens must be held out, and 1-shot has none to spare. Leave out either."
+            )
 
 
 def _wanted_folds(benchmark: Benchmark, folds: Iterable[int] | None) -> set[int]:

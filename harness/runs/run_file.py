@@ -45,14 +45,17 @@ class FileDatasets:
     ) -> Benchmark | None:
         """`folder` is the file's. With a `title`, an entry whose data is missing is left out."""
         self.asked.add(plain_name(dataset))
-        is_path = dataset not in {d.name for d in registry.datasets} and (folder / dataset).exists()
+
+        def located(name: str) -> str | Path:
+            is_path = name not in {d.name for d in registry.datasets} and (folder / name).exists()
+            return folder / name if is_path else name
+
+        loading["test_on"] = loading["test_on"] and located(loading["test_on"])
         given = [p for name, p in self.places.items() if plain_name(name) == plain_name(dataset)]
         written = loading["data"] and folder / Path(loading["data"]).expanduser()
         loading["data"] = given[0] if given else written
         try:
-            return load_benchmark(
-                folder / dataset if is_path else dataset, registry=registry, **loading
-            )
+            return load_benchmark(located(dataset), registry=registry, **loading)
         except MissingDataError as error:
             if title is None:
                 raise
@@ -72,6 +75,7 @@ LOADING = (
     "specimen",
     "group_by",
     "skip_unreadable",
+    "test_on",
     *(f.name for f in fields(Reading) if f.name != "for_other_tables"),
 )
 
@@ -100,6 +104,8 @@ class Entry(BaseModel):
     bit_depth: int | None = None
     label_level: int | None = None
     finder: str | None = None
+    test_on: str | None = None
+    input_column: Texts = []
     fold: int | list[int] = []
     seed: int | list[int] = 0
     set: dict[str, Any] | Texts = []
@@ -125,7 +131,12 @@ def read_entry(table: dict[str, Any]) -> Entry:
             f"{', '.join(keys)}.",
         }.get(first["type"], f"{key} = {table.get(key)!r} is not valid: {first['msg'].lower()}.")
         raise HarnessError(cause) from None
-    for text in (*listed(entry.dataset), *listed(entry.plugin), entry.data or ""):
+    for text in (
+        *listed(entry.dataset),
+        *listed(entry.plugin),
+        entry.data or "",
+        entry.test_on or "",
+    ):
         _check_path(text)
     return entry
 

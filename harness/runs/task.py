@@ -29,6 +29,9 @@ class Task:
         candidates: the params of one recipe, or of those that the training fold chooses among.
         identities: each one's version and identity, which those in the worker must agree with.
         memory_budget: what `harness.memory_budget` gives, as the plan settled it.
+        groups: which of `test` show one animal. Only a method that joins views is told, and
+            otherwise it is here only if the harness `judges_novelty`.
+        lineages: those of the training classes, for a method that reads the taxonomy.
     """
 
     kind: Literal["evaluate", "fit", "extract", "check"]
@@ -45,6 +48,9 @@ class Task:
     device: str = "cpu"
     memory_budget: float = math.inf
     file: str = ""
+    groups: list[int] | None = field(default=None, repr=False)
+    judges_novelty: bool = False
+    lineages: dict[str, dict[str, str]] | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, recipes: Sequence[Recipe], registry: Registry, **work: Any) -> Self:
@@ -79,6 +85,7 @@ class Task:
     def workspace(self, **services: Any) -> Workspace:
         """One whose cache keys hold all of the task that bears on every method's results."""
         settings = [self.seed, self.metric, *[self.memory_budget] * (self.memory_budget < math.inf)]
+        settings += [digest(self.lineages)] if self.lineages else []
         return Workspace(Cache(Path(self.cache_folder)), settings=settings, **services)
 
     def to_json(self) -> str:
@@ -100,11 +107,27 @@ def _packed(sample: Sample) -> list[Any]:
         (path, f.digest, f.width, f.height, f.levels) for path, f in sample.fingerprints.items()
     ]
     part = sample.region and [sample.region, sample.outline]
-    return [sample.path, sample.label, sample.specimen, sample.mask, given, part, files]
+    return [
+        sample.path,
+        sample.label,
+        sample.specimen,
+        sample.mask,
+        given,
+        part,
+        files,
+        sample.inputs,
+    ]
 
 
 def _unpacked(
-    path: Any, label: str, specimen: str, mask: Any, given: Any, part: Any, files: list[Any]
+    path: Any,
+    label: str,
+    specimen: str,
+    mask: Any,
+    given: Any,
+    part: Any,
+    files: list[Any],
+    inputs: Any,
 ) -> Sample:
     fingerprints = {
         Path(file): Fingerprint(content, width, height, levels=levels and Levels(*levels))
@@ -113,5 +136,12 @@ def _unpacked(
     region, outline = part or (None, None)
     where: dict[str, Any] = {"region": region, "outline": outline and Outline(*outline)}
     return Sample(
-        path, label, specimen, mask, descriptors=given, fingerprints=fingerprints, **where
+        path,
+        label,
+        specimen,
+        mask,
+        descriptors=given,
+        fingerprints=fingerprints,
+        inputs=inputs,
+        **where,
     )

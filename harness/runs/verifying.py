@@ -104,6 +104,8 @@ def _load(name: str, options_json: str, data: Path | str | None, registry: Regis
     with reworded(lambda message: f"A run on {name} has damaged options. {message}"):
         entry = read_entry(stored | {"method": [], "dataset": []})
     options = {key: getattr(entry, key) for key in LOADING}
+    if options["test_on"] not in (None, *(each.name for each in registry.datasets)):
+        raise HarnessError(f"A run on {name} was tested on its owner's photos, which are not here.")
     if any(each.name == name and not each.cls.takes_any_path for each in registry.datasets):
         return load_benchmark(name, data=data, registry=registry, jobs=None, **options)
     # A name in someone else's file must not lead to any other folder.
@@ -140,6 +142,8 @@ def _board_faults(claimed: Board, true: Board) -> Iterator[str]:
     ]
     if folds[0] != folds[1]:
         yield "its folds are not the protocol's"
+    if claimed.withholds_taxa != true.withholds_taxa:
+        yield "its board is not the protocol's"
     if claimed.id != true.id:
         yield "its samples have other content than those here. Give --data the copy that it ran on"
     if claimed.crossing_copies != true.crossing_copies:

@@ -1,3 +1,4 @@
+from .metrics import LEAST_PROBABILITY as LEAST_PROBABILITY
 from .metrics import METRICS as METRICS
 from .metrics import are_probabilities as are_probabilities
 from .metrics import bins_of as bins_of
@@ -12,6 +13,7 @@ from .specimens import specimen_scores as specimen_scores
 from .uncertainty import LEAST_DATASETS as LEAST_DATASETS
 from .uncertainty import LEVEL as LEVEL
 from .uncertainty import Contest as Contest
+from .uncertainty import Tally as Tally
 from .uncertainty import critical_difference as critical_difference
 from .uncertainty import difference_interval as difference_interval
 from .uncertainty import friedman_p_value as friedman_p_value
@@ -21,3 +23,4 @@ from .uncertainty import ranks as ranks
 from .uncertainty import resampled_scores as resampled_scores
 from .uncertainty import share_of_rivals as share_of_rivals
 from .uncertainty import tied_with_best as tied_with_best
+from .usual_metrics import USUAL_METRICS as USUAL_METRICS

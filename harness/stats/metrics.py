@@ -10,6 +10,8 @@ from harness.arrays import Bools, Floats, Ints
 _BINS = 10
 _MOST_FITTED = 1000
 _HALVINGS = 20
+LEAST_PROBABILITY = 1e-4
+"""The store keeps no smaller probability exactly, so a metric takes any smaller one for this."""
 
 
 def accuracy(truth: Ints, predicted: Ints) -> float:
@@ -50,13 +52,18 @@ def top_k_accuracy(truth: Ints, predicted: Ints, scores: Floats, classes: Ints, 
     Returns:
         The share of images.
     """
+    return float(np.mean(in_top_k(truth, predicted, scores, classes, k)))
+
+
+def in_top_k(truth: Ints, predicted: Ints, scores: Floats, classes: Ints, k: int) -> Bools:
+    """For each image, what `top_k_accuracy` is the mean of."""
     is_true = classes == truth[:, None]
     column = is_true.argmax(axis=1)[:, None]
     own = np.take_along_axis(scores, column, axis=1)
     ahead = (scores > own) | ((scores == own) & (np.arange(len(classes)) < column))
     ahead |= classes == predicted[:, None]
     in_top = is_true.any(axis=1) & (np.count_nonzero(ahead, axis=1) < k)
-    return float(np.mean(in_top | (truth == predicted)))
+    return np.asarray(in_top | (truth == predicted))
 
 
 def confusion(truth: Ints, predicted: Ints, n_classes: int) -> Ints:
@@ -73,19 +80,11 @@ def confusion(truth: Ints, predicted: Ints, n_classes: int) -> Ints:
     return np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
-def image_weights(truth: Ints, metric: str) -> Floats:
-    """What each image adds to one of `METRICS` when it is right. They sum to 1."""
-    weights = np.ones(len(truth))
-    if metric == "balanced_accuracy":
-        weights /= np.bincount(truth)[truth]
-    return weights / float(weights.sum())
-
-
 METRICS: dict[str, Callable[[Ints, Ints], float]] = {
     "accuracy": accuracy,
     "balanced_accuracy": balanced_accuracy,
 }
-"""The metrics that a protocol can rank by."""
+"""The metrics that a protocol can name, and that settings are chosen by."""
 
 
 class Bin(NamedTuple):
@@ -120,17 +119,22 @@ def confidences(scores: Floats, columns: Ints, specimens: Ints) -> Floats:
     Returns:
         The best class's share, for each image.
     """
+    return np.asarray(softened(scores, columns, specimens).max(axis=1))
+
+
+def softened(scores: Floats, columns: Ints, specimens: Ints) -> Floats:
+    """Every class's share, of which `confidences` gives the best."""
     below = scores / 2 - scores.max(axis=1, keepdims=True) / 2  # so that no range overflows
     margins = -np.sort(below, axis=1)[:, -min(2, below.shape[1])]
     unit = float(np.median(margins[margins > 0])) if margins.any() else 1.0
     below = np.maximum(below, -1e6 * unit) / unit
-    half, found = np.unique(specimens, return_inverse=True)[1] % 2, np.empty(len(scores))
+    half, found = np.unique(specimens, return_inverse=True)[1] % 2, np.empty(scores.shape)
     for side in (0, 1):
         others = np.flatnonzero((half != side) & (columns >= 0))
         others = others[:: len(others) // _MOST_FITTED + 1]
         sharpness = _likeliest_sharpness(below[others], columns[others])
-        found[half == side] = 1 / np.exp(sharpness * below[half == side]).sum(axis=1)
-    return found
+        found[half == side] = np.exp(sharpness * below[half == side])
+    return np.asarray(found / found.sum(axis=1, keepdims=True))
 
 
 def reliability_bins(confidence: Floats, is_right: Bools) -> list[Bin]:

@@ -1,5 +1,7 @@
 """One answer for a specimen from all its views."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from harness.arrays import Floats, Ints
@@ -43,13 +45,30 @@ def specimen_accuracy(
     Returns:
         The share of specimens.
     """
+    first = np.unique(specimens, return_index=True)[1]
+    answers = specimen_answers(predicted, lambda: scores, classes, specimens)
+    return float(np.mean(answers[first] == truth[first]))
+
+
+def specimen_answers(
+    predicted: Ints, scores: Callable[[], Floats], classes: Ints, specimens: Ints
+) -> Ints:
+    """For each image, its specimen's class. The scores are read only if some views disagree."""
     _, first, owner = np.unique(specimens, return_index=True, return_inverse=True)
     # Views that agree decide the answer. Stored labels are exact, but stored scores are not.
     answers = predicted[first]
-    disputed = np.unique(owner[predicted != answers[owner]])
-    views = np.isin(owner, disputed)
-    answers[disputed] = classes[specimen_scores(scores[views], owner[views]).argmax(axis=1)]
-    return float(np.mean(answers == truth[first]))
+    if len(disputed := np.unique(owner[predicted != answers[owner]])):
+        views = np.isin(owner, disputed)
+        answers[disputed] = classes[specimen_scores(scores()[views], owner[views]).argmax(axis=1)]
+    return np.asarray(answers[owner])
+
+
+def mean_over_views(values: Floats, specimens: Ints) -> Floats:
+    """A row for each specimen, in ascending order of their numbers, from one for each image."""
+    _, number, views = np.unique(specimens, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(views), *values.shape[1:]))
+    np.add.at(sums, number, values)
+    return np.asarray((sums.T / views).T)
 
 
 def _divided(values: Floats, scale: Floats) -> Floats:

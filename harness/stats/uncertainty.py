@@ -46,25 +46,30 @@ def _with_seeds(variance: float, *spreads: SeedSpread) -> tuple[float, float]:
 class Tally:
     """What each tested specimen adds to the runs' mean over folds.
 
+    For a metric that is no mean over images, a group of specimens stands in the place of each.
+
     Attributes:
         earned: (runs, specimens). A row sums to that run's score.
-        possible: what a faultless run would earn. It sums to 1.
-        labels: each specimen's class.
+        possible: each one's weight, and so what a faultless run would earn of an accuracy.
+        labels: each specimen's class. None for groups.
         by_class: whether the metric fixes each class's share.
         spreads: for each row, if the rows are means over seeds.
+        is_share: whether a score lies from 0 to 1.
     """
 
     earned: Floats
     possible: Floats
-    labels: Ints
+    labels: Ints | None
     by_class: bool
     spreads: Sequence[SeedSpread] = ()
+    is_share: bool = True
 
 
 def intervals(tally: Tally) -> list[tuple[float, float]]:
     """Find Wilson's interval for each run, at the sample size that its bootstrap variance implies.
 
     The bootstrap's own percentiles are too narrow for few specimens, and have no width at 100%.
+    A score that is no share gets Student's interval at that variance.
 
     Args:
         tally: from `harness.store.tally`.
@@ -72,8 +77,8 @@ def intervals(tally: Tally) -> list[tuple[float, float]]:
     Returns:
         The low and the high end for each run.
     """
-    scores = tally.earned.sum(axis=1).clip(0, 1)
-    one_trial = scores * (1 - scores)
+    scores = tally.earned.sum(axis=1)
+    one_trial = (scores * (1 - scores)).clip(0) * tally.is_share
     weight_squares = float(tally.possible @ tally.possible)
     student = 1 + (_Z**2 + 1) / 2 * weight_squares  # (t / z)^2, to first order in 1 / specimens
     variance = student * _bootstrap_variance(tally, one_trial)
@@ -83,6 +88,9 @@ def intervals(tally: Tally) -> list[tuple[float, float]]:
             from scipy.special import stdtrit  # slow to import
 
             variance[row] = total * (stdtrit(freedom, 1 - LEVEL / 2) / _Z) ** 2
+    if not tally.is_share:
+        ends = scores[:, None] + _Z * np.sqrt(variance)[:, None] * [-1, 1]
+        return [(low, high) for low, high in ends.round(12).tolist()]
     # 1 / sample size. Where nothing varies, each specimen counts as one trial.
     share = np.full(len(scores), weight_squares)
     np.divide(variance, one_trial, out=share, where=(variance > 1e-15) & (one_trial > 1e-12))
@@ -122,7 +130,9 @@ def resampled_scores(tally: Tally, seed: int) -> Floats:
 
 def _strata(tally: Tally) -> Ints:
     """Specimens are drawn within their class if the metric fixes each class's share."""
-    return tally.labels if tally.by_class else np.zeros_like(tally.labels)
+    if tally.by_class and tally.labels is not None:
+        return tally.labels
+    return np.zeros(len(tally.possible), np.int64)
 
 
 def _resampled(tally: Tally, seed: int) -> Floats:

@@ -2,15 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
-from harness.stats.metrics import (
-    are_probabilities,
-    confidences,
-    reliability_sums,
-    top_k_accuracy,
-)
-from harness.stats.specimens import specimen_accuracy
+from harness.stats.metrics import are_probabilities, reliability_sums
+from harness.stats.usual_metrics import specimen_accuracy, top5_accuracy
 from harness.store.records import Board, ClassScores, FoldResult
 
 
@@ -26,17 +19,12 @@ def measure_fold(board: Board, fold: FoldResult, scores: ClassScores) -> dict[st
         `top5_accuracy`, `specimen_accuracy`, the `reliability` sums, and `is_fitted`, which says
         that the scores were no probabilities and needed a temperature.
     """
-    truth, specimens = board.truth(fold.fold), board.tested_specimens(fold.fold)
-    answers = truth, fold.predicted, scores.values, scores.classes
-    if is_fitted := not are_probabilities(scores.values):
-        columns = np.full(len(board.classes), -1)
-        columns[scores.classes] = np.arange(len(scores.classes))
-        confidence = confidences(scores.values, columns[truth], specimens)
-    else:
-        confidence = scores.values.max(axis=1)
+    answers = board.answers(fold.fold, fold.predicted, scores=lambda: scores)
+    if board.withholds_taxa:
+        answers = answers.subset(answers.true_columns >= 0)
+    confidence, is_right = answers.probabilities.max(axis=1), answers.truth == answers.predicted
     return {
-        "top5_accuracy": top_k_accuracy(*answers, 5),
-        "specimen_accuracy": specimen_accuracy(*answers, specimens),
-        "reliability": reliability_sums(confidence, truth == fold.predicted).tolist(),
-        "is_fitted": is_fitted,
+        **{metric.name: metric(answers) for metric in (top5_accuracy, specimen_accuracy)},
+        "reliability": reliability_sums(confidence, is_right).tolist(),
+        "is_fitted": not are_probabilities(scores.values),
     }

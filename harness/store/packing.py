@@ -9,8 +9,9 @@ import numpy as np
 from harness import limits
 from harness.arrays import Array, Floats, Ints
 from harness.state.saving import StateError, read_state, write_state
+from harness.stats.metrics import LEAST_PROBABILITY, are_probabilities
 from harness.stats.specimens import specimen_scores
-from harness.store.records import ClassScores
+from harness.store.records import ClassScores, FoldResult
 
 _BLUR = 0.003
 _CHUNK = 1 << 14  # of a blob, which unpacks to at most 1,032 times as much
@@ -48,11 +49,23 @@ def check_size(blob: bytes, subject: object) -> None:
         limits.PACKED_BYTES.check(size, subject)
 
 
+def pack_answers(result: FoldResult) -> bytes:
+    """A fold's predicted classes, with its novelties if it has any."""
+    return pack(result.predicted if result.novelty is None else [result.predicted, result.novelty])
+
+
+def unpack_answers(blob: bytes) -> dict[str, Any]:
+    """Those fields of a `FoldResult`."""
+    held = unpack(blob)
+    predicted, novelty = held if isinstance(held, list) else (held, None)
+    return {"predicted": predicted, "novelty": novelty}
+
+
 def pack_scores(scores: ClassScores, specimens: Ints | None = None) -> bytes:
     """Two bytes a score: its distance below the row's best, as a share of the row's range.
 
-    A row is kept whole where that would change its order, blur a distance by more than `_BLUR`,
-    or change the answer for its specimen. So no metric depends on the packing.
+    A row is kept whole where that would change its order, blur a distance or a probability by more
+    than `_BLUR`, or change the answer for its specimen. So no metric depends on the packing.
     """
     values = scores.values.astype(np.float64)
     halves = values / 2  # so that no range overflows
@@ -62,6 +75,10 @@ def pack_scores(scores: ClassScores, specimens: Ints | None = None) -> bytes:
     rounded = _values(parts)
     is_whole = np.any(np.abs(rounded / 2 - halves) > _BLUR * (best - halves), axis=1)
     is_whole |= np.any(_order(rounded) != _order(values), axis=1)
+    if are_probabilities(values):
+        is_whole |= np.any(
+            np.abs(rounded - values) > _BLUR * values.clip(LEAST_PROBABILITY), axis=1
+        )
     if specimens is not None:
         rounded[is_whole] = values[is_whole]
         before, after = (specimen_scores(own, specimens).argmax(1) for own in (values, rounded))

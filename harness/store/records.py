@@ -1,8 +1,9 @@
 """Results as plain values, apart from how they are stored."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, cached_property, partial
 from html import escape
 from pathlib import Path, PurePath
 from statistics import fmean
@@ -10,12 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from harness.arrays import Array, Floats, Ints
+from harness.arrays import Floats, Ints
 from harness.locations import data_folder
 from harness.methods.parameters import format_value, tuned_values
 from harness.methods.timing import BY_IMAGE
-from harness.stats.metrics import METRICS, image_weights
+from harness.stats.answers import Answers, Metric
+from harness.stats.specimens import mean_over_views
 from harness.stats.uncertainty import SeedSpread, Tally
+from harness.stats.usual_metrics import USUAL_METRICS
 
 if TYPE_CHECKING:
     from harness.methods.registry import Registry
@@ -23,11 +26,15 @@ if TYPE_CHECKING:
 Status = Literal["complete", "partial", "failed"]
 MISREAD = "misread images"
 BACKGROUND_ONLY = "background only"
+JOINS_VIEWS = "joins views"
 MARKS = {
     MISREAD: "An earlier harness misread some of its images or masks. Run it again.",
     "pretrained": "It has learned from images outside the dataset.",
     BACKGROUND_ONLY: "It is a control, which sees nothing of the subject.",
     "external": "Its scores were computed elsewhere. Only their folds were checked.",
+    JOINS_VIEWS: "It was told which test images show one animal, so it is ranked per specimen.",
+    "input columns": "Besides the pictures, it was given columns of the manifest.",
+    "taxonomy": "It was given the taxonomy of its training classes.",
     "tuned": "Its settings were chosen inside each training fold.",
     "depends on memory": "The memory that it had may have decided its result.",
     "skipped images": "Unreadable files were left out of the dataset.",
@@ -35,7 +42,9 @@ MARKS = {
     "study": "A study made its samples or its folds. It is not on the leaderboard.",
 }
 """What each mark that a run can be stored with tells its reader."""
-_UNLISTED = ("predicted", "measures")
+_UNLISTED = ("predicted", "novelty", "measures")
+_OF_ANSWERS = ("accuracy", "balanced_accuracy")
+_OF_NOVELTY = ("auroc", "flagged")
 _UNSTATED_WORK = dict.fromkeys(["prepared", "masks", "descriptors", "embeddings"], BY_IMAGE)
 """The phases that folds share, for a stored fold whose provenance does not say."""
 
@@ -61,6 +70,16 @@ class Board:
     """How many test images have a copy among the training images of a published fold."""
     regions: Ints | None = None
     """(images, 4), if some are parts of their files: x, y, width and height, or else zeros."""
+    withholds_taxa: bool = False
+    """Whether each fold tests taxa that it has not trained on, as under the protocol open-set."""
+    lineages: list[dict[str, str]] | None = None
+    """For each class, its name at each rank, if a taxonomy is known."""
+    lots: Ints | None = None
+    """For each image, the number of the lab's sample that it came from, if that is known."""
+    tested_on: str | None = None
+    """The other dataset that has the test images, if there is one."""
+    remarks: list[str] | None = None
+    """What a reader must know of how its samples were chosen."""
 
     def region(self, image: int) -> tuple[int, int, int, int] | None:
         """The part of its file that an image is, with None for all of it."""
@@ -75,12 +94,40 @@ class Board:
         """The specimen numbers of a fold's test images."""
         return self.specimens[self.folds[fold]["test"]]
 
+    @cached_property
+    def trained(self) -> list[Ints]:
+        """For each fold, the numbers of the classes that it trains on."""
+        return [np.unique(self.labels[roles["train"]]) for roles in self.folds]
+
+    def answers(
+        self,
+        fold: int,
+        predicted: Ints,
+        novelty: Floats | None = None,
+        scores: "Callable[[], ClassScores] | None" = None,
+    ) -> Answers:
+        """What a metric is given. `scores` is called only if the metric reads them."""
+
+        def values() -> Floats:
+            if scores is None:
+                raise ValueError("this metric needs the class scores, which a Run does not hold")
+            return scores().of_classes(self.trained[fold])
+
+        rows, lineages = self.folds[fold]["test"], self.lineages or [{}] * len(self.classes)
+        if novelty is not None:
+            owner = np.unique(self.specimens[rows], return_inverse=True)[1]
+            novelty = mean_over_views(novelty, owner)[owner]
+        lots = np.zeros_like(rows) if self.lots is None else self.lots[rows]
+        tested = self.labels[rows], predicted, self.specimens[rows], lots
+        return Answers(*tested, self.classes, lineages, self.trained[fold], novelty, values)
+
     def chance(self, metric: str) -> float:
         """What naming each training fold's largest class scores, as `majority` does."""
-        scores = []
+        scores, measure = [], USUAL_METRICS[metric]
         for fold, roles in enumerate(self.folds):
             truth, largest = self.truth(fold), np.bincount(self.labels[roles["train"]]).argmax()
-            scores.append(METRICS[metric](truth, np.full_like(truth, largest)))
+            novelty = np.zeros(len(truth)) if self.withholds_taxa else None
+            scores.append(measure(self.answers(fold, np.full_like(truth, largest), novelty)) or 0)
         return fmean(scores)
 
     def images_root(self, given: Sequence[Path], registry: "Registry") -> Path | None:
@@ -157,6 +204,11 @@ class FoldResult:
     finished: str
     measures: dict[str, Any] = field(default_factory=dict, compare=False)
     """What `measure_fold` gave, if the fold comes from a database that holds it."""
+    novelty: Floats | None = field(default=None, compare=False)
+    """For each test image, how unlike the trained classes it is.
+
+    It is known where the board withholds taxa, or the method has a novelty of its own.
+    """
 
     @property
     def cpu_seconds(self) -> float | None:
@@ -186,6 +238,15 @@ class ClassScores:
     classes: Ints
     values: Floats
 
+    def of_classes(self, wanted: Ints) -> Floats:
+        """A column for each of these classes. One that has none gets each row's lowest score."""
+        if np.array_equal(wanted, self.classes):
+            return self.values
+        width = max(wanted.max(initial=0), self.classes.max()) + 1
+        every = np.repeat(self.values.min(axis=1, keepdims=True), width, axis=1)
+        every[:, self.classes] = self.values
+        return np.asarray(every[:, wanted])
+
 
 @dataclass(frozen=True)
 class Run:
@@ -211,10 +272,20 @@ class Run:
         seed = [f"seed={self.spec.seed}"] if self.spec.seed else []
         return " ".join([self.spec.method, *self.changes(), *seed])
 
+    @property
+    def input_columns(self) -> list[str]:
+        """The columns of the manifest that it was given."""
+        return list(self.spec.options.get("input-column", ()))
+
+    @property
+    def joins_views(self) -> bool:
+        return JOINS_VIEWS in self.spec.marks
+
     def changes(self, *repeats: "Run") -> list[str]:
         """The settings that differ from the method's defaults, as `--set` spells them.
 
         A tuned one has the values that the folds chose, here and in `repeats` with other seeds.
+        Its input columns follow, as in `+length`.
         """
         spec, texts = self.spec, []
         choices = [fold.choices for run in (self, *repeats) for fold in run.folds]
@@ -225,7 +296,7 @@ class Run:
                 likeliest_first = "/".join(text for text, _ in chosen.most_common())
                 value = f"{likeliest_first} (tuned from {','.join(map(format_value, offered))})"
             texts.append(f"{name}={value}")
-        return texts
+        return [*texts, *(f"+{name}" for name in self.input_columns)]
 
     @property
     def status(self) -> Status:
@@ -233,17 +304,44 @@ class Run:
             return "failed"
         return "complete" if len(self.folds) == len(self.board.folds) else "partial"
 
+    def answers(
+        self, scores: "Callable[[Run], Sequence[ClassScores]] | None" = None
+    ) -> list[Answers]:
+        """Gather what a `Metric` measures.
+
+        Args:
+            scores: reads a run's class scores, as `Results.scores` does. It is called at most once,
+                and only if a metric needs them.
+
+        Returns:
+            The answers of each finished fold.
+        """
+        read = scores and cache(partial(scores, self))
+
+        def of_fold(position: int, fold: FoldResult) -> Answers:
+            novelty = fold.novelty if self.board.withholds_taxa else None
+            own = (lambda: read()[position]) if read else None
+            return self.board.answers(fold.fold, fold.predicted, novelty, own)
+
+        return [of_fold(position, fold) for position, fold in enumerate(self.folds)]
+
+    def is_measured_by(self, metric: Metric) -> bool:
+        """One that joins views has no answer for a single image."""
+        return metric.per == "specimen" or not self.joins_views
+
     def fold_scores(self, metric: str | None = None) -> list[float]:
         """Score each finished fold.
 
         Args:
-            metric: "accuracy" or "balanced_accuracy". The default is the protocol's.
+            metric: "accuracy" or "balanced_accuracy", or under open-set "auroc" or "flagged". The
+                default is the run's own. `harness_leaderboard.metrics` gives the others.
 
         Returns:
-            A fraction for each fold.
+            A fraction for each fold. It is empty if the metric does not apply to this run.
         """
-        measure = METRICS[metric or self.spec.metric]
-        return [measure(self.board.truth(fold.fold), fold.predicted) for fold in self.folds]
+        measure = USUAL_METRICS[metric or self.spec.metric]
+        scores = map(measure, self.answers() if self.is_measured_by(measure) else ())
+        return [score for score in scores if score is not None]
 
     def score(self, metric: str | None = None) -> float | None:
         """Score the run.
@@ -254,7 +352,7 @@ class Run:
         Returns:
             The mean over the finished folds, or None if there are none.
         """
-        return fmean(self.fold_scores(metric)) if self.folds else None
+        return fmean(scores) if (scores := self.fold_scores(metric)) else None
 
     @property
     def deviation(self) -> float | None:
@@ -304,7 +402,7 @@ class Run:
         facts = {
             "Method": " ".join([spec.method, *self.changes()]),
             "Data": f"{board.dataset} ({board.copy}), protocol {spec.protocol}",
-            spec.metric.replace("_", " ").capitalize(): "" if score is None else f"{score:.1%}",
+            USUAL_METRICS[spec.metric].title: "" if score is None else f"{score:.1%}",
             "By fold": ", ".join(f"{each:.1%}" for each in self.fold_scores()),
             "Status": ", ".join([self.status, *spec.marks]),
             "Error": next(iter(self.errors.values()), "").strip().rpartition("\n")[2],
@@ -320,6 +418,11 @@ class Run:
         what = f"{self.spec.method} on {self.board.dataset}"
         return f"<Run {self.id[:8]}: {what}, {self.status}{score}>"
 
+    @property
+    def _reported(self) -> list[str]:
+        """The metrics that it can work out without its class scores."""
+        return [*_OF_ANSWERS, *_OF_NOVELTY * self.board.withholds_taxa, self.spec.metric]
+
     def summary(self) -> dict[str, Any]:
         """What the command contract promises of every run and row, as JSON."""
         return {
@@ -327,6 +430,7 @@ class Run:
             "dataset": self.board.dataset,
             "board": self.board.id,
             "copy": self.board.copy,
+            "tested_on": self.board.tested_on,
             "status": self.status,
             "n_images": len(self.board.labels),
             "n_specimens": len(self.board.specimen_names),
@@ -334,7 +438,7 @@ class Run:
             "n_folds": len(self.board.folds),
             "crossing_copies": self.board.crossing_copies,
             "n_folds_done": len(self.folds),
-            **{metric: self.score(metric) for metric in METRICS},
+            **{metric: self.score(metric) for metric in self._reported},
             "deviation": self.deviation,
             "seconds": self.seconds,
             "cpu_seconds": self.cpu_seconds,
@@ -344,43 +448,39 @@ class Run:
 
     def details(self) -> dict[str, Any]:
         """The summary and each fold's record, as JSON."""
-        scores = {metric: self.fold_scores(metric) for metric in METRICS}
+        scores = {metric: self.fold_scores(metric) for metric in self._reported}
         folds = [
             {name: value for name, value in asdict(fold).items() if name not in _UNLISTED}
             | {"cpu_seconds": fold.cpu_seconds}
-            | {metric: values[position] for metric, values in scores.items()}
+            | {metric: own[position] if own else None for metric, own in scores.items()}
             for position, fold in enumerate(self.folds)
         ]
         return {**self.summary(), "cached": self.cached, "folds": folds}
 
 
-def tally(rows: Sequence[Run | Sequence[Run]]) -> Tally:
+def tally(
+    rows: Sequence[Run | Sequence[Run]], of_run: Callable[[Run], Tally] | None = None
+) -> Tally:
     """Count what each tested specimen adds to the scores, for the intervals and paired tests.
 
     Args:
         rows: complete runs on one board. Runs that differ only in their seed may be given
             together, and then count as their mean.
+        of_run: gives one run's, as `Metric.tally` does. The default is by the first run's metric.
 
     Returns:
-        `earned`, with a row for each of `rows` and a column for each specimen, by the first run's
-        metric; and `possible`, which is what a faultless run would earn.
+        `earned`, with a row for each of `rows` and a column for each specimen; and `possible`,
+        which is what a faultless run would earn.
     """
     groups = [[row] if isinstance(row, Run) else row for row in rows]
-    board, metric = groups[0][0].board, groups[0][0].spec.metric
-    tests = np.concatenate([roles["test"] for roles in board.folds])
-    truth, folds = board.labels[tests], range(len(board.folds))
-    weights = np.concatenate([image_weights(board.truth(n), metric) for n in folds]) / len(folds)
-    _, first, owner = np.unique(board.specimens[tests], return_index=True, return_inverse=True)
-
-    def earned_by(run: Run) -> Array:
-        predicted = np.concatenate([fold.predicted for fold in run.folds])
-        return np.bincount(owner, weights * (predicted == truth))
-
-    by_seed = [np.array([earned_by(run) for run in runs]) for runs in groups]
-    return Tally(
+    metric = USUAL_METRICS[groups[0][0].spec.metric]
+    count = of_run or (lambda run: metric.tally(run.answers()))
+    by_seed = []
+    for runs in groups:
+        counted = list(map(count, runs))
+        by_seed.append(np.vstack([each.earned for each in counted]))
+    return replace(
+        counted[0],
         earned=np.array([each.mean(axis=0) for each in by_seed]),
-        possible=np.bincount(owner, weights).astype(np.float64),
-        labels=truth[first],
-        by_class=metric == "balanced_accuracy",
         spreads=[SeedSpread.of(each.sum(axis=1).tolist()) for each in by_seed],
     )

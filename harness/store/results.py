@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,15 @@ from harness.store.database import (
     StageRow,
 )
 from harness.store.measures import measure_fold
-from harness.store.packing import is_intact, pack, pack_scores, unpack, unpack_scores
+from harness.store.packing import (
+    is_intact,
+    pack,
+    pack_answers,
+    pack_scores,
+    unpack,
+    unpack_answers,
+    unpack_scores,
+)
 from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.text import plain_name, some
 
@@ -149,6 +157,12 @@ class Store:
             if session.get(FoldRow, (spec.id, fold)) is None:
                 session.merge(FailureRow(run_id=spec.id, fold=fold, error=error))
 
+    def update(self, board: Board) -> None:
+        """Take up what is now known of a stored board, such as its taxonomy."""
+        if board.lineages or board.lots is not None:
+            with self.session(write=True) as session:
+                _update_facts(session, board)
+
     def delete(self, runs: Iterable[Run]) -> None:
         """Remove runs with their scores, all of them or none. A board goes with its last run.
 
@@ -207,7 +221,8 @@ def damage_message(store: Store, run_id: str, fold: int) -> str:
 
 
 def board_row(board: Board) -> BoardRow:
-    samples = {name: value for name, value in vars(board).items() if value is not None}
+    values = {field.name: getattr(board, field.name) for field in fields(Board)}
+    samples = {name: value for name, value in values.items() if value is not None}
     return BoardRow(**{name: samples.pop(name) for name in _BOARD_COLUMNS}, samples=pack(samples))
 
 
@@ -215,7 +230,7 @@ def fold_row(run_id: str, board: Board, result: FoldResult, scores: bytes) -> Fo
     return FoldRow(
         run_id=run_id,
         **{name: getattr(result, name) for name in _PLAIN_FOLD_FIELDS},
-        predicted=pack(result.predicted),
+        predicted=pack_answers(result),
         scores=scores,
         stages=[StageRow(position=i, **asdict(stage)) for i, stage in enumerate(result.stages)],
         measures=MeasuresRow(by_name=measure_fold(board, result, unpack_scores(scores))),
@@ -224,13 +239,25 @@ def fold_row(run_id: str, board: Board, result: FoldResult, scores: bytes) -> Fo
 
 def ensure_run(session: Session, spec: RunSpec, board: Board) -> None:
     samples = session.scalar(select(BoardRow.samples).filter_by(id=board.id))
-    # The record that an earlier release stored has no count of copies.
-    if samples is None or board.crossing_copies or not is_intact(samples):
+    if samples is None or not is_intact(samples):
         session.merge(board_row(board))
         session.flush()
+    else:
+        _update_facts(session, board)
     if session.scalar(select(RunRow.id).filter_by(id=spec.id)) is None:
         session.add(RunRow(board_id=board.id, **asdict(spec)))
         session.flush()
+
+
+def _update_facts(session: Session, board: Board) -> None:
+    """A board's id does not hold these, so they may be learned after it is stored."""
+    facts = {
+        name: own for name in ("lineages", "lots") if (own := getattr(board, name)) is not None
+    }
+    if board.crossing_copies:  # an earlier release did not count them
+        facts["crossing_copies"] = board.crossing_copies
+    if facts and (row := session.get(BoardRow, board.id)) and is_intact(row.samples):
+        row.samples = board_row(replace(read_board(row), **facts)).samples
 
 
 def read_board(row: BoardRow) -> Board:
@@ -242,14 +269,14 @@ def _read_run(row: RunRow, board: Board) -> Run:
     folds, errors = [], {failure.fold: failure.error for failure in row.failures}
     for fold in row.folds:
         try:
-            predicted = unpack(fold.predicted)
+            answers = unpack_answers(fold.predicted)
         except StateError:
             errors[fold.fold] = DAMAGED
             continue
         plain = {name: getattr(fold, name) for name in _PLAIN_FOLD_FIELDS}
         stages = [Phase(**_columns(Phase, stage)) for stage in fold.stages]
         measures = fold.measures.by_name if fold.measures else {}
-        folds.append(FoldResult(**plain, predicted=predicted, stages=stages, measures=measures))
+        folds.append(FoldResult(**plain, **answers, stages=stages, measures=measures))
     return Run(RunSpec(**_columns(RunSpec, row)), board, folds, errors)
 
 

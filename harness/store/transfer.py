@@ -19,9 +19,9 @@ from harness.errors import HarnessError, Problem
 from harness.output import OutputKind, output_file
 from harness.spreadsheets import check_suffix
 from harness.state.saving import StateError
-from harness.stats.metrics import METRICS
+from harness.stats.usual_metrics import USUAL_METRICS
 from harness.store.database import BoardRow, FailureRow, FoldRow
-from harness.store.packing import check_size, is_intact, pack, unpack, unpack_scores
+from harness.store.packing import check_size, is_intact, pack_answers, unpack_answers, unpack_scores
 from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
 from harness.store.results import (
     DAMAGED,
@@ -158,7 +158,9 @@ def import_runs(store: Store, path: Path | str) -> Imported:
             ensure_run(session, run.spec, run.board)
             for result, row in zip(run.folds, own_rows, strict=True):
                 if held := intact_fold(session, run.id, result.fold):
-                    agrees = unpack(held.predicted).tolist() == result.predicted.tolist()
+                    agrees = np.array_equal(
+                        unpack_answers(held.predicted)["predicted"], result.predicted
+                    )
                     same, different = same + agrees, different + (not agrees)
                     continue
                 replace_fold(session, row)
@@ -183,9 +185,10 @@ def _run_entry(store: Store, session: Session, run: Run) -> _RunEntry:
             errors[result.fold] = DAMAGED
             continue
         fields: dict[str, Any] = vars(result) | {
-            "predicted": _text(pack(result.predicted)),
+            "predicted": _text(pack_answers(result)),
             "scores": _text(scores),
         }
+        del fields["novelty"]  # it is packed with the predictions
         del fields["measures"]  # whoever reads the file trusts only its scores
         folds.append(_FoldEntry(**fields))
     for fold in (fold for fold, error in errors.items() if error == DAMAGED):
@@ -237,13 +240,18 @@ def _checked_board(entry: _BoardEntry) -> Board:
     board = read_board(BoardRow(**vars(entry) | {"samples": _blob(entry.samples)}))
     for names in (board.classes, board.specimen_names, board.paths):
         TypeAdapter(list[str]).validate_python(names, strict=True)
-    TypeAdapter(int).validate_python(board.crossing_copies, strict=True)
+    facts = board.crossing_copies, board.withholds_taxa, board.lineages, board.tested_on
+    kinds = tuple[int, bool, list[dict[str, str]] | None, str | None, list[str] | None]
+    TypeAdapter(kinds).validate_python((*facts, board.remarks), strict=True)
     roles = [rows for fold in board.folds for rows in (fold["train"], fold["test"], *fold.values())]
     if not (
         len(board.labels) == len(board.specimens) == len(board.paths)
         and _are_below(len(board.classes), board.labels)
         and _are_below(len(board.specimen_names), board.specimens)
         and _are_below(len(board.paths), *roles)
+        and (board.lineages is None or len(board.lineages) == len(board.classes))
+        and (board.lots is None or board.lots.shape == board.labels.shape)
+        and (board.lots is None or _are_below(len(board.paths), board.lots))
         and (board.regions is None or board.regions.shape == (len(board.paths), 4))
         and (board.regions is None or _are_below(1 << 31, board.regions.ravel()))
     ):
@@ -262,24 +270,31 @@ def _checked_run(entry: _RunEntry, board: Board) -> ExportedRun:
     results, blobs = [], [_blob(fold.scores) for fold in entry.folds]
     for fold, blob in zip(entry.folds, blobs, strict=True):
         fields = {name: value for name, value in vars(fold).items() if name != "scores"}
-        results.append(FoldResult(**fields | {"predicted": unpack(_blob(fold.predicted))}))
+        results.append(FoldResult(**fields | unpack_answers(_blob(fold.predicted))))
         predicted, scores = results[-1].predicted, unpack_scores(blob)
         where = f"fold {fold.fold} of {entry.spec.id}"
         if not 0 <= fold.fold < len(board.folds):
             raise ValueError(f"{where} is not one of its board's")
         sizes = {len(board.truth(fold.fold)), len(predicted), len(scores.values)}
         are_classes = _are_below(len(board.classes), predicted, scores.classes)
-        if len(sizes) > 1 or not are_classes:
+        novelty = results[-1].novelty
+        has_novelty = novelty is not None and novelty.shape == predicted.shape
+        if len(sizes) > 1 or not are_classes or (novelty is not None and not has_novelty):
             raise ValueError(f"{where} does not fit its board")
         times = [results[-1].uncached_seconds(cpu) for cpu in (False, True)]
-        if not (np.isfinite(scores.values).all() and np.isfinite(times).all()):
+        if board.withholds_taxa and not has_novelty:
+            raise ValueError(f"{where} has no novelty, which its board ranks by")
+        numbers = scores.values, times, () if novelty is None else novelty
+        if not all(np.isfinite(own).all() for own in numbers):
             raise ValueError(f"{where} has a score or a time that is not finite")
     run = Run(entry.spec, board, results, entry.errors)
     # A run that the leaderboard could not show is refused before it is stored.
+    if run.spec.metric not in USUAL_METRICS:
+        raise ValueError(f"{run.id} has the unknown metric {run.spec.metric}")
+    if len(run.fold_scores()) != len(run.folds):
+        raise ValueError(f"the metric {run.spec.metric} does not apply to {run.id}")
     run.details()
     run.changes()
-    if run.spec.metric not in METRICS:
-        raise ValueError(f"{run.id} has the unknown metric {run.spec.metric}")
     return ExportedRun(run, blobs)
 
 

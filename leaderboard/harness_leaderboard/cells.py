@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 
-from harness import Published, Run, format_value
+from harness import Metric, Published, Run, format_value
+from harness.stats import USUAL_METRICS
 from harness.store import Board
 from harness.text import format_bytes
 from harness_leaderboard.costs import Cost
 from harness_leaderboard.overall import Standing
+from harness_leaderboard.overview import tested_on
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking, Row
 
 
 def title(board: Board) -> str:
-    return f"{board.dataset} ({board.copy}): {size(board)}"
+    return f"{board.dataset} ({board.copy}): {size(board)}{tested_on(board)}"
 
 
 def size(board: Board) -> str:
@@ -24,8 +26,8 @@ def size(board: Board) -> str:
 
 def seeds(row: Row) -> str:
     """How many there are, with the deviation of their scores. Seed 0 alone goes unsaid."""
-    if row.repeats:
-        return f"{len(row.runs)} (± {percent(row.seed_sd)})"
+    if row.seed_sd is not None:
+        return f"{len(row.runs)} (± {measured(row.metric, row.seed_sd)})"
     return f"seed {row.run.spec.seed}" if row.run.spec.seed else ""
 
 
@@ -41,6 +43,25 @@ def percent(mean: float | None, deviation: float | None = None) -> str:
     if mean is None:
         return ""
     return _spread(100 * mean, None if deviation is None else 100 * deviation)
+
+
+def measured(metric: Metric, mean: float | None, deviation: float | None = None) -> str:
+    """In percent if the metric is a share, and otherwise as it is."""
+    if metric.is_share or mean is None:
+        return percent(mean, deviation)
+    return f"{mean:.3f}" if deviation is None else f"{mean:.3f} ± {deviation:.3f}"
+
+
+def scaled(metric: Metric, value: float | None) -> float:
+    """In the unit in which it is shown."""
+    return (100 if metric.is_share else 1) * (value or 0)
+
+
+def meaning(metric: Metric) -> str:
+    lower = "" if metric.higher_is_better else " Lower is better."
+    if not metric.summary:
+        return f"{metric.title} is the metric {metric.name}.{lower}"
+    return f"{metric.title} is {metric.summary[0].lower()}{metric.summary[1:].rstrip('.')}.{lower}"
 
 
 def signed(points: float) -> str:
@@ -59,8 +80,17 @@ def beats(standing: Standing) -> str:
     return f"{standing.share:.0%} of {standing.rivals}"
 
 
-def interval(low: float | None, high: float | None) -> str:
-    return "" if low is None else f"{percent(low)}-{percent(high)}"
+def interval(metric: Metric, low: float | None, high: float | None) -> str:
+    if low is None:
+        return ""
+    return f"{measured(metric, low)}{' to ' if low < 0 else '-'}{measured(metric, high)}"
+
+
+def unranked(row: Row) -> str:
+    """Why it has no rank."""
+    if row.run.status != "complete":
+        return row.run.status
+    return "per specimen only" if row.run.joins_views else f"no {row.metric.name}"
 
 
 def figure(paper: Published) -> str:
@@ -146,13 +176,28 @@ def footnotes(ranking: Ranking) -> list[str]:
         "n/c is not comparable with the published figure": caveats("not comparable"),
         "Not run": ", ".join(absent),
     }
-    return [f"{heading}: {text}." for heading, text in parts.items() if text]
+    notes = [f"{heading}: {text}." for heading, text in parts.items() if text]
+    return [*metric_notes(ranking), *(ranking.board.remarks or ()), *notes]
+
+
+def metric_notes(ranking: Ranking) -> list[str]:
+    """What a reader of an unusual metric must know."""
+    metric, is_open = ranking.measure, ranking.board.withholds_taxa
+    is_protocols = any(row.run.spec.metric == metric.name for row in ranking.rows)
+    beside = f"{meaning(USUAL_METRICS['flagged'])} The accuracies are of the trained taxa alone."
+    holding = {
+        meaning(metric): is_open or not is_protocols,
+        beside: is_open,
+        "A method that joins views has no answer for a single image. To rank it beside the others, "
+        "rank by specimen_accuracy.": any(not r.run.is_measured_by(metric) for r in ranking.rows),
+    }
+    return [note for note, holds in holding.items() if holds]
 
 
 def _control(ranking: Ranking) -> str:
     """The best score from the background alone, beside that of always naming the largest class."""
     controls = [row for row in ranking.rows if row.rank and row.is_control]
-    if not controls:
+    if not controls or ranking.metric not in ("accuracy", "balanced_accuracy", "specimen_accuracy"):
         return ""
     chance = ranking.board.chance(ranking.metric)
     return (

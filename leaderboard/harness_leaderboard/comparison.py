@@ -1,17 +1,19 @@
 """Two runs, set against each other specimen by specimen."""
 
 from dataclasses import asdict, dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from rich.console import Console
 
 from harness import HarnessError, Registry, Run
-from harness.stats import LEVEL, difference_interval, p_value
+from harness.stats import LEVEL, USUAL_METRICS, Tally, difference_interval, p_value
 from harness.store import tally
 from harness_leaderboard import cells
-from harness_leaderboard.measures import METRIC_NAMES
 from harness_leaderboard.ranking import outdated_ids
+from harness_leaderboard.results import Results
+from harness_leaderboard.scoring import Scoring, with_scores
 from harness_leaderboard.tables import filled, text_column
 from harness_leaderboard.terminal import print_columns, say
 
@@ -39,12 +41,13 @@ class Comparison:
     ci_low: float
     ci_high: float
     p_value: float
-    first_better: int
-    """The number of specimens on which the first run does better."""
-    second_better: int
+    first_better: int | None
+    """The number of specimens on which the first run does better. An AUROC has none."""
+    second_better: int | None
     n_specimens: int
     classes: list[ClassShare]
     """The largest share first, whatever its sign."""
+    scores: tuple[float, float] = (0.0, 0.0)
 
     @property
     def different(self) -> bool:
@@ -61,39 +64,51 @@ class Comparison:
         }
 
 
-def compare(first: Run, second: Run) -> Comparison:
+def compare(first: Run, second: Run, results: Results | None = None) -> Comparison:
     """Test whether two runs differ, as `harness compare` does.
 
     Args:
-        first, second: complete runs on one board. The first one's metric is used.
+        first, second: complete runs on one board. The first one's metric is used, or the accuracy
+            per specimen if either joins views.
+        results: where they are stored, for pooling the views of the other.
 
     Returns:
         Their paired difference, with its interval, its p-value and each class's share of it.
     """
     _check(first, second)
-    counted = tally([first, second])
-    differences = counted.earned[0] - counted.earned[1]
+    name = (second if second.joins_views else first).spec.metric
+    scoring = Scoring(USUAL_METRICS[name], with_scores(results or Results(), first.board))
+    counted = tally([first, second], scoring.tally)
+    differences, is_by_specimen = counted.earned[0] - counted.earned[1], counted.labels is not None
+    tested = np.concatenate([roles["test"] for roles in first.board.folds])
+    return Comparison(
+        first,
+        second,
+        name,
+        round(float(differences.sum()), 12),
+        *difference_interval(differences, counted.possible),
+        p_value(differences),
+        first_better=int(np.sum(differences > 1e-15)) if is_by_specimen else None,
+        second_better=int(np.sum(differences < -1e-15)) if is_by_specimen else None,
+        n_specimens=len(np.unique(first.board.specimens[tested])),
+        classes=_class_shares(counted, first.board.classes),
+        scores=(fmean(scoring(first).folds), fmean(scoring(second).folds)),
+    )
+
+
+def _class_shares(counted: Tally, names: list[str]) -> list[ClassShare]:
+    if counted.labels is None:
+        return []
     possible, *earned = (
         np.bincount(counted.labels, values).tolist()
         for values in (counted.possible, *counted.earned)
     )
     classes = [
         ClassShare(name, ours / whole, theirs / whole, round(ours - theirs, 12))
-        for name, whole, ours, theirs in zip(first.board.classes, possible, *earned, strict=False)
+        for name, whole, ours, theirs in zip(names, possible, *earned, strict=False)
         if whole
     ]
-    return Comparison(
-        first,
-        second,
-        first.spec.metric,
-        round(float(differences.sum()), 12),
-        *difference_interval(differences, counted.possible),
-        p_value(differences),
-        first_better=int(np.sum(differences > 1e-15)),
-        second_better=int(np.sum(differences < -1e-15)),
-        n_specimens=len(differences),
-        classes=sorted(classes, key=lambda entry: -abs(entry.share)),
-    )
+    return sorted(classes, key=lambda entry: -abs(entry.share))
 
 
 def _check(first: Run, second: Run) -> None:
@@ -128,19 +143,19 @@ def print_comparison(
     outdated = outdated_ids(runs, {}, registry)
     notes = (cells.notes(run) + ["outdated"] * (run.id in outdated) for run in runs)
     say(console, cells.title(comparison.first.board), "bold")
-    scores = (cells.percent(run.score(comparison.metric)) for run in runs)
+    scores = (cells.percent(score) for score in comparison.scores)
     columns = [
         text_column("", "AB"),
         text_column("Method", (run.label for run in runs)),
         text_column("Protocol", (run.spec.protocol for run in runs)),
-        text_column(METRIC_NAMES[comparison.metric], scores, numeric=True),
+        text_column(USUAL_METRICS[comparison.metric].title, scores, numeric=True),
         text_column("Run", (run.id[:8] for run in runs)),
         text_column("Notes", map(", ".join, notes)),
     ]
     print_columns(filled(columns), console)
     console.print()
-    for sentence, style in zip(_findings(comparison), ("bold", "", ""), strict=True):
-        say(console, sentence, style)
+    for number, sentence in enumerate(filter(None, _findings(comparison))):
+        say(console, sentence, "" if number else "bold")
     differing = [entry for entry in comparison.classes if entry.share]
     if shown := differing[:_CLASSES_SHOWN]:
         console.print()
@@ -168,6 +183,7 @@ def _findings(comparison: Comparison) -> list[str]:
     return [
         f"A - B = {lead} points, 95% interval {low} to {high}, {p}. {outcome}.",
         f"Of {comparison.n_specimens} tested specimens, A does better on "
-        f"{comparison.first_better} and B on {comparison.second_better}.",
+        f"{comparison.first_better} and B on {comparison.second_better}."
+        * bool(comparison.classes),
         "This tests one pair. The leaderboard corrects for all its rows, so it finds more ties.",
     ]

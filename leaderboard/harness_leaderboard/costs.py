@@ -52,7 +52,7 @@ class Cost:
 
 class Costed(Protocol):
     @property
-    def score(self) -> float | None: ...
+    def merit(self) -> float: ...
 
     @property
     def cost(self) -> Cost | None: ...
@@ -69,7 +69,7 @@ def frontier(items: Sequence[Item]) -> list[Item]:
     timed = [(each.cost, each) for each in items if each.cost]
     alike = [(cost, each) for cost, each in timed if cost.on_cpu] or timed
     leaders: list[Item] = []
-    for _, each in sorted(alike, key=lambda pair: (pair[0].seconds, -(pair[1].score or 0))):
-        if not leaders or (each.score or 0) > (leaders[-1].score or 0):
+    for _, each in sorted(alike, key=lambda pair: (pair[0].seconds, -pair[1].merit)):
+        if not leaders or each.merit > leaders[-1].merit:
             leaders.append(each)
     return leaders

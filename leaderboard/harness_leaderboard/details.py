@@ -8,12 +8,11 @@ from rich.console import Console
 from rich.text import Text
 
 from harness import Registry, Run, format_value, tuned_values
-from harness.stats import intervals
+from harness.stats import USUAL_METRICS, intervals
 from harness.store import MARKS, tally
 from harness.text import format_seconds, printable
 from harness_leaderboard import cells
 from harness_leaderboard.measures import (
-    METRIC_NAMES,
     calibration,
     confusion_matrix,
     fold_metrics,
@@ -31,23 +30,27 @@ _CLASSES_SHOWN = 10
 _DESCRIBED = {"plugin", "cpu", "system", "threads", "versions", "work", "cpu_seconds"}
 _PLACEHOLDERS = {
     "PATH": "the folder or manifest of the images",
+    "OTHER": "the folder or manifest of the test images",
     "SCORES.csv": "the table of scores",
     "MODEL": "the model file to write",
     "TABLE": "a table of added specimens",
 }
 
 
-def run_details(run: Run, results: Results | None = None) -> dict[str, Any]:
+def run_details(
+    run: Run, results: Results | None = None, *, registry: Registry | None = None
+) -> dict[str, Any]:
     """Gather all that is known of a run.
 
     Args:
-        run, results: as for `metrics`.
+        run, results, registry: as for `metrics`.
 
     Returns:
         What `harness show --json` prints.
     """
     results = results or Results()
-    by_fold, details = fold_metrics(run, results), run.details()
+    details, further = run.details(), registry.metrics if registry else []
+    by_fold = fold_metrics(run, results, (each for each in further if each.name not in details))
     for position, fold in enumerate(details["folds"]):
         fold |= {name: values[position] if values else None for name, values in by_fold.items()}
         if run.seconds is None:
@@ -80,18 +83,18 @@ def print_run(run: Run, console: Console, results: Results, registry: Registry) 
         results: where its scores are.
         registry: the plugins, which tell the current versions and the published figures.
     """
-    details = run_details(run, results)
+    details = run_details(run, results, registry=registry)
     notes = cells.notes(run)
     if outdated_ids([run], {}, registry):
         notes.append("outdated")
     say(console, run.label + (f" ({', '.join(notes)})" if notes else ""), "bold")
     say(console, f"{cells.title(run.board)}; protocol {run.spec.protocol}")
-    for sentence in mark_sentences(run):
+    for sentence in (*mark_sentences(run), *(run.board.remarks or ())):
         say(console, sentence)
     if verdict := cells.verdict(Papers(registry).counterpart(run)):
         say(console, f"Published: {verdict}")
     if run.folds:
-        tables = [_metric_columns(run, details), fold_columns(run), stage_columns(run)]
+        tables = [_metric_columns(run, details, registry), fold_columns(run), stage_columns(run)]
         for columns in filter(None, [*tables, *_class_tables(details)]):
             console.print()
             print_columns(columns, console)
@@ -111,15 +114,20 @@ def print_run(run: Run, console: Console, results: Results, registry: Registry) 
         console.print(Text("\n".join(map(printable, lines))), soft_wrap=True)
 
 
-def _metric_columns(run: Run, details: dict[str, Any]) -> list[Column]:
-    names = telling_metrics(run.board)
-    scores = (cells.percent(details[name], details[f"{name}_deviation"]) for name in names)
-    interval = cells.interval(details["ci_low"], details["ci_high"])
+def _metric_columns(run: Run, details: dict[str, Any], registry: Registry) -> list[Column]:
+    known = (n.removesuffix("_deviation") for n in details if n.endswith("_deviation"))
+    shown = telling_metrics(
+        run.board, registry.metrics, (n for n in known if details[n] is not None)
+    )
+    own = USUAL_METRICS[run.spec.metric]
+    shown = shown if own in shown else [own, *shown]
+    scores = (cells.measured(m, details[m.name], details[f"{m.name}_deviation"]) for m in shown)
+    interval = cells.interval(own, details["ci_low"], details["ci_high"])
     return filled(
         [
-            text_column("Metric", (METRIC_NAMES[name] for name in names)),
+            text_column("Metric", (metric.title for metric in shown)),
             text_column("Score", scores, numeric=True),
-            text_column("95% interval", (interval * (name == run.spec.metric) for name in names)),
+            text_column("95% interval", (interval * (metric is own) for metric in shown)),
         ]
     )
 

@@ -13,7 +13,7 @@ from harness.text import printable, suggestion
 from harness_leaderboard import cells
 from harness_leaderboard.costs import frontier
 from harness_leaderboard.leaderboard import Leaderboard
-from harness_leaderboard.measures import METRIC_NAMES, calibration, confusion_matrix
+from harness_leaderboard.measures import calibration, confusion_matrix
 from harness_leaderboard.page import score_axis
 from harness_leaderboard.ranking import Ranking, Row
 from harness_leaderboard.results import Results
@@ -108,7 +108,7 @@ def _time(figure: "Figure", board: Leaderboard) -> None:
     panels = []
     for ranking in board.rankings:
         axis, timed = score_axis(ranking), [row for row in ranking.rows if row.rank and row.cost]
-        if rows := [row for row in timed if axis.spans(100 * (row.score or 0))]:
+        if rows := [row for row in timed if axis.spans(cells.scaled(row.metric, row.score))]:
             panels.append((ranking, rows))
     if not panels:
         raise HarnessError("No complete run here has a time to draw. Run one, or add --reference.")
@@ -118,8 +118,9 @@ def _time(figure: "Figure", board: Leaderboard) -> None:
             _plot(axes, [_seconds(row)], [row], row.label + several, place, linestyle="")
         seconds, leaders = sorted(map(_seconds, rows)), frontier(rows)
         steps = [*map(_seconds, leaders), seconds[-1]]
-        best = [100 * (row.score or 0) for row in (*leaders, leaders[-1])]
-        axes.step(steps, best, "--", where="post", c="grey", label="Nothing faster scores higher")
+        best = [cells.scaled(row.metric, row.score) for row in (*leaders, leaders[-1])]
+        unbeaten = f"Nothing faster scores {'higher' if ranking.measure.sign > 0 else 'lower'}"
+        axes.step(steps, best, "--", where="post", c="grey", label=unbeaten)
         clocks = " or ".join(sorted({row.cost.clock for row in rows if row.cost}))
         axes.set(xscale="log", xlabel=f"Seconds {clocks}, over all folds")
         axes.xaxis.set_major_formatter("{x:g}")
@@ -232,16 +233,17 @@ def _stacked(figure: "Figure", count: int) -> list["Axes"]:
 def _plot(
     axes: "Axes", x: Sequence[Any], rows: Sequence[Row], label: str, place: int, **style: Any
 ) -> None:
-    scores, low, high = 100 * np.array([(row.score, row.ci_low, row.ci_high) for row in rows]).T
+    ends = np.array([(row.score, row.ci_low, row.ci_high) for row in rows])
+    scores, low, high = cells.scaled(rows[0].metric, 1) * ends.T
     errors, style = np.abs([scores - low, high - scores]), series_style(place) | style
     # Matplotlib leaves a label that starts with an underscore out of the legend.
     axes.errorbar(x, scores, errors, label=f" {printable(label)}", elinewidth=0.7, **style)
 
 
 def _finish(figure: "Figure", axes: "Axes", ranking: Ranking) -> None:
-    board, metric = ranking.board, METRIC_NAMES[ranking.metric]
+    board, metric = ranking.board, ranking.measure
     axes.set_title(printable(f"{board.dataset} ({board.copy}), {', '.join(ranking.protocols)}"))
-    axes.set_ylabel(f"{metric}, % (95% interval)")
+    axes.set_ylabel(printable(f"{metric.title}{', %' * metric.is_share} (95% interval)"))
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
     labels = axes.get_legend_handles_labels()[1]

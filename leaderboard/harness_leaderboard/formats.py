@@ -18,8 +18,7 @@ from harness_leaderboard.cells import pairs
 from harness_leaderboard.latex import BIBTEX_HEADING, bibliography, latex
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.markup import markdown
-from harness_leaderboard.measures import METRIC_NAMES
-from harness_leaderboard.tables import SCORES, leaderboard_tables, legend
+from harness_leaderboard.tables import SCORES, in_units, leaderboard_tables, legend
 from harness_leaderboard.terminal import print_tables
 
 _OF_TABLES = {"--overview", "--column", "--all-metrics"}
@@ -47,17 +46,19 @@ _SUFFIXES = {f".{name}": name for name in _OPTIONS if name != "table"} | {
     ".xlsx": "csv",
 }
 _PAGE = Path("leaderboard.html")
-_FIELDS = (
+_METRICS = "accuracy", "balanced_accuracy", "macro_f1", "top5_accuracy", "specimen_accuracy"
+_FIELDS_OF_0_2 = (
     *("dataset", "copy", "protocol", "board", "rank", "method", "changed", "seed", "status"),
     *("metric", "score", "deviation", "ci_low", "ci_high", "tied_with_best"),
-    *(name + suffix for name in METRIC_NAMES for suffix in ("", "_deviation")),
+    *(name + suffix for name in _METRICS for suffix in ("", "_deviation")),
     *("published_score", "published_deviation", "published_source"),
     *("published_match", "published_caveats", "published_difference"),
     *("settings_tried", "seconds", "peak_bytes"),
     *("marks", "outdated", "overrides_descriptors", "reference"),
     *("n_images", "n_specimens", "n_classes", "n_folds", "n_folds_done", "id", "params"),
-    *("label", "seeds", "seed_sd", "ids", "cpu_seconds"),
+    *("label", "seeds", "seed_sd", "ids"),
 )
+_FIELDS = (*_FIELDS_OF_0_2, "cpu_seconds", "tested_on", "auroc", "flagged", "other_metrics")
 _TABLE = TableKind("leaderboard", _FIELDS)
 _OVERALL_FIELDS = (
     *("rank", "method", "tied_with_best", "share", "rivals", "boards", "datasets"),
@@ -97,7 +98,7 @@ def render(
         board: what `load_leaderboard` gave.
         format: table, json, csv, md, latex, html, or bibtex for its methods' and datasets' sources.
         overview_only: only the overall ranking and the methods by datasets.
-        all_metrics: add macro F1, top-5 and the rest to the tables.
+        all_metrics: add every metric that applies, such as the log loss.
         columns: only these, in this order, by their headings or datasets.
         images: put pictures of mistakes on the page.
         data: folders in which to look for those, before the place where a run looks.
@@ -109,10 +110,12 @@ def render(
     shape = {"overview_only": overview_only, "all_metrics": all_metrics, "columns": columns}
     _check_options(format, shape | {"images": images, "data": folders})
     if format == "json":
-        content = _overview_summary(board) if overview_only else board.records()
+        content = (
+            _overview_summary(board) if overview_only else board.records(all_metrics=all_metrics)
+        )
         return json.dumps(content, indent=2) + "\n"
     if format == "csv":
-        table, rows = _sheet(board, overview_only)
+        table, rows = _sheet(board, shape)
         return table.csv(rows)
     if format == "bibtex":
         return bibliography([row.run for row in board.rows], board.registry)
@@ -128,7 +131,7 @@ def render(
         for_print=format == "latex",
     )
     if format == "latex":
-        return latex(tables, SCORES)
+        return latex(tables, in_units(SCORES, board))
     key = legend(board, overview_only=overview_only)
     if format == "md":
         return markdown(tables, key)
@@ -187,7 +190,7 @@ def _save(board: Leaderboard, path: Path, format: str, shape: Mapping[str, Any])
     kind = OutputKind("a leaderboard", _is_leaderboard)
     check_output(path, kind)  # before the work is done
     if format == "csv":
-        table, rows = _sheet(board, shape.get("overview_only", False))
+        table, rows = _sheet(board, shape)
         content = table.content(rows, path)
     else:
         content = render(board, format, **shape).encode(errors="backslashreplace")
@@ -221,20 +224,21 @@ def _overview_summary(board: Leaderboard) -> dict[str, Any]:
     }
 
 
-def _sheet(board: Leaderboard, overview_only: bool) -> tuple[TableKind, Iterable[list[Any]]]:
-    if not overview_only:
-        return _TABLE, _flat_rows(board.records())
+def _sheet(board: Leaderboard, shape: Mapping[str, Any]) -> tuple[TableKind, Iterable[list[Any]]]:
+    if not shape.get("overview_only"):
+        others = [each.name for each in board.registry.metrics if each.name not in _FIELDS]
+        return _TABLE, _flat_rows(board.records(all_metrics=bool(shape.get("all_metrics"))), others)
     summaries = (each.summary() for each in board.overall().standings)
     return _OVERALL, ([own[name] for name in _OVERALL_FIELDS] for own in summaries)
 
 
-def _flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
+def _flat_rows(records: Iterable[dict[str, Any]], others: Sequence[str]) -> Iterator[list[Any]]:
     """A value for each of `_FIELDS`, from each of `Leaderboard.records`."""
     for record in records:
         flat = {
             **record,
             **{f"published_{name}": value for name, value in (record["published"] or {}).items()},
-            "score": record[record["metric"]],
+            "other_metrics": pairs({name: record[name] for name in others if name in record}),
             "changed": pairs({name: record["params"][name] for name in record["changed"]}),
             "params": json.dumps(record["params"]),
         }
@@ -244,7 +248,7 @@ def _flat_rows(records: Iterable[dict[str, Any]]) -> Iterator[list[Any]]:
 
 def _is_leaderboard(file: IO[bytes]) -> bool:
     start = file.read(1 << 16).decode(errors="replace")
-    for table in (_TABLE, _OVERALL, TableKind("leaderboard of release 0.2", _FIELDS[:-1])):
+    for table in (_TABLE, _OVERALL, TableKind("leaderboard of release 0.2", _FIELDS_OF_0_2)):
         file.seek(0)
         if table.recognises(file):
             return True

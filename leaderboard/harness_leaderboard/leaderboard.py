@@ -7,8 +7,8 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness import HarnessError, Registry, Run
-from harness.data import own_name
+from harness import HarnessError, Metric, Problem, Registry, Run
+from harness.data import COMMON_PROTOCOLS, own_name
 from harness.text import plain_name, some, suggestion
 from harness_leaderboard.measures import row_metrics
 from harness_leaderboard.overall import Overall, overall
@@ -16,6 +16,7 @@ from harness_leaderboard.overview import AcrossDatasets, across_datasets
 from harness_leaderboard.published import Papers, PaperTable
 from harness_leaderboard.ranking import Ranking, Row, ranked_rows, rankings, tries
 from harness_leaderboard.results import Results
+from harness_leaderboard.scoring import with_scores
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -44,9 +45,12 @@ class Leaderboard:
     def rows(self) -> list[Row]:
         return [row for ranking in self.rankings for row in ranking.rows]
 
-    def records(self) -> list[dict[str, Any]]:
-        """Each row as JSON, with all its metrics."""
-        return [row.summary() | row_metrics(row, self.results) for row in self.rows]
+    def records(self, *, all_metrics: bool = False) -> list[dict[str, Any]]:
+        """Each row as JSON, with the usual metrics or with all that apply."""
+        further = self.registry.metrics if all_metrics else ()
+        rows = ((row.summary(), row_metrics(row, self.results, further)) for row in self.rows)
+        # A plugin's metric may be called like one of the row's own keys.
+        return [own | {n: v for n, v in measured.items() if n not in own} for own, measured in rows]
 
     def to_frame(self) -> "DataFrame":
         """`records` as a pandas table."""
@@ -82,6 +86,7 @@ def load_leaderboard(
     *,
     protocol: str | Sequence[str] | None = None,
     specimen: str | None = None,
+    metric: str | None = None,
     own: bool = True,
     reference: bool = False,
     names: Mapping[str, str] | None = None,
@@ -95,6 +100,8 @@ def load_leaderboard(
         dataset: only this dataset, or these in this order.
         protocol: only this protocol, or one for each dataset.
         specimen: only the runs that were given this rule.
+        metric: rank by this one in place of each protocol's. Boards that it cannot measure are
+            left out.
         own, reference: whether to show the user's runs, and those that ship with the package.
         names: new names for rows, by their method with its settings or by the start of an id.
         rows: only these rows, which are told in the same way or by their new names.
@@ -110,6 +117,7 @@ def load_leaderboard(
         'dinov2'
     """
     results, registry = results or Results(), registry or Registry()
+    measure = None if metric is None else registry.metric(metric)
     given = [dataset] if isinstance(dataset, str) else dataset or ()
     datasets: list[str | None] = [_dataset_name(name, results, registry, own=own) for name in given]
     datasets = datasets or [None]
@@ -157,15 +165,33 @@ def load_leaderboard(
     limits = {"on": list(filter(None, datasets)), "under": protocols}
     scope = [f"{word} {', '.join(items)}" for word, items in limits.items() if items]
     scope.append(f"in {results.store.path}" if own else "among the reference runs")
+    ranked = _only(ranked, rows) if rows else ranked
     return Leaderboard(
-        _only(ranked, rows) if rows else ranked,
-        [] if rows else published_only,
+        _ranked_by(measure, ranked, results) if measure else ranked,
+        [] if rows or measure else published_only,
         results,
         registry,
         dataset=datasets[0] if len(datasets) == 1 else None,
         scope=" ".join(scope),
         folders=[Path(name) for name in given if Path(name).exists()],
     )
+
+
+def _ranked_by(metric: Metric, ranked: Sequence[Ranking], results: Results) -> list[Ranking]:
+    anew = [each.by(metric, with_scores(results, each.board)) for each in ranked]
+    if lacking := [
+        f"{r.board.dataset} ({', '.join(r.protocols)})"
+        for r, new in zip(ranked, anew, strict=True)
+        if not new
+    ]:
+        needs = (
+            f"It needs {metric.needs}." if metric.needs else "It needs a run that it applies to."
+        )
+        message = f"The metric {metric.name} cannot rank {some(lacking)}. {needs}"
+        if not any(anew):
+            raise HarnessError(f"{message} `harness metrics` lists the others.")
+        Problem("metric", message, "Those boards are left out.").report()
+    return list(filter(None, anew))
 
 
 def _runs_on(dataset: str | None, results: Results, *, own: bool, reference: bool) -> list[Run]:
@@ -195,6 +221,7 @@ def _dataset_name(given: str, results: Results, registry: Registry, *, own: bool
 def _protocol_name(given: str, dataset: str | None, runs: list[Run], registry: Registry) -> str:
     installed = [entry.cls for entry in registry.datasets if dataset in (None, entry.name)]
     known = [run.spec.protocol for run in runs] + [p.name for d in installed for p in d.protocols]
+    known += [each.name for each in COMMON_PROTOCOLS]
     return _matching([given], known) or _refuse("protocol", given, known)
 
 

@@ -1,24 +1,20 @@
 """One run's metrics and mistakes, derived from what is stored."""
 
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness import Problem, Run
+from harness import Metric, Problem, Registry, Run
 from harness.arrays import Ints
-from harness.stats import METRICS, bins_of, calibration_error, confusion, macro_f1
+from harness.stats import USUAL_METRICS, bins_of, calibration_error, confusion
 from harness.store import Board, DamagedScoresError
 from harness_leaderboard.ranking import Row, mean
 from harness_leaderboard.results import Results
+from harness_leaderboard.scoring import fold_scores
 
-METRIC_NAMES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Class mean",
-    "macro_f1": "Macro F1",
-    "top5_accuracy": "Top-5",
-    "specimen_accuracy": "Per specimen",
-}
+_STORED = ("top5_accuracy", "specimen_accuracy")
 
 
 class Confused(NamedTuple):
@@ -29,35 +25,56 @@ class Confused(NamedTuple):
     times: int
 
 
-def fold_metrics(run: Run, results: Results) -> dict[str, list[float]]:
-    """Each of `METRIC_NAMES` on each finished fold. Damaged scores leave the last two empty."""
-    board = run.board
-    values: dict[str, list[float]] = {name: [] for name in METRIC_NAMES}
-    for name, measure in {**METRICS, "macro_f1": macro_f1}.items():
-        values[name] = [measure(board.truth(fold.fold), fold.predicted) for fold in run.folds]
-    for measured in _fold_measures(run, results, warn=True):
-        for name in ("top5_accuracy", "specimen_accuracy"):
-            values[name].append(measured[name])
-    return values
+def usual_metrics(board: Board) -> list[Metric]:
+    """Those that every row reports. They take no reading of class scores."""
+    return [each for each in USUAL_METRICS.values() if board.withholds_taxa or not each.needs]
 
 
-def metrics(run: Run, results: Results | None = None) -> dict[str, float | None]:
-    """Work out every metric of a run.
+def fold_metrics(
+    run: Run, results: Results, further: Iterable[Metric] = ()
+) -> dict[str, list[float]]:
+    """The usual metrics on each finished fold, and those of `further` that apply to the run.
+
+    A usual one is empty if the run joins views and it is per image, or if it needs damaged scores.
+    """
+    answers, stored = run.answers(results.scores), _fold_measures(run, results, warn=True)
+
+    def measured(metric: Metric) -> list[float]:
+        if metric.name in _STORED and run.is_measured_by(metric):
+            return [each[metric.name] for each in stored]
+        try:
+            return fold_scores(metric, run, answers)
+        except DamagedScoresError:
+            return []
+
+    values = {metric.name: measured(metric) for metric in usual_metrics(run.board)}
+    others = {metric.name: measured(metric) for metric in further if metric.name not in values}
+    return values | {name: own for name, own in others.items() if own}
+
+
+def metrics(
+    run: Run, results: Results | None = None, *, registry: Registry | None = None
+) -> dict[str, float | None]:
+    """Work out a run's metrics.
 
     Args:
         run: a stored run.
         results: where its scores are. The default is the user's database and the reference runs.
+        registry: adds each of its metrics that applies, such as the log loss, to the usual ones.
 
     Returns:
         Each metric's mean over folds as `NAME`, and its deviation as `NAME_deviation`.
     """
-    return summarised(fold_metrics(run, results or Results()))
+    return summarised(fold_metrics(run, results or Results(), registry.metrics if registry else ()))
 
 
-def row_metrics(row: Row, results: Results) -> dict[str, float | None]:
-    """The mean of `metrics` over a row's seeds."""
-    each = [metrics(run, results) for run in row.runs]
-    return {name: mean(own[name] for own in each) for name in each[0]}
+def row_metrics(
+    row: Row, results: Results, further: Sequence[Metric] = ()
+) -> dict[str, float | None]:
+    """The mean of `metrics` over a row's seeds, with the metric that it is ranked by."""
+    each = [summarised(fold_metrics(run, results, further)) for run in row.runs]
+    ranking = {row.metric.name: row.score, f"{row.metric.name}_deviation": row.deviation}
+    return {name: mean(own.get(name) for own in each) for name in each[0]} | ranking
 
 
 def calibration(run: Run, results: Results) -> dict[str, Any] | None:
@@ -72,21 +89,32 @@ def calibration(run: Run, results: Results) -> dict[str, Any] | None:
     }
 
 
-def telling_metrics(board: Board) -> list[str]:
-    """Top-5 says nothing with five classes, and per specimen nothing new without views."""
+def telling_metrics(board: Board, known: Iterable[Metric], measured: Iterable[str]) -> list[Metric]:
+    """Of `known`, those that have been `measured` and tell something new on this board."""
     idle = {
         "top5_accuracy": len(board.classes) <= 5,
         "specimen_accuracy": len(board.specimen_names) == len(board.labels),
     }
-    return [name for name in METRIC_NAMES if not idle.get(name)]
+    names = {name for name in measured if not idle.get(name)}
+    return [metric for metric in known if metric.name in names]
 
 
 def tests_of(run: Run) -> tuple[Ints, Ints]:
-    """The image number and the predicted class of every test, over the finished folds."""
-    nothing = np.empty(0, np.int64)
-    images = [run.board.folds[fold.fold]["test"] for fold in run.folds]
-    predicted = [fold.predicted for fold in run.folds]
-    return np.concatenate([nothing, *images]), np.concatenate([nothing, *predicted])
+    """The image number and the predicted class of every test, over the finished folds.
+
+    Those of withheld taxa are left out, since no answer for them could be right.
+    """
+    nothing: Ints = np.empty(0, np.int64)
+    board, images, predicted = run.board, [nothing], [nothing]
+    for fold in run.folds:
+        counts = (
+            np.isin(board.truth(fold.fold), board.trained[fold.fold])
+            if board.withholds_taxa
+            else ...
+        )
+        images.append(board.folds[fold.fold]["test"][counts])
+        predicted.append(fold.predicted[counts])
+    return np.concatenate(images), np.concatenate(predicted)
 
 
 def confusion_matrix(run: Run) -> Ints:

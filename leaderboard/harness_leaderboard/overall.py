@@ -13,11 +13,10 @@ import numpy as np
 from harness import Registry, digest
 from harness.arrays import Floats
 from harness.stats import Contest, resampled_scores, share_of_rivals
-from harness.store import tally
 from harness.text import format_bytes, format_seconds, some
 from harness_leaderboard.costs import Cost, frontier
 from harness_leaderboard.overview import contests, overview_columns
-from harness_leaderboard.ranking import Ranking, Row
+from harness_leaderboard.ranking import Ranking, Row, tally_of
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,10 @@ class Point:
     standing: Standing
     score: float
     cost: Cost | None
+
+    @property
+    def merit(self) -> float:
+        return self.standing.rows[0].metric.sign * self.score
 
 
 @dataclass(frozen=True)
@@ -191,12 +194,13 @@ def _rivals(contest: Ranking) -> list[Row]:
 
 
 def _resampled(contest: Ranking) -> tuple[str, dict[str, Floats]]:
-    """Its dataset, and each method's score followed by those of the resamples."""
+    """Its dataset, and each method's merit followed by those of the resamples."""
     rows = _rivals(contest)
     # The protocols of one board have the same specimens, and so must have the same draws.
-    draws = resampled_scores(tally([row.runs for row in rows]), int(digest(contest.board.id), 16))
+    draws = resampled_scores(tally_of(rows), int(digest(contest.board.id), 16))
     scores = {
-        row.family: np.append(row.score or 0, own) for row, own in zip(rows, draws, strict=True)
+        row.family: np.append(row.merit, row.metric.sign * own)
+        for row, own in zip(rows, draws, strict=True)
     }
     return contest.board.dataset, scores
 

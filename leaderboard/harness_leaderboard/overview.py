@@ -16,6 +16,7 @@ from harness.stats import (
     friedman_p_value,
     ranks,
 )
+from harness.store import Board
 from harness_leaderboard.ranking import Ranking, Row, ranked_rows
 
 
@@ -61,8 +62,13 @@ def _fullest_first(every: Sequence[Ranking]) -> dict[str, list[Ranking]]:
     for contest in every:
         by_dataset[contest.board.dataset].append(contest)
     for own in by_dataset.values():
-        own.sort(key=lambda each: -sum(bool(row.rank) for row in each.rows))
+        own.sort(key=lambda each: (-sum(bool(row.rank) for row in each.rows), _is_special(each)))
     return by_dataset
+
+
+def _is_special(contest: Ranking) -> bool:
+    """Whether it asks something else than how well a dataset's own images are named."""
+    return contest.board.withholds_taxa or bool(contest.board.tested_on)
 
 
 def is_variant(row: Row) -> bool:
@@ -73,7 +79,7 @@ def is_variant(row: Row) -> bool:
 def overview_notes(row: Row) -> list[str]:
     """What a reader of the score alone would miss."""
     marks = [mark for mark in row.run.spec.marks if mark != "tuned"]
-    own = [text for text in row.changes if text not in row.swapped]
+    own = [text for text in row.changes if text not in row.family.split()]
     holding = {
         " ".join(own): is_variant(row),
         f"{len(row.runs)} seeds": bool(row.repeats),
@@ -84,10 +90,14 @@ def overview_notes(row: Row) -> list[str]:
     return marks + [note for note, holds in holding.items() if holds]
 
 
+def tested_on(board: Board) -> str:
+    return f", tested on {board.tested_on}" if board.tested_on else ""
+
+
 def board_names(ranked: Sequence[Ranking]) -> list[tuple[str, str]]:
     """Each board's dataset with its copy, and what tells it from others of that name."""
     names = [f"{ranking.board.dataset} ({ranking.board.copy})" for ranking in ranked]
-    details = [", ".join(ranking.protocols) for ranking in ranked]
+    details = [", ".join(each.protocols) + tested_on(each.board) for each in ranked]
     both = list(zip(names, details, strict=True))
     return [
         (
@@ -160,7 +170,7 @@ def across_datasets(ranked: Sequence[Ranking]) -> AcrossDatasets | None:
     """
     boards = [own[0] for own in _fullest_first(contests(ranked)).values()]
     scores = [
-        {row.family: row.score for row in each.rows if row.rank and not row.is_control}
+        {row.family: row.merit for row in each.rows if row.rank and not row.is_control}
         for each in boards
     ]
     methods = sorted({m for own in scores[:1] for m in own if all(m in each for each in scores)})

@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 
-from harness import format_value
+from harness import HarnessError, Metric, Problem, format_value
 from harness.output import fill_page
+from harness.stats import USUAL_METRICS
+from harness.store import DamagedScoresError
 from harness.text import printable
 from harness_leaderboard import cells, overview, tables
 from harness_leaderboard.costs import Cost, frontier
@@ -24,7 +27,6 @@ from harness_leaderboard.details import (
 )
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import (
-    METRIC_NAMES,
     calibration,
     confusion_matrix,
     most_confused,
@@ -33,7 +35,7 @@ from harness_leaderboard.measures import (
 )
 from harness_leaderboard.overall import Overall
 from harness_leaderboard.ranking import Ranking, Row
-from harness_leaderboard.results import Results
+from harness_leaderboard.scoring import with_scores
 from harness_leaderboard.tables import REFERENCE_TIMES, Column
 from harness_leaderboard.thumbnails import MOST_THUMBNAILS, Thumbnails, mistake_thumbnails
 
@@ -43,83 +45,156 @@ _FEW_PICTURES = (
     "board may have. To see all of this row's, choose it with --row."
 )
 _Metrics = Mapping[str, float | None]
+_MOST_RANKED_ANEW, _MOST_SCORES_HELD = 100, 50_000_000
+
+
+@dataclass(frozen=True)
+class Card:
+    """One board on the page.
+
+    Attributes:
+        by_others: by the name of each other metric that applies, the same rows ranked by that.
+        is_too_large: for those to be worked out.
+        measured: by its id, each row's metrics.
+        shown: the metrics that tell something of it.
+    """
+
+    ranking: Ranking
+    by_others: dict[str, Ranking]
+    is_too_large: bool
+    measured: dict[str, _Metrics]
+    shown: list[Metric]
 
 
 def page(board: Leaderboard, *, images: bool = False, data: Sequence[Path] = ()) -> str:
     thumbnails = mistake_thumbnails(board, data) if images else {}
-    measured = {row.run.id: row_metrics(row, board.results) for row in board.rows}
+    cards = [_card(ranking, board) for ranking in board.rankings]
     overall = board.overall() if len(board.rankings) > 1 else None
     payload = {
-        "boards": [_board_payload(r, measured, thumbnails, board.results) for r in board.rankings],
+        "boards": [_board_payload(card, thumbnails, board) for card in cards],
         "overall": overall and _overall_plot(overall),
+    }
+    offered = {
+        name for card in cards if card.by_others for name in (card.ranking.metric, *card.by_others)
     }
     pieces = fill_page(
         _TEMPLATE,
         scripts=("drawings", "details", "controls", "address"),
         styles=("page",),
         board=board,
-        measured=measured,
+        cards=cards,
+        offered=[metric for metric in board.registry.metrics if metric.name in offered],
         payload=payload,
         overall=overall,
         anchor=_anchor,
         cells=cells,
         overview=overview,
         tables=tables,
-        metric_names=METRIC_NAMES,
+        usual_metrics=USUAL_METRICS,
         score_axis=score_axis,
-        telling_metrics=telling_metrics,
     )
     return "".join(pieces)
 
 
+def _card(ranking: Ranking, board: Leaderboard) -> Card:
+    on, known, runs = (
+        ranking.board,
+        board.registry.metrics,
+        [r for row in ranking.rows for r in row.runs],
+    )
+    n_scores = len(runs) * sum(len(roles["test"]) for roles in on.folds) * len(on.classes)
+    is_too_large = len(runs) > _MOST_RANKED_ANEW or n_scores > _MOST_SCORES_HELD
+    by_others = {} if is_too_large else _by_other_metrics(ranking, board)
+    measured = {row.run.id: row_metrics(row, board.results) for row in ranking.rows}
+    for name, other in by_others.items():
+        for row in other.rows:
+            measured[row.run.id] |= {name: row.score, f"{name}_deviation": row.deviation}
+    telling = telling_metrics(on, known, measured[ranking.rows[0].run.id])
+    needed = {ranking.metric, *tables.always_shown(ranking)}
+    shown = [metric for metric in known if metric in telling or metric.name in needed]
+    return Card(ranking, by_others, is_too_large, dict(measured), shown)
+
+
+def _by_other_metrics(ranking: Ranking, board: Leaderboard) -> dict[str, Ranking]:
+    """Each run's class scores are read once for them all."""
+    read, known = with_scores(board.results, ranking.board), board.registry.metrics
+    answers = {run.id: read(run) for row in ranking.rows for run in row.runs}
+    telling = telling_metrics(ranking.board, known, (metric.name for metric in known))
+    found = {}
+    for metric in known:
+        if metric.name != ranking.metric and (
+            metric in telling or metric.name in tables.always_shown(ranking)
+        ):
+            try:
+                found[metric.name] = ranking.by(metric, lambda run: answers[run.id])
+            except DamagedScoresError:
+                continue  # the run's own metrics report it
+            except HarnessError as error:
+                Problem("metric", str(error), "The page cannot rank by it.").report()
+    return {name: other for name, other in found.items() if other}
+
+
 def _anchor(ranking: Ranking) -> str:
-    """The same whichever other boards the page has."""
-    metric = "" if ranking.metric == "accuracy" else "-class-mean"
-    return f"board-{ranking.board.id[:8]}{metric}"
+    """The same whichever other boards the page has, and whichever metric ranks them."""
+    by_class = any(row.run.spec.metric == "balanced_accuracy" for row in ranking.rows)
+    return f"board-{ranking.board.id[:8]}{'-class-mean' * by_class}"
 
 
 @dataclass(frozen=True)
 class Axis:
-    """The range of scores that a board's drawings span, in percent."""
+    """The range of scores that a board's drawings span, in the unit in which they are shown."""
 
-    ticks: list[int]
+    ticks: list[float]
 
-    def place(self, percent: float) -> float:
+    def place(self, value: float) -> float:
         """From 0 at the first tick to 100 at the last."""
         low, high = self.ticks[0], self.ticks[-1]
-        return round(100 * (min(max(percent, low), high) - low) / (high - low), 2)
+        return round(100 * (min(max(value, low), high) - low) / (high - low), 2)
 
-    def spans(self, percent: float) -> bool:
-        return self.ticks[0] <= percent <= self.ticks[-1]
+    def spans(self, value: float) -> bool:
+        return self.ticks[0] <= value <= self.ticks[-1]
 
 
 def score_axis(ranking: Ranking) -> Axis:
-    """A run with under a quarter of the best score is left off, or it would squash the rest."""
-    ranked = [row for row in ranking.rows if row.rank is not None]
-    best = (ranked[0].score or 0) if ranked else 0
+    ranked, metric = [row for row in ranking.rows if row.rank is not None], ranking.measure
+    near = _near_the_best([row.score or 0 for row in ranked], metric)
     values = []
-    for row in ranked:
-        if row.tied_with_best or (row.score or 0) >= best / 4:
-            values += [100 * (row.ci_low or 0), 100 * (row.ci_high or 0)]
+    for row, is_near in zip(ranked, near, strict=True):
+        if row.tied_with_best or is_near:
+            values += [cells.scaled(metric, end) for end in (row.ci_low, row.ci_high)]
             if row.counterpart and row.counterpart.match != "not comparable":
                 values.append(row.counterpart.figure.score)
-    return _axis_over(values)
+    return _axis_over(values, metric)
 
 
-def _axis_over(values: Sequence[float]) -> Axis:
+def _near_the_best(scores: Sequence[float], metric: Metric) -> list[bool]:
+    """A score that is four times as bad as the best is left off, or it would squash the rest."""
+    if not scores or min(scores) < 0:
+        return [True] * len(scores)
+    if metric.higher_is_better:
+        return [score >= max(scores) / 4 for score in scores]
+    return [score <= max(4 * min(scores), 2 * median(scores)) for score in scores]
+
+
+def _axis_over(values: Sequence[float], metric: Metric) -> Axis:
     low, high = min(values, default=0), max(values, default=100)
-    step = next((size for size in (1, 2, 5, 10) if high - low <= 6 * size), 20)
+    unit = 1 if metric.is_share else 10 ** math.floor(math.log10((high - low) / 6 or 1))
+    step = unit * next((size for size in (1, 2, 5, 10) if high - low <= 6 * size * unit), 20)
     first = math.floor(low / step)
-    return Axis([step * n for n in range(first, max(math.ceil(high / step), first + 1) + 1)])
+    last = max(math.ceil(high / step), first + 1)
+    return Axis([round(step * n, 12) for n in range(first, last + 1)])
 
 
 def _overall_plot(overall: Overall) -> dict[str, Any]:
     """As a board's: its points are the methods."""
-    best = max((point.score for point in overall.points), default=0)
-    scores = [100 * point.score for point in overall.points if point.score >= best / 4]
+    metric, points = overall.columns[0].measure, overall.points
+    near = _near_the_best([point.score for point in points], metric)
+    scores = [
+        cells.scaled(metric, p.score) for p, is_near in zip(points, near, strict=True) if is_near
+    ]
     return {
         "metric": "Mean score",
-        "ticks": _axis_over(scores).ticks,
+        "ticks": _axis_over(scores, metric).ticks,
         "frontier": overall.unbeaten,
         "runs": [
             {
@@ -127,76 +202,95 @@ def _overall_plot(overall: Overall) -> dict[str, Any]:
                 "label": printable(point.standing.method),
                 "ranked": True,
                 "tied": point.standing.tied_with_best,
-                **_place(point.score, point.cost),
+                **_score(metric, point.score),
+                **_time(point.cost),
             }
-            for point in overall.points
+            for point in points
         ],
     }
 
 
-def _place(score: float | None, cost: Cost | None) -> dict[str, Any]:
-    return {"score": 100 * (score or 0), "seconds": cost and cost.seconds, "time": cells.time(cost)}
+def _score(metric: Metric, score: float | None) -> dict[str, Any]:
+    text = cells.measured(metric, score) + "%" * metric.is_share
+    return {"score": cells.scaled(metric, score), "text": text}
+
+
+def _time(cost: Cost | None) -> dict[str, Any]:
+    return {"seconds": cost and cost.seconds, "time": cells.time(cost)}
+
+
+def _plot(ranking: Ranking) -> dict[str, Any]:
+    """The part of a board's plot that depends on the metric, but for its points."""
+    return {
+        "metric": printable(ranking.measure.title),
+        "ticks": score_axis(ranking).ticks,
+        "frontier": [row.run.id for row in frontier([row for row in ranking.rows if row.rank])],
+    }
+
+
+def _point(row: Row) -> dict[str, Any]:
+    return {
+        "ranked": row.rank is not None,
+        "tied": bool(row.tied_with_best),
+        **_score(row.metric, row.score),
+        "interval": [cells.scaled(row.metric, end) for end in (row.ci_low, row.ci_high)],
+    }
 
 
 def _board_payload(
-    ranking: Ranking,
-    measured: Mapping[str, _Metrics],
-    thumbnails: Mapping[str, Thumbnails],
-    results: Results,
+    card: Card, thumbnails: Mapping[str, Thumbnails], board: Leaderboard
 ) -> dict[str, Any]:
     """What the page's script draws from, as JSON: the plot's points and each run's details."""
-    board = ranking.board
-    pictures = thumbnails.get(board.id, Thumbnails())
+    ranking, on = card.ranking, card.ranking.board
+    pictures = thumbnails.get(on.id, Thumbnails())
     return {
-        "title": cells.title(board),
-        "metric": METRIC_NAMES[ranking.metric],
-        "classes": [printable(name) for name in board.classes],
-        "ticks": score_axis(ranking).ticks,
-        "frontier": [row.run.id for row in frontier([row for row in ranking.rows if row.rank])],
+        "title": cells.title(on),
+        **_plot(ranking),
+        "classes": [printable(name) for name in on.classes],
         "images": {
-            number: {"path": printable(board.paths[number]), "source": source}
+            number: {"path": printable(on.paths[number]), "source": source}
             for number, source in pictures.sources.items()
         },
-        "runs": [
-            _run_payload(row, measured[row.run.id], pictures, results) for row in ranking.rows
-        ],
+        "runs": [_run_payload(row, card, pictures, board) for row in ranking.rows],
+        "byOthers": {
+            name: _plot(other) | {"points": {row.run.id: _point(row) for row in other.rows}}
+            for name, other in card.by_others.items()
+        },
     }
 
 
-def _run_payload(
-    row: Row, measured: _Metrics, pictures: Thumbnails, results: Results
-) -> dict[str, Any]:
-    run, spec = row.run, row.run.spec
+def _run_payload(row: Row, card: Card, pictures: Thumbnails, board: Leaderboard) -> dict[str, Any]:
+    run, spec, measured = row.run, row.run.spec, card.measured[row.run.id]
     matrix = confusion_matrix(run)
-    interval = cells.interval(row.ci_low, row.ci_high)
+    interval = cells.interval(row.metric, row.ci_low, row.ci_high)
     verdict, command = cells.verdict(row.counterpart), repeat_command(*row.runs)
-    calibrated = calibration(run, results)
+    calibrated = calibration(run, board.results)
     return {
         "id": run.id,
         "ids": [each.id for each in row.runs],
         "replaced": row.replaced,
         "label": printable(row.label),
         "protocol": spec.protocol,
-        "ranked": row.rank is not None,
-        "tied": bool(row.tied_with_best),
-        **_place(row.score, row.cost),
-        "interval": [100 * (row.ci_low or 0), 100 * (row.ci_high or 0)],
+        **_point(row),
+        **_time(row.cost),
         "memory": cells.memory(row.peak_bytes),
         "remarks": [
             *_what_ran(row),
             *mark_sentences(run),
             *([f"Published: {verdict}"] if verdict else []),
             *(["Outdated. The code that made it has changed since."] if row.outdated else []),
-            *[f"Not ranked ({note})." for note in cells.notes(run)[: row.rank is None]],
+            *[f"Not ranked ({note})." for note in cells.notes(run)[: run.status != "complete"]],
         ],
         "metrics": [
             {
-                "name": METRIC_NAMES[name],
-                "value": cells.percent(measured[name], measured[f"{name}_deviation"]),
-                "interval": interval * (name == spec.metric),
+                "name": printable(metric.title),
+                "value": cells.measured(
+                    metric, measured[metric.name], measured[f"{metric.name}_deviation"]
+                ),
+                "interval": interval * (metric is row.metric),
             }
-            for name in sorted(telling_metrics(run.board), key=lambda name: name != spec.metric)
-            if run.folds
+            for metric in sorted(card.shown, key=lambda metric: metric is not row.metric)
+            if measured.get(metric.name) is not None
         ],
         # Truth, prediction and count of each cell that is not 0, one after another.
         "confusion": np.column_stack([np.argwhere(matrix), matrix[matrix > 0]]).ravel().tolist(),
@@ -223,8 +317,8 @@ def _run_payload(
 def _what_ran(row: Row) -> Iterator[str]:
     if row.name:
         yield printable(f"It is {row.what_ran}.")
-    if row.repeats:
-        scores = ", ".join(cells.percent(run.score()) for run in row.runs)
+    if row.seed_sd is not None:
+        scores = ", ".join(cells.measured(row.metric, score) for score in row.seed_scores)
         yield (
             f"The scores are means over the seeds {', '.join(map(str, row.seeds))}, which gave "
             f"{scores}. All that follows is of seed {row.seeds[0]}."

@@ -55,6 +55,8 @@ class Papers:
             {
                 board.copy: board.copy != "full",
                 "other protocol": figure is None,
+                "other test images": bool(board.tested_on),
+                "input columns": bool(run.input_columns),
                 "other descriptors": spec.overrides_descriptors,
                 "other stages": bool(swapped_stages(run, self._registry)),
                 **{mark: mark in spec.marks for mark in ("external", "split by image", "study")},
@@ -81,7 +83,8 @@ class Papers:
 
     def unmeasured(self, runs: Iterable[Run]) -> Iterator[PaperTable]:
         """The tables whose protocol none of `runs` follows on a full copy."""
-        used = {(run.board.dataset, run.spec.protocol) for run in runs if run.board.copy == "full"}
+        on_full = (run for run in runs if run.board.copy == "full" and not run.board.tested_on)
+        used = {(run.board.dataset, run.spec.protocol) for run in on_full}
         for dataset, protocols in sorted(self._protocols.items()):
             met = {figure for d, name in used if d == dataset for figure in self.figures(d, name)}
             for protocol in protocols:

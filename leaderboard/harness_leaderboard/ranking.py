@@ -9,11 +9,12 @@ from functools import cache, cached_property
 from statistics import fmean, stdev
 from typing import Any
 
-from harness import Published, Registry, Run, digest
-from harness.stats import METRICS, intervals, tied_with_best
+from harness import Metric, Published, Registry, Run, digest
+from harness.stats import USUAL_METRICS, Tally, intervals, tied_with_best
 from harness.store import Board, tally
 from harness_leaderboard.costs import Cost
 from harness_leaderboard.published import Counterpart, Papers, swapped_stages
+from harness_leaderboard.scoring import AnswersOf, Scoring
 
 UNLISTED_MARKS = {"split by image", "study"}
 _LEAST_ID = 4
@@ -21,7 +22,7 @@ _LEAST_ID = 4
 
 @dataclass(frozen=True)
 class Row:
-    """Only complete runs have a rank, an interval and a tie mark.
+    """Only complete runs that its metric applies to have a rank, an interval and a tie mark.
 
     Attributes:
         run: the one with the lowest seed.
@@ -34,6 +35,7 @@ class Row:
         files: stands for the content of its files, if another row names them with other content.
         replaced: the ids of the earlier runs whose place it has taken.
         method_name: what the user calls the same method at its defaults.
+        scoring: by the metric that its board is ranked by. The default is the run's own.
     """
 
     run: Run
@@ -51,6 +53,7 @@ class Row:
     files: str = ""
     replaced: Sequence[str] = ()
     method_name: str | None = None
+    scoring: Scoring | None = field(default=None, compare=False, repr=False)
 
     @property
     def runs(self) -> list[Run]:
@@ -75,21 +78,42 @@ class Row:
     @property
     def family(self) -> str:
         """What it stands for in the overview."""
-        return self.name or self.method_name or " ".join([self.run.spec.method, *self.swapped])
+        inputs = (f"+{name}" for name in self.run.input_columns)
+        usual = " ".join([self.run.spec.method, *self.swapped, *inputs])
+        return self.name or self.method_name or usual
+
+    @property
+    def metric(self) -> Metric:
+        return self.scoring.metric if self.scoring else USUAL_METRICS[self.run.spec.metric]
+
+    @cached_property
+    def _fold_scores(self) -> list[list[float]]:
+        """For each seed."""
+        return [self.scoring(run).folds if self.scoring else run.fold_scores() for run in self.runs]
+
+    @property
+    def seed_scores(self) -> list[float]:
+        """Each seed's mean over folds. It is empty if the metric does not apply."""
+        return [fmean(own) for own in self._fold_scores if own]
 
     @cached_property
     def score(self) -> float | None:
-        """The protocol's metric, as a mean over folds and seeds."""
-        return mean(run.score() for run in self.runs)
+        """By its metric, as a mean over folds and seeds."""
+        return mean(self.seed_scores)
+
+    @property
+    def merit(self) -> float:
+        """The score, with its sign turned where lower is better."""
+        return self.metric.sign * (self.score or 0.0)
 
     @property
     def deviation(self) -> float | None:
         """Over folds, as a mean over seeds."""
-        return mean(run.deviation for run in self.runs)
+        return mean(stdev(own) for own in self._fold_scores if len(own) > 1)
 
     @property
     def seed_sd(self) -> float | None:
-        return stdev(run.score() or 0 for run in self.runs) if self.repeats else None
+        return stdev(self.seed_scores) if len(self.seed_scores) > 1 else None
 
     @property
     def seconds(self) -> float | None:
@@ -122,14 +146,17 @@ class Row:
         plain = (
             *("outdated", "rank", "ci_low", "ci_high", "tied_with_best", "settings_tried"),
             *("reference", "label", "seeds", "seed_sd", "deviation", "peak_bytes"),
-            *("seconds", "cpu_seconds"),
+            *("seconds", "cpu_seconds", "score"),
         )
-        against = self.counterpart
+        against, seeds = self.counterpart, [run.summary() for run in self.runs]
         is_shown = against is not None and against.match != "not comparable"
         return {
-            **self.run.summary(),
+            **seeds[0],
             **{name: getattr(self, name) for name in plain},
-            **{name: mean(run.score(name) for run in self.runs) for name in METRICS},
+            **{
+                name: mean(own[name] for own in seeds) for name in USUAL_METRICS if name in seeds[0]
+            },
+            "metric": self.metric.name,
             "ids": [run.id for run in self.runs],
             "published": dict(vars(against.figure)) if against and is_shown else None,
             "published_match": against.match if against else None,
@@ -143,7 +170,8 @@ def by_setting(runs: Iterable[Run]) -> list[list[Run]]:
     alike = defaultdict(list)
     for run in sorted(runs, key=lambda run: run.spec.seed):
         spec = run.spec
-        setting = spec.method, spec.method_version, spec.protocol, spec.params, spec.marks
+        code = spec.method, spec.method_version
+        setting = *code, spec.protocol, spec.params, spec.marks, run.input_columns
         alike[digest(setting if run.status == "complete" else run.id)].append(run)
     groups = []
     for own in alike.values():
@@ -169,6 +197,23 @@ class Ranking:
     """The installed or published methods that have no row, each with its figure."""
 
     @property
+    def measure(self) -> Metric:
+        """The metric that `metric` names."""
+        return self.rows[0].metric
+
+    def by(self, metric: Metric, answers_of: AnswersOf) -> "Ranking | None":
+        """The same rows ranked by another metric, or None if it applies to none of them."""
+        if metric.name == self.metric:
+            return self
+        unranked: dict[str, Any] = dict.fromkeys(("rank", "ci_low", "ci_high", "tied_with_best"))
+        scoring = Scoring(metric, answers_of)
+        # The papers' figures are of the protocol's metric.
+        rows = [replace(row, **unranked, counterpart=None, scoring=scoring) for row in self.rows]
+        if all(row.score is None for row in rows):
+            return None
+        return Ranking(self.board, metric.name, ranked_rows(rows), dict.fromkeys(self.not_run))
+
+    @property
     def protocols(self) -> list[str]:
         return sorted({row.run.spec.protocol for row in self.rows})
 
@@ -192,17 +237,27 @@ def rankings(
     listed = [run for run in runs if UNLISTED_MARKS.isdisjoint(run.spec.marks)]
     outdated, papers = outdated_ids(listed, versions or {}, registry), Papers(registry)
     groups: dict[tuple[str, str, str, str], list[Run]] = defaultdict(list)
+    # A run that joins views stands with the others of its board, which are ranked per image.
+    usual = {run.board.id: run.spec.metric for run in listed if not run.joins_views}
     for run in listed:
-        groups[run.board.dataset, run.board.copy, run.board.id, run.spec.metric].append(run)
+        metric = usual.get(run.board.id, run.spec.metric) if run.joins_views else run.spec.metric
+        groups[run.board.dataset, run.board.copy, run.board.id, metric].append(run)
     installed = [method.name for method in registry.methods] if registry else []
     ranked = []
     for key in sorted(groups):
-        rows = ranked_rows(_rows(groups[key], outdated, papers, registry))
-        # The record of a board that an earlier release stored has no count of copies.
-        board = max((run.board for run in groups[key]), key=lambda own: own.crossing_copies)
-        ranking = Ranking(board, key[-1], rows)
+        scoring, rows = (
+            Scoring(USUAL_METRICS[key[-1]]),
+            _rows(groups[key], outdated, papers, registry),
+        )
+        board = max((run.board for run in groups[key]), key=_known_of)
+        ranking = Ranking(board, key[-1], ranked_rows([replace(r, scoring=scoring) for r in rows]))
         ranked.append(replace(ranking, not_run=_not_run(ranking, installed, papers)))
     return ranked
+
+
+def _known_of(board: Board) -> tuple[int, bool, bool]:
+    """The records of one board differ in these, if some were stored before they were known."""
+    return board.crossing_copies, bool(board.lineages), board.lots is not None
 
 
 def _rows(
@@ -254,24 +309,30 @@ def tries(runs: Iterable[Run]) -> Counter[tuple[str, str]]:
 
 def ranked_rows(rows: Sequence[Row]) -> list[Row]:
     """One board's rows in order, with their ranks, intervals and ties among themselves."""
-    score_of = {row.run.id: round(row.score or 0.0, 12) for row in rows}
+    score_of = {row.run.id: round(row.merit, 12) for row in rows}
     rows = sorted(rows, key=lambda row: (-score_of[row.run.id], row.run.spec.method, row.run.id))
-    complete = [row for row in rows if row.run.status == "complete"]
+    complete = [row for row in rows if row.run.status == "complete" and row.score is not None]
     if not complete:
         return rows
-    counted = tally([row.runs for row in complete])
-    ties = tied_with_best(counted.earned, counted.spreads)
+    counted = tally_of(complete)
+    ties = tied_with_best(complete[0].metric.sign * counted.earned, counted.spreads)
     rank_of: dict[float, int] = {}
     ranked: list[Row] = []
     for row, (low, high), tied in zip(complete, intervals(counted), ties, strict=True):
         rank = rank_of.setdefault(score_of[row.run.id], len(ranked) + 1)
         ranked.append(replace(row, rank=rank, ci_low=low, ci_high=high, tied_with_best=tied))
-    return ranked + [row for row in rows if row.run.status != "complete"]
+    return ranked + [row for row in rows if row.run.status != "complete" or row.score is None]
+
+
+def tally_of(rows: Sequence[Row]) -> Tally:
+    """Of rows that can be ranked together, by their metric."""
+    scoring = rows[0].scoring
+    return tally([row.runs for row in rows], scoring.tally if scoring else None)
 
 
 def _not_run(ranking: Ranking, installed: list[str], papers: Papers) -> dict[str, Published | None]:
     board = ranking.board
-    protocols = ranking.protocols if board.copy == "full" else []
+    protocols = ranking.protocols if board.copy == "full" and not board.tested_on else []
     figures = {f.method: f for name in protocols for f in papers.figures(board.dataset, name)}
     absent = {*installed, *figures} - {row.family for row in ranking.rows}
     return {method: figures.get(method) for method in sorted(absent)}
@@ -280,7 +341,8 @@ def _not_run(ranking: Ranking, installed: list[str], papers: Papers) -> dict[str
 def _request(run: Run) -> str:
     """What the user asked for, less the seed. Defaults are left out, since they may change."""
     spec = run.spec
-    return digest(spec.method, spec.protocol, {n: spec.params[n] for n in spec.changed})
+    changed = {name: spec.params[name] for name in spec.changed}
+    return digest(spec.method, spec.protocol, changed, run.input_columns)
 
 
 def outdated_ids(

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from harness import HarnessError
+from harness import HarnessError, Metric
 from harness.text import plain_name, suggestion
 from harness_leaderboard import cells
 from harness_leaderboard.leaderboard import Leaderboard
-from harness_leaderboard.measures import METRIC_NAMES, row_metrics, telling_metrics
+from harness_leaderboard.measures import row_metrics, telling_metrics
 from harness_leaderboard.overall import Overall, Standing
 from harness_leaderboard.overview import board_names, is_variant, overview_notes
 from harness_leaderboard.published import PaperTable
 from harness_leaderboard.ranking import Ranking, Row
+from harness_leaderboard.results import Results
 
 TRIED = "Tried counts a method's settings and edits that were scored on these test images."
 LEGEND = (
@@ -63,11 +64,6 @@ SCORES = (
 _MEANINGS = {
     "#": "# is the rank, with = for a tie with the best.",
     "Protocol": "Protocol names how the images were prepared.",
-    "Accuracy": "Accuracy is the share of test images that are right.",
-    "Class mean": "Class mean is the mean recall of the classes.",
-    "Macro F1": "Macro F1 is the mean F1 of the classes.",
-    "Top-5": "Top-5 is the share of images whose class is among the five best.",
-    "Per specimen": "Per specimen is the accuracy once each specimen's views are combined.",
     "Seeds": SEEDS,
     "Interval": "Interval is the score's 95% interval, over specimens.",
     "Published": "Published is the source paper's figure.",
@@ -97,6 +93,7 @@ class Column(NamedTuple):
     cells: list[Cell]
     numeric: bool = False
     meaning: str = ""
+    is_score: bool = False
 
 
 @dataclass(frozen=True)
@@ -162,7 +159,43 @@ def legend(board: Leaderboard, *, overview_only: bool = False) -> str:
         WALL_TIMES: has_wall_times(board.rows),
         f"{REFERENCE_TIMES} {REFERENCE_DEFAULTS}": any(row.reference for row in board.rows),
     }
-    return " ".join(sentence for sentence, holds in holding.items() if holds)
+    return in_units(" ".join(sentence for sentence, holds in holding.items() if holds), board)
+
+
+def in_units(text: str, board: Leaderboard) -> str:
+    """The texts speak of shares, which a metric such as the log loss is not."""
+    if all(ranking.measure.is_share for ranking in board.rankings):
+        return text
+    return text.replace("Scores are percent", "Scores are plain numbers")
+
+
+def always_shown(ranking: Ranking) -> set[str]:
+    """The metrics without which its own would say too little."""
+    holding = {
+        "flagged": ranking.board.withholds_taxa,
+        "accuracy": ranking.board.withholds_taxa,
+        "specimen_accuracy": any(row.run.joins_views for row in ranking.rows),
+    }
+    return {name for name, holds in holding.items() if holds} - {ranking.metric}
+
+
+def metric_columns(
+    ranking: Ranking, results: Results, known: Sequence[Metric], *, all_metrics: bool
+) -> list[Column]:
+    """Those beside the one that ranks."""
+    if not ((wanted := always_shown(ranking)) or all_metrics):
+        return []
+    measured = [row_metrics(row, results, known if all_metrics else ()) for row in ranking.rows]
+    if all_metrics:
+        names = {name for own in measured for name in own}
+        wanted |= {each.name for each in telling_metrics(ranking.board, known, names)}
+
+    def column(metric: Metric) -> Column:
+        pairs = ((own.get(metric.name), own.get(f"{metric.name}_deviation")) for own in measured)
+        texts = [Cell(cells.measured(metric, *pair)) for pair in pairs]
+        return Column(metric.title, texts, True, cells.meaning(metric))
+
+    return [column(each) for each in known if each.name in wanted - {ranking.metric}]
 
 
 def has_wall_times(rows: Iterable[Row | Standing]) -> bool:
@@ -212,8 +245,8 @@ def _with_columns(tables: Sequence[Table], wanted: Sequence[str]) -> list[Table]
     """A table that has none of them is left out."""
 
     def called(name: str, table: Table) -> list[Column]:
-        if _key(name) == "score":  # the first metric is the one that ranks
-            return [c for c in table.columns if c.heading in METRIC_NAMES.values()][:1]
+        if _key(name) == "score":
+            return [column for column in table.columns if column.is_score]
         return [c for c in table.columns if _key(_short_heading(c)) == _key(name)]
 
     known = list(dict.fromkeys(_short_heading(c) for table in tables for c in table.columns))
@@ -250,15 +283,16 @@ def _board_table(ranking: Ranking, board: Leaderboard, all_metrics: bool, among_
         return text_column(heading, texts, numeric=True)
 
     notes = [", ".join(cells.row_notes(row, among_own=among_own)) for row in rows]
-    scores = [Cell(cells.percent(row.score, row.deviation), _tone(row)) for row in rows]
+    metric = ranking.measure
+    scores = [Cell(cells.measured(metric, row.score, row.deviation), _tone(row)) for row in rows]
     columns = [
         text_column("#", map(cells.rank, rows)),
         Column("Method", [Cell(row.label, _tone(row)) for row in rows]),
         text_column("Protocol", (run.spec.protocol for run in runs if len(protocols) > 1)),
-        Column(METRIC_NAMES[ranking.metric], scores, True),
+        Column(metric.title, scores, True, cells.meaning(metric), is_score=True),
         numbers("Seeds", map(cells.seeds, rows)),
-        numbers("Interval", (cells.interval(row.ci_low, row.ci_high) for row in rows)),
-        *(_other_metrics(ranking, board) if all_metrics else []),
+        numbers("Interval", (cells.interval(metric, row.ci_low, row.ci_high) for row in rows)),
+        *metric_columns(ranking, board.results, board.registry.metrics, all_metrics=all_metrics),
         published_column("Published", (cells.counterpart(row.counterpart) for row in rows)),
         numbers("Gap", (cells.gap(row.counterpart) for row in rows)),
         numbers("Tried", (str(row.settings_tried) for row in rows)),
@@ -269,21 +303,8 @@ def _board_table(ranking: Ranking, board: Leaderboard, all_metrics: bool, among_
     ]
     if len(protocols) == 1:
         title += f"; protocol {protocols[0]}"
-    explained = [c._replace(meaning=_MEANINGS.get(c.heading, "")) for c in columns]
+    explained = [c._replace(meaning=c.meaning or _MEANINGS.get(c.heading, "")) for c in columns]
     return Table(title, filled(explained), cells.footnotes(ranking))
-
-
-def _other_metrics(ranking: Ranking, board: Leaderboard) -> list[Column]:
-    measured = [row_metrics(row, board.results) for row in ranking.rows]
-    return [
-        text_column(
-            METRIC_NAMES[name],
-            (cells.percent(values[name], values[f"{name}_deviation"]) for values in measured),
-            numeric=True,
-        )
-        for name in telling_metrics(ranking.board)
-        if name != ranking.metric
-    ]
 
 
 def _overall_table(overall: Overall, for_print: bool) -> Table:
@@ -315,7 +336,7 @@ def _overview_table(board: Leaderboard, overall: Overall, for_print: bool) -> Ta
     columns = [text_column("Method", by_method)]
     for number, (name, detail) in enumerate(board_names(overall.columns)):
         ranking = overall.columns[number]
-        metric = METRIC_NAMES[ranking.metric].lower()
+        metric = in_a_sentence(ranking.measure.title)
         entries = [
             _overview_cell(each.cells[number], letters if for_print else None)
             for each in overall.standings
@@ -323,7 +344,10 @@ def _overview_table(board: Leaderboard, overall: Overall, for_print: bool) -> Ta
         meaning = f"{name}, {detail}: {metric} on {cells.size(ranking.board)}."
         columns.append(Column(f"{name}\n{detail}\n{metric}", entries, meaning=meaning))
     footnotes = [f"{letter}: {note}." for note, letter in letters.items()]
-    notes = [OVERVIEW_NOTE, *(footnotes if for_print else ["= marks the best and its ties."])]
+    notes = [
+        in_units(OVERVIEW_NOTE, board),
+        *(footnotes if for_print else ["= marks the best and its ties."]),
+    ]
     if across := board.across_datasets():
         ranks = {method: f"{rank:.2f}" for method, rank in across.mean_ranks.items()}
         columns.append(Column("Mean rank", [Cell(ranks.get(m, "")) for m in by_method], True))
@@ -331,17 +355,23 @@ def _overview_table(board: Leaderboard, overall: Overall, for_print: bool) -> Ta
     return Table("Overview", columns, notes)
 
 
+def in_a_sentence(title: str) -> str:
+    return title if title.isupper() else title.lower()
+
+
 def _overview_cell(row: Row | None, letters: dict[str, str] | None) -> Cell:
     """With `letters`, each remark becomes a footnote, and is added to them if it is new."""
     if row is None:
         return Cell("not run", "faint")
     if row.rank is None:
-        return Cell(row.run.status, _note_tone(row))
+        return Cell(cells.unranked(row), _note_tone(row))
     notes, star = overview_notes(row), "*" if is_variant(row) else ""
     if letters is not None:
         marks = [letters.setdefault(note, _letter(len(letters))) for note in notes]
-        return Cell(cells.percent(row.score, row.deviation) + star, _tone(row), ",".join(marks))
-    text = cells.percent(row.score) + star + (" =" if row.tied_with_best else "")
+        return Cell(
+            cells.measured(row.metric, row.score, row.deviation) + star, _tone(row), ",".join(marks)
+        )
+    text = cells.measured(row.metric, row.score) + star + (" =" if row.tied_with_best else "")
     return Cell(f"{text} ({', '.join(notes)})" if notes else text, _tone(row))
 
 

@@ -1,6 +1,7 @@
 """Tables on a terminal."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich import box
 from rich.cells import cell_len
@@ -9,11 +10,13 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from harness import Registry, Run
+from harness.stats import USUAL_METRICS
 from harness.text import printable
 from harness_leaderboard import cells
-from harness_leaderboard.measures import METRIC_NAMES
 from harness_leaderboard.published import Papers
 from harness_leaderboard.ranking import Row, by_setting
+from harness_leaderboard.results import Results
+from harness_leaderboard.scoring import Scoring, with_scores
 from harness_leaderboard.tables import Column, Table, filled, published_column, text_column
 
 _WRAPPED = (
@@ -49,22 +52,34 @@ def print_tables(tables: Sequence[Table], legend: str, console: Console) -> None
         say(console, legend, "dim")
 
 
-def print_runs(runs: Sequence[Run], console: Console, registry: Registry) -> None:
+def print_runs(
+    runs: Sequence[Run], console: Console, registry: Registry, results: Results | None = None
+) -> None:
     """Print the table with which `harness run` ends.
 
     Args:
         runs: runs that share a board and a protocol.
         console: a Rich console.
         registry: the plugins, which tell the published figures.
+        results: where the runs are stored. Beside a run that joins views, the others' are pooled.
     """
     papers, rows = Papers(registry), [Row(r, False, repeats=more) for r, *more in by_setting(runs)]
     against = [papers.counterpart(*row.runs) if row.run.spec.published else None for row in rows]
     stored = (["already stored"] if all(run.cached for run in row.runs) else [] for row in rows)
     notes = (", ".join(cells.notes(row.run) + more) for row, more in zip(rows, stored, strict=True))
-    scores = (cells.percent(row.score, row.deviation) for row in rows)
+    board = runs[0].board
+    names = [*dict.fromkeys(run.spec.metric for run in runs)]
+    names += ["flagged", "accuracy"] * board.withholds_taxa
+
+    def column(name: str) -> Column:
+        scoring = Scoring(USUAL_METRICS[name], with_scores(results or Results(), board))
+        scored = (replace(row, scoring=scoring) for row in rows)
+        texts = (cells.percent(row.score, row.deviation) for row in scored)
+        return text_column(scoring.metric.title, texts, numeric=True)
+
     columns = [
         text_column("Method", (row.label for row in rows)),
-        text_column(METRIC_NAMES[runs[0].spec.metric], scores, numeric=True),
+        *map(column, names),
         text_column("Seeds", map(cells.seeds, rows), numeric=True),
         published_column("Published", map(cells.counterpart, against)),
         text_column("Run", (" ".join(run.id[:8] for run in row.runs) for row in rows)),

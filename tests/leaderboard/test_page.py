@@ -124,7 +124,7 @@ def test_text_has_contrast_in_both_themes(visit, scheme):
 def test_a_hundred_classes_fit_a_phone(visit, make_run, add):
     images = np.arange(400)
     names = [f"a rather long name of a taxon {n}" for n in range(100)]
-    folds = [{"train": images[:0], "test": images}]
+    folds = [{"train": images, "test": images}]
     board = Board("b", "many", "full", names, images % 100, images, names * 4, names * 4, folds)
     add(make_run("m", images % 7 > 0, board=board, set={"k": list(range(40))}))
     page = visit(viewport=PHONE)

@@ -165,3 +165,29 @@ def test_every_row_has_pictures_until_the_board_has_its_most(
     assert (tab.count("dialog img"), "left out" in tab.text("dialog")) == (4, False)
     tab.open(tmp_path / "board.html", "#run-poor-board")
     assert (tab.count("dialog img"), "choose it with --row" in tab.text("dialog")) == (0, True)
+
+
+def test_the_page_ranks_by_another_metric_and_the_address_keeps_it(tab, make_board, make_run, add):
+    lineages = [{"family": "Baetidae"}] * 2 + [{"family": "Perlidae"}, {"family": "Elmidae"}]
+    board = replace(make_board("one", classes="abcd"), lineages=lineages)
+    add(
+        make_run("near", SPECIMEN % 4 > 0, board=board, seconds=9),
+        make_run("far", SPECIMEN % 8 != 7, board=board),
+        make_run("far", board=make_board("two", "leaves")),
+    )
+    tab.visit()
+    assert tab.methods("one") == ["far", "near"]
+    tab.choose("#metric", "mistake_height")
+    for _ in ("as chosen", "after a reload"):
+        assert tab.methods("one") == ["near", "far"]
+        assert tab.texts("#board-one .score") == ["2.000 ± 0.000", "4.000 ± 0.000"]
+        assert tab.texts("#board-one tr.tied .method a") == ["near"]
+        assert tab.text("#board-one figcaption") == "Mistake height against time"
+        assert tab.count("#board-one .on-frontier") == 2
+        assert tab.texts(".board .as-before")[0].startswith("That metric does not apply here")
+        tab.visit(tab.run("location.hash"))
+    tab.click("#board-one th[data-first]:nth-child(2) button")
+    assert tab.methods("one") == ["far", "near"]
+    tab.choose("#metric", "")
+    assert tab.texts("#board-one .score")[0].startswith("88.3")
+    assert tab.texts(".as-before") == []

@@ -6,7 +6,6 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from harness.stats.metrics import image_weights
 from harness.stats.uncertainty import difference_interval, intervals, p_value, tied_with_best
 from harness.store.records import Board, FoldResult, Run, RunSpec, tally
 
@@ -34,7 +33,10 @@ class Design:
                 np.concatenate([random.permutation(m)[len(m) // 3 :] for m in members])
                 for _ in range(self.draws)
             ]
-        folds = [{"test": np.flatnonzero(np.isin(specimens, chosen))} for chosen in tested]
+        folds = [
+            {"train": np.arange(0), "test": np.flatnonzero(np.isin(specimens, chosen))}
+            for chosen in tested
+        ]
         names = list(map(str, numbers))
         return Board("b", "d", "synthetic", [], label_of[specimens], specimens, names, [], folds)
 
@@ -57,7 +59,8 @@ class Design:
             noise = 0.3**0.5 * hardness[..., roles["test"]] + 0.1**0.5 * luck
             predictions.append(np.where(noise < bars[:, truth], truth, -1))
             chances = np.vectorize(normal.cdf)(bars)[:, truth]
-            true_scores += chances @ image_weights(truth, self.metric) / len(board.folds)
+            weights = 1 / np.bincount(truth)[truth] ** (self.metric == "balanced_accuracy")
+            true_scores += chances @ weights / weights.sum() / len(board.folds)
         spec = RunSpec("r", "m", "1", "p", self.metric, {}, [], False, 0, None)
         runs = [
             Run(spec, board, [fold(n, p[place]) for n, p in enumerate(predictions)])

@@ -75,6 +75,9 @@ def check_name(name: str) -> None:
 
 
 def check_study(name: str, benchmark: Benchmark) -> None:
+    benchmark.refuse_special_folds("a study")
+    if benchmark.samples.items[0].inputs:
+        raise HarnessError("A study varies what the pictures show. Leave out --input-column.")
     if name in _OWN_FOLDS and "group-by" in benchmark.options:
         raise HarnessError(f"The study {name} deals its own folds. Leave out group-by.")
 

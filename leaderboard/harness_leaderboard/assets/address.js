@@ -1,4 +1,4 @@
-// The address holds what is shown: #board-ID or #run-ID, and then ?filter=...&ties&metrics&sort=...&with=ID&in=BOARD.
+// The address holds what is shown: #board-ID or #run-ID, and then ?filter=...&metric=...&ties&metrics&sort=...&with=ID&in=BOARD.
 const lost = document.getElementById("lost");
 const toolbar = document.querySelector(".toolbar");
 let view = { place: "", run: "", rival: "", orders: new Map() };
@@ -8,6 +8,7 @@ let openingLink = null;
 function address({ place, run, rival, orders }) {
   const query = [
     search?.value && `filter=${encodeURIComponent(search.value)}`,
+    metricChoice?.value && `metric=${metricChoice.value}`,
     ...Object.keys(boxes).filter((name) => boxes[name]?.checked),
     ...[...orders].map(([card, order]) => `sort=${card}:${order}`),
     run && rival && `with=${rival}`,
@@ -40,6 +41,10 @@ function followAddress() {
   const card = cards.find(({ id }) => id === place);
   view = { place, run: shown ? run : "", rival: rival?.id ?? "", orders };
   isTyping = false;
+  if (filters) {
+    metricChoice.value = [...metricChoice.options].find(({ value }) => value === asked.get("metric"))?.value ?? "";
+    rankBy(metricChoice.value);
+  }
   for (const id of sortable.keys()) sortCard(id, Number(orders.get(id)));
   if (filters) {
     search.value = asked.get("filter") ?? "";
@@ -125,16 +130,22 @@ dialog.addEventListener("change", (event) => {
   amend({ rival: event.target.value });
   followAddress();
 });
-for (const heading of document.querySelectorAll("th[data-first]")) {
-  heading.querySelector("button").addEventListener("click", () => {
-    const [{ id }, order] = [heading.closest("section"), nextOrder(heading)];
-    sortCard(id, order);
-    amend({ orders: new Map([...view.orders, [id, order]]) });
-  });
-}
+document.querySelector("main").addEventListener("click", (event) => {
+  const heading = event.target.closest("th[data-first] button")?.parentElement;
+  if (!heading) return;
+  const [{ id }, order] = [heading.closest("section"), nextOrder(heading)];
+  sortCard(id, order);
+  amend({ orders: new Map([...view.orders, [id, order]]) });
+});
 filters?.addEventListener("submit", (event) => event.preventDefault());
 // One word is one step back, and not one for each letter.
 filters?.addEventListener("input", (event) => {
+  if (event.target === metricChoice) {
+    // A board that is ranked anew shows that order, whatever it was sorted by.
+    view.orders = new Map([...view.orders].filter(([id]) => !sections.some((section) => section.id === id)));
+    rankBy(metricChoice.value);
+    for (const { id } of sections) sortCard(id, NaN);
+  }
   history[isTyping && event.target === search ? "replaceState" : "pushState"](null, "", address(view));
   isTyping = event.target === search;
   filterInPlace();

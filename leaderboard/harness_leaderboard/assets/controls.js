@@ -1,4 +1,4 @@
-// Sorting, filtering and the theme.
+// Sorting, filtering, the choice of metric and the theme.
 const root = document.documentElement;
 const cards = [...document.querySelectorAll("main > section[id]")];
 const sections = [...document.querySelectorAll(".board")];
@@ -6,8 +6,35 @@ const filters = document.getElementById("filters");
 const search = document.getElementById("search");
 const boxes = { ties: document.getElementById("only-tied"), metrics: document.getElementById("all-metrics") };
 
+const metricChoice = document.getElementById("metric");
+
+const withRows = (table) => ({ table, rows: [...table.tBodies[0].rows] });
 const sortable = new Map(cards.filter((card) => card.querySelector("th[data-first]")).map((card) =>
-  [card.id, { table: card.querySelector("table"), rows: [...card.querySelector("tbody").rows] }]));
+  [card.id, withRows(card.querySelector("table"))]));
+// For each board, its table under each metric.
+const tablesOf = sections.map((section) => new Map([
+  [section.dataset.metric, sortable.get(section.id)],
+  ...[...section.querySelectorAll("template")].map(({ dataset, content }) =>
+    [dataset.metric, withRows(content.querySelector("table"))]),
+]));
+
+// A board that the metric does not apply to keeps its own, and says so.
+function rankBy(metric) {
+  sections.forEach((section, n) => {
+    const [shown, wanted] = [sortable.get(section.id), tablesOf[n].get(metric) ?? tablesOf[n].get(section.dataset.metric)];
+    if (wanted !== shown) shown.table.replaceWith(wanted.table);
+    sortable.set(section.id, wanted);
+    section.classList.toggle("ranked-anew", Object.hasOwn(boards[n].byOthers, metric));
+    section.querySelector(".as-before").hidden = !metric || tablesOf[n].has(metric);
+  });
+  if (overall) document.querySelector("#overall .as-before").hidden = !metric;
+}
+
+function plotOf(board) {
+  if (!Object.hasOwn(board.byOthers, metricChoice.value)) return board;
+  const plot = board.byOthers[metricChoice.value];
+  return { ...plot, runs: board.runs.map((run) => ({ ...run, ...plot.points[run.id] })) };
+}
 
 // `order` is a column's number, with a minus for descending. Without one, the rows stand as they came.
 function sortCard(id, order) {
@@ -63,7 +90,8 @@ function readFilter() {
 }
 
 function applyFilters() {
-  root.classList.toggle("all-metrics", boxes.metrics.checked);
+  boxes.metrics.disabled = metricChoice.value !== "";
+  root.classList.toggle("all-metrics", boxes.metrics.checked && !boxes.metrics.disabled);
   const [passes, matching, shown] = [readFilter(), new Set(), new Set()];
   sections.forEach((section, n) => {
     const title = section.querySelector("h2").textContent;
@@ -80,7 +108,7 @@ function applyFilters() {
     section.querySelector(".no-match").hidden = left.length > 0;
     section.querySelector(".below").hidden = section.querySelector(".scroller").hidden = !left.length;
     offerPair(section.querySelector(".pair"), left);
-    drawPlot(section.querySelector(".plot"), boards[n], shown);
+    drawPlot(section.querySelector(".plot"), plotOf(boards[n]), shown);
   });
   if (overall) filterOverall(filterOverview(matching));
   const total = boards.reduce((sum, board) => sum + board.runs.length, 0);

@@ -108,7 +108,7 @@ function pairSheet(board, pair) {
     .map((name) => [name, ...values.map((own) => own.get(name) ?? "–")])
     .filter(([, ours, theirs]) => ours !== theirs);
   const figures = [
-    ...pair[0].metrics.map(({ name }, n) => [name, ...pair.map((run) => run.metrics[n].value)]),
+    ...pair[0].metrics.map(({ name }) => [name, ...pair.map((run) => run.metrics.find((own) => own.name === name)?.value ?? "")]),
     ["95% interval", ...pair.map((run) => run.metrics[0].interval.replace("-", "–"))],
     ["Time", ...pair.map((run) => run.time)],
     ["Memory", ...pair.map((run) => run.memory)],

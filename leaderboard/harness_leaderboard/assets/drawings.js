@@ -35,14 +35,16 @@ const MOST_LABELS = 40;
 // The axes and the frontier are those of the whole board, whichever runs are `shown`.
 function drawPlot(figure, board, shown) {
   const [low, high] = [board.ticks[0], board.ticks.at(-1)];
-  const all = board.runs.filter((run) => run.ranked && run.seconds !== null && run.score >= low);
+  const all = board.runs.filter((run) => run.ranked && run.seconds !== null && run.score >= low && run.score <= high);
   const ranked = board.runs.filter((run) => run.ranked && shown.has(run.id));
   const timed = ranked.filter((run) => run.seconds !== null);
-  const drawn = timed.filter((run) => run.score >= low);
-  const leftOut = [[ranked.length - timed.length, "not timed"], [timed.length - drawn.length, "below the scale"]]
+  const drawn = timed.filter((run) => all.includes(run));
+  const side = timed.some((run) => run.score > high) ? "above" : "below";
+  const leftOut = [[ranked.length - timed.length, "not timed"], [timed.length - drawn.length, `${side} the scale`]]
     .filter(([count]) => count).map(([count, why]) => `${count} ${why}`).join(", ");
   figure.querySelector(".note").textContent =
     leftOut ? `Not drawn: ${leftOut}.` : drawn.length ? "" : "No ranked run to draw.";
+  figure.querySelector("figcaption").textContent = `${board.metric} against time`;
   const holder = figure.querySelector("div");
   holder.replaceChildren();
   if (!drawn.length) return;
@@ -65,7 +67,7 @@ function drawPlot(figure, board, shown) {
     const classes = `point${run.tied ? " tied" : ""}${leaders.includes(run) ? " on-frontier" : ""}`;
     const link = run.ids && { href: `#run-${run.id}`, "data-run": run.id, tabindex: -1 };
     return svg(link ? "a" : "g", { ...link, class: classes },
-      svg("title", {}, `${name}: ${run.score.toFixed(1)}% in ${run.time}`),
+      svg("title", {}, `${name}: ${run.text} in ${run.time}`),
       svg("circle", { cx, cy, r: 4.5 }),
       n < MOST_LABELS && placeLabel(name, cx, cy, area, taken));
   });

@@ -1,0 +1,120 @@
+"""Training on all of one dataset and testing on another, whose taxa are matched by name."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.data.copies import copy_problem, find_copies, specimen_name
+from harness.data.taxonomy import Taxonomy
+from harness.errors import HarnessError, Problem
+from harness.methods.samples import Fold, Sample, Samples
+from harness.methods.workspace import Workspace
+from harness.text import some
+
+
+class Side(NamedTuple):
+    name: str
+    root: Path
+    samples: Samples
+
+
+class Crossed(NamedTuple):
+    """`remarks` say which taxa only one side has, and which were matched under other spellings."""
+
+    samples: Samples
+    fold: Fold
+    remarks: list[str]
+
+
+def crossed(trained: Side, tested: Side, workspace: Workspace, *, keeps_untrained: bool) -> Crossed:
+    """No method could name a taxon that only the test side has, so by default none is tested."""
+    _refuse_shared_pictures(trained, tested, workspace)
+    matches = _matches(trained.samples.classes, tested.samples.classes)
+    if not matches:
+        raise HarnessError(
+            f"{trained.name} and {tested.name} have no taxon in common. The first has "
+            f"{some([*trained.samples.classes])}, and the second {some([*tested.samples.classes])}. "
+            "Give the same taxa the same names."
+        )
+    test = [
+        replace(sample, label=matches.get(sample.label, sample.label))
+        for sample in tested.samples.items
+        if keeps_untrained or sample.label in matches
+    ]
+    _check_shared_ids(trained, tested._replace(samples=Samples(test)))
+    train = [replace(s, fold=None, roles=("train",)) for s in trained.samples.items]
+    names = (f"{tested.name} (tested): {specimen_name(sample, tested.root)}" for sample in test)
+    test = [
+        replace(sample, specimen=name, fold=None, roles=("test",))
+        for sample, name in zip(test, names, strict=True)
+    ]
+    samples = Samples([*train, *test])
+    is_tested = np.array([sample.roles == ("test",) for sample in samples.items])
+    fold = Fold(np.flatnonzero(~is_tested), np.flatnonzero(is_tested))
+    return Crossed(samples, fold, list(_remarks(trained, tested, matches, keeps_untrained)))
+
+
+def _matches(classes: tuple[str, ...], others: tuple[str, ...]) -> dict[str, str]:
+    """For each of `others` that has one, the class that names the same taxon."""
+    taxonomy = Taxonomy({}, classes)
+
+    def match(name: str) -> str | None:
+        if name in classes:
+            return name
+        # `Other worms` and `Other mites` both name no taxon, and are not the same.
+        return taxonomy.class_of(taxonomy[name]) if taxonomy[name].is_named else None
+
+    return {name: found for name in others if (found := match(name))}
+
+
+def _refuse_shared_pictures(trained: Side, tested: Side, workspace: Workspace) -> None:
+    known = {sample.digest for sample in trained.samples.items}
+    new = {sample.digest for sample in tested.samples.items}
+    shared = [
+        group
+        for group in find_copies([*trained.samples.items, *tested.samples.items], workspace)
+        if all(any(sample.digest in side for sample in group) for side in (known, new))
+    ]
+    if shared:
+        others = f" {len(shared) - 1} more pictures are in both." * (len(shared) > 1)
+        fault = f"are in both {trained.name} and {tested.name}"
+        remedy = f"A method would be tested on what it has learned.{others} Remove them from one."
+        copy_problem(shared[0], fault, remedy.lstrip(), stops=True).report(trained.root)
+
+
+def _check_shared_ids(trained: Side, tested: Side) -> None:
+    """Another year may number its specimens from 1 again, but not in the same folder."""
+
+    def by_id(side: Side) -> dict[tuple[str, str], Sample]:
+        return {(s.label, s.specimen): s for s in side.samples.items if s.specimen}
+
+    ours, theirs = by_id(trained), by_id(tested)
+    shared = sorted(ours.keys() & theirs.keys())
+    for key in (key for key in shared if ours[key].path.parent == theirs[key].path.parent):
+        raise HarnessError(
+            f"The specimen {key[1]} is in both {trained.name} and {tested.name}: {ours[key].path} "
+            f"and {theirs[key].path}. Put all its images on one side or, if these are two "
+            "specimens, give them different names."
+        )
+    if shared:
+        message = (
+            f"{trained.name} and {tested.name} both have specimens called "
+            f"{some([name for _, name in shared], 3)}, in different folders and with different "
+            "pictures. They are taken for different animals."
+        )
+        Problem("shared ids", message).report()
+
+
+def _remarks(
+    trained: Side, tested: Side, matches: Mapping[str, str], keeps_untrained: bool
+) -> Iterator[str]:
+    if untested := sorted({*trained.samples.classes} - {*matches.values()}):
+        yield f"Only {trained.name} has these taxa, which are trained on: {', '.join(untested)}."
+    if untrained := [name for name in tested.samples.classes if name not in matches]:
+        fate = "count as untrained" if keeps_untrained else "are left out of the test"
+        yield f"Only {tested.name} has these taxa, which {fate}: {', '.join(untrained)}."
+    if respelled := [f"{name} as {own}" for name, own in matches.items() if name != own]:
+        yield f"These names of {tested.name} were matched: {', '.join(respelled)}."
