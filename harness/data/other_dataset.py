@@ -34,10 +34,10 @@ def crossed(trained: Side, tested: Side, workspace: Workspace, *, keeps_untraine
     _refuse_shared_pictures(trained, tested, workspace)
     matches = _matches(trained.samples.classes, tested.samples.classes)
     if not matches:
+        ours, theirs = (some([*side.samples.classes]) for side in (trained, tested))
         raise HarnessError(
-            f"{trained.name} and {tested.name} have no taxon in common. The first has "
-            f"{some([*trained.samples.classes])}, and the second {some([*tested.samples.classes])}. "
-            "Give the same taxa the same names."
+            f"{trained.name} and {tested.name} have no taxon in common. The first has {ours}, and "
+            f"the second {theirs}. Give the same taxa the same names."
         )
     test = [
         replace(sample, label=matches.get(sample.label, sample.label))

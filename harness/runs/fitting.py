@@ -1,6 +1,7 @@
 """What a worker does with a task: choose among its recipes, fit one, and score or save it."""
 
 import platform
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -42,6 +43,7 @@ from harness.stats.metrics import METRICS
 from harness.store.records import Phase
 
 _TUNING_FOLDS = 3
+_VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2"}
 _PACKAGES = (
     DISTRIBUTION,
     "numpy",
@@ -218,8 +220,10 @@ def _provenance(plugin: Plugin, threads: int) -> dict[str, Any]:
 
 
 def cpu_name() -> str:
+    """With its widest vectors, since a virtual machine gives many generations one name."""
     with suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
+        text = Path("/proc/cpuinfo").read_text(encoding="utf-8")
+        if name := re.search(r"^model name\s*: (.+)", text, re.MULTILINE):
+            vectors = [said for flag, said in _VECTORS.items() if f" {flag} " in text]
+            return " with ".join([name[1].strip(), *vectors[:1]])
     return platform.processor() or platform.machine()

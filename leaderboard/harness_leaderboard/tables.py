@@ -157,6 +157,7 @@ def legend(board: Leaderboard, *, overview_only: bool = False) -> str:
         GAP: any(cells.gap(row.counterpart) for row in board.rows),
         TIMES: True,
         WALL_TIMES: has_wall_times(board.rows),
+        (processors := processors_note(board.rows)): bool(processors),
         f"{REFERENCE_TIMES} {REFERENCE_DEFAULTS}": any(row.reference for row in board.rows),
     }
     return in_units(" ".join(sentence for sentence, holds in holding.items() if holds), board)
@@ -202,12 +203,26 @@ def has_wall_times(rows: Iterable[Row | Standing]) -> bool:
     return any(row.cost and not row.cost.on_cpu for row in rows)
 
 
+def processors_note(rows: Iterable[Row]) -> str:
+    """Empty if the times that are compared all come from one kind of processor."""
+    timed = (run for row in rows if row.cost and row.cost.on_cpu for run in row.runs)
+    kinds = {str(fold.provenance.get("cpu")) for run in timed for fold in run.folds}
+    if len(kinds) < 2:
+        return ""
+    return (
+        f"The times come from {len(kinds)} kinds of processor, one of which may well be twice as "
+        "fast as another. A run's details name its own."
+    )
+
+
 def overall_notes(overall: Overall) -> list[str]:
     rivals = {each.rivals for each in overall.standings if each.rank}
+    processors = processors_note(r for each in overall.standings for r in each.by_dataset.values())
     generated = {each.board.dataset for each in overall.columns} - set(overall.datasets)
     holding = {
         OVERALL_COSTS: True,
         WALL_TIMES: has_wall_times(overall.standings),
+        processors: bool(processors),
         "Frontier marks the methods that nothing beats on both score and time, as means over "
         f"{', '.join(overall.plotted)}.": bool(overall.unbeaten),
         "The methods have not all met the same rivals.": len(rivals) > 1,

@@ -174,3 +174,12 @@ def test_equal_methods_are_seldom_told_apart():
             contests.append(Contest(str(dataset), np.arange(4), scores))
         told_apart.append(not all(share_of_rivals(contests, 4).tied))
     assert np.mean(told_apart) <= 0.05
+
+
+@pytest.mark.parametrize("format", ["table", "html"])
+def test_times_from_several_processors_are_said_to_be_so(make_run, add, cli, format):
+    for method, said in {"one": False, "other": True}.items():
+        run, facts = make_run(method), {"cpu": f"the {method} kind", "cpu_seconds": 1.0}
+        add(replace(run, folds=[replace(fold, provenance=facts) for fold in run.folds]))
+        text = " ".join(cli("leaderboard --format", format).out.split())
+        assert ("The times come from 2 kinds of processor" in text) == said

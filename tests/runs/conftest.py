@@ -50,7 +50,8 @@ def colour_plugin(plugin_file):
     """Writes a method that names the nearest mean colour, with more lines in its class."""
 
     def write(*lines, name="mine", **bodies):
-        colours = "def colours(self, x): return np.array([x.pixels(i).mean((0, 1)) for i in range(len(x))])"
+        means = "np.array([images.pixels(i).mean((0, 1)) for i in range(len(images))])"
+        colours = f"def colours(self, images): return {means}"
         extra = "\n    ".join(["routines = ('images',)", colours, *lines])
         return plugin_file(name, **_NEAREST_COLOUR | bodies, extra=extra)
 
