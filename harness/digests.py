@@ -90,6 +90,8 @@ ROUTINE_VERSIONS = {
     "tuning": 1,
     "backbones": 1,  # reading a pretrained network's layers
     "appearance": 1,  # what a model's novelty reads; a model file depends on it
+    "novelty": 1,  # how its signals are weighed, under the protocol open-set
+    "weighing": 1,  # adding input columns to a method's scores
     "dishes": 1,  # finding the animals in a dish, and framing each
     "length": 1,  # along a body
     "training": 1,  # the loop that trains a network, and its augmentation

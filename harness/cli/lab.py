@@ -133,11 +133,12 @@ def suspects(
     ranked = rank_suspects(found, dict(zip(folds, results.scores(found), strict=True)))
     doubted = [each for each in ranked if each.is_doubted]
     if output:
-        root = found.board.images_root([data or Path(found.board.dataset)], harness.Registry())
+        name = found.board.tested_on or found.board.dataset
+        root = found.board.images_root([data or Path(name)], harness.Registry())
         if root is None:
             raise HarnessError(
-                f"The images of {found.board.dataset} were not found. Give --data the folder that "
-                f"has {found.board.paths[0]} and the others."
+                f"The images of {name} were not found. Give --data the folder that "
+                f"has {found.board.shown_paths[0]} and the others."
             )
         write_suspects_page(found, ranked, root.absolute(), output)
     if as_json:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.arrays import Ints
+from harness.data.folds import PerClassDraws, PublisherFolds, SpecimenFolds
 from harness.errors import HarnessError
 from harness.methods.samples import Fold, Samples
 from harness.stats.dealing import shuffled
@@ -24,6 +25,13 @@ class CommonProtocol(NamedTuple):
     name: str
     description: str
     refold: Callable[[Samples, Sequence[Fold], bool], list[Fold]]
+
+
+def has_given_sides(samples: Samples, scheme: object) -> bool:
+    """Whether the usual folds keep more apart than specimens: a split, groups, or dishes."""
+    is_by_specimen = isinstance(scheme, SpecimenFolds | PublisherFolds | PerClassDraws)
+    tied = (sample.roles or sample.outline or sample.fold is not None for sample in samples.items)
+    return not is_by_specimen or any(tied)
 
 
 def _withholding(samples: Samples, usual: Sequence[Fold], _are_given: bool) -> list[Fold]:

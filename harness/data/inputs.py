@@ -53,6 +53,7 @@ def _place(table: Table, name: str) -> int:
     if sum(heading_key(each) == heading_key(name) for each in table.headings) > 1:
         raise HarnessError(f"{table.path} has several columns called {name}. Rename all but one.")
     roles = [role for role in _OF_THE_PICTURE if table.places.get(role) == place]
+    roles += ["split"] * (heading_key(name) == "split")
     if roles or heading_key(name) in RANKS:
         what = f"each image's {roles[0]}" if roles else "a part of the answer"
         raise HarnessError(
@@ -78,11 +79,12 @@ def input_kinds(samples: Sequence[Sample]) -> dict[str, str]:
 
 
 def refuse_answers_as_inputs(samples: Sequence[Sample]) -> None:
-    """A column with one value for each class, such as a taxon's code, is the label again."""
-    classes = len({sample.label for sample in samples})
+    """A column that differs between classes and never within one, as a code does, names them."""
     for name in samples[0].inputs:
-        pairs = {(str(sample.inputs[name]), sample.label) for sample in samples}
-        if len(pairs) == classes == len({value for value, _ in pairs}):
+        said = ((str(sample.inputs[name]), sample.label) for sample in samples)
+        pairs = {(value, label) for value, label in said if value not in ("", "nan")}
+        values, labels = ({pair[n] for pair in pairs} for n in (0, 1))
+        if len(pairs) == len(labels) and len(values) > 1:
             raise HarnessError(
                 f"The column {name} has one value for each class, so it would give the method the "
                 "answer. Leave out --input-column."

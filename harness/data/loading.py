@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.arrays import Ints
-from harness.data.common_protocols import OPEN_SET
-from harness.data.contents import Checked
+from harness.data.checked_dataset import CheckedDataset, Copy, DatasetReader
+from harness.data.common_protocols import OPEN_SET, has_given_sides
 from harness.data.copies import (
     Copies,
     among,
@@ -23,26 +23,19 @@ from harness.data.copies import (
     two_labels,
     unjoined,
 )
-from harness.data.dishes import refuse_uncounted
-from harness.data.finding import Found, find_samples, own_location
-from harness.data.folders import summary
 from harness.data.folds import GroupFolds, SpecimenFolds, check_folds
-from harness.data.imaging.scales import scales_of, with_scale_summary
+from harness.data.imaging.scales import scales_of
 from harness.data.inputs import input_kinds, refuse_answers_as_inputs
-from harness.data.other_dataset import Side, crossed
-from harness.data.spellings import similar_labels
-from harness.data.synthetic import is_synthetic
+from harness.data.other_dataset import crossed
 from harness.digests import digest
-from harness.errors import FileError, HarnessError, Problem, plugin_code
-from harness.methods.dataset import Counts, Dataset, Protocol, Reading
+from harness.errors import HarnessError, Problem, plugin_code
+from harness.methods.dataset import Dataset, Protocol, Reading
 from harness.methods.extraction import Extraction
 from harness.methods.registry import Registry
-from harness.methods.samples import Fold, Levels, Sample, Samples
+from harness.methods.samples import Fold, Sample, Samples
 from harness.methods.workspace import Workspace
-from harness.parallel import core_count
-from harness.text import plain_name, relative_path, some
+from harness.text import plain_name, relative_path
 
-Copy = Literal["full", "subset", "synthetic"]
 _Dealt = SpecimenFolds | GroupFolds
 
 
@@ -125,13 +118,18 @@ class Benchmark:
     @cached_property
     def paths(self) -> list[str]:
         """Each sample's path from the root. One of another dataset starts with that one's name."""
+        pairs = zip(self.samples.items, self.paths_from_own_roots, strict=True)
+        return [f"{other[0]}/{path}" if (other := self._other(s)) else path for s, path in pairs]
 
-        def own(sample: Sample) -> str:
-            if self.tested_on and sample.roles == ("test",):
-                return f"{self.tested_on[0]}/{relative_path(sample.path, self.tested_on[1])}"
-            return relative_path(sample.path, self.root)
+    @cached_property
+    def paths_from_own_roots(self) -> list[str]:
+        roots = ((self._other(sample) or ("", self.root))[1] for sample in self.samples.items)
+        return [
+            relative_path(s.path, root) for s, root in zip(self.samples.items, roots, strict=True)
+        ]
 
-        return list(map(own, self.samples.items))
+    def _other(self, sample: Sample) -> tuple[str, Path] | None:
+        return self.tested_on if sample.roles == ("test",) else None
 
     @cached_property
     def addresses(self) -> list[str]:
@@ -264,7 +262,7 @@ def load_benchmark(
     said, registry = Reading(**reading), registry or Registry()
     if test_on is not None and group_by:
         raise HarnessError("--test-on makes the one fold, so --group-by cannot act. Leave out one.")
-    reader = _Reader(registry, specimen, said, skip_unreadable, jobs)
+    reader = DatasetReader(registry, specimen, said, skip_unreadable, jobs)
     first, second = (reader, None) if test_on is None else reader.for_both(dataset, test_on)
     found = first.find(dataset, data, protocol)
     if group_by and any(sample.roles and sample.columns for sample in found.listing.samples):
@@ -273,34 +271,18 @@ def load_benchmark(
             "images. Leave out --group-by, or give every row the split train."
         )
     read, cls = first.read(found), type(found.adapter)
-    listed, copies, layout = read.samples, read.copies, read.layout
-    other = second and second.read(second.find(test_on or ""), scales_of(listed.contents))
+    listed, copies, common = read.samples, read.copies, found.common
+    other = second.read(second.find(test_on or ""), scales_of(listed.contents)) if second else None
     with plugin_code(f"The protocol of {found.name}"):
         chosen, why = found.protocol_for(listed)
     with plugin_code(f"The protocol {chosen.name} of {found.name}"):
-        if other:
-            trained, keeps_untrained = (
-                read.side(),
-                found.common is not None and found.common.name == OPEN_SET,
-            )
-            samples, fold, remarks = crossed(
-                trained, other.side(), reader.workspace, keeps_untrained=keeps_untrained
-            )
-            folds, own = [fold], trained.samples
-        else:
-            scheme = GroupFolds(group_by) if group_by else chosen.folds
-            samples, folds = _split(listed, scheme, copies, found.root, is_own=cls.takes_any_path)
-            remarks, own = [], samples
-        if notes := [note for note in (why, _of_copies(listed, own)) if note]:
-            layout = ". ".join([layout or "the published layout", *notes])
+        scheme = GroupFolds(group_by) if group_by else chosen.folds
+        samples, folds, own, remarks = _dealt(read, other, scheme, reader.workspace)
         extraction = chosen.extraction_for(own)
-        if common := found.common:
-            are_given = bool(group_by) or any(_has_its_side(sample) for sample in samples.items)
-            folds = common.refold(samples, folds, are_given)
-            chosen = replace(chosen, name=common.name, description=common.description)
-        check_folds(samples, folds, withholds_taxa=bool(common and common.name == OPEN_SET))
-    for remark in remarks:
-        Problem("other dataset", remark).report()
+    notes = [note for note in (why, _of_copies(listed, own)) if note]
+    layout = ". ".join([read.layout or "the published layout", *notes]) if notes else read.layout
+    if common:
+        chosen = replace(chosen, name=common.name, description=common.description)
     if group_by or common or other:
         chosen = replace(chosen, published=())
     if input_kinds(samples.items):
@@ -335,84 +317,38 @@ def load_benchmark(
     )
 
 
-def _has_its_side(sample: Sample) -> bool:
-    """Whether a given split, or its dish, ties it to one side of a fold."""
-    return bool(sample.roles or sample.outline) or sample.fold is not None
+class _Dealing(NamedTuple):
+    """`own` has those of the samples that are not another dataset's."""
 
-
-class _Read(NamedTuple):
-    """A dataset's checked samples, before they have folds."""
-
-    found: Found
     samples: Samples
-    copies: Copies
-    layout: str
-    skipped: tuple[str, ...]
-    copy: Copy
-
-    def side(self) -> Side:
-        """All of it, with its copies joined, as one side of a fold."""
-        root = self.found.root
-        for problem in two_labels(self.copies) if self.found.adapter.takes_any_path else ():
-            problem.report(root)
-        return Side(self.found.name, root, joined(self.samples, self.copies, root))
+    folds: list[Fold]
+    own: Samples
+    remarks: list[str]
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """The options of `load_benchmark` that say how to read a dataset."""
-
-    registry: Registry
-    specimen: str | None
-    reading: Reading
-    skip_unreadable: bool
-    jobs: int | None
-
-    @property
-    def workspace(self) -> Workspace:
-        return Workspace(threads=core_count(self.jobs))
-
-    def for_both(self, dataset: str | Path, other: str | Path) -> tuple["_Reader", "_Reader"]:
-        """Beside a user's own photos, a named dataset takes none of the options for those."""
-        are_own = [own_location(each, self.registry) is not None for each in (dataset, other)]
-        # Only one of the two may be a manifest.
-        tables = [*self.reading.for_other_tables, *["label_column", "encoding"] * all(are_own)]
-        said = replace(self, reading=replace(self.reading, for_other_tables=tables))
-        plain = replace(
-            self, specimen=None, reading=Reading(input_column=self.reading.input_column)
-        )
-        first, second = (said if is_own or not any(are_own) else plain for is_own in are_own)
-        return first, second
-
-    def find(
-        self, dataset: str | Path, data: Path | str | None = None, protocol: str | None = None
-    ) -> Found:
-        options = {
-            "protocol": protocol,
-            "missing_ok": self.skip_unreadable,
-            "reading": self.reading,
-        }
-        return find_samples(dataset, data, self.specimen, self.registry, **options)  # type: ignore[arg-type]
-
-    def read(self, found: Found, scales: Mapping[str, Levels] | None = None) -> _Read:
-        cls, may_skip = type(found.adapter), self.skip_unreadable
-        for doubt in (*found.listing.doubts, *similar_labels(found.listing.samples)):
-            doubt.report()
-        checked = found.checked(self.jobs, decode=may_skip or cls.takes_any_path, scales=scales)
-        skipped, listed = _skipped(checked, found.root, may_skip), Samples(checked.samples)
-        refuse_uncounted(checked.of_dishes)
-        for problem in [*checked.problems, *checked.of_dishes]:
-            problem.report(found.root)
-        layout = with_scale_summary(found.listing.layout, checked.contents)
-        if passed_over := summary(found.listing.passed_over, found.root):
-            layout = f"{layout or 'the published layout'}. {passed_over}"
-        some_images = listed.items[:: len(listed) // 50 + 1]
-        synthetic = found.listing.synthetic or any(is_synthetic(s.path) for s in some_images)
-        expected = found.listing.expected or cls.expected
-        copy: Copy = "synthetic" if synthetic else _copy(cls.name, expected, listed)
-        return _Read(
-            found, listed, find_copies(listed.items, self.workspace), layout, skipped, copy
-        )
+def _dealt(
+    read: CheckedDataset,
+    other: CheckedDataset | None,
+    scheme: Callable[[Samples], Sequence[Fold]],
+    workspace: Workspace,
+) -> _Dealing:
+    found, common = read.found, read.found.common
+    is_open = common is not None and common.name == OPEN_SET
+    if other:
+        trained = read.side()
+        samples, fold, remarks = crossed(trained, other.side(), workspace, keeps_untrained=is_open)
+        folds, own = [fold], trained.samples
+    else:
+        is_own = found.adapter.takes_any_path
+        samples, folds = _split(read.samples, scheme, read.copies, found.root, is_own=is_own)
+        remarks, own = [], samples
+    # Another dataset may bring the unseen taxa itself.
+    if common and samples.classes == own.classes:
+        folds = common.refold(samples, folds, has_given_sides(samples, scheme))
+    check_folds(samples, folds, withholds_taxa=is_open)
+    for remark in remarks:
+        Problem("other dataset", remark).report()
+    return _Dealing(samples, folds, own, remarks)
 
 
 def _split(
@@ -499,39 +435,3 @@ def _contradicted(
     for option, value in {"group-by": group_by, **Reading(**reading).options}.items():
         if value not in (None, benchmark.options.get(option)):
             yield option.replace("-", "_")
-
-
-def _skipped(checked: Checked, root: Path, may_skip: bool) -> tuple[str, ...]:
-    """The names of the unreadable files, which stop the command unless they may be skipped."""
-    skipped = [relative_path(path, root) for path in checked.unreadable]
-    if skipped and not (may_skip and checked.samples):
-        others = f" These cannot be read either: {some(skipped[1:])}." if skipped[1:] else ""
-        remedy = " --skip-unreadable leaves such files out." if checked.samples else ""
-        raise FileError(f"{next(iter(checked.unreadable.values()))}{others}{remedy}")
-    if skipped:
-        message = f"Left out as unreadable: {some(skipped)}."
-        Problem("unreadable", message, "`harness data check` says why.").report()
-    return tuple(skipped)
-
-
-def _copy(name: str, expected: Counts | None, samples: Samples) -> Copy:
-    if expected is None:
-        return "full"
-    counts = {
-        "images": (len(samples), expected.images),
-        "classes": (len(samples.classes), expected.classes),
-        "specimens": (samples.n_specimens, expected.specimens or samples.n_specimens),
-    }
-    slack = {"images": 0.01, "classes": 0.0, "specimens": 0.01}
-    off = {
-        what: (n, full) for what, (n, full) in counts.items() if abs(n - full) > slack[what] * full
-    }
-    if not off:
-        return "full"
-    found = ", ".join(f"{n} {what} instead of {full}" for what, (n, full) in off.items())
-    message = (
-        f"This copy of {name} has {found}. It is marked as a subset: its scores cannot be "
-        "compared with published ones."
-    )
-    Problem("subset", message).report()
-    return "subset"

@@ -1,5 +1,6 @@
 """Training on all of one dataset and testing on another, whose taxa are matched by name."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.data.copies import copy_problem, find_copies, specimen_name
+from harness.data.dishes import dish_of
 from harness.data.taxonomy import Taxonomy
 from harness.errors import HarnessError, Problem
-from harness.methods.samples import Fold, Sample, Samples
+from harness.methods.samples import Fold, Samples
 from harness.methods.workspace import Workspace
 from harness.text import some
 
@@ -45,6 +47,7 @@ def crossed(trained: Side, tested: Side, workspace: Workspace, *, keeps_untraine
         if keeps_untrained or sample.label in matches
     ]
     _check_shared_ids(trained, tested._replace(samples=Samples(test)))
+    _report_lacking_masks(trained, tested)
     train = [replace(s, fold=None, roles=("train",)) for s in trained.samples.items]
     names = (f"{tested.name} (tested): {specimen_name(sample, tested.root)}" for sample in test)
     test = [
@@ -71,11 +74,17 @@ def _matches(classes: tuple[str, ...], others: tuple[str, ...]) -> dict[str, str
 
 
 def _refuse_shared_pictures(trained: Side, tested: Side, workspace: Workspace) -> None:
-    known = {sample.digest for sample in trained.samples.items}
-    new = {sample.digest for sample in tested.samples.items}
+    # A dish is compared whole, since its animals' outlines would differ in a copy.
+    sides = [
+        list({(s.path, s.region): s for s in map(dish_of, side.samples.items)}.values())
+        if side.samples.items[0].outline
+        else side.samples.items
+        for side in (trained, tested)
+    ]
+    known, new = ({sample.digest for sample in side} for side in sides)
     shared = [
         group
-        for group in find_copies([*trained.samples.items, *tested.samples.items], workspace)
+        for group in find_copies([*sides[0], *sides[1]], workspace)
         if all(any(sample.digest in side for sample in group) for side in (known, new))
     ]
     if shared:
@@ -88,24 +97,35 @@ def _refuse_shared_pictures(trained: Side, tested: Side, workspace: Workspace) -
 def _check_shared_ids(trained: Side, tested: Side) -> None:
     """Another year may number its specimens from 1 again, but not in the same folder."""
 
-    def by_id(side: Side) -> dict[tuple[str, str], Sample]:
-        return {(s.label, s.specimen): s for s in side.samples.items if s.specimen}
+    def folders_by_id(side: Side) -> dict[tuple[str, str], set[Path]]:
+        folders: dict[tuple[str, str], set[Path]] = defaultdict(set)
+        for sample in (sample for sample in side.samples.items if sample.specimen):
+            folders[sample.label, str(sample.specimen)] |= {side.root, sample.path.parent}
+        return folders
 
-    ours, theirs = by_id(trained), by_id(tested)
+    ours, theirs = folders_by_id(trained), folders_by_id(tested)
     shared = sorted(ours.keys() & theirs.keys())
-    for key in (key for key in shared if ours[key].path.parent == theirs[key].path.parent):
+    for key in (key for key in shared if ours[key] & theirs[key]):
         raise HarnessError(
-            f"The specimen {key[1]} is in both {trained.name} and {tested.name}: {ours[key].path} "
-            f"and {theirs[key].path}. Put all its images on one side or, if these are two "
+            f"The specimen {key[1]} is in both {trained.name} and {tested.name}, under "
+            f"{max(ours[key] & theirs[key])}. Put all its images on one side or, if these are two "
             "specimens, give them different names."
         )
     if shared:
         message = (
             f"{trained.name} and {tested.name} both have specimens called "
-            f"{some([name for _, name in shared], 3)}, in different folders and with different "
+            f"{some([name for _, name in shared], 3)}, in other folders and with other "
             "pictures. They are taken for different animals."
         )
         Problem("shared ids", message).report()
+
+
+def _report_lacking_masks(trained: Side, tested: Side) -> None:
+    ours, theirs = (any(s.mask for s in side.samples.items) for side in (trained, tested))
+    if ours != theirs:
+        given, lacking = (trained, tested) if ours else (tested, trained)
+        message = f"{given.name} has masks and {lacking.name} has none, so that one is segmented."
+        Problem("no masks", message, "To cut both out alike, add --set masks=segment.").report()
 
 
 def _remarks(

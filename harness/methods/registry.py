@@ -1,6 +1,7 @@
 """Finding a method, stage, dataset or metric by name among the plugins, and its code's version."""
 
 import copy
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,11 +126,20 @@ class Registry:
         }
         return [_describer(s, values) for s in sorted(stages, key=lambda s: s.name)]
 
-    def current_version(self, method: str, params: Mapping[str, Any]) -> str | None:
-        """The version that a run with these params would have now. None if it cannot run here."""
+    def current_version(self, method: str, params: Mapping[str, Any], like: str = "") -> str | None:
+        """The version that a run with these params would have now. None if it cannot run here.
+
+        `like` is a stored run's version, which names what the harness added to the method's work.
+        """
+        added = re.findall(r" then:(\w+)\.", like)
         try:
-            return stored_version(self, self.method(method), params)
-        except (HarnessError, TypeError, AttributeError):  # an imported run may hold any values
+            return stored_version(self, self.method(method), params, added)
+        except (
+            HarnessError,
+            TypeError,
+            AttributeError,
+            KeyError,
+        ):  # an imported run may hold any values
             return None
 
     def _find(
@@ -190,10 +200,17 @@ def method_version(method: Registered[Method]) -> str:
 
 
 def stored_version(
-    registry: Registry, method: Registered[Method], params: Mapping[str, Any]
+    registry: Registry,
+    method: Registered[Method],
+    params: Mapping[str, Any],
+    added: Iterable[str] = (),
 ) -> str:
-    """What a stored run's version must be, for it not to be outdated."""
-    return f"{run_version(registry, method, params)} identity.{_IDENTITY_VERSION}"
+    """What a stored run's version must be, for it not to be outdated.
+
+    `added` are the routines through which the harness takes the method's scores.
+    """
+    then = "".join(f" then:{name}.{number}" for name, number in routine_versions(*added).items())
+    return f"{run_version(registry, method, params)} identity.{_IDENTITY_VERSION}{then}"
 
 
 def run_version(registry: Registry, method: Registered[Method], params: Mapping[str, Any]) -> str:

@@ -1,11 +1,13 @@
 """`harness data check`: everything that is wrong with a dataset, in one pass."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from harness.data.common_protocols import has_given_sides
 from harness.data.contents import NOTHING_TO_GO_BY, is_blank
 from harness.data.copies import copy_problem, find_copies, two_labels
 from harness.data.finding import Found, find_samples
@@ -103,6 +105,8 @@ def check_dataset(
     ]
     if group_by:
         named += _ungroupable(samples, group_by, found.location)
+    if found.common:
+        named += _unfit_protocol(samples, found)
     problems = [replace(each, files=sorted(set(each.names(found.root)))) for each in named]
     totals = len(samples), len(set(map(_specimen, samples))), len(counts)
     layout = with_scale_summary(found.listing.layout, checked.contents)
@@ -124,6 +128,22 @@ def _grouped(samples: Iterable[Sample], key: Callable[[Sample], str]) -> dict[st
     for sample in samples:
         groups[key(sample)].append(sample)
     return groups
+
+
+def _unfit_protocol(samples: list[Sample], found: Found) -> Iterator[Problem]:
+    """On the default protocol's folds, whose own faults are reported elsewhere."""
+    assert found.common is not None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            listed = Samples(samples)
+            scheme = found.protocol_for(listed)[0].folds
+            usual = scheme(listed)
+    except HarnessError:
+        return
+    try:
+        found.common.refold(listed, usual, has_given_sides(listed, scheme))
+    except HarnessError as error:
+        yield Problem("protocol", str(error))
 
 
 def _ungroupable(samples: list[Sample], column: str, manifest: Path) -> Iterator[Problem]:

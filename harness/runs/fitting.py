@@ -124,7 +124,10 @@ def _usual_novelty(
     """For each test image, its specimen's, as a model that was trained on this fold judges it."""
     specimens = np.unique(task.groups or (), return_inverse=True)[1]
     has_pictures = all(any(sample.size) for sample in task.train)
-    if not has_pictures or train.specimens[-1] + 1 == len(train.classes):  # none can be held out
+    # The animal's appearance must not speak for a control that is blind to it.
+    sees_it = any(m.method.routines and not m.method.sees_background_only for m in recipe.family())
+    can_hold_out = train.specimens[-1] + 1 > len(train.classes)
+    if not (has_pictures and sees_it and can_hold_out):
         return novelty_by_scores(scores, specimens)[specimens]
     held_out, vectors = some_held_out_scores(recipe, train), fixed_vectors(recipe, train)
     novelty = Novelty.learned(vectors, train.labels, train.specimens, held_out)

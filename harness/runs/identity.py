@@ -37,7 +37,9 @@ def run_spec(
     method = registry.method(recipes[0].name)
     params = _merged([recipe.params for recipe in recipes])
     defaults = {name: value for recipe in recipes for name, value in recipe.defaults.items()}
-    version = stored_version(registry, method, params)
+    is_weighed = bool(benchmark.samples.items[0].inputs) and not recipes[0].reads_inputs
+    added = ["weighing"] * is_weighed + ["appearance", "novelty"] * benchmark.withholds_taxa
+    version = stored_version(registry, method, params, added)
     family = [member for recipe in recipes for member in recipe.family()]
     given = protocol_descriptors(benchmark, registry)
     overrides = any(member.descriptor_params != given for member in family)
@@ -108,7 +110,7 @@ def board_of(benchmark: Benchmark) -> Board:
         labels=samples.labels,
         specimens=samples.specimens,
         specimen_names=[benchmark.specimen_names[row] for row in first_views],
-        paths=benchmark.paths,
+        paths=benchmark.paths_from_own_roots,
         folds=[
             {role: rows.astype(np.int32) for role, rows in fold.roles().items()}
             for fold in benchmark.folds

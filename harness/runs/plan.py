@@ -148,6 +148,10 @@ def make_plan(
     family = [member for group in groups for recipe in group for member in recipe.family()]
     refuse_unused_descriptors(benchmark, family)
     _refuse_unfit(benchmark, [recipe for group in groups for recipe in group])
+    if tune and benchmark.common_protocol == "1-shot":
+        raise HarnessError(
+            "--tune holds specimens out, and 1-shot has none to spare. Leave it out."
+        )
     if tune and all(len(group) == 1 for group in groups):
         raise HarnessError("--tune chooses among values. Give several, as in --set KEY=1,2.")
     largest = benchmark.samples.at(max(benchmark.folds, key=lambda fold: len(fold.train)).train)

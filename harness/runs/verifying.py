@@ -105,7 +105,10 @@ def _load(name: str, options_json: str, data: Path | str | None, registry: Regis
         entry = read_entry(stored | {"method": [], "dataset": []})
     options = {key: getattr(entry, key) for key in LOADING}
     if options["test_on"] not in (None, *(each.name for each in registry.datasets)):
-        raise HarnessError(f"A run on {name} was tested on its owner's photos, which are not here.")
+        raise HarnessError(
+            f"A run on {name} was tested on its owner's photos, so it cannot be verified. Name the "
+            "other runs with --run."
+        )
     if any(each.name == name and not each.cls.takes_any_path for each in registry.datasets):
         return load_benchmark(name, data=data, registry=registry, jobs=None, **options)
     # A name in someone else's file must not lead to any other folder.
@@ -144,6 +147,10 @@ def _board_faults(claimed: Board, true: Board) -> Iterator[str]:
         yield "its folds are not the protocol's"
     if claimed.withholds_taxa != true.withholds_taxa:
         yield "its board is not the protocol's"
+    if claimed.lineages not in (None, true.lineages):
+        yield "its taxonomy is not the one here"
+    if claimed.lots is not None and not np.array_equal(claimed.lots, true.lots):  # type: ignore[arg-type]
+        yield "its specimens are of other samples than those here"
     if claimed.id != true.id:
         yield "its samples have other content than those here. Give --data the copy that it ran on"
     if claimed.crossing_copies != true.crossing_copies:

@@ -130,8 +130,13 @@ class Board:
             scores.append(measure(self.answers(fold, np.full_like(truth, largest), novelty)) or 0)
         return fmean(scores)
 
+    @property
+    def shown_paths(self) -> list[str]:
+        """Those of the dataset that has the test images. Each dataset's start from its own root."""
+        return [self.paths[n] for n in self.folds[0]["test"]] if self.tested_on else self.paths
+
     def images_root(self, given: Sequence[Path], registry: "Registry") -> Path | None:
-        """The folder that has all of `paths`, since a partial match may be another copy.
+        """The folder that has all of `shown_paths`, since a partial match may be another copy.
 
         `given` has folders or manifests to look in before the usual places.
         """
@@ -140,12 +145,13 @@ class Board:
             return None
 
         def holds_all(root: Path) -> bool:
-            return all((root / path).is_file() for path in self.paths)
+            return all((root / path).is_file() for path in self.shown_paths)
 
+        name = self.tested_on or self.dataset
         folders = [path.parent if path.is_file() else path for path in map(Path.expanduser, given)]
-        if root := next(filter(holds_all, [*folders, data_folder() / self.dataset]), None):
+        if root := next(filter(holds_all, [*folders, data_folder() / name]), None):
             return root
-        made = (entry.cls().generate() for entry in registry.datasets if entry.name == self.dataset)
+        made = (entry.cls().generate() for entry in registry.datasets if entry.name == name)
         return next(filter(holds_all, filter(None, made)), None)
 
 

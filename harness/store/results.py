@@ -161,7 +161,7 @@ class Store:
         """Take up what is now known of a stored board, such as its taxonomy."""
         if board.lineages or board.lots is not None:
             with self.session(write=True) as session:
-                _update_facts(session, board)
+                _update_facts(session, board, overrides=True)
 
     def delete(self, runs: Iterable[Run]) -> None:
         """Remove runs with their scores, all of them or none. A board goes with its last run.
@@ -243,21 +243,34 @@ def ensure_run(session: Session, spec: RunSpec, board: Board) -> None:
         session.merge(board_row(board))
         session.flush()
     else:
-        _update_facts(session, board)
+        _update_facts(session, board, overrides=False)
     if session.scalar(select(RunRow.id).filter_by(id=spec.id)) is None:
         session.add(RunRow(board_id=board.id, **asdict(spec)))
         session.flush()
 
 
-def _update_facts(session: Session, board: Board) -> None:
+def _update_facts(session: Session, board: Board, *, overrides: bool) -> None:
     """A board's id does not hold these, so they may be learned after it is stored."""
-    facts = {
-        name: own for name in ("lineages", "lots") if (own := getattr(board, name)) is not None
-    }
-    if board.crossing_copies:  # an earlier release did not count them
-        facts["crossing_copies"] = board.crossing_copies
-    if facts and (row := session.get(BoardRow, board.id)) and is_intact(row.samples):
-        row.samples = board_row(replace(read_board(row), **facts)).samples
+    if not (board.lineages or board.lots is not None or board.crossing_copies):
+        return
+    if (row := session.get(BoardRow, board.id)) is None or not is_intact(row.samples):
+        return
+    held = read_board(row)
+    # What names spell, such as a genus, must not take the place of a table's ranks.
+    has_all_ranks = _ranks_of(board) >= _ranks_of(held)
+    takes_lineages = not held.lineages or (overrides and has_all_ranks)
+    takes_lots = held.lots is None or (overrides and board.lots is not None)
+    updated = replace(
+        held,
+        lineages=(board if takes_lineages else held).lineages,
+        lots=(board if takes_lots else held).lots,
+        crossing_copies=board.crossing_copies or held.crossing_copies,  # 0.2 did not count them
+    )
+    row.samples = board_row(updated).samples
+
+
+def _ranks_of(board: Board) -> set[str]:
+    return {rank for lineage in board.lineages or () for rank in lineage}
 
 
 def read_board(row: BoardRow) -> Board:

@@ -15,7 +15,7 @@ from harness.arrays import Floats
 from harness.stats import Contest, resampled_scores, share_of_rivals
 from harness.text import format_bytes, format_seconds, some
 from harness_leaderboard.costs import Cost, frontier
-from harness_leaderboard.overview import contests, overview_columns
+from harness_leaderboard.overview import contests, overview_columns, special_question
 from harness_leaderboard.ranking import Ranking, Row, tally_of
 
 
@@ -161,11 +161,14 @@ class Overall:
 
 
 def overall(rankings: Sequence[Ranking], registry: Registry) -> Overall:
-    """Generated images say nothing of real ones, so they count only where no real ones can."""
+    """Generated images say nothing of real ones, so they count only where no real ones can.
+
+    Likewise, a special test such as open-set counts only where no usual one can.
+    """
     every = contests(rankings)
     columns = overview_columns(every)
-    real = [each for each in every if each.board.copy != "synthetic"]
-    counted = real if any(len(_rivals(each)) > 1 for each in real) else every
+    counted = _unless_idle([each for each in every if each.board.copy != "synthetic"], every)
+    counted = _unless_idle([each for each in counted if not special_question(each)], counted)
     resampled = [_resampled(each) for each in counted if len(_rivals(each)) > 1]
     cells: dict[str, list[Row | None]] = defaultdict(lambda: [None] * len(columns))
     for number, column in enumerate(columns):
@@ -187,6 +190,10 @@ def overall(rankings: Sequence[Ranking], registry: Registry) -> Overall:
     from_scratch = [each for each in among_plain if each.rank]
     lone = [replace(each, tied_with_best=False) for each in standings if each.method in plain][:1]
     return Overall(standings, from_scratch or lone, columns, datasets)
+
+
+def _unless_idle(preferred: list[Ranking], every: list[Ranking]) -> list[Ranking]:
+    return preferred if any(len(_rivals(each)) > 1 for each in preferred) else every
 
 
 def _rivals(contest: Ranking) -> list[Row]:

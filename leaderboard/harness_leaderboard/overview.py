@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Floats
+from harness.data import COMMON_PROTOCOLS
 from harness.stats import (
     LEAST_DATASETS,
     LEVEL,
@@ -44,11 +45,12 @@ def _preference(row: Row) -> tuple[Any, ...]:
 
 
 def overview_columns(every: Sequence[Ranking]) -> list[Ranking]:
-    """Of `contests`: each dataset's fullest, and any other that tells more of some method."""
+    """Of `contests`: each dataset's fullest for each question, and any that adds to a method."""
     columns = []
     for own in _fullest_first(every).values():
-        shown: dict[str, tuple[bool, bool]] = {}
+        by_question: dict[str, dict[str, tuple[bool, bool]]] = defaultdict(dict)
         for contest in own:
+            shown = by_question[special_question(contest)]
             told = {row.family: (bool(row.rank), not is_variant(row)) for row in contest.rows}
             if better := {m: t for m, t in told.items() if m not in shown or t > shown[m]}:
                 columns.append(contest)
@@ -57,18 +59,21 @@ def overview_columns(every: Sequence[Ranking]) -> list[Ranking]:
 
 
 def _fullest_first(every: Sequence[Ranking]) -> dict[str, list[Ranking]]:
-    """By dataset."""
+    """By dataset, with its usual test before any other."""
     by_dataset = defaultdict(list)
     for contest in every:
         by_dataset[contest.board.dataset].append(contest)
     for own in by_dataset.values():
-        own.sort(key=lambda each: (-sum(bool(row.rank) for row in each.rows), _is_special(each)))
+        own.sort(
+            key=lambda each: (special_question(each), -sum(bool(row.rank) for row in each.rows))
+        )
     return by_dataset
 
 
-def _is_special(contest: Ranking) -> bool:
-    """Whether it asks something else than how well a dataset's own images are named."""
-    return contest.board.withholds_taxa or bool(contest.board.tested_on)
+def special_question(contest: Ranking) -> str:
+    """What it asks, unless that is how well a dataset's usual test images are named."""
+    common = [each.name for each in COMMON_PROTOCOLS if each.name in contest.protocols]
+    return "".join(common) + tested_on(contest.board)
 
 
 def is_variant(row: Row) -> bool:

@@ -351,8 +351,8 @@ def outdated_ids(
     """For code that is not installed, the version that ran last stands for the current one."""
 
     @cache
-    def installed(method: str, params: str) -> str | None:
-        return registry.current_version(method, json.loads(params)) if registry else None
+    def installed(method: str, params: str, like: str) -> str | None:
+        return registry.current_version(method, json.loads(params), like) if registry else None
 
     own = [run for run in runs if "external" not in run.spec.marks]
     own.sort(key=lambda run: run.finished)
@@ -362,7 +362,7 @@ def outdated_ids(
         spec = run.spec
         return (
             versions.get(spec.method)
-            or installed(spec.method, json.dumps(spec.params, sort_keys=True))
+            or installed(spec.method, json.dumps(spec.params, sort_keys=True), spec.method_version)
             or latest[_code(run)]
         )
 
@@ -377,4 +377,5 @@ def _code(run: Run) -> tuple[str, ...]:
     """A parameter that is a name may choose a stage plugin, which has a version of its own."""
     spec = run.spec
     names = [name for name in sorted(spec.changed) if isinstance(spec.params[name], str)]
-    return (spec.method, *(f"{name}={spec.params[name]}" for name in names))
+    added = str((run.board.withholds_taxa, bool(run.input_columns)))  # the harness's own code
+    return (spec.method, added, *(f"{name}={spec.params[name]}" for name in names))

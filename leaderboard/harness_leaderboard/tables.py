@@ -11,7 +11,7 @@ from harness_leaderboard import cells
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import row_metrics, telling_metrics
 from harness_leaderboard.overall import Overall, Standing
-from harness_leaderboard.overview import board_names, is_variant, overview_notes
+from harness_leaderboard.overview import board_names, is_variant, overview_notes, special_question
 from harness_leaderboard.published import PaperTable
 from harness_leaderboard.ranking import Ranking, Row
 from harness_leaderboard.results import Results
@@ -218,7 +218,10 @@ def processors_note(rows: Iterable[Row]) -> str:
 def overall_notes(overall: Overall) -> list[str]:
     rivals = {each.rivals for each in overall.standings if each.rank}
     processors = processors_note(r for each in overall.standings for r in each.by_dataset.values())
-    generated = {each.board.dataset for each in overall.columns} - set(overall.datasets)
+    counted = {row.run.id for each in overall.standings for row in each.rows}
+    idle = [each for each in overall.columns if counted.isdisjoint(r.run.id for r in each.rows)]
+    made = {each.board.dataset for each in idle if each.board.copy == "synthetic"}
+    generated = made - set(overall.datasets)
     holding = {
         OVERALL_COSTS: True,
         WALL_TIMES: has_wall_times(overall.standings),
@@ -228,6 +231,9 @@ def overall_notes(overall: Overall) -> list[str]:
         "The methods have not all met the same rivals.": len(rivals) > 1,
         REFERENCE_DEFAULTS: any(row.reference for each in overall.columns for row in each.rows),
         f"Generated images do not count: {', '.join(sorted(generated))}.": bool(generated),
+        "Unseen taxa, few examples and tests on another dataset do not count.": any(
+            map(special_question, idle)
+        ),
     }
     return [note for note, holds in holding.items() if holds]
 

@@ -48,8 +48,8 @@ def mistake_thumbnails(board: Leaderboard, data: Sequence[Path]) -> dict[str, Th
         if root:
             _add_thumbnails(found.setdefault(on.id, Thumbnails()), ranking, root)
             continue
-        cause = f"--images cannot find the pictures of {on.dataset} ({on.copy})."
-        remedy = f"Give --data the folder that has {on.paths[0]} and the others"
+        cause = f"--images cannot find the pictures of {on.tested_on or on.dataset} ({on.copy})."
+        remedy = f"Give --data the folder that has {on.shown_paths[0]} and the others"
         if not any(roots) or not all(row.reference for row in ranking.rows):
             raise HarnessError(f"{cause} {remedy}, or choose other boards with --dataset.")
         Problem("thumbnails", cause, f"{remedy}.").report()

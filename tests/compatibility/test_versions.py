@@ -21,9 +21,11 @@ from harness.data.given_descriptors import read_descriptors
 from harness.data.imaging.outlines import alone, packed_mask
 from harness.digests import ROUTINE_VERSIONS
 from harness.features.appearance import appearance
+from harness.features.novelty import Novelty
 from harness.methods.parameters import parameters_of
 from harness.methods.samples import Outline
 from harness.methods.tuning import inner_folds
+from harness.stats.inputs import Weighing
 from harness.vision.specimens import Prepared
 
 PINNED = Path(__file__).with_name("files") / "outputs.json"
@@ -167,9 +169,23 @@ def routine_output(name, views, changed=False):
             [vision.body_length(pattern(n + seed)[: 60 - 9 * n, :, 2] < 240) for n in range(3)]
         ),
         "appearance": lambda: appearance(Prepared(pattern(1 + seed), grey > 100)),
+        "novelty": lambda: after_scoring_output(name, seed),
+        "weighing": lambda: after_scoring_output(name, seed),
         "backbones": lambda: backbone_output(np.roll(pattern(1), 3 * seed, axis=1)),
         "training": lambda: training_output(train, learning_rate=0.01 * more),
     }[name]()
+
+
+def after_scoring_output(name, shift):
+    waves = np.sin(np.arange(shift, shift + 60 * 8).reshape(60, 8) ** 2)
+    labels, rows = np.arange(60) % 3, np.arange(60)
+    scores, vectors = np.eye(3)[labels] + waves[:, :3], [waves[:, 3:] + labels[:, None]] * 2
+    held_out = harness.OutOfFold(rows, scores)
+    if name == "novelty":
+        novelty = Novelty.learned(vectors, labels, rows, held_out)
+        return novelty.judge(scores, [own[::-1] * 1.5 for own in vectors], rows, 0.1).novelty
+    inputs = {"length": vectors[0][:, 0]}
+    return Weighing.learned(inputs, labels, rows, held_out).scores(scores, inputs)
 
 
 def dish_output(shift):

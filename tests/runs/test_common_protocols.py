@@ -8,6 +8,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import harness
+from harness.digests import ROUTINE_VERSIONS
+from harness_leaderboard import load_leaderboard
 
 OWN_NOVELTY = "def novelty(self, images): return -self.scores(images).max(axis=1)"
 
@@ -40,8 +42,7 @@ def test_an_open_set_board_ranks_by_auroc_beside_the_trained_taxas_accuracy(
     assert (mine["metric"], mine["auroc"], mine["flagged"], mine["accuracy"]) == ("auroc", 1, 1, 1)
     assert (mine["top5_accuracy"], mine["specimen_accuracy"]) == (1, 1)
     assert rows["majority"]["accuracy"] == pytest.approx((1 / 2 + 1 / 3 + 1 / 3) / 3)
-    # Its scores are all alike, so only the pictures' appearance can have told.
-    assert rows["majority"]["auroc"] > 0.7
+    assert (rows["majority"]["auroc"], rows["majority"]["flagged"]) == (0.5, 0)
     assert "AUROC" in cli("compare", mine["id"], rows["majority"]["id"]).out
     assert "--protocol open-set" in cli("show --json", mine["id"]).json["command"]
     assert "Flagged" in cli("leaderboard --format html").out
@@ -86,6 +87,39 @@ def test_a_model_answers_unknown_by_the_methods_own_novelty(
     noise = np.random.default_rng(0).integers(0, 30, (32, 32, 3))
     dark, bright = model.predict([noise, noise + 200])
     assert (dark.novelty < 0, bright.status) == (True, "unknown")
+
+
+def test_appearance_speaks_for_a_method_but_not_for_a_control(write_manifest, colour_plugin):
+    alike = {"scores": "return np.zeros((len(images), self.n_))"}
+    blind = colour_plugin("sees_background_only = True", name="blind", **alike)
+    asked = {"protocol": "open-set", "plugins": [colour_plugin(**alike), blind]}
+    seeing, control = harness.evaluate("mine,blind", write_manifest(), **asked)
+    assert (seeing.score() > 0.7, control.score()) == (True, 0.5)
+
+
+def test_a_new_version_of_the_novelty_outdates_open_set_runs_alone(
+    cli, write_manifest, monkeypatch
+):
+    manifest = write_manifest(specimens=3)
+    harness.evaluate("majority", [manifest] * 2, protocol=["whole-image", "open-set"])
+    monkeypatch.setitem(ROUTINE_VERSIONS, "novelty", 99)
+    rows = cli("leaderboard --format json").json
+    assert {row["protocol"]: row["outdated"] for row in rows} == {
+        "whole-image": False,
+        "open-set": True,
+    }
+
+
+def test_a_special_test_stands_beside_the_usual_one_and_not_in_its_place(
+    cli, write_manifest, colour_plugin
+):
+    manifest, plugins = write_manifest(), [colour_plugin()]
+    protocols = ["1-shot", "open-set", "whole-image"]
+    harness.evaluate("mine,majority", [manifest] * 3, protocol=protocols, plugins=plugins)
+    overall = load_leaderboard().overall()
+    assert [column.protocols[0] for column in overall.columns] == ["whole-image", *protocols[:2]]
+    assert {row.run.spec.protocol for row in overall.standings[0].rows} == {"whole-image"}
+    assert "Unseen taxa, few examples" in cli("leaderboard --overview").out
 
 
 def test_a_novelty_that_rests_on_the_batch_is_refused(write_manifest, colour_plugin):
@@ -149,6 +183,10 @@ def test_a_protocol_that_cannot_apply_is_refused(cli, write_manifest, tmp_path):
     run = f"run --method majority --dataset {manifest} --protocol"
     assert cli(run, "20-shot").refused("needs 21", "red (10)")
     assert cli(run, "7-shot").refused("5-shot")
+    assert cli(run, "1-shot", "--tune", "--set", "max_side=16,24", "--method", "llc").refused(
+        "--tune"
+    )
+    assert "needs 21" in cli("data check --protocol 20-shot", manifest).out
     two = write_manifest("two", {"a": (50, 50, 50), "b": (99, 99, 99)})
     assert cli("run --method majority --protocol open-set --dataset", two).refused("needs 3")
     train = f"train --method majority --dataset {manifest} --output {tmp_path / 'model'} --protocol"

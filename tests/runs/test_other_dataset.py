@@ -39,7 +39,25 @@ def test_under_open_set_the_taxa_of_the_test_side_alone_are_untrained(write_mani
     with pytest.warns(harness.HarnessWarning) as said:
         benchmark = harness.load_benchmark(old, test_on=new, protocol="open-set")
     assert any("count as untrained: Other mites" in str(each.message) for each in said)
-    assert all(len(fold.test) == 12 for fold in benchmark.folds)
+    assert [(len(fold.train), len(fold.test)) for fold in benchmark.folds] == [(18, 12)]
+
+
+def test_a_resaved_dish_in_both_is_refused(cli, dishes, tmp_path):
+    for name in ("first", "second"):
+        for taxon in sorted({path.parent for path in dishes.rglob("*.jpg")}):
+            (folder := tmp_path / name / taxon.name).mkdir(parents=True)
+            Image.open(min(taxon.glob("*.jpg"))).save(
+                folder / f"{name}.jpg", quality=80 + len(name)
+            )
+    outcome = cli(RUN, tmp_path / "first", "--test-on", tmp_path / "second", "--specimen", "dish")
+    assert outcome.refused("are in both first and second")
+
+
+def test_an_exclusion_need_match_one_side_only_and_the_page_finds_the_pictures(cli, write_manifest):
+    old, new = write_manifest("old", OLD, 3), write_manifest("new", OLD, 2)
+    [run] = cli(RUN, old, "--test-on", new, "--exclude", "0-2*", "--json").json
+    assert run["n_images"] == 16 + 12
+    assert "data:image/" in cli("leaderboard --format html --images --data", new).out
 
 
 @pytest.mark.parametrize("resaved", [False, True])

@@ -159,7 +159,7 @@ def test_a_column_that_tells_the_answer_or_cannot_be_read_is_refused(
         specimens=3,
         length=length,
         family=lambda label, n: "Baetidae",
-        code=lambda label, n: len(label),
+        code=lambda label, n: len(label) if n else "",
         mass=lambda label, n: "2 mg" if n == 1 else "1.5",
         notes=lambda label, n: "",
     )
@@ -234,4 +234,6 @@ def test_a_board_learns_a_taxonomy_from_a_run_that_is_stored_already(cli, write_
     taxonomy.write_text("label,family\nred,Baetidae\nblue,Baetidae\ngreen,Elmidae\n")
     assert "already stored" in cli(run).out
     assert cli("leaderboard --format json --metric family_accuracy").json[0]["score"] == 0.5
+    taxonomy.write_text("label,genus\nred,Baetis\n")
+    assert cli(run).status == cli("leaderboard --metric family_accuracy").status == 0
     assert sorted(np.bincount(harness.Store().runs()[0].board.lots)) == [32, 40]
