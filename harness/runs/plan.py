@@ -36,6 +36,8 @@ from harness.store.results import Store
 from harness.text import plain_name
 from harness.vision.descriptors import Descriptors
 
+_FEWER_WITH_VIEWS = 0.9
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -140,6 +142,9 @@ def make_plan(
 
     benchmark = as_benchmark(dataset, registry, resources.jobs, **loading)
     wanted = _wanted_folds(benchmark, folds)
+    if "all" in map(plain_name, ",".join([names] if isinstance(names, str) else names).split(",")):
+        for name in _without_views(methods, benchmark):
+            del swept[name]
     groups: list[list[Recipe]] = []
     for name, combinations in swept.items():
         recipes = sweeper.recipes(combinations, partial(_recipe, benchmark, registry, name))
@@ -182,6 +187,15 @@ def make_method(
     plan = make_plan(name, benchmark, settings=settings, plugins=plugins)
     [recipe] = plan.recipes[plan.only_run("make_method").id]
     return recipe.reading_from(protocol_descriptors(benchmark, plan.registry))
+
+
+def _without_views(methods: Sequence[Registered[Method]], benchmark: Benchmark) -> list[str]:
+    """Those that would have nothing to join. A few copies of pictures are no views."""
+    has_views = benchmark.samples.n_specimens < _FEWER_WITH_VIEWS * len(benchmark.samples)
+    idle = [each.name for each in methods if each.cls.joins_views and not has_views]
+    for name in idle:
+        Problem("no views", f"Skipping {name}: {benchmark.dataset} has no views to join.").report()
+    return idle
 
 
 def _refuse_unfit(benchmark: Benchmark, recipes: Sequence[Recipe]) -> None:

@@ -8,6 +8,7 @@ from .metrics import confusion as confusion
 from .metrics import macro_f1 as macro_f1
 from .metrics import reliability_bins as reliability_bins
 from .metrics import top_k_accuracy as top_k_accuracy
+from .specimens import mean_over_views as mean_over_views
 from .specimens import specimen_accuracy as specimen_accuracy
 from .specimens import specimen_scores as specimen_scores
 from .uncertainty import LEAST_DATASETS as LEAST_DATASETS

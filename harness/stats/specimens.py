@@ -64,7 +64,15 @@ def specimen_answers(
 
 
 def mean_over_views(values: Floats, specimens: Ints) -> Floats:
-    """A row for each specimen, in ascending order of their numbers, from one for each image."""
+    """Average the views of each specimen.
+
+    Args:
+        values: a row for each image.
+        specimens: each image's specimen number.
+
+    Returns:
+        A row for each specimen, in ascending order of their numbers.
+    """
     _, number, views = np.unique(specimens, return_inverse=True, return_counts=True)
     sums = np.zeros((len(views), *values.shape[1:]))
     np.add.at(sums, number, values)

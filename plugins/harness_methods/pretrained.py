@@ -36,6 +36,7 @@ from harness.networks import (
     lacking_modules,
     read_layers,
 )
+from harness.stats import mean_over_views
 from harness_methods._vectors import ImageVectors
 from harness_methods.classifiers import ridge
 
@@ -46,6 +47,7 @@ _DINOV2 = "facebook/dinov2-small"
 _MARGIN = 0.04
 _AUTO_LAYERS = 4
 _SIZE_VALUES = 3
+_DIFFERENCE_WEIGHT = 0.5
 _ON_THE_MASK = 0.1
 _USUAL_DEPTH = 0.75
 _DESCRIBED_SIDE = 448
@@ -111,7 +113,7 @@ class Probe(Embeddings):
         return np.asarray((self.fixed_features(images) - self.mean_) / self.deviation_)
 
     def fixed_features(self, images: Images) -> Floats:
-        device, key = images.workspace.device, [self.name, self.version, *self._key()]
+        device, key = images.workspace.device, [Probe.name, Probe.version, *self._key()]
         channels = images.workspace.cached(
             "embeddings", key, lambda: self._frozen(device).channels, shared=True
         )
@@ -162,6 +164,23 @@ class Probe(Embeddings):
             moments = [_moments(_cells(each), _cover(crop.mask, each)) for each in maps]
             rows.append(np.concatenate([*moments, whole, _size(crop)]))
         return np.stack(rows)
+
+
+class MultiView(Probe):
+    """Multi-view probe: what an animal's views share and how they differ, into one classifier."""
+
+    name = "multi-view"
+    joins_views = True
+
+    def features(self, images: Images) -> Floats:
+        """Each view has its animal's vector, so their order and number do not matter."""
+        own, groups = super().features(images), images.groups
+        shared = mean_over_views(own, groups)[groups]
+        differing = np.sqrt(mean_over_views(np.square(own - shared), groups))[groups]
+        return np.hstack([shared, _DIFFERENCE_WEIGHT * differing], dtype=np.float32)
+
+    def local_scores(self, images: Images, i: int) -> None:
+        """No part of one view has a score of its own."""
 
 
 def _cropped(pixels: Bytes, mask: Bools | None) -> "vision.Prepared":
@@ -344,7 +363,7 @@ def _layer_number(layer: int, depth: int) -> int:
 
 @hookimpl
 def provide_methods() -> list[type[Method]]:
-    return [Probe, Dinov2, Finetune]
+    return [Probe, MultiView, Dinov2, Finetune]
 
 
 @hookimpl

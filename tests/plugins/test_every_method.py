@@ -79,13 +79,13 @@ def test_it_passes_harness_check(cls):
 
 
 def test_all_runs_every_method_and_does_the_bulk_work_once(larvae, monkeypatch):
-    for name in ("dinov2", "finetune", "probe"):
+    for name in ("dinov2", "finetune", "multi-view", "probe"):
         monkeypatch.setattr(harness.Registry().method(name).cls, "requires", {"absent": "absent"})
     settings = {name: v for name, v in SMALL.items() if name != "members"} | {"location_weight": 1}
     with pytest.warns(harness.HarnessWarning, match="Skipping .*pip install absent") as caught:
         runs = harness.evaluate("all", "demo", data=larvae, folds=[0], settings=settings)
     skipped = [str(each.message).split()[1] for each in caught]
-    assert skipped == ["dinov2.", "ensemble.", "finetune.", "probe."]
+    assert skipped == ["dinov2.", "ensemble.", "finetune.", "multi-view.", "probe."]
     assert [run.spec.method for run in runs] == sorted({cls.name for cls in METHODS} - {"ensemble"})
     assert {run.status for run in runs} == {"partial"}
     computed = {}

@@ -18,7 +18,7 @@ def small(method, backbone):
     return {"backbone": backbone, "side": 64, **own}
 
 
-@pytest.mark.parametrize("method", ["probe", "finetune", "llc"])
+@pytest.mark.parametrize("method", ["probe", "multi-view", "finetune", "llc"])
 def test_it_passes_harness_check(method, tiny_backbone):
     checks = harness.check_method(method, settings=small(method, tiny_backbone))
     assert [check.status for check in checks] == ["passed"] * 7, checks
@@ -44,6 +44,25 @@ def test_probe_embeds_each_image_once_for_all_folds_and_layers(tiny_backbone, la
     phases = [phase for run in runs for fold in run.folds for phase in fold.stages]
     assert [p.cached for p in phases if p.name == "embeddings"] == [False, True, True, True]
     assert "penalty" in runs[0].folds[0].choices
+
+
+def test_multi_view_reuses_the_probes_embeddings_and_ignores_the_order_of_views(
+    tiny_backbone, larvae
+):
+    settings = small("probe", tiny_backbone)
+    _, joined = harness.evaluate(
+        "probe,multi-view", "demo", data=larvae, folds=[0], settings=settings
+    )
+    assert [p.cached for p in joined.folds[0].stages if p.name == "embeddings"] == [True]
+    assert (joined.joins_views, joined.score("accuracy")) == (True, None)
+
+    train, test = harness.fold_views(harness.load_benchmark("demo", data=larvae), 0)
+    method = harness.Registry().method("multi-view").cls(**settings)
+    method.fit(train)
+    scores = method.scores(test.subset([0, 1, 2]).grouped([0, 0, 1]))
+    assert method.scores(test.subset([1, 0]).grouped([0, 0])) == pytest.approx(scores[:2], abs=1e-4)
+    assert scores[2] == pytest.approx(method.scores(test)[2], abs=1e-4)
+    assert scores[0] != pytest.approx(method.scores(test)[:2].mean(axis=0), abs=1e-4)
 
 
 def test_probe_pools_a_layer_over_the_mask(tiny_backbone):

@@ -42,6 +42,16 @@ def test_the_groups_tell_nothing_but_which_views_go_together(write_manifest, col
     assert harness.evaluate("mine", write_manifest(), plugins=plugins)[0].errors == {}
 
 
+@pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+def test_dishes_have_no_views_to_join(dishes, colour_plugin):
+    registry = harness.Registry([colour_plugin(JOINS)])
+    registry.methods = [each for each in registry.methods if each.name in ("mine", "majority")]
+    asked = {"specimen": "dish", "plugins": registry, "dry_run": True}
+    assert [run.spec.method for run in harness.evaluate("all", dishes, **asked)] == ["majority"]
+    with pytest.raises(harness.HarnessError, match="an animal in a dish has only one"):
+        harness.evaluate("mine", dishes, **asked)
+
+
 def test_joining_views_is_no_licence_to_look_at_other_specimens(write_manifest, colour_plugin):
     scores = "c = self.colours(images); return -np.abs(c - c.mean(0))[:, [0, 1, 2, 0]]"
     [run] = harness.evaluate(
