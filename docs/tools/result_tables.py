@@ -39,7 +39,7 @@ def with_tables(page: str) -> str:
 
 
 def table(name: str) -> str:
-    """`name` is "headline", or a dataset and a protocol."""
+    """`name` is "headline", or a dataset and a protocol, and then "joined" for joined views."""
     return _headline() if name == "headline" else _board(*name.split())
 
 
@@ -58,14 +58,16 @@ def _headline() -> str:
     return _markdown(["Method", "What it is", *_HEADLINE_DATA.values()], rows)
 
 
-def _board(dataset: str, protocol: str) -> str:
-    runs = _runs(dataset, protocol)
-    # A few copies of pictures also make fewer specimens than images.
-    has_views = len(runs[0].board.specimen_names) < 0.9 * len(runs[0].board.labels)
+def _board(dataset: str, protocol: str, kind: str = "") -> str:
+    runs = [run for run in _runs(dataset, protocol) if run.joins_views == (kind == "joined")]
+    is_open = runs[0].board.withholds_taxa
+    has_views = runs[0].board.has_views
     columns = {
         "Method": [f"`{run.label}`" for run in runs],
-        "Score": [cells.score(run) for run in runs],
-        "Per specimen": [_per_specimen(run) for run in runs] if has_views else [],
+        "AUROC" if is_open else "Score": [cells.score(run) for run in runs],
+        "Flagged": [cells.percent(run.score("flagged")) for run in runs],
+        "Accuracy": [cells.percent(run.score("accuracy")) for run in runs] if is_open else [],
+        "Per specimen": [_per_specimen(run) for run in runs] if has_views and not kind else [],
         "Published": [_published(run) for run in runs],
         "Difference": [_difference(run) for run in runs],
         "Memory, GB": [f"{(run.peak_bytes or 0) / 1e9:.1f}" for run in runs],

@@ -26,7 +26,7 @@ from harness.methods.parameters import format_value
 from harness.methods.recipe import Recipe, member_parameters
 from harness.methods.registry import Plugins, Registered, Registry, as_registry
 from harness.methods.samples import Fold
-from harness.runs.identity import in_order, protocol_descriptors, run_spec
+from harness.runs.identity import board_of, in_order, protocol_descriptors, run_spec
 from harness.runs.resources import Resources
 from harness.runs.room import settle_budget
 from harness.runs.settings import Setting, Settings, Sweeper, parse_settings
@@ -35,8 +35,6 @@ from harness.store.records import JOINS_VIEWS, RunSpec
 from harness.store.results import Store
 from harness.text import plain_name
 from harness.vision.descriptors import Descriptors
-
-_FEWER_WITH_VIEWS = 0.9
 
 
 @dataclass(frozen=True)
@@ -190,8 +188,8 @@ def make_method(
 
 
 def _without_views(methods: Sequence[Registered[Method]], benchmark: Benchmark) -> list[str]:
-    """Those that would have nothing to join. A few copies of pictures are no views."""
-    has_views = benchmark.samples.n_specimens < _FEWER_WITH_VIEWS * len(benchmark.samples)
+    """Those that would have nothing to join."""
+    has_views = board_of(benchmark).has_views
     idle = [each.name for each in methods if each.cls.joins_views and not has_views]
     for name in idle:
         Problem("no views", f"Skipping {name}: {benchmark.dataset} has no views to join.").report()

@@ -131,6 +131,11 @@ class Board:
         return fmean(scores)
 
     @property
+    def has_views(self) -> bool:
+        """Whether specimens have several pictures. A few copies of pictures do not count."""
+        return len(self.specimen_names) < 0.9 * len(self.labels)
+
+    @property
     def shown_paths(self) -> list[str]:
         """Those of the dataset that has the test images. Each dataset's start from its own root."""
         return [self.paths[n] for n in self.folds[0]["test"]] if self.tested_on else self.paths

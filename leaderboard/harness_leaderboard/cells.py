@@ -8,7 +8,7 @@ from harness.store import Board
 from harness.text import format_bytes
 from harness_leaderboard.costs import Cost
 from harness_leaderboard.overall import Standing
-from harness_leaderboard.overview import tested_on
+from harness_leaderboard.overview import special_question, tested_on
 from harness_leaderboard.published import Counterpart
 from harness_leaderboard.ranking import Ranking, Row
 
@@ -84,6 +84,14 @@ def interval(metric: Metric, low: float | None, high: float | None) -> str:
     if low is None:
         return ""
     return f"{measured(metric, low)}{' to ' if low < 0 else '-'}{measured(metric, high)}"
+
+
+def absent(standing: Standing, column: Ranking) -> str:
+    """For an empty cell of the overview. Few methods are expected to take a special test."""
+    if special_question(column):
+        return "-"
+    joins_views = any(row.run.joins_views for row in standing.cells if row)
+    return "no views" if joins_views and not column.board.has_views else "not run"
 
 
 def unranked(row: Row) -> str:

@@ -12,7 +12,7 @@ from harness.data import COMMON_PROTOCOLS, own_name
 from harness.text import plain_name, some, suggestion
 from harness_leaderboard.measures import row_metrics
 from harness_leaderboard.overall import Overall, overall
-from harness_leaderboard.overview import AcrossDatasets, across_datasets
+from harness_leaderboard.overview import AcrossDatasets, across_datasets, special_question
 from harness_leaderboard.published import Papers, PaperTable
 from harness_leaderboard.ranking import Ranking, Row, ranked_rows, rankings, tries
 from harness_leaderboard.results import Results
@@ -155,7 +155,13 @@ def load_leaderboard(
     ranked = [replace(each, rows=list(map(shown, each.rows))) for each in named]
     place = {name: number for number, name in enumerate(datasets)}
     ranked.sort(
-        key=lambda r: (place.get(r.board.dataset, 0), r.board.dataset, r.board.copy, r.protocols)
+        key=lambda r: (
+            place.get(r.board.dataset, 0),
+            r.board.dataset,
+            r.board.copy,
+            special_question(r),
+            r.protocols,
+        )
     )
     published_only = [
         table

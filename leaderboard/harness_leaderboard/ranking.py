@@ -242,7 +242,7 @@ def rankings(
     for run in listed:
         metric = usual.get(run.board.id, run.spec.metric) if run.joins_views else run.spec.metric
         groups[run.board.dataset, run.board.copy, run.board.id, metric].append(run)
-    installed = [method.name for method in registry.methods] if registry else []
+    methods = registry.methods if registry else []
     ranked = []
     for key in sorted(groups):
         scoring, rows = (
@@ -251,6 +251,7 @@ def rankings(
         )
         board = max((run.board for run in groups[key]), key=_known_of)
         ranking = Ranking(board, key[-1], ranked_rows([replace(r, scoring=scoring) for r in rows]))
+        installed = [each.name for each in methods if board.has_views or not each.cls.joins_views]
         ranked.append(replace(ranking, not_run=_not_run(ranking, installed, papers)))
     return ranked
 

@@ -359,7 +359,9 @@ def _overview_table(board: Leaderboard, overall: Overall, for_print: bool) -> Ta
         ranking = overall.columns[number]
         metric = in_a_sentence(ranking.measure.title)
         entries = [
-            _overview_cell(each.cells[number], letters if for_print else None)
+            _overview_cell(row, letters if for_print else None)
+            if (row := each.cells[number])
+            else Cell(cells.absent(each, ranking), "faint")
             for each in overall.standings
         ]
         meaning = f"{name}, {detail}: {metric} on {cells.size(ranking.board)}."
@@ -380,10 +382,8 @@ def in_a_sentence(title: str) -> str:
     return title if title.isupper() else title.lower()
 
 
-def _overview_cell(row: Row | None, letters: dict[str, str] | None) -> Cell:
+def _overview_cell(row: Row, letters: dict[str, str] | None) -> Cell:
     """With `letters`, each remark becomes a footnote, and is added to them if it is new."""
-    if row is None:
-        return Cell("not run", "faint")
     if row.rank is None:
         return Cell(cells.unranked(row), _note_tone(row))
     notes, star = overview_notes(row), "*" if is_variant(row) else ""

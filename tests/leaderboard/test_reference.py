@@ -27,7 +27,8 @@ def shipped():
 def test_a_new_install_shows_real_results_and_writes_nothing(cli, home, shipped):
     rows = cli("leaderboard --reference --format json").json
     assert {row["board"] for row in rows} == {run.board.id for run in shipped}
-    assert all(row["reference"] and row["top5_accuracy"] >= row["accuracy"] for row in rows)
+    assert all(row["reference"] for row in rows)
+    assert all(row["top5_accuracy"] >= row["accuracy"] for row in rows if row["rank"])
     assert "only indicative" in cli("show", rows[0]["id"]).out
     first, second = next(pair for pair in pairwise(rows) if pair[0]["board"] == pair[1]["board"])
     assert cli("compare --json", first["id"], second["id"]).json["difference"] >= 0

@@ -44,7 +44,7 @@ def scores(benchmark, tmp_path):
     ],
 )
 def test_the_files_other_numbers_settle_a_comma(benchmark, scores, cells, values):
-    assert read_scores(scores(*cells), benchmark, "cp1250")[0].values[0].tolist() == values
+    assert read_scores(scores(*cells), benchmark, "cp1250")[0].scores.values[0].tolist() == values
 
 
 @pytest.mark.parametrize("cells", [("1,234", "2"), ("1.234", "0,5")])
@@ -65,12 +65,12 @@ def test_an_unknown_class_that_was_the_answer_is_refused(benchmark, scores, cell
 def test_other_numbers_that_change_no_answer_are_passed_over(benchmark, scores, cells):
     file = scores("0,25", cells)
     file.write_bytes(file.read_bytes().replace(b"image", b"image;other"))
-    assert read_scores(file, benchmark, "cp1250")[0].values[0].argmax() == 1
+    assert read_scores(file, benchmark, "cp1250")[0].scores.values[0].argmax() == 1
 
 
 @pytest.mark.parametrize("cells", [("-Inf", -900), ("-infinity", 0), (7, "Inf"), ("-inf", "+inf")])
 def test_an_infinity_keeps_its_place_in_the_order(benchmark, scores, cells):
-    low, high = read_scores(scores(*cells), benchmark, "cp1250")[0].values[0]
+    low, high = read_scores(scores(*cells), benchmark, "cp1250")[0].scores.values[0]
     assert -1000 < low < high < 1000
 
 
@@ -130,4 +130,4 @@ def test_a_class_is_found_under_the_name_that_r_makes_of_it(tmp_path, write_imag
     rows = [f"{path},1,2" for path in benchmark.paths]
     (tmp_path / "r.csv").write_text("\n".join(["path,Elmis..larva.,X2nd.instar", *rows]))
     assert benchmark.samples.classes[0] == "2nd instar"
-    assert read_scores(tmp_path / "r.csv", benchmark, None)[0].values[0].tolist() == [2, 1]
+    assert read_scores(tmp_path / "r.csv", benchmark, None)[0].scores.values[0].tolist() == [2, 1]
