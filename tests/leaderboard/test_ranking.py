@@ -79,7 +79,7 @@ def test_the_current_version_is_asked_once_for_each_set_of_parameters(make_run):
     asked = []
 
     class Staged(Registry):
-        def current_version(self, method, params):
+        def current_version(self, method, params, like=""):
             asked.append(params["k"])
             return "1" if params["k"] == 1 else "2"
 
