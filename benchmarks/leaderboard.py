@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from harness import Store
-from harness.store.records import Board, ClassScores, FoldResult, Phase, RunSpec
+from harness.store.board import Board, ClassScores
+from harness.store.records import FoldResult, Phase, RunSpec
 from harness_leaderboard import Results, load_leaderboard, render
 
 FOLDS = 3

@@ -28,8 +28,8 @@ from harness.runs.settings import Sweeper, descriptor_parameters, parse_settings
 from harness.spreadsheets import TableKind, as_typed
 from harness.state.saving import StateError, read_state, write_container, write_state
 from harness.stats.specimens import specimen_scores
+from harness.store.board import ClassScores
 from harness.store.packing import pack, pack_scores, unpack, unpack_scores
-from harness.store.records import ClassScores
 from harness.store.transfer import read_export
 from harness.text import printable
 from harness_leaderboard import Results, load_leaderboard, render

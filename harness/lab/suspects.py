@@ -16,7 +16,8 @@ from harness.methods.samples import Sample, shown_content
 from harness.models.calibration import HeldOut
 from harness.models.examples import SHOWN
 from harness.parallel import core_count
-from harness.store.records import ClassScores, Run
+from harness.store.board import ClassScores
+from harness.store.records import Run
 from harness.store.results import Store
 
 

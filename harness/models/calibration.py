@@ -11,7 +11,8 @@ from scipy import optimize, special
 from harness.arrays import Bools, Floats, Ints
 from harness.stats.dealing import OutOfFold, gather_scores
 from harness.stats.specimens import mean_over_views, specimen_scores
-from harness.store.records import ClassScores, Run
+from harness.store.board import ClassScores
+from harness.store.records import Run
 
 LEVEL = 0.975
 """Of each of a threshold's two series of tests, so that together they have 0.95."""

@@ -50,7 +50,8 @@ from harness.runs.settings import Settings
 from harness.state.saving import read_state, write_state
 from harness.stats.dealing import OutOfFold, gather_scores
 from harness.stats.specimens import specimen_scores
-from harness.store.records import Board, Run, RunSpec
+from harness.store.board import Board
+from harness.store.records import Run, RunSpec
 from harness.store.results import Store
 
 _OF_THE_RUN = (

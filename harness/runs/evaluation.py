@@ -29,7 +29,8 @@ from harness.runs.resources import Resources, refuse_idle_device
 from harness.runs.settings import Settings
 from harness.runs.task import Task
 from harness.state.cache import Cache
-from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
+from harness.store.board import Board, ClassScores
+from harness.store.records import FoldResult, Phase, Run, RunSpec
 from harness.store.results import Store
 
 

@@ -21,7 +21,8 @@ from harness.methods.memory import MEMORY_GB, limit_for
 from harness.methods.recipe import Recipe
 from harness.methods.registry import Registry, stored_version
 from harness.methods.samples import Samples
-from harness.store.records import BACKGROUND_ONLY, JOINS_VIEWS, Board, RunSpec
+from harness.store.board import Board
+from harness.store.records import BACKGROUND_ONLY, JOINS_VIEWS, RunSpec
 
 
 def run_spec(

@@ -28,7 +28,8 @@ from harness.features.novelty import novelty_by_scores
 from harness.methods.registry import Registry
 from harness.runs.identity import board_of
 from harness.spreadsheets import inert, is_workbook
-from harness.store.records import ClassScores, FoldResult, Run, RunSpec
+from harness.store.board import ClassScores
+from harness.store.records import FoldResult, Run, RunSpec
 from harness.store.results import Store
 from harness.text import plain_name, some, visible
 

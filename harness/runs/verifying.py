@@ -19,7 +19,8 @@ from harness.runs.imported_scores import external_spec
 from harness.runs.plan import make_plan
 from harness.runs.run_file import LOADING, read_entry
 from harness.runs.settings import Setting
-from harness.store.records import Board, Run, RunSpec
+from harness.store.board import Board
+from harness.store.records import Run, RunSpec
 from harness.store.transfer import ExportedRun, read_export
 from harness.text import plain_name
 

@@ -1,7 +1,7 @@
+from .board import Board as Board
+from .board import ClassScores as ClassScores
 from .measures import measure_fold as measure_fold
 from .records import MARKS as MARKS
-from .records import Board as Board
-from .records import ClassScores as ClassScores
 from .records import tally as tally
 from .results import DamagedScoresError as DamagedScoresError
 from .transfer import ExportedRun as ExportedRun

@@ -4,7 +4,8 @@ from typing import Any
 
 from harness.stats.metrics import are_probabilities, reliability_sums
 from harness.stats.usual_metrics import specimen_accuracy, top5_accuracy
-from harness.store.records import Board, ClassScores, FoldResult
+from harness.store.board import Board, ClassScores
+from harness.store.records import FoldResult
 
 
 def measure_fold(board: Board, fold: FoldResult, scores: ClassScores) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from harness.arrays import Array, Floats, Ints
 from harness.state.saving import StateError, read_state, write_state
 from harness.stats.metrics import LEAST_PROBABILITY, are_probabilities
 from harness.stats.specimens import specimen_scores
-from harness.store.records import ClassScores, FoldResult
+from harness.store.board import ClassScores
+from harness.store.records import FoldResult
 
 _BLUR = 0.003
 _CHUNK = 1 << 14  # of a blob, which unpacks to at most 1,032 times as much

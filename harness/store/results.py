@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from harness import locations
 from harness.errors import HarnessError, Problem
 from harness.state.saving import StateError
+from harness.store.board import Board, ClassScores
 from harness.store.database import (
     BoardRow,
     Database,
@@ -31,7 +32,7 @@ from harness.store.packing import (
     unpack_answers,
     unpack_scores,
 )
-from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
+from harness.store.records import FoldResult, Phase, Run, RunSpec
 from harness.text import plain_name, some
 
 _BOARD_COLUMNS = ("id", "dataset", "copy")

@@ -20,9 +20,10 @@ from harness.output import OutputKind, output_file
 from harness.spreadsheets import check_suffix
 from harness.state.saving import StateError
 from harness.stats.usual_metrics import USUAL_METRICS
+from harness.store.board import Board, ClassScores
 from harness.store.database import BoardRow, FailureRow, FoldRow
 from harness.store.packing import check_size, is_intact, pack_answers, unpack_answers, unpack_scores
-from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
+from harness.store.records import FoldResult, Phase, Run, RunSpec
 from harness.store.results import (
     DAMAGED,
     Store,

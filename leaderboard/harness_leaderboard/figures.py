@@ -11,10 +11,10 @@ from harness import HarnessError, Run, format_value, tuned_values
 from harness.output import COLOURS, save_figure, series_style
 from harness.text import printable, suggestion
 from harness_leaderboard import cells
+from harness_leaderboard.axes import score_axis
 from harness_leaderboard.costs import frontier
 from harness_leaderboard.leaderboard import Leaderboard
 from harness_leaderboard.measures import calibration, confusion_matrix
-from harness_leaderboard.page import score_axis
 from harness_leaderboard.ranking import Ranking, Row
 from harness_leaderboard.results import Results
 

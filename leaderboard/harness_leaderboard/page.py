@@ -1,10 +1,8 @@
 """The leaderboard as one HTML file that needs no network."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from harness.stats import USUAL_METRICS
 from harness.store import DamagedScoresError
 from harness.text import printable
 from harness_leaderboard import cells, overview, tables
+from harness_leaderboard.axes import axis_over, near_the_best, score_axis
 from harness_leaderboard.costs import Cost, frontier
 from harness_leaderboard.details import (
     calibration_sentence,
@@ -140,61 +139,16 @@ def _anchor(ranking: Ranking) -> str:
     return f"board-{ranking.board.id[:8]}{'-class-mean' * by_class}"
 
 
-@dataclass(frozen=True)
-class Axis:
-    """The range of scores that a board's drawings span, in the unit in which they are shown."""
-
-    ticks: list[float]
-
-    def place(self, value: float) -> float:
-        """From 0 at the first tick to 100 at the last."""
-        low, high = self.ticks[0], self.ticks[-1]
-        return round(100 * (min(max(value, low), high) - low) / (high - low), 2)
-
-    def spans(self, value: float) -> bool:
-        return self.ticks[0] <= value <= self.ticks[-1]
-
-
-def score_axis(ranking: Ranking) -> Axis:
-    ranked, metric = [row for row in ranking.rows if row.rank is not None], ranking.measure
-    near = _near_the_best([row.score or 0 for row in ranked], metric)
-    values = []
-    for row, is_near in zip(ranked, near, strict=True):
-        if row.tied_with_best or is_near:
-            values += [cells.scaled(metric, end) for end in (row.ci_low, row.ci_high)]
-            if row.counterpart and row.counterpart.match != "not comparable":
-                values.append(row.counterpart.figure.score)
-    return _axis_over(values, metric)
-
-
-def _near_the_best(scores: Sequence[float], metric: Metric) -> list[bool]:
-    """A score that is four times as bad as the best is left off, or it would squash the rest."""
-    if not scores or min(scores) < 0:
-        return [True] * len(scores)
-    if metric.higher_is_better:
-        return [score >= max(scores) / 4 for score in scores]
-    return [score <= max(4 * min(scores), 2 * median(scores)) for score in scores]
-
-
-def _axis_over(values: Sequence[float], metric: Metric) -> Axis:
-    low, high = min(values, default=0), max(values, default=100)
-    unit = 1 if metric.is_share else 10 ** math.floor(math.log10((high - low) / 6 or 1))
-    step = unit * next((size for size in (1, 2, 5, 10) if high - low <= 6 * size * unit), 20)
-    first = math.floor(low / step)
-    last = max(math.ceil(high / step), first + 1)
-    return Axis([round(step * n, 12) for n in range(first, last + 1)])
-
-
 def _overall_plot(overall: Overall) -> dict[str, Any]:
     """As a board's: its points are the methods."""
     metric, points = overall.columns[0].measure, overall.points
-    near = _near_the_best([point.score for point in points], metric)
+    near = near_the_best([point.score for point in points], metric)
     scores = [
         cells.scaled(metric, p.score) for p, is_near in zip(points, near, strict=True) if is_near
     ]
     return {
         "metric": "Mean score",
-        "ticks": _axis_over(scores, metric).ticks,
+        "ticks": axis_over(scores, metric).ticks,
         "frontier": overall.unbeaten,
         "runs": [
             {

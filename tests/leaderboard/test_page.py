@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from harness.store.records import Board
+from harness.store.board import Board
 
 PHONE = {"width": 360, "height": 740}
 

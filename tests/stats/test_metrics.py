@@ -6,7 +6,7 @@ from sklearn import metrics as sklearn
 from harness.stats.metrics import confusion, macro_f1, top_k_accuracy
 from harness.stats.specimens import specimen_accuracy, specimen_scores
 from harness.stats.uncertainty import difference_interval, p_value, tied_with_best
-from harness.store.records import ClassScores
+from harness.store.board import ClassScores
 
 CLASSES = np.arange(9)
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from harness.stats.uncertainty import difference_interval, intervals, p_value, tied_with_best
-from harness.store.records import Board, FoldResult, Run, RunSpec, tally
+from harness.store.board import Board
+from harness.store.records import FoldResult, Run, RunSpec, tally
 
 TRIALS = 1000
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from harness.store.records import Board, ClassScores, FoldResult, Phase, Run, RunSpec
+from harness.store.board import Board, ClassScores
+from harness.store.records import FoldResult, Phase, Run, RunSpec
 
 
 @pytest.fixture

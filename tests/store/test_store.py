@@ -11,9 +11,9 @@ from alembic.script import ScriptDirectory
 
 from harness import HarnessError, Store
 from harness.stats.specimens import specimen_scores
+from harness.store.board import ClassScores
 from harness.store.database import REVISION, Base, alembic_config
 from harness.store.packing import pack_scores, unpack_scores
-from harness.store.records import ClassScores
 
 
 def execute(path, statement):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import harness
+from harness.store.board import ClassScores
 from harness.store.packing import pack, pack_scores, unpack, unpack_scores
-from harness.store.records import ClassScores
 
 
 @pytest.fixture
