@@ -185,14 +185,13 @@ def load_leaderboard(
 
 def _ranked_by(metric: Metric, ranked: Sequence[Ranking], results: Results) -> list[Ranking]:
     anew = [each.by(metric, with_scores(results, each.board)) for each in ranked]
-    if lacking := [
-        f"{r.board.dataset} ({', '.join(r.protocols)})"
-        for r, new in zip(ranked, anew, strict=True)
+    lacking = [
+        f"{old.board.dataset} ({', '.join(old.protocols)})"
+        for old, new in zip(ranked, anew, strict=True)
         if not new
-    ]:
-        needs = (
-            f"It needs {metric.needs}." if metric.needs else "It needs a run that it applies to."
-        )
+    ]
+    if lacking:
+        needs = f"It needs {metric.needs or 'a run that it applies to'}."
         message = f"The metric {metric.name} cannot rank {some(lacking)}. {needs}"
         if not any(anew):
             raise HarnessError(f"{message} `harness metrics` lists the others.")

@@ -61,7 +61,7 @@ class Card:
     ranking: Ranking
     by_others: dict[str, Ranking]
     is_too_large: bool
-    measured: dict[str, _Metrics]
+    measured: Mapping[str, _Metrics]
     shown: list[Metric]
 
 
@@ -96,11 +96,8 @@ def page(board: Leaderboard, *, images: bool = False, data: Sequence[Path] = ())
 
 
 def _card(ranking: Ranking, board: Leaderboard) -> Card:
-    on, known, runs = (
-        ranking.board,
-        board.registry.metrics,
-        [r for row in ranking.rows for r in row.runs],
-    )
+    on, known = ranking.board, board.registry.metrics
+    runs = [run for row in ranking.rows for run in row.runs]
     n_scores = len(runs) * sum(len(roles["test"]) for roles in on.folds) * len(on.classes)
     is_too_large = len(runs) > _MOST_RANKED_ANEW or n_scores > _MOST_SCORES_HELD
     by_others = {} if is_too_large else _by_other_metrics(ranking, board)
@@ -111,7 +108,7 @@ def _card(ranking: Ranking, board: Leaderboard) -> Card:
     telling = telling_metrics(on, known, measured[ranking.rows[0].run.id])
     needed = {ranking.metric, *tables.always_shown(ranking)}
     shown = [metric for metric in known if metric in telling or metric.name in needed]
-    return Card(ranking, by_others, is_too_large, dict(measured), shown)
+    return Card(ranking, by_others, is_too_large, measured, shown)
 
 
 def _by_other_metrics(ranking: Ranking, board: Leaderboard) -> dict[str, Ranking]:
