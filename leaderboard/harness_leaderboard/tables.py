@@ -243,10 +243,17 @@ def standing_notes(standing: Standing, overall: Overall) -> list[str]:
     holding = {
         "other settings": any(map(is_variant, rows)),
         "outdated": any(row.outdated for row in rows),
-        "too few rivals" if standing.rivals else "no rival": not standing.rank and not is_control,
+        _why_unranked(standing): not standing.rank and not is_control,
         "frontier": standing.method in overall.unbeaten,
     }
     return standing.marks + [note for note, holds in holding.items() if holds]
+
+
+def _why_unranked(standing: Standing) -> str:
+    if standing.rivals:
+        return "too few rivals"
+    joins_views = any(row.run.joins_views for row in standing.cells if row)
+    return "joins views" if joins_views and not standing.rows else "no rival"
 
 
 def text_column(heading: str, texts: Iterable[str], *, numeric: bool = False) -> Column:

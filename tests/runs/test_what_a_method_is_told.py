@@ -69,7 +69,9 @@ def test_a_method_that_joins_views_is_ranked_per_specimen_only(cli, write_manife
     assert (mine["rank"], mine["accuracy"], mine["specimen_accuracy"]) == (None, None, 1)
     assert (mine["marks"], usual["majority"]["rank"]) == (["joins views"], 1)
     assert "Per specimen" in cli("leaderboard").out
-    assert "per specimen only" in " ".join(cli("leaderboard --overview").out.split())
+    overview = " ".join(cli("leaderboard --overview").out.split())
+    assert "per specimen only" in overview
+    assert "joins views" in overview
     pooled = cli("leaderboard --format json --metric specimen_accuracy").json
     assert [(row["method"], row["rank"]) for row in pooled] == [("mine", 1), ("majority", 2)]
     compared = cli("compare --json", usual["majority"]["id"], mine["id"]).json
