@@ -256,14 +256,17 @@ def test_an_archive_that_was_cut_short_does_not_spoil_the_next_fetch(
     assert cli("data fetch finbenthic29 --mirror", site.url).status == 0
 
 
-def test_the_real_images_are_fetched_onto_the_shipped_board(site, repository, real_data):
+def test_the_real_images_are_fetched_onto_the_shipped_boards(site, repository, real_data):
     folder = real_data("finbenthic29")
     files = filter(Path.is_file, (folder / "Train").rglob("*"))
     repository({path.relative_to(folder).as_posix(): path.read_bytes() for path in files})
     assert harness.fetch_dataset("finbenthic29", mirror=site.url).n_images == 5830
     results = Path(__file__).parents[2] / "leaderboard/results/finbenthic29.json"
     shipped = {run["board"] for run in json.loads(results.read_bytes())["runs"]}
-    assert shipped == {harness.load_benchmark("finbenthic29").board_id}
+    assert shipped == {
+        harness.load_benchmark("finbenthic29", protocol=protocol).board_id
+        for protocol in ("aligned", "open-set", "5-shot")
+    }
 
 
 @pytest.mark.parametrize("pack", [zip_of, tar_of, rar_of, None])
