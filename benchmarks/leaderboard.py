@@ -59,7 +59,7 @@ def cpu_seconds(store: Store, format: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, nargs="+", default=[250, 500, 1000])
+    parser.add_argument("--runs", type=int, nargs="+", default=[100, 250, 500, 1000])
     parser.add_argument("--images", type=int, default=10_000)
     parser.add_argument("--classes", type=int, default=10)
     parser.add_argument("--views", type=int, default=4, help="images of each specimen")
