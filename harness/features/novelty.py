@@ -177,8 +177,10 @@ class Novelty:
 
 
 def novelty_by_scores(scores: Floats, specimens: Ints) -> Floats:
-    """For each specimen, the signal that needs no pictures and no training images."""
-    return _signals(_likeness(scores, None), np.empty((len(scores), 0)), specimens)[:, 0]
+    """For each image, its specimen's signal that needs no pictures and no training images."""
+    owner = np.unique(specimens, return_inverse=True)[1]
+    signals = _signals(_likeness(scores, None), np.empty((len(scores), 0)), owner)
+    return np.asarray(signals[owner, 0])
 
 
 def check_share(share: float | None) -> None:

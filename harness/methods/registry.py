@@ -134,13 +134,8 @@ class Registry:
         added = re.findall(r" then:(\w+)\.", like)
         try:
             return stored_version(self, self.method(method), params, added)
-        except (
-            HarnessError,
-            TypeError,
-            AttributeError,
-            KeyError,
-        ):  # an imported run may hold any values
-            return None
+        except (HarnessError, TypeError, AttributeError, KeyError):
+            return None  # an imported run may hold any values
 
     def _find(
         self, kind: str, name: str, known: list[Registered[Provided]]

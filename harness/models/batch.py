@@ -65,9 +65,7 @@ def read_batch(
         return _from_folder(place, DISH if are_dishes else rule, model, reading)
     suffix = place.suffix.lower()
     if suffix in (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES):
-        listing = list_table(
-            place, reading, of_dishes=are_dishes, inputs=model.training.get("inputs")
-        )
+        listing = list_table(place, reading, of_dishes=are_dishes, inputs=model.inputs)
         if are_dishes and not listing.specimen_rule:
             raise HarnessError(
                 f"{place} has a specimen column, and a dish holds many specimens. If these are "

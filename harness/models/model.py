@@ -15,7 +15,7 @@ from harness.data.contents import BLANK, Checked, check_samples, is_blank
 from harness.data.dishes import USUAL_FILL, Finder, copied_dishes, refuse_uncounted, search_dishes
 from harness.data.imaging.scales import refuse_idle_depth, scale_summary
 from harness.data.in_memory import as_samples
-from harness.data.inputs import with_inputs
+from harness.data.inputs import Kinds, with_inputs
 from harness.data.taxonomy import Taxonomy
 from harness.digests import DIGEST_LENGTH
 from harness.errors import HarnessError, Problem
@@ -95,6 +95,11 @@ class Model:
     test: dict[str, Any] | None = None
     example_points: Mapping[str, Array] = field(default_factory=dict)
 
+    @property
+    def inputs(self) -> Kinds:
+        """Whether each of its input columns holds "numbers" or "names"."""
+        return dict(self.training.get("inputs", {}))
+
     def predict(
         self, images: Any, *, jobs: int | None = None, device: str = "cpu"
     ) -> list[Identification]:
@@ -149,7 +154,7 @@ class Model:
             A row for each specimen, and for each image that cannot be used.
         """
         self._check_suits(has_masks=bool(finder) or any(each.mask for each in samples))
-        samples = [with_inputs(sample, self.training.get("inputs", {})) for sample in samples]
+        samples = [with_inputs(sample, self.inputs) for sample in samples]
         scales = {name: Levels(*own) for name, own in self.training.get("scales", {}).items()}
         checked = check_samples(samples, root, workspace, scales=scales, bit_depth=bit_depth)
         refuse_idle_depth(checked.contents, bit_depth)
@@ -292,7 +297,7 @@ class Model:
             "model": str(self.path),
             **{name: getattr(self, name) for name in plain},
             "unknown_share": self.unknown_share if self.novelty else None,
-            "inputs": self.training.get("inputs", {}),
+            "inputs": self.inputs,
             "held_out": levels,
             "taxa": [self._taxon(label) for label in range(len(self.classes))],
             **({"test": self.test} if self.test else {}),

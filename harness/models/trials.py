@@ -82,7 +82,7 @@ def try_model(
 
 
 def _as_given_to(model: Model, samples: list[Sample]) -> list[Sample]:
-    return [with_inputs(sample, model.training.get("inputs", {})) for sample in samples]
+    return [with_inputs(sample, model.inputs) for sample in samples]
 
 
 def seen_by(old: Model, before_additions: Benchmark, has_additions: bool) -> set[str]:

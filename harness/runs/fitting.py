@@ -128,7 +128,7 @@ def _usual_novelty(
     sees_it = any(m.method.routines and not m.method.sees_background_only for m in recipe.family())
     can_hold_out = train.specimens[-1] + 1 > len(train.classes)
     if not (has_pictures and sees_it and can_hold_out):
-        return novelty_by_scores(scores, specimens)[specimens]
+        return novelty_by_scores(scores, specimens)
     held_out, vectors = some_held_out_scores(recipe, train), fixed_vectors(recipe, train)
     novelty = Novelty.learned(vectors, train.labels, train.specimens, held_out)
     judged = novelty.judge(scores, fixed_vectors(recipe, test), specimens, USUAL_SHARE)

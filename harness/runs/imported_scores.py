@@ -215,8 +215,7 @@ def _read(file: Path, benchmark: Benchmark, encoding: str | None) -> dict[int, F
             )
         if not benchmark.withholds_taxa:
             return FoldScores(own, None)
-        specimens = np.unique(samples.specimens[in_order], return_inverse=True)[1]
-        return FoldScores(own, novelty_by_scores(own.values, specimens)[specimens])
+        return FoldScores(own, novelty_by_scores(own.values, samples.specimens[in_order]))
 
     return {fold: of_fold(fold) for fold in given}
 

@@ -90,8 +90,7 @@ def absent(standing: Standing, column: Ranking) -> str:
     """For an empty cell of the overview. Few methods are expected to take a special test."""
     if special_question(column):
         return "-"
-    joins_views = any(row.run.joins_views for row in standing.cells if row)
-    return "no views" if joins_views and not column.board.has_views else "not run"
+    return "no views" if standing.joins_views and not column.board.has_views else "not run"
 
 
 def unranked(row: Row) -> str:

@@ -57,6 +57,10 @@ class Standing:
         return max((row.peak_bytes or 0 for row in self.by_dataset.values()), default=0) or None
 
     @property
+    def joins_views(self) -> bool:
+        return any(row.run.joins_views for row in self.cells if row)
+
+    @property
     def marks(self) -> list[str]:
         return list(dict.fromkeys(m for row in self.rows for m in row.run.spec.marks))
 

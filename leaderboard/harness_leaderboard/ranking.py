@@ -245,10 +245,8 @@ def rankings(
     methods = registry.methods if registry else []
     ranked = []
     for key in sorted(groups):
-        scoring, rows = (
-            Scoring(USUAL_METRICS[key[-1]]),
-            _rows(groups[key], outdated, papers, registry),
-        )
+        scoring = Scoring(USUAL_METRICS[key[-1]])
+        rows = _rows(groups[key], outdated, papers, registry)
         board = max((run.board for run in groups[key]), key=_known_of)
         ranking = Ranking(board, key[-1], ranked_rows([replace(r, scoring=scoring) for r in rows]))
         installed = [each.name for each in methods if board.has_views or not each.cls.joins_views]

@@ -252,8 +252,7 @@ def standing_notes(standing: Standing, overall: Overall) -> list[str]:
 def _why_unranked(standing: Standing) -> str:
     if standing.rivals:
         return "too few rivals"
-    joins_views = any(row.run.joins_views for row in standing.cells if row)
-    return "joins views" if joins_views and not standing.rows else "no rival"
+    return "joins views" if standing.joins_views and not standing.rows else "no rival"
 
 
 def text_column(heading: str, texts: Iterable[str], *, numeric: bool = False) -> Column:

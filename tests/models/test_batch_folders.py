@@ -15,7 +15,8 @@ from harness_leaderboard.details import repeat_command
 
 
 def trained(rule, most_views=2, **more):
-    return SimpleNamespace(training={"specimen_rule": rule, "most_views": most_views, **more})
+    training = {"specimen_rule": rule, "most_views": most_views, **more}
+    return SimpleNamespace(training=training, inputs={})
 
 
 @pytest.mark.parametrize("rule", [NAMED, "folder"])
