@@ -47,6 +47,11 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
+def uncounted(function: Function) -> Function:
+    """A helper of kernels that allocates nothing, and so need not count references to arrays."""
+    return cast(Function, numba.njit(error_model="numpy", _nrt=False)(function))
+
+
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """A function written as LLVM instructions."""
     return cast(Callable[..., Any], extending.intrinsic(definition))

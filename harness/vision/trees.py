@@ -11,9 +11,10 @@ import numpy as np
 
 from harness.arrays import Array, Bytes, Floats, Ints
 from harness.parallel import thread_map
-from harness.vision._jit import inline, kernel, prefetch
+from harness.vision._jit import inline, kernel, prefetch, uncounted
 
 _WALKERS = 256
+_GATHERED_AT_ONCE = 32
 _WHOLE_LEAF = 10_000
 
 _MAX_CLASSES = 1 << 12
@@ -266,7 +267,7 @@ def _n_log_n(table: Array, n: int) -> int:
     return int(table[n] if n < _TABLE_SIZE else np.int64(n * np.log(n) * _FIXED_POINT))
 
 
-@kernel
+@uncounted
 def _split_by_histogram(
     levels: Array,
     tags: Array,
@@ -277,31 +278,37 @@ def _split_by_histogram(
     left: Array,
 ) -> tuple[int, int]:
     """For a large node: (minus the children's weighted entropy, the threshold)."""
-    n_classes, weight = len(totals), totals.sum()
-    histogram = scratch[: 256 * n_classes]
-    histogram[:] = 0
-    left[:] = 0
+    n_classes, weight = np.uint32(len(totals)), totals.sum()
+    for i in range(256 * n_classes):
+        scratch[np.uint32(i)] = 0
+    for c in range(n_classes):
+        left[c] = 0
     for i in range(len(tags)):
-        histogram[np.uint32(levels[i] * n_classes + (tags[i] >> 12))] += tags[i] & _MAX_WEIGHT
+        scratch[np.uint32(levels[i] * n_classes + (tags[i] >> 12))] += tags[i] & _MAX_WEIGHT
     best, threshold, on_left, previous = _NO_SPLIT, 0, 0, 0
     for level in range(256):
-        counts = histogram[level * n_classes : (level + 1) * n_classes]
-        here = counts.sum()
+        first, here = np.uint64(level * n_classes), 0
+        for c in range(n_classes):
+            here += scratch[first + c]
         if here == 0:
             continue
         if min_leaf <= on_left <= weight - min_leaf:
             gain = -_n_log_n(table, on_left) - _n_log_n(table, weight - on_left)
-            for c in range(n_classes):
-                gain += _n_log_n(table, left[c]) + _n_log_n(table, totals[c] - left[c])
+            if weight < _TABLE_SIZE:  # then the loop needs no branch
+                for c in range(n_classes):
+                    gain += table[np.uint32(left[c])] + table[np.uint32(totals[c] - left[c])]
+            else:
+                for c in range(n_classes):
+                    gain += _n_log_n(table, left[c]) + _n_log_n(table, totals[c] - left[c])
             if gain > best:
                 best, threshold = gain, (previous + level) // 2
         for c in range(n_classes):
-            left[c] += counts[c]
+            left[c] += scratch[first + c]
         on_left, previous = on_left + here, level
     return best, threshold
 
 
-@kernel
+@uncounted
 def _split_by_sorting(
     levels: Array,
     tags: Array,
@@ -340,6 +347,46 @@ def _split_by_sorting(
         if (gain > best) & (on_left >= min_leaf) & (ordered[i] >> 24 != ordered[i + 1] >> 24):
             best, place = gain, i
     return best, int((ordered[place] >> 24) + (ordered[min(place + 1, n - 1)] >> 24)) // 2
+
+
+@uncounted
+def _best_split(
+    levels: Array,
+    tags: Array,
+    totals: Array,
+    min_leaf: int,
+    table: Array,
+    scratch: Array,
+    left: Array,
+) -> tuple[int, int, int]:
+    """Among `levels` (candidates, rows): the best gain, its candidate and its threshold."""
+    is_small = len(tags) < _ROWS_PER_CLASS_TO_SORT * len(totals) and totals.sum() < _TABLE_SIZE
+    best, chosen, threshold = _NO_SPLIT, 0, 0
+    for f in range(len(levels)):
+        if is_small:
+            gain, level = _split_by_sorting(levels[f], tags, totals, min_leaf, table, scratch, left)
+        else:
+            gain, level = _split_by_histogram(
+                levels[f], tags, totals, min_leaf, table, scratch, left
+            )
+        if gain > best:
+            best, chosen, threshold = gain, f, level
+    return best, chosen, threshold
+
+
+@uncounted
+def _gather(values: Array, rows: Array, features: Array, levels: Array) -> None:
+    """Fill `levels` (candidates, rows) a few rows at a time, while the next few are fetched."""
+    width = values.shape[1]
+    for first in range(0, len(rows), _GATHERED_AT_ONCE):
+        stop = min(first + _GATHERED_AT_ONCE, len(rows))
+        for i in range(stop, min(stop + _GATHERED_AT_ONCE, len(rows))):
+            for column in (0, width // 2, width - 1):
+                prefetch(values, np.int64(rows[np.uint32(i)]) * width + column)
+        for f in range(len(levels)):
+            feature = np.uint32(features[f])
+            for i in range(np.uint32(first), np.uint32(stop)):
+                levels[f, i] = values[rows[i], feature]
 
 
 @inline
@@ -401,26 +448,10 @@ def _grow(
                 other = f + state % (n_features - f)
                 features[f], features[other] = features[other], features[f]
             levels = gathered[: size * n_candidates].reshape(n_candidates, size)
-            for i in range(size):
-                ahead = np.int64(own_rows[min(i + 16, size - 1)]) * n_features
-                prefetch(values, ahead)
-                prefetch(values, ahead + n_features - 1)
-                row = values[own_rows[i]]
-                for f in range(n_candidates):
-                    levels[f, i] = row[np.uint32(features[f])]
-            small = size < _ROWS_PER_CLASS_TO_SORT * n_present and weight < _TABLE_SIZE
-            node_tags, node_totals = local_tags[:size], totals[:n_present]
-            for f in range(n_candidates):
-                if small:
-                    gain, level = _split_by_sorting(
-                        levels[f], node_tags, node_totals, min_leaf, table, scratch, left
-                    )
-                else:
-                    gain, level = _split_by_histogram(
-                        levels[f], node_tags, node_totals, min_leaf, table, scratch, left
-                    )
-                if gain > best:
-                    best, chosen, threshold = gain, f, level
+            _gather(values, own_rows, features, levels)
+            best, chosen, threshold = _best_split(
+                levels, local_tags[:size], totals[:n_present], min_leaf, table, scratch, left
+            )
 
         if best > _NO_SPLIT:
             winner = gathered[chosen * size : (chosen + 1) * size]
