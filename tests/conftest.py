@@ -99,7 +99,7 @@ def execute_here(tasks, *, workers, threads, timeout):
         with warnings.catch_warnings(action="always"), redirect_stdout(sys.stderr):
             tell(
                 *outcome_of(
-                    task.to_json(), threads, tell, lambda: psutil.Process().memory_info().rss
+                    task.to_bytes(), threads, tell, lambda: psutil.Process().memory_info().rss
                 )
             )
         pipe.seek(0)

@@ -95,7 +95,7 @@ class _Sharer:
         self._demand.want(0)
 
     def _submit(self, task: Task, worker: str) -> Any:
-        arguments = task.to_json(), self._jobs, self._timeout
+        arguments = task.to_bytes(), self._jobs, self._timeout
         return self._client.submit(
             work, *arguments, pure=False, workers=[worker], allow_other_workers=True
         )
@@ -147,11 +147,11 @@ def _workers(client: Any) -> dict[str, int]:
     )
 
 
-def work(text: str, jobs: int | None, timeout: float | None) -> list[tuple[str, Any]]:
+def work(packed: bytes, jobs: int | None, timeout: float | None) -> list[tuple[str, Any]]:
     """On a Dask worker: a task's warnings, and then how it ended."""
     from distributed import get_worker
 
-    worker, task, told = get_worker(), Task.from_json(text), []
+    worker, task, told = get_worker(), Task.from_bytes(packed), []
     key = worker.get_current_task()
 
     def is_wanted() -> bool:

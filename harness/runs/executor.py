@@ -18,6 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any, Generic, Literal, TypeVar
 
+import numpy as np
 import psutil
 
 from harness.runs.task import Task
@@ -92,6 +93,12 @@ def execute(
             worker.stop()
 
 
+def order_for(task: Task, threads: int) -> dict[str, Any]:
+    """The task goes as an array, since the text of a message has a limit."""
+    packed = np.frombuffer(task.to_bytes(), np.uint8)
+    return {"task": packed, "threads": threads, "command_id": os.getpid()}
+
+
 class _Worker(Generic[Key]):
     def __init__(
         self, key: Key, task: Task, threads: int, events: "queue.SimpleQueue[Event[Key]]"
@@ -114,8 +121,7 @@ class _Worker(Generic[Key]):
             stdout=subprocess.PIPE,
             env=environment,
         )
-        text = task.to_json()
-        order = {"task": text, "threads": threads, "command_id": os.getpid()}
+        order = order_for(task, threads)
         threading.Thread(target=self._converse, args=(key, order, events), daemon=True).start()
 
     def enforce(self, timeout: float | None) -> None:

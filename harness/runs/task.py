@@ -1,9 +1,13 @@
 """A task: one piece of work for a worker, described in plain values."""
 
+import gzip
+import io
 import json
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -17,6 +21,7 @@ from harness.methods.workspace import Workspace
 from harness.state.cache import Cache
 
 _SIDES = ("train", "test", "validation")
+_as_json = json.JSONEncoder(default=str).encode
 
 
 @dataclass(frozen=True)
@@ -91,33 +96,37 @@ class Task:
         settings += [digest(self.lineages)] if self.lineages else []
         return Workspace(Cache(Path(self.cache_folder)), settings=settings, **services)
 
-    def to_json(self) -> str:
-        sides = {side: list(map(_packed, getattr(self, side))) for side in _SIDES}
-        return json.dumps(vars(self) | sides, default=str)
+    def to_bytes(self) -> bytes:
+        """Compressed JSON with a line for each sample, since millions would be gigabytes."""
+        sides = {side: getattr(self, side) for side in _SIDES}
+        head = vars(self) | {side: len(samples) for side, samples in sides.items()}
+        with gzip.open(packed := io.BytesIO(), "wt", compresslevel=1, encoding="ascii") as file:
+            for row in chain([head], map(_packed, chain(*sides.values()))):
+                file.write(f"{_as_json(row)}\n")
+        return packed.getvalue()
 
     @classmethod
-    def from_json(cls, text: str) -> Self:
-        task = json.loads(text)
-        return cls(**task | {side: [_unpacked(*row) for row in task[side]] for side in _SIDES})
+    def from_bytes(cls, packed: bytes) -> Self:
+        with gzip.open(io.BytesIO(packed), "rt", encoding="ascii") as file:
+            head = next(rows := map(json.loads, file))
+            sides = {side: [_unpacked(*row) for row in islice(rows, head[side])] for side in _SIDES}
+        return cls(**head | sides)
 
 
 def _packed(sample: Sample) -> list[Any]:
-    """Only what a worker needs, as a list: there may be half a million."""
+    """Only what a worker needs. The fingerprints are in the order of `Sample.files`."""
     given = (
         dict(sample.descriptors) if isinstance(sample.descriptors, Mapping) else sample.descriptors
     )
-    files = [
-        (path, f.digest, f.width, f.height, f.levels) for path, f in sample.fingerprints.items()
-    ]
-    part = sample.region and [sample.region, sample.outline]
+    known = (sample.fingerprints[path] for path in sample.files)
     return [
         sample.path,
         sample.label,
         sample.specimen,
         sample.mask,
         given,
-        part,
-        files,
+        sample.region and [sample.region, sample.outline],
+        [(each.digest, each.width, each.height, each.levels) for each in known],
         sample.inputs,
     ]
 
@@ -125,26 +134,27 @@ def _packed(sample: Sample) -> list[Any]:
 def _unpacked(
     path: Any,
     label: str,
-    specimen: str,
+    specimen: str | None,
     mask: Any,
     given: Any,
     part: Any,
-    files: list[Any],
+    known: list[Any],
     inputs: Any,
 ) -> Sample:
-    fingerprints = {
-        Path(file): Fingerprint(content, width, height, levels=levels and Levels(*levels))
-        for file, content, width, height, levels in files
-    }
     region, outline = part or (None, None)
-    where: dict[str, Any] = {"region": region, "outline": outline and Outline(*outline)}
-    return Sample(
+    fingerprints: dict[Path, Fingerprint] = {}
+    sample = Sample(
         path,
-        label,
-        specimen,
+        sys.intern(label),
+        specimen and sys.intern(specimen),
         mask,
         descriptors=given,
+        region=region,
+        outline=outline and Outline(*outline),
         fingerprints=fingerprints,
         inputs=inputs,
-        **where,
     )
+    # Under the sample's own paths, since a second copy of each would be a third of its memory.
+    for file, (content, width, height, levels) in zip(sample.files, known, strict=True):
+        fingerprints[file] = Fingerprint(content, width, height, levels=levels and Levels(*levels))
+    return sample

@@ -63,18 +63,18 @@ def main() -> None:
 def _work(order: dict[str, Any], tell: Tell) -> tuple[str, object]:
     watch = _Watch(order["command_id"])
     watch.start()
-    return outcome_of(order["task"], order["threads"], tell, watch.sample)
+    return outcome_of(order["task"].tobytes(), order["threads"], tell, watch.sample)
 
 
 def outcome_of(
-    task: str, threads: int, tell: Tell, peak_bytes: Callable[[], int]
+    task: bytes, threads: int, tell: Tell, peak_bytes: Callable[[], int]
 ) -> tuple[str, object]:
     """Do a task, telling of its progress and warnings. Returns how it ended, and with what."""
     _forward_warnings(tell)
     try:
         from harness.runs.fitting import do_task
 
-        result = do_task(Task.from_json(task), threads, _reporter(tell), peak_bytes)
+        result = do_task(Task.from_bytes(task), threads, _reporter(tell), peak_bytes)
     except FileError as error:
         return "refused", str(error)
     except (MethodError, HarnessError) as error:
