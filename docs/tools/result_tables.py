@@ -30,6 +30,7 @@ _HEADLINE_METHODS = {
     "local-nbnn": "Its faster, local form",
     "bow": "Bag of words",
     "evidence-trees": "Stacked evidence trees",
+    "evidence-trees-plus": "The same, with the additions of Lin (2013)",
     "background": "A control that sees nothing of the animal",
 }
 _TO_START_WITH = {

@@ -2,8 +2,9 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,44 @@ def test_the_shipped_runs_agree_with_their_benchmarks(file, real_data):
             pytest.skip("needs the plugins of its methods")
         data = real_data(DATA.get(dataset, dataset))
         assert len(verify_export(file, data=data, dataset=dataset, runs=ids)) == len(ids)
+
+
+def test_every_method_has_a_run_at_its_defaults_on_every_dataset(shipped):
+    usual = {
+        "caltech101": "yang2013-one-draw",
+        "finbenthic29": "aligned",
+        "flowers17": "yang2013",
+        "stonefly9": "aligned",
+    }
+    methods = [each for each in Registry().methods if each.cls.__module__.startswith("harness_")]
+    for dataset, protocol in usual.items():
+        runs = [r for r in shipped if (r.board.dataset, r.spec.protocol) == (dataset, protocol)]
+        wanted = {m.name for m in methods if runs[0].board.has_views or not m.cls.joins_views}
+        assert {run.spec.method for run in runs if not run.spec.changed} == wanted, dataset
+
+
+def test_the_run_file_lists_exactly_the_shipped_runs(shipped):
+    def many(value):
+        return value if isinstance(value, list) else [value]
+
+    usual = {"flowers17": "yang2013", "finbenthic29": "aligned", "stonefly9": "aligned"}
+    text = Registry().conventions.run_files["reference"].read_text("utf-8")
+    listed = {
+        (
+            dataset,
+            entry.get("protocol") or usual[dataset],
+            method,
+            *sorted(entry.get("set", {}).items()),
+        )
+        for entry in tomllib.loads(text)["run"]
+        for dataset, method in product(many(entry["dataset"]), many(entry["method"]))
+    }
+    assert listed == {
+        (
+            run.board.dataset,
+            run.spec.protocol,
+            run.spec.method,
+            *sorted((name, run.spec.params[name]) for name in run.spec.changed),
+        )
+        for run in shipped
+    }
