@@ -11,6 +11,7 @@ import pytest
 
 import harness_leaderboard
 from harness import Registry, Store, export_runs, verify_export
+from harness.runs.evaluation import listed
 from harness.runs.plan import lacking_for
 from harness.store import read_export
 from harness_leaderboard import Results, load_leaderboard, reference_runs
@@ -98,37 +99,35 @@ def test_the_shipped_runs_agree_with_their_benchmarks(file, real_data):
         assert len(verify_export(file, data=data, dataset=dataset, runs=ids)) == len(ids)
 
 
+USUAL_PROTOCOLS = {
+    "caltech101": "yang2013-one-draw",
+    "finbenthic29": "aligned",
+    "flowers17": "yang2013",
+    "stonefly9": "aligned",
+}
+
+
 def test_every_method_has_a_run_at_its_defaults_on_every_dataset(shipped):
-    usual = {
-        "caltech101": "yang2013-one-draw",
-        "finbenthic29": "aligned",
-        "flowers17": "yang2013",
-        "stonefly9": "aligned",
-    }
     methods = [each for each in Registry().methods if each.cls.__module__.startswith("harness_")]
-    for dataset, protocol in usual.items():
+    for dataset, protocol in USUAL_PROTOCOLS.items():
         runs = [r for r in shipped if (r.board.dataset, r.spec.protocol) == (dataset, protocol)]
         wanted = {m.name for m in methods if runs[0].board.has_views or not m.cls.joins_views}
         assert {run.spec.method for run in runs if not run.spec.changed} == wanted, dataset
 
 
 def test_the_run_file_lists_exactly_the_shipped_runs(shipped):
-    def many(value):
-        return value if isinstance(value, list) else [value]
-
-    usual = {"flowers17": "yang2013", "finbenthic29": "aligned", "stonefly9": "aligned"}
     text = Registry().conventions.run_files["reference"].read_text("utf-8")
-    listed = {
+    in_file = {
         (
             dataset,
-            entry.get("protocol") or usual[dataset],
+            entry.get("protocol") or USUAL_PROTOCOLS[dataset],
             method,
             *sorted(entry.get("set", {}).items()),
         )
         for entry in tomllib.loads(text)["run"]
-        for dataset, method in product(many(entry["dataset"]), many(entry["method"]))
+        for dataset, method in product(listed(entry["dataset"]), listed(entry["method"]))
     }
-    assert listed == {
+    assert in_file == {
         (
             run.board.dataset,
             run.spec.protocol,

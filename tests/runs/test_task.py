@@ -15,10 +15,8 @@ def checked(sample, **facts):
 
 
 def delivered(**sides):
-    task, pipe = (
-        Task("evaluate", "bow", [{"k": 3}], [["1", "a"]], [], "cache", **sides),
-        io.BytesIO(),
-    )
+    task = Task("evaluate", "bow", [{"k": 3}], [["1", "a"]], [], "cache", **sides)
+    pipe = io.BytesIO()
     send(pipe, "task", order_for(task, threads=1))
     pipe.seek(0)
     [(_, order)] = receive(pipe)
