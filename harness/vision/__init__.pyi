@@ -75,8 +75,8 @@ from .svm_streaming import RowBlocks as RowBlocks
 from .svm_streaming import SparseRows as SparseRows
 from .svm_streaming import StreamingProblem as StreamingProblem
 from .svm_streaming import rows_per_block as rows_per_block
-from .trees import BoostedTrees as BoostedTrees
+from .tree_ensembles import BoostedTrees as BoostedTrees
+from .tree_ensembles import boost_trees as boost_trees
+from .tree_ensembles import random_forest as random_forest
 from .trees import Tree as Tree
-from .trees import boost_trees as boost_trees
 from .trees import grow_tree as grow_tree
-from .trees import random_forest as random_forest
