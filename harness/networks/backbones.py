@@ -338,7 +338,17 @@ def pack_linear_layers(network: nn.Module) -> None:
 def _packed_linear(layer: nn.Linear, packed: Tensor, values: Tensor) -> Tensor:
     if values.requires_grad:  # oneDNN's has no gradient
         return nn.functional.linear(values, layer.weight, layer.bias)
-    return torch.ops.mkldnn._linear_pointwise(values, packed, layer.bias, "none", [], "")
+    rows = values.flatten(0, -2)
+    count = len(rows)
+    if spare := _rounded_up(count) - count:
+        rows = torch.cat([rows, rows.new_zeros(spare, rows.shape[1])])
+    products = torch.ops.mkldnn._linear_pointwise(rows, packed, layer.bias, "none", [], "")
+    return products[:count].unflatten(0, values.shape[:-1])
+
+
+def _rounded_up(count: int) -> int:
+    """To four binary digits. oneDNN keeps code of nearly a megabyte for each size that it meets."""
+    return count + -count % (1 << max(count.bit_length() - 4, 0))
 
 
 def on_device(network: nn.Module, device: str) -> nn.Module:

@@ -101,7 +101,10 @@ class Probe(Embeddings):
             "embeddings", key, lambda: self._frozen(device).channels, shared=True
         )
         pool, columns = partial(self._pool, workspace=images.workspace), self._columns(channels)
-        return images.each_in_batches("embeddings", key, pool, columns=columns, shared=True)
+        size = 8 if device == "cpu" else 32  # all of a batch's layers are held at once
+        return images.each_in_batches(
+            "embeddings", key, pool, size=size, columns=columns, shared=True
+        )
 
     def local_scores(self, images: Images, i: int) -> tuple[Floats, Floats] | None:
         """Each cell's part in the layers' means and deviations, times the scores' slopes.

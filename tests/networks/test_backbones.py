@@ -44,6 +44,14 @@ def test_a_frozen_backbone_gives_the_features_and_the_gradients_of_a_loaded_one(
     assert found[0].any() and torch.allclose(*found, atol=1e-5)
 
 
+def test_a_frozen_backbone_is_shown_few_sizes_of_product():
+    from harness.networks.backbones import _rounded_up
+
+    counts = range(1, 8 * 800)
+    assert len({_rounded_up(n) for n in counts}) < 90
+    assert all(n <= _rounded_up(n) <= 1.125 * n for n in counts)
+
+
 def pictures(size=(32, 32)):
     return torch.rand(3, 3, *size, generator=torch.Generator().manual_seed(0))
 
