@@ -264,7 +264,9 @@ class Images:
         def cached(i: int) -> Array:
             return entries.get(self._image_key(i, key, shared), lambda: compute(i))
 
-        return np.stack(self.workspace.map(stage, cached, range(len(self))))
+        with entries.measuring_loop(self._loop_key(stage, key, shared)):
+            rows = self.workspace.map(stage, cached, range(len(self)))
+        return np.stack(rows)
 
     def each_in_batches(
         self,
@@ -301,7 +303,8 @@ class Images:
 
             return np.asarray(entries.get(keys[i], again)[columns])
 
-        workspace.map(stage, fill, spans(len(missing), size))
+        with entries.measuring_loop(self._loop_key(stage, key, shared)):
+            workspace.map(stage, fill, spans(len(missing), size))
         return np.stack(workspace.map(stage, read, range(len(self))))
 
     def shards(self, size: int = 1 << 18) -> list[range]:
@@ -351,6 +354,9 @@ class Images:
     def _batch(self, rows: Ints) -> Batch:
         images = [self._source.prepared(int(number)) for number in self._numbers[rows]]
         return Batch(rows, [each.pixels for each in images], [each.mask for each in images])
+
+    def _loop_key(self, stage: str, key: object, shared: bool) -> str:
+        return digest(stage, key if shared else self.workspace.own_key(key))
 
     def _image_key(self, i: int, key: object, shared: bool) -> str:
         number = int(self._numbers[i])

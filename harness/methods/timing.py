@@ -17,6 +17,7 @@ Progress = Callable[[str, int, int | None], None]
 """Called with a phase's name, its steps done and its steps in all, if those are known."""
 BY_IMAGE = "by image"
 """Stands for the work that is cached for each image, which all the folds of a run share."""
+_MEMORY = "memory"
 Value = TypeVar("Value")
 Part = tuple[str, str, float, float]
 """An entry by image that another was made from: its stage, its key and its own two times."""
@@ -89,6 +90,7 @@ class Timer:
         """The most memory that this process has held so far, where that is watched."""
         self.cached_peak_bytes = 0
         """The most that it would have held, had it made the entries that it found in the cache."""
+        self.measured_loops: set[str] = set()
         self._threads = threads
         self._main_thread = threading.get_ident()
         self._open: dict[int, list[str]] = defaultdict(list)
@@ -140,16 +142,24 @@ class Timer:
         """Measure the making of an entry."""
         own, entry = self._making[threading.get_ident()], _Making(by_image)
         own.append(entry)
-        held, earlier_peak = (0, 0) if by_image else (held_bytes(), self.peak_bytes())
+        added_bytes = None if by_image else self.watch_memory()
         start = self.now()
         try:
             yield entry
         finally:
             own.pop()
         entry.cost = (self.now() - start + entry.correction).at_least_zero()
+        entry.added_bytes = added_bytes() if added_bytes else 0
+
+    def watch_memory(self) -> Callable[[], int]:
+        """A function that says how much memory the work from now on has needed."""
+        held, earlier_peak = held_bytes(), self.peak_bytes()
         # A peak that it did not raise is that of other work.
-        if not by_image and (peak := self.peak_bytes()) > earlier_peak:
-            entry.added_bytes = max(peak - held, 0)
+        return lambda: max(peak - held, 0) if (peak := self.peak_bytes()) > earlier_peak else 0
+
+    def count_cached_memory(self, added_bytes: int) -> None:
+        if added_bytes:
+            self.cached_peak_bytes = max(self.cached_peak_bytes, held_bytes() + added_bytes)
 
     def correct_enclosing(self, correction: Seconds, parts: Sequence[Part] = ()) -> None:
         """Tell the entry that is being made what another, which it asked for, does to its cost."""
@@ -217,8 +227,7 @@ class Entries:
             correction = saved
             for stage, part, *seconds in parts:
                 timer.count_entry(stage, part, Seconds(*seconds), by_image=True)
-            if added_bytes:
-                timer.cached_peak_bytes = max(timer.cached_peak_bytes, held_bytes() + added_bytes)
+            timer.count_cached_memory(added_bytes)
         if self.by_image:  # it counts once in a run, so it is no part of another entry's cost
             timer.correct_enclosing(Seconds() - spent, [(self.stage, key, wall, cpu), *parts])
         else:
@@ -234,6 +243,24 @@ class Entries:
         for key, value in zip(keys, values, strict=True):
             self.put(key, value, each, made.parts if key == keys[0] else ())
         self.timer.correct_enclosing(start - self.timer.now())
+
+    @contextmanager
+    def measuring_loop(self, key: str) -> Iterator[None]:
+        """Keep the memory that a loop over images needs, for runs that find its results cached.
+
+        Only a task's first such loop counts: later ones start with its network already loaded.
+        """
+        timer = self.timer
+        if key in timer.measured_loops:
+            yield
+            return
+        timer.measured_loops.add(key)
+        known = entry.value if (entry := self.cache.peek(_MEMORY, key)) else 0
+        timer.count_cached_memory(known)
+        added_bytes = timer.watch_memory()
+        yield
+        if (added := added_bytes()) > known:
+            self.cache.put(_MEMORY, key, added)
 
     def put(self, key: str, value: object, cost: Seconds, parts: Sequence[Part] = ()) -> None:
         stored = value, cost.wall, cost.cpu, 0, *parts

@@ -63,6 +63,18 @@ def test_the_memory_of_cached_work_counts_if_that_work_set_the_peak(monkeypatch)
     assert peaks == [0, 920]
 
 
+def test_the_memory_of_a_cached_loop_over_images_counts_once(monkeypatch):
+    held, first, later = [5], Workspace(Cache()), Workspace(Cache())
+    monkeypatch.setattr(timing, "held_bytes", lambda: held[-1])
+    first.timer.peak_bytes = lambda: held[-1]
+    with first.entries("embeddings").measuring_loop(digest("key")):
+        held.append(900)
+    for start in (25, 500):
+        held.append(start)
+        with later.entries("embeddings").measuring_loop(digest("key")):
+            assert later.timer.cached_peak_bytes == 920
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_phases_inside_a_loops_steps_do_not_displace_its_count(threads):
     told = []
