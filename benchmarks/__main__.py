@@ -9,6 +9,7 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from benchmarks import (
+    commands,
     finetune,
     forest,
     kmeans,
@@ -17,12 +18,13 @@ from benchmarks import (
     pipeline,
     predicting,
     preparation,
+    runtimes,
     scaling,
     search,
     sift,
     svm,
 )
-from benchmarks.common import Comparison, Inputs
+from benchmarks.common import Comparison, Inputs, Skipped
 from harness import HarnessError
 from harness.runs.fitting import cpu_name
 from harness.text import suggestion
@@ -41,13 +43,16 @@ BENCHMARKS = {
         pipeline,
         finetune,
         predicting,
+        runtimes,
         scaling,
     )
-}
+} | {"first-run": commands.first_run, "ldc": commands.ldc, "probe": commands.probe}
+_ONLY_BY_NAME = {"ept54": commands.ldc_at_full_size}
+_NAMED = BENCHMARKS | _ONLY_BY_NAME
 
 
 def main(
-    names: Annotated[list[str] | None, typer.Argument(help=", ".join(BENCHMARKS))] = None,
+    names: Annotated[list[str] | None, typer.Argument(help=", ".join(_NAMED))] = None,
     data: Annotated[Path | None, typer.Option(help="Default: $HARNESS_DATA/flowers17.")] = None,
     vlfeat: Annotated[Path | None, typer.Option(help="libvl.so. Default: search for it.")] = None,
     release: Annotated[
@@ -56,8 +61,8 @@ def main(
     threads: int = os.cpu_count() or 1,
 ) -> None:
     """Time each stage beside its peer on Flowers17. Run it on an otherwise idle machine."""
-    for name in set(names or ()) - set(BENCHMARKS):
-        raise typer.BadParameter(f"There is no benchmark {name}.{suggestion(name, BENCHMARKS)}")
+    for name in set(names or ()) - set(_NAMED):
+        raise typer.BadParameter(f"There is no benchmark {name}.{suggestion(name, _NAMED)}")
     cv2.setNumThreads(1)
     print(f"{cpu_name()}, {threads} threads", flush=True)
     comparisons: list[Comparison] = []
@@ -65,9 +70,12 @@ def main(
         inputs = Inputs(data, Path(home), vlfeat, release, threads)
         for name in names or BENCHMARKS:
             print(f"\n## {name}", flush=True)
-            for comparison in BENCHMARKS[name](inputs):
-                print(comparison.row(), flush=True)
-                comparisons.append(comparison)
+            try:
+                for comparison in _NAMED[name](inputs):
+                    print(comparison.row(), flush=True)
+                    comparisons.append(comparison)
+            except Skipped as reason:
+                print(f"Skipped. {reason}")
     print("\n| Stage | Peer | Ours, s | Peer, s | Ratio | Quality |\n" + "|---" * 6 + "|")
     print("\n".join(comparison.row() for comparison in comparisons))
 

@@ -31,6 +31,10 @@ class Comparison:
         return f"| {self.stage} | {self.peer} | {times} | {self.quality} |"
 
 
+class Skipped(Exception):
+    """A benchmark lacks its peer."""
+
+
 class Inputs:
     """The first Flowers17 split, with a cache of its own in `home`."""
 
@@ -38,8 +42,14 @@ class Inputs:
         self, data: Path | None, home: Path, vlfeat: Path | None, release: Path | None, threads: int
     ) -> None:
         self.data = data or locations.data_folder() / "flowers17"
-        self.home, self.vlfeat, self.release, self.threads = home, vlfeat, release, threads
+        self.home, self.vlfeat, self._release, self.threads = home, vlfeat, release, threads
         os.environ["HARNESS_HOME"] = str(home)
+
+    @property
+    def release(self) -> Path:
+        if self._release is None:
+            raise Skipped("Install an earlier harness, and give its Python with --release.")
+        return self._release.absolute()
 
     @cached_property
     def flowers(self) -> Benchmark:

@@ -4,19 +4,16 @@ The images are small generated larvae, so their accuracy means nothing and is no
 """
 
 import os
-import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import cv2
 import numpy as np
-import psutil
 import typer
 
+from benchmarks.processes import measured
 from harness.data import synthetic
 
 IMAGES, SPECIMENS, TAXA = 460_000, 9_631, 39
@@ -25,12 +22,6 @@ _PROTOCOL = ["--protocol", "whole-image"]  # `aligned` would enlarge each image 
 SETTINGS = [*_PROTOCOL, "--set", "patches=[16]", "--set", "step=8", "--set", "min_contrast=0"]
 _MEMORY_GB = "8"
 _STEPS = ("llc", "ldc", "leaderboard", "predict", "check")
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    peak_bytes: int
 
 
 def main(
@@ -43,30 +34,23 @@ def main(
     model = folder / "llc.model"
     if not model.exists():
         few = generated(folder, 200, jobs)
-        train = ["train", "--method", "llc", "--dataset", str(few), "--output", str(model)]
-        measured([*train, *SETTINGS], folder / "home-200")
+        train = "train", "--method", "llc", "--dataset", few, "--output", model
+        measured(*train, *SETTINGS, home=folder / "home-200")
     print("| Images | Step | Wall, s | CPU, s | Peak memory, GB |\n" + "|---" * 5 + "|")
     for share in shares or (10, 1):
-        images, home = str(generated(folder, share, jobs)), folder / f"home-{share}"
-        run = ["run", "--dataset", images, "--fold", "0", "--jobs", str(jobs), *SETTINGS]
-        answers = [
-            "--specimen",
-            "folder",
-            "--output",
-            str(home / "answers.csv"),
-            "--jobs",
-            str(jobs),
-        ]
-        commands = {
+        images, home = generated(folder, share, jobs), folder / f"home-{share}"
+        run = ["run", "--dataset", images, "--fold", 0, "--jobs", jobs, *SETTINGS]
+        answers = ["--specimen", "folder", "--output", home / "answers.csv", "--jobs", jobs]
+        commands: dict[str, list[object]] = {
             "llc": [*run, "--method", "llc"],
             "ldc": [*run, "--method", "ldc"],
             "leaderboard": ["leaderboard", "--format", "json"],
-            "predict": ["predict", str(model), images, *answers],
-            "check": ["data", "check", images, *_PROTOCOL, "--jobs", str(jobs)],
+            "predict": ["predict", model, images, *answers],
+            "check": ["data", "check", images, *_PROTOCOL, "--jobs", jobs],
         }
         for step in steps or _STEPS:
-            wall, cpu, peak = measured(commands[step], home)
-            cells = f"{IMAGES // share:,} | {step} | {wall:.0f} | {cpu:.0f} | {peak / 1e9:.1f}"
+            wall, cpu, peak, _ = measured(*commands[step], home=home, HARNESS_MEMORY_GB=_MEMORY_GB)
+            cells = f"{IMAGES // share:,} | {step} | {wall:.0f} | {cpu:.0f} | {peak / 1e9:.2f}"
             print(f"| {cells} |", flush=True)
 
 
@@ -99,25 +83,6 @@ def _write_specimen(root: Path, images: int, specimens: int, number: int) -> Non
         noise = random.standard_normal((*_SIZE[::-1], 1), np.float32) * 0.012
         pixels = np.clip((picture + noise)[..., ::-1] * 255, 0, 255).astype(np.uint8)
         cv2.imwrite(str(place / f"{view}.jpg"), pixels)
-
-
-def measured(arguments: list[str], home: Path) -> Cost:
-    """The memory is that of the command and its workers together. Its output goes to a log."""
-    home.mkdir(parents=True, exist_ok=True)
-    environment = os.environ | {"HARNESS_HOME": str(home), "HARNESS_MEMORY_GB": _MEMORY_GB}
-    command, log = [sys.executable, "-P", "-m", "harness", *arguments], home / "log.txt"
-    start, cpu, peak = time.perf_counter(), dict[int, float](), 0
-    with log.open("ab") as file:
-        process = psutil.Popen(command, env=environment, stdout=file, stderr=file)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
-                cpu |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
-            time.sleep(0.2)
-    if process.returncode and arguments[0] != "data":  # a check that has findings ends with 1
-        sys.exit(f"harness {arguments[0]} failed. See {log}.")
-    return Cost(time.perf_counter() - start, sum(cpu.values()), peak)
 
 
 if __name__ == "__main__":

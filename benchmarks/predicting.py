@@ -1,18 +1,17 @@
 """A model's answers: many small images beside an earlier release, and one beside the backbone."""
 
 import csv
-import os
 import sys
 import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from subprocess import STDOUT, check_output
 from typing import Any
 
 import harness
 from benchmarks import many_images
 from benchmarks.common import Comparison, Inputs, timed
+from benchmarks.processes import measured
 from harness.networks import frozen_backbone
 
 _SHARE = 40
@@ -21,11 +20,8 @@ _TAXA, _SPECIMENS, _PHOTOGRAPHS = 4, 9, 30
 
 
 def run(inputs: Inputs) -> Iterator[Comparison]:
-    if inputs.release is None:
-        print("Skipped: install an earlier harness elsewhere, and give its Python with --release.")
-    else:
-        yield from _many_images(inputs.release.absolute(), inputs.home, inputs.threads)
     yield _one_photograph(inputs.home)
+    yield from _many_images(inputs.release, inputs.home, inputs.threads)
 
 
 def _many_images(release: Path, folder: Path, jobs: int) -> Iterator[Comparison]:
@@ -33,22 +29,17 @@ def _many_images(release: Path, folder: Path, jobs: int) -> Iterator[Comparison]
     few, many = (many_images.generated(folder, n, jobs) for n in (_TRAINING_SHARE, _SHARE))
     model = folder / "small.model"
 
-    def command(python: Path | str, home: str, *arguments: object) -> float:
-        line = [str(each) for each in (python, "-P", "-m", "harness", *arguments)]
-        environment = os.environ | {"HARNESS_HOME": str(folder / home)}
-        return timed(lambda: check_output(line, env=environment, stderr=STDOUT))[0]
-
     def predict(python: Path | str, name: str, cores: int) -> tuple[float, list[str]]:
         table = folder / f"{name}.csv"
         options = "--specimen", "folder", "--output", table, "--jobs", cores
-        seconds = command(python, name, "predict", model, many, *options)
+        cost = measured("predict", model, many, *options, home=folder / name, python=python)
         with table.open(encoding="utf-8-sig") as file:
-            return seconds, [row["label"] for row in csv.DictReader(file)]
+            return cost.seconds, [row["label"] for row in csv.DictReader(file)]
 
     training = "train", "--method", "llc", "--dataset", few, "--output", model
-    command(release, "training", *training, *many_images.SETTINGS)
+    measured(*training, *many_images.SETTINGS, home=folder / "training", python=release)
     one_specimen = min(few.glob("*/*"))
-    command(sys.executable, "compiling", "predict", model, one_specimen, "--specimen", "image")
+    measured("predict", model, one_specimen, "--specimen", "image", home=folder / "compiling")
     ours, labels = predict(sys.executable, "ours", jobs)
     stage = f"`predict` on {many_images.IMAGES // _SHARE:,} small images"
     peers = {

@@ -3,17 +3,14 @@
 The answers are made up: ten specimens in each sample, from a model of 50 classes.
 """
 
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import typer
 from scipy import special
 
+from benchmarks.processes import measured
 from harness.arrays import Floats, Ints
 from harness.models.prediction_files import Companion
 
@@ -25,7 +22,8 @@ def main() -> None:
     for size in _SIZES:
         with tempfile.TemporaryDirectory() as folder:
             table = _write_batch(Path(folder), size)
-            seconds, peak = measured("report", table, "--output", Path(folder, "report"))
+            command = "report", table, "--output", Path(folder, "report")
+            seconds, _, peak, _ = measured(*command, home=Path(folder, "home"))
         figures.append(np.array([seconds, peak]))
         print(f"{size} samples, {size * _EACH} specimens: {seconds:.0f} s, {peak / 1e6:.0f} MB")
     print("Ratios of time and memory: {:.1f} and {:.1f}".format(*figures[1] / figures[0]))
@@ -66,17 +64,6 @@ def _write_batch(folder: Path, size: int) -> Path:
     )
     table.with_suffix(".details").write_bytes(companion.content())
     return table
-
-
-def measured(*words: object) -> tuple[float, int]:
-    """A command's seconds and its peak of memory."""
-    command, start, peak = [sys.executable, "-m", "harness", *map(str, words)], time.monotonic(), 0
-    with psutil.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
-    assert process.returncode == 0
-    return time.monotonic() - start, peak
 
 
 if __name__ == "__main__":

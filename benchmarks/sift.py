@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.common import Comparison, Inputs, timed
+from benchmarks.common import Comparison, Inputs, Skipped, timed
 from benchmarks.vlfeat import VlFeat
 from harness import vision
 
@@ -16,8 +16,7 @@ from harness import vision
 def run(inputs: Inputs) -> Iterator[Comparison]:
     library = inputs.vlfeat or ctypes.util.find_library("vl")
     if library is None:
-        print("Skipped: install conda-forge's vlfeat, and give its libvl.so with --vlfeat.")
-        return
+        raise Skipped("Install conda-forge's vlfeat, and give its libvl.so with --vlfeat.")
     peer, train = VlFeat(Path(library)), inputs.views[0]
     greys = [cv2.cvtColor(train.pixels(i), cv2.COLOR_RGB2GRAY) for i in range(min(100, len(train)))]
     our_seconds = peer_seconds = 0.0
