@@ -11,6 +11,7 @@ from PIL import Image
 import harness
 from benchmarks.common import Comparison, Inputs, timed
 from harness.arrays import Ints
+from harness.parallel import libraries_on_one_thread
 
 _IMAGES, _EPOCHS = 960, 3
 
@@ -21,7 +22,8 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
     train = harness.fold_views(benchmark, 0, threads=inputs.threads)[0].subset(slice(_IMAGES))
     ours: Any = harness.Registry().method("finetune").cls(epochs=_EPOCHS, validation=0, frozen=0)
     harness.load_backbone(ours.backbone)  # so that neither side pays for the imports
-    our_seconds, _ = timed(lambda: ours.fit(train))
+    with libraries_on_one_thread():  # as in a worker
+        our_seconds, _ = timed(lambda: ours.fit(train))
     files = [benchmark.root / benchmark.paths[row] for row in rows]
     peer_seconds, _ = timed(lambda: _plain_loop(ours, files, train.labels, inputs.threads))
     height, width, _ = ours.canvas_
