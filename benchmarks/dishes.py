@@ -15,7 +15,7 @@ import typer
 from PIL import Image
 
 import harness
-from benchmarks.reporting import measured
+from benchmarks.processes import measured
 from harness import Identification, Sample, locations, vision
 from harness.arrays import Array, Bytes, Floats
 from harness.data import synthetic
@@ -143,9 +143,8 @@ def speed(animals: int = 50) -> None:
             (batch := Path(home, f"batch-{count}")).mkdir()
             for number in range(count):
                 (batch / f"{number}.jpg").write_bytes(content + bytes(10 * count + number))
-            _, peak = measured(
-                "predict", model, batch, "--specimen", DISH, "--output", f"{batch}.csv"
-            )
+            command = "predict", model, batch, "--specimen", DISH, "--output", f"{batch}.csv"
+            peak = measured(*command, home=Path(home, "home")).peak_bytes
             print(f"`predict` on {count} such dishes: {peak / 1e6:.0f} MB")
 
 

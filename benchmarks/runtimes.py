@@ -34,7 +34,8 @@ def run(inputs: Inputs) -> Iterator[Comparison]:
     torch.set_num_threads(1)
     samples = harness.load_benchmark("finbenthic29").samples.items
     chosen = samples[:: len(samples) // _PHOTOGRAPHS][:_PHOTOGRAPHS]
-    pictures = np.stack([Image.open(each.path).convert("RGB").resize(_SIZE) for each in chosen])
+    resized = (Image.open(each.path).convert("RGB").resize(_SIZE) for each in chosen)
+    pictures = np.stack([np.asarray(each) for each in resized])
     batches = np.ascontiguousarray(pictures.transpose(0, 3, 1, 2)[:, None] / 255, np.float32)
 
     def features(runtime: Runtime) -> tuple[float, Floats]:
