@@ -12,7 +12,7 @@ from harness.arrays import Array, Bools, Bytes, Ints
 from harness.digests import digest
 from harness.errors import MethodError
 from harness.methods.extraction import Detector, Extraction
-from harness.methods.sources import Change, Source, mapped, thinned
+from harness.methods.sources import Change, Source, in_memory, mapped, thinned
 from harness.methods.workspace import Workspace
 from harness.parallel import spans
 from harness.vision.descriptors import Descriptors
@@ -215,6 +215,13 @@ class Images:
             A view of the same images.
         """
         return self if factor == 1 else self._reading(thinned(self._source, factor))
+
+    def in_memory(self) -> Self:
+        """The same images, with up to 128 MB of their descriptors held once they have been read.
+
+        This is for a small sample that a method passes over many times.
+        """
+        return self._reading(in_memory(self._source))
 
     def mapped(self, changes: Sequence[Change]) -> Self:
         """The same images with each channel's descriptors changed by a (key, function) pair."""

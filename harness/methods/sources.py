@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Redescribe = Callable[[Extraction, Sequence[Detector]], "Source"]
 Change = tuple[str, Callable[[Descriptors], Descriptors]]
 """What stands for a function in cache keys, and the function, which keeps every row."""
+_HELD_BYTES = 128_000_000
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,21 @@ def mapped(source: Source, changes: Sequence[Change]) -> Source:
 
     pairs = zip(source.channels or [source], changes, strict=True)
     return fused([changed(*pair) for pair in pairs], source.described_by)
+
+
+def in_memory(source: Source) -> Source:
+    held: dict[int, Descriptors] = {}
+    room = _HELD_BYTES
+
+    def descriptors(number: int) -> Descriptors:
+        nonlocal room
+        if (found := held.get(number)) is None:
+            found = source.descriptors(number)
+            if room > 0:
+                held[number], room = found, room - found.values.nbytes - found.xy.nbytes
+        return Descriptors(found.values.copy(), found.xy.copy())  # a method may change them
+
+    return replace(source, descriptors=descriptors)
 
 
 def thinned(source: Source, factor: int) -> Source:

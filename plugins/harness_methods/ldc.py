@@ -68,8 +68,8 @@ class Ldc(ScalingMethod):
         weights = candidates(self.location_weight, LOCATION_WEIGHTS)
         if len(weights) > 1 and self.tune_on != "all":
             # Each weight needs an index and a search of its own, which is nearly all of the cost.
-            sample = tuning_sample(train, self.tune_on)
-            weights = [_Training(self, sample).choose(weights)["location_weight"]]
+            chosen = _Training(self, tuning_sample(train, self.tune_on)).choose(weights)
+            weights = [chosen["location_weight"]]
         training = _Training(self, train)
         best = training.choose(weights)
         self.average_over_ = best["average_over"]
@@ -160,7 +160,8 @@ def tuning_sample(train: TrainingImages, descriptors: int) -> TrainingImages:
     step = math.ceil(len(train) / _MOST_TUNING_IMAGES)
     by_class = (np.flatnonzero(train.labels == label) for label in range(len(train.classes)))
     sample = train.subset(np.sort(np.concatenate([rows[::step] for rows in by_class])))
-    return sample.thinned(max(1, round(sample.descriptor_counts().sum() / descriptors)))
+    factor = max(1, round(sample.descriptor_counts().sum() / descriptors))
+    return sample.thinned(factor).in_memory()
 
 
 @hookimpl

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import harness
+from harness.methods import sources
 
 
 def test_a_subset_has_the_same_images_in_the_order_asked_for(views):
@@ -149,3 +150,17 @@ def test_holders_whose_members_differ_share_no_results(views):
     for holder in holders:
         holder.fit(views[0])
     assert [holder.seen_[0] for holder in holders] == [5, 6]
+
+
+@pytest.mark.parametrize(("room", "reads"), [(10**9, [0, 1]), (1, [0, 1, 1])])
+def test_images_in_memory_are_read_once_while_there_is_room(views, monkeypatch, room, reads):
+    monkeypatch.setattr(sources, "_HELD_BYTES", room)
+    train, read = views[0], []
+    watched = train.mapped([("watched", lambda found: read.append(found.xy.sum()) or found)])
+    held = watched.in_memory()
+    for i in (0, 1, 0, 1):
+        found = held.descriptors(i)
+        assert np.array_equal(found.values, train.descriptors(i).values)
+        found.values[:] = 0
+    assert read == [train.descriptors(i).xy.sum() for i in reads]
+    assert held.key == watched.key
