@@ -13,6 +13,7 @@ from harness.data.contents import read_sample
 from harness.digests import digest, routine_versions
 from harness.errors import Problem
 from harness.methods.samples import Fold, Sample, Samples
+from harness.methods.timing import Seconds
 from harness.methods.workspace import Workspace
 from harness.text import relative_path
 
@@ -43,9 +44,11 @@ def _alike(files: Copies, workspace: Workspace) -> list[list[int]]:
     def thumbnail(number: int) -> Bytes:
         sample = files[number][0]
         key = digest(_VERSION, routine_versions("images"), sample.digest)
-        return entries.get(
-            key, lambda: vision.thumbnail(read_sample(sample, max_side=_THUMBNAIL_SIDE))
-        )
+        # Not `get`, whose lock would take longer than a small image does.
+        if (small := entries.peek(key)) is None:
+            small = vision.thumbnail(read_sample(sample, max_side=_THUMBNAIL_SIDE))
+            entries.put(key, small, Seconds())
+        return np.asarray(small)
 
     def are_one_picture(pair: tuple[int, int]) -> bool:
         both = (read_sample(files[number][0], max_side=_COMPARED_SIDE) for number in pair)

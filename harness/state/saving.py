@@ -253,7 +253,7 @@ def _read_container(file: IO[bytes]) -> tuple[Any, list[Array]]:
     limits.STATE_TEXT.check(length := min(int.from_bytes(start[8:]), size), "it")
     text = file.read(length)
     try:
-        header = limits.STATE_NESTING.nested(lambda: json.loads(text), "it")
+        header = _parsed(text)
         layouts = [(np.dtype(dtype), shape) for dtype, shape in header["arrays"]]
         for dtype, shape in layouts:
             if dtype.kind not in _PLAIN_KINDS or not dtype.itemsize or min(shape, default=0) < 0:
@@ -271,6 +271,13 @@ def _read_container(file: IO[bytes]) -> tuple[Any, list[Array]]:
     if file.read(4) != checksum.to_bytes(4):
         raise StateError("it is damaged: its checksum is wrong")
     return document, arrays
+
+
+def _parsed(text: bytes) -> Any:
+    # Measuring the depth would be a fifth of the time that a small entry takes to read.
+    if text.count(b"[") + text.count(b"{") <= limits.STATE_NESTING.most:
+        return json.loads(text)
+    return limits.STATE_NESTING.nested(lambda: json.loads(text), "it")
 
 
 def is_container(start: bytes) -> bool:

@@ -31,13 +31,22 @@ class DualProblem:
     def held_out_scores(self, fit: Ints, held_out: Ints, C: float) -> Floats:
         """Class scores of the rows `held_out`, from an SVM of the rows `fit`."""
         key = fit.tobytes()  # the solution at the previous cost is a good start
-        gram = self._gram.take(fit, axis=0).take(fit, axis=1)
-        duals = self._last[key] = self._duals(gram, self._labels[fit], C, self._last.get(key))
-        return np.asarray(self._gram[np.ix_(held_out, fit)] @ duals.T)
+        duals = self._duals(self._part(fit, fit), self._labels[fit], C, self._last.get(key))
+        self._last[key] = duals
+        return np.asarray(self._part(held_out, fit) @ duals.T)
 
     def duals(self, C: float) -> Floats:
         """(classes, n): each row's dual variable times its sign. They sum to the class's bias."""
         return self._duals(self._gram, self._labels, C, None)
+
+    def _part(self, rows: Ints, columns: Ints) -> Floats:
+        part = np.empty((len(rows), len(columns)), self._gram.dtype)
+
+        def fill(span: slice) -> None:
+            part[span] = self._gram[rows[span]].take(columns, axis=1)
+
+        list(thread_map(fill, spans(len(rows), 128), self._threads))
+        return part
 
     def _duals(self, gram: Floats, labels: Ints, C: float, start: Floats | None) -> Floats:
         duals = np.zeros((self._n_classes, len(labels))) if start is None else start
@@ -53,9 +62,10 @@ class DualProblem:
 def _descend(gram: Array, signs: Array, ridge: float, duals: Array) -> None:
     n = len(signs)
     outputs = np.zeros(n)
-    for i in np.flatnonzero(duals):
-        for j in range(n):
-            outputs[j] += duals[i] * gram[i, j]
+    for i in range(n):
+        if duals[i]:
+            for j in range(n):
+                outputs[j] += duals[i] * gram[i, j]
     order, state = np.arange(n), 1
     for _ in range(_MAX_EPOCHS):
         worst = 0.0
