@@ -240,7 +240,7 @@ class Preparer:
 
     @cached_property
     def _room(self) -> float:
-        return self._workspace.cache.room_for(_PREPARED)
+        return self._workspace.cache.room_for(_PREPARED) / self._workspace.timer.peers
 
 
 def cutting_out(recipes: Iterable[Recipe]) -> list[Extraction]:

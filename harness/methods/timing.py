@@ -91,12 +91,14 @@ class Timer:
         self.cached_peak_bytes = 0
         """The most that it would have held, had it made the entries that it found in the cache."""
         self.measured_loops: set[str] = set()
+        self.peers = 1
+        """The processes that share each second on the wall, as helpers of one task do."""
         self._threads = threads
         self._main_thread = threading.get_ident()
         self._open: dict[int, list[str]] = defaultdict(list)
         self._making: dict[int, list[_Making]] = defaultdict(list)
         self._counted: dict[str, set[int]] = defaultdict(set)
-        self._is_counting = False
+        self._is_counting = self._is_adopting = False
         self._lock = threading.Lock()
 
     @property
@@ -106,8 +108,9 @@ class Timer:
     def now(self) -> Seconds:
         """The calling thread's clock. Helper threads share each second on the wall."""
         if self.on_helper_thread:
-            return Seconds(time.perf_counter() / self._threads, time.thread_time())
-        return Seconds.now()
+            return Seconds(time.perf_counter() / self._threads / self.peers, time.thread_time())
+        now = Seconds.now()
+        return Seconds(now.wall / self.peers, now.cpu)
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -136,6 +139,15 @@ class Timer:
             yield
         finally:
             self._is_counting = was_counting
+
+    @contextmanager
+    def adopting(self) -> Iterator[None]:
+        """Count the entries that are found meanwhile as made by this task: its helpers did so."""
+        self._is_adopting = True
+        try:
+            yield
+        finally:
+            self._is_adopting = False
 
     @contextmanager
     def making(self, by_image: bool) -> Iterator[_Making]:
@@ -180,8 +192,9 @@ class Timer:
                 record.work = BY_IMAGE
             else:  # the same in whatever order the threads come
                 record.work = f"{int(record.work or '0', 16) ^ int(key[:12], 16):012x}"
-            if saved is None:
+            if saved is None or self._is_adopting:
                 record.computed += 1
+                record.spent += saved or Seconds()
             else:
                 record.reused += 1
                 record.saved += saved

@@ -26,13 +26,13 @@ from harness.methods.samples import Sample
 from harness.methods.timing import Seconds
 from harness.methods.workspace import Workspace
 from harness.parallel import libraries_on_one_thread
+from harness.runs.helpers import helpers_needed
 from harness.runs.pieces import (
     PHASE,
     Answers,
     Piece,
     Scorer,
     ask_helpers,
-    helpers_needed,
 )
 from harness.runs.plan import refuse_if_lacking
 from harness.runs.resources import refuse_idle_device

@@ -30,6 +30,7 @@ from harness.methods.samples import Sample
 from harness.methods.timing import PhaseTime, Progress, Seconds
 from harness.methods.tuning import out_of_fold_scores
 from harness.methods.workspace import Workspace
+from harness.runs.helpers import describe_ahead
 from harness.runs.independence import Independence
 from harness.runs.pieces import help_with
 from harness.runs.resources import open_device
@@ -58,7 +59,7 @@ def do_task(
     registry = Registry(task.plugin_files)
     recipes = task.recipes(registry)
     workspace = task.workspace(threads=threads, report=report, device=open_device(task.device))
-    workspace.timer.peak_bytes = peak_bytes
+    workspace.timer.peak_bytes, workspace.timer.peers = peak_bytes, task.peers
     with settled_budget(task.memory_budget):
         match task.kind:
             case "evaluate":
@@ -194,11 +195,14 @@ def _quality(task: Task, recipe: Recipe, workspace: Workspace) -> float:
 def _views(
     task: Task, recipe: Recipe, scored: Sequence[Sample], workspace: Workspace
 ) -> tuple[TrainingImages, Images]:
-    source = make_source([*task.train, *scored], recipe.extraction, recipe.detectors, workspace)
-    for each in recipe.family():
-        assert source.described_by is not None
-        own = source.described_by(each.extraction, each.detectors)
-        check_room(each.method, own, task.train, workspace)
+    samples = [*task.train, *scored]
+    source = make_source(samples, recipe.extraction, recipe.detectors, workspace)
+    assert source.described_by is not None
+    family = [(m, source.described_by(m.extraction, m.detectors)) for m in recipe.family()]
+    for member, own in family:
+        check_room(member.method, own, task.train, workspace)
+    for member, own in family:
+        describe_ahead(task, member, samples, own, workspace)
     return views_of(task.train, source, workspace, task.seed, task.metric, task.lineages)
 
 

@@ -4,7 +4,6 @@ Each piece is kept in the cache, so that a command which was stopped goes on fro
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -14,7 +13,6 @@ import numpy as np
 
 from harness.arrays import Floats, Ints
 from harness.digests import ROUTINE_VERSIONS, rewound_sha256
-from harness.errors import Problem
 from harness.features.appearance import fixed_vectors
 from harness.features.measuring import sizes_of
 from harness.features.preparing import Preparer, cutting_out
@@ -25,16 +23,13 @@ from harness.methods.memory import memory_budget
 from harness.methods.recipe import Recipe
 from harness.methods.registry import Registry
 from harness.methods.samples import Sample
-from harness.methods.timing import Seconds, held_bytes
 from harness.methods.workspace import Workspace
 from harness.parallel import spans
-from harness.runs.executor import execute
+from harness.runs.helpers import run_helpers
 from harness.runs.task import Task
 from harness.state.cache import MemoryCache
 
 PHASE = "identifying"
-_WORTH_HELPERS = 15.0  # seconds of work that are left; a helper takes a few to start
-_BUSY_ENOUGH = 0.85
 
 Answers = tuple[Floats, list[Floats], list[str], list[tuple[float, ...]], Floats | None]
 """A piece's scores, its vectors for `Novelty`, its flaws, its sizes and a method's own novelty."""
@@ -80,15 +75,6 @@ class Scorer:
         return scores, vectors, flawed, sizes_or_nothing, checked_novelty(recipe, images)
 
 
-def helpers_needed(one_piece: Seconds, pieces_left: int, cores: int) -> int:
-    """With small images most of the time goes to Python, whose threads must take turns."""
-    is_busy = one_piece.cpu > _BUSY_ENOUGH * cores * one_piece.wall
-    if is_busy or one_piece.wall * pieces_left < _WORTH_HELPERS:
-        return 0
-    helpers = min(cores, pieces_left, int(memory_budget() / held_bytes()))
-    return helpers if helpers > 1 else 0
-
-
 def ask_helpers(
     helpers: int,
     pieces: Sequence[Piece],
@@ -99,10 +85,7 @@ def ask_helpers(
     *,
     images_before: int,
 ) -> None:
-    """Have workers put these pieces' answers in the cache.
-
-    Their failures are passed over: the caller scores what is missing, and so meets the cause.
-    """
+    """Have workers put these pieces' answers in the cache."""
 
     def task(own: Sequence[Piece]) -> Task:
         return Task.of(
@@ -117,15 +100,12 @@ def ask_helpers(
         )
 
     shares = spans(len(pieces), -(-len(pieces) // helpers))
-    tasks = enumerate(task(pieces[share]) for share in shares)
-    total, done = images_before + sum(len(piece.samples) for piece in pieces), dict[int, int]()
-    with closing(execute(tasks, workers=helpers, threads=workspace.threads // helpers)) as events:
-        for event in events:
-            if event.kind == "warning":
-                Problem("worker", event.content).report()
-            elif event.kind == "progress" and event.content[2]:
-                done[event.key] = event.content[1]
-                workspace.report(PHASE, images_before + sum(done.values()), total)
+    total = images_before + sum(len(piece.samples) for piece in pieces)
+    run_helpers(
+        [task(pieces[share]) for share in shares],
+        workspace.threads,
+        lambda done: workspace.report(PHASE, images_before + done, total),
+    )
 
 
 def help_with(task: Task, recipe: Recipe, workspace: Workspace) -> None:

@@ -38,6 +38,7 @@ class Task:
         groups: which of `test` show one animal. Only a method that joins views is told, and
             otherwise it is here only if the harness `judges_novelty`.
         cuts: where the pieces of `test` that are identified together start and end.
+        peers: how many such tasks run side by side in place of one, this one included.
         lineages: those of the training classes, for a method that reads the taxonomy.
     """
 
@@ -57,6 +58,7 @@ class Task:
     file: str = ""
     groups: list[int] | None = field(default=None, repr=False)
     cuts: Sequence[int] = field(default=(), repr=False)
+    peers: int = 1
     judges_novelty: bool = False
     lineages: dict[str, dict[str, str]] | None = field(default=None, repr=False)
 

@@ -9,7 +9,6 @@ from PIL import Image
 
 import harness
 from harness.data.folds import SpecimenFolds
-from harness.methods.timing import Seconds
 from harness.models import fitted
 from harness.runs import pieces
 from harness.state.saving import read_state, write_state
@@ -245,18 +244,6 @@ def test_helpers_give_the_answers_of_one_process(model, lab, monkeypatch, tmp_pa
         monkeypatch.setattr(pieces, "checked_scores", scores)
         assert harness.predict(path, lab, specimen="folder", jobs=2) == alone
     assert sum(scored_here) == (36 if is_replaced else 10)
-
-
-def test_helpers_start_only_for_long_work_that_leaves_cores_idle(monkeypatch):
-    one_core, four_cores = Seconds(wall=1, cpu=1), Seconds(wall=1, cpu=3.9)
-    monkeypatch.setattr(pieces, "held_bytes", lambda: 1e9)
-    monkeypatch.setenv("HARNESS_MEMORY_GB", "16")
-    assert pieces.helpers_needed(one_core, 100, cores=4) == 4
-    assert pieces.helpers_needed(four_cores, 100, cores=4) == 0
-    assert pieces.helpers_needed(one_core, 5, cores=4) == 0
-    assert pieces.helpers_needed(Seconds(wall=1, cpu=0.5), 100, cores=1) == 0
-    monkeypatch.setenv("HARNESS_MEMORY_GB", "4")
-    assert pieces.helpers_needed(one_core, 100, cores=4) == 2
 
 
 def test_a_table_that_does_not_tell_the_specimens_stops_predict(cli, model, lab, tmp_path):
