@@ -247,10 +247,10 @@ class Images:
         per_image = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
         starts = np.concatenate([[0], ends[:-1]])
 
-        def draw(i: int) -> Descriptors:
-            return self.descriptors(i)[per_image[i] - starts[i]]
+        def draw(shard: range) -> list[Descriptors]:
+            return [self.descriptors(i)[per_image[i] - starts[i]] for i in shard]
 
-        return list(self.workspace.stream(draw, range(len(self))))
+        return [part for parts in self.workspace.stream(draw, self.shards()) for part in parts]
 
     def each(
         self, stage: str, key: object, compute: Callable[[int], Array], *, shared: bool = False

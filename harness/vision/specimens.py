@@ -44,11 +44,11 @@ def without_specks(mask: Bools) -> Bools:
     """Drop pieces under a tenth of the largest. Dust would stretch the box and tilt the axis."""
     import cv2
 
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
-    areas = stats[:, cv2.CC_STAT_AREA].copy()
-    areas[0] = 0
-    keep = (areas * 10 >= areas.max()) & (areas > 0)
-    return np.asarray(keep[np.asarray(pieces, np.int32)], np.bool_)
+    # OpenCV's own statistics take ten times as long as finding the pieces.
+    pieces = np.asarray(cv2.connectedComponents(mask.astype(np.uint8), connectivity=8)[1])[mask]
+    areas, kept = np.bincount(pieces, minlength=1), np.zeros(mask.shape, np.bool_)
+    kept[mask] = (areas * 10 >= areas.max())[pieces]
+    return kept
 
 
 def cut_out(pixels: Bytes, mask: Bools, *, turn: bool, margin: int) -> Prepared:
