@@ -14,17 +14,26 @@ from harness.cli.options import Json, Plugins, Settings, Timeout
 from harness.cli.output import messages, notify, print_json, print_table, results_console
 
 
-def methods(plugins: Plugins = None, as_json: Json = False) -> None:
+def methods(
+    name: Annotated[str | None, Argument(help="Show only this method.")] = None,
+    plugins: Plugins = None,
+    as_json: Json = False,
+) -> None:
     """List the methods and their parameters, and the stages that they can swap in."""
     from harness.methods.catalogue import describe_methods, describe_parameters, describe_stages
 
     registry = _registry(plugins)
     described = describe_methods(registry)
+    if name is not None:
+        wanted = registry.method(name).cls.name
+        described = [method for method in described if method["name"] == wanted]
     if as_json:
         print_json(described)
         return
     for method in described:
         _print_parameters(method["name"], method["summary"], method["parameters"])
+    if name is not None:
+        return
     summary = "each protocol fills them in."
     _print_parameters("Descriptor settings", summary, describe_parameters(harness.Extraction))
     _print_stages(describe_stages(registry))

@@ -42,6 +42,13 @@ def test_built_ins_are_listed_with_their_parameters(cli):
     assert "location_weight=auto" in cli("methods").out
 
 
+def test_one_method_is_listed_alone(cli):
+    assert [method["name"] for method in cli("methods Local_NBNN --json").json] == ["local-nbnn"]
+    shown = cli("methods ldc").out
+    assert "location_weight=auto" in shown and "words=" not in shown
+    assert cli("methods ldk").refused("ldk", "ldc")
+
+
 def test_names_ignore_case_and_punctuation():
     registry = Registry()
     assert registry.method("Local_NBNN").name == "local-nbnn"
