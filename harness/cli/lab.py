@@ -66,8 +66,8 @@ def review(
             jobs=jobs,
             report=progress.working,
         )
-    listed = ", ".join(f"{count} {queue}" for queue, count in queues.items()) or "its dishes"
-    notify(f"Wrote {output}: {listed}. Open it in a browser, and save the corrections from there.")
+    listed = ", ".join(f"{queue}: {count}" for queue, count in queues.items()) or "its dishes"
+    notify(f"Wrote {output} ({listed}). Open it in a browser, and save the corrections from there.")
 
 
 def report(
