@@ -3,14 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
 
 from harness.errors import Problem
 from harness.features.sources import is_extracted
 from harness.methods.memory import budget_for, memory_limit
 from harness.methods.method import Method
 from harness.methods.recipe import Recipe
-from harness.methods.registry import Registry
 from harness.methods.samples import Sample
 from harness.methods.sources import Source
 from harness.methods.timing import Seconds, held_bytes
@@ -76,13 +74,9 @@ def describe_ahead(
     if not helpers:
         return
     left = missing[pieces[2].start :]
-    extract = Task.of([recipe], Registry(task.plugin_files), kind="extract", peers=helpers)
     shares = spans(len(left), -(-len(left) // helpers))
     run_helpers(
-        [
-            replace(extract, test=[samples[n] for n in left[share]], cache_folder=task.cache_folder)
-            for share in shares
-        ],
+        [task.describing(recipe, [samples[n] for n in left[share]], helpers) for share in shares],
         workspace.threads,
         lambda done: workspace.report(_DESCRIPTORS, done, len(left)),
     )

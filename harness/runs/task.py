@@ -66,12 +66,21 @@ class Task:
     def of(cls, recipes: Sequence[Recipe], registry: Registry, **work: Any) -> Self:
         """`work` has the `kind`, and any of the fields that have defaults."""
         return cls(
-            method=recipes[0].method.name,
-            candidates=[recipe.params for recipe in recipes],
-            identities=[[recipe.version, digest(recipe.identity)] for recipe in recipes],
+            **_naming(recipes),
             plugin_files=[str(path) for path in registry.files],
             cache_folder=str(Cache().folder),
             **work,
+        )
+
+    def describing(self, recipe: Recipe, samples: Sequence[Sample], peers: int) -> "Task":
+        """A helper's task, which has this one's plugins and cache."""
+        return Task(
+            "extract",
+            **_naming([recipe]),
+            plugin_files=self.plugin_files,
+            cache_folder=self.cache_folder,
+            test=samples,
+            peers=peers,
         )
 
     def recipes(self, registry: Registry) -> list[Recipe]:
@@ -113,6 +122,15 @@ class Task:
             head = next(rows := map(json.loads, file))
             sides = {side: [_unpacked(*row) for row in islice(rows, head[side])] for side in _SIDES}
         return cls(**head | sides)
+
+
+def _naming(recipes: Sequence[Recipe]) -> dict[str, Any]:
+    """The fields from which a worker builds these recipes again."""
+    return {
+        "method": recipes[0].method.name,
+        "candidates": [recipe.params for recipe in recipes],
+        "identities": [[recipe.version, digest(recipe.identity)] for recipe in recipes],
+    }
 
 
 def _packed(sample: Sample) -> list[Any]:
