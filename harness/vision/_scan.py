@@ -306,8 +306,10 @@ def insert_sorted(_: Any, rows: Any, row: Any, key: Any) -> Any:
             held = b.load(address, align=8)
             order = ir.VectorType(_I32, 8)(list(range(7, 15)))
             shifted = b.shuffle_vector(b.load(before), held, order)
-            pushed = b.select(b.icmp_signed(">", shifted, keys), shifted, keys)
-            b.store(b.select(b.icmp_signed("<", held, pushed), held, pushed), address, align=8)
+            # In the other order LLVM makes a masked store, which AMD's AVX2 does very slowly.
+            lesser = b.select(b.icmp_signed("<", held, keys), held, keys)
+            merged = b.select(b.icmp_signed(">", shifted, lesser), shifted, lesser)
+            b.store(merged, address, align=8)
             b.store(held, before)
 
     return types.void(rows, types.int64, types.int64), emit
