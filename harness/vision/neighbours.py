@@ -15,7 +15,7 @@ from harness.arrays import Array, Bytes, Ints
 from harness.parallel import spans, thread_map
 from harness.vision import _scan
 from harness.vision._jit import kernel
-from harness.vision._scan import POINTS
+from harness.vision._tiles import POINTS
 from harness.vision.descriptors import MAX_POINTS, from_parts
 
 Effort = int | Literal["exact"]

@@ -1,7 +1,7 @@
 """Exact neighbour search as one Triton kernel, which never writes a distance to memory.
 
 A program keeps a tile of queries and their best keys, and walks over all the points. Bytes less
-128 multiply as int8, so the sums are the CPU's integers. As in `_scan`,
+128 multiply as int8, so the sums are the CPU's integers. As in `_tiles`,
 
     score = |point|^2 - 2 * dot = squared distance - |query|^2.
 """

@@ -117,17 +117,17 @@ def test_arms_signed_product_gives_the_same_answer(tmp_path):
     script = """
 import numpy as np
 from llvmlite import ir
-from harness.vision import _scan
+from harness.vision import _tiles
 
 def sdot(self, name, sums, left, right):
     b, wide = self.builder, ir.VectorType(ir.IntType(32), 16)
     products = b.mul(b.sext(left, wide), b.sext(right, wide))
     for start in range(4):
-        sums = b.add(sums, _scan.shuffle(b, products, list(range(start, 16, 4))))
+        sums = b.add(sums, _tiles.shuffle(b, products, list(range(start, 16, 4))))
     return sums
 
-_scan.ArmDot.call = sdot
-_scan.instruction_set = lambda context: _scan.ArmDot
+_tiles.ArmDot.call = sdot
+_tiles.instruction_set = lambda context: _tiles.ArmDot
 from harness import vision
 p = np.load('points.npy')
 np.save('found.npy', vision.NeighbourIndex.flat(p).search(p, 11).squared_distances)
