@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+import small_survey
 from PIL import Image
 
 import harness
@@ -53,3 +54,22 @@ def rows_of():
         return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
     return read
+
+
+@pytest.fixture
+def by_hand(cli, tmp_path):
+    def report(
+        corrections="specimen,label\n",
+        *more,
+        predictions=small_survey.BY_HAND,
+        taxonomy=small_survey.TAXONOMY,
+    ):
+        texts = {"names": predictions, "fixed": corrections, "taxonomy": taxonomy}
+        for name, text in texts.items():
+            (tmp_path / f"{name}.csv").write_text(text, "utf-8")
+        return cli(
+            *("report", tmp_path / "names.csv", "--corrections", tmp_path / "fixed.csv"),
+            *("--taxonomy", tmp_path / "taxonomy.csv", "--output", tmp_path / "out", *more),
+        )
+
+    return report
