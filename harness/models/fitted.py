@@ -42,6 +42,7 @@ from harness.vision.specimens import Prepared
 _IMAGES_TOGETHER = 256
 _FIRST_VERSION = re.compile(r" [\w-]+\.1\b")
 _SOURCE_HASH = re.compile(r"\+\w+")
+_BUILT_IN_VERSION = re.compile(r"(?:^|(?<=\())\d+(?![\d+])")  # a member's is in brackets
 
 
 class Scored(NamedTuple):
@@ -170,8 +171,7 @@ class FittedMethod:
     def _restored(self) -> Recipe:
         """Not before it is needed: `harness show` wants no network built or downloaded."""
         recipe, document = self.recipe, self.document
-        # Naming a routine that has never changed does not change the method.
-        if _FIRST_VERSION.sub("", recipe.version) != _FIRST_VERSION.sub("", document["version"]):
+        if _behind_answers(recipe.version) != _behind_answers(document["version"]):
             message = (
                 f"{recipe.name} has changed since {self.name} was trained, so its answers and "
                 "confidences may differ."
@@ -185,6 +185,15 @@ class FittedMethod:
                 "are missing or have changed. Put them back, or train it again."
             )
         return recipe.restore(document, self.digest)
+
+
+def _behind_answers(version: str) -> str:
+    """The part of a version on which the answers of a trained model rest.
+
+    A built-in method's own number outdates its runs, while its old models keep their answers.
+    Naming a routine that has never changed changes nothing.
+    """
+    return _BUILT_IN_VERSION.sub("", _FIRST_VERSION.sub("", version))
 
 
 @contextmanager

@@ -99,7 +99,13 @@ def test_a_model_of_the_third_format_keeps_its_novelty_and_its_taxonomy():
     assert [row.novelty for row in rows] == pytest.approx([row[4] for row in expected], abs=1)
 
 
-@pytest.mark.filterwarnings("ignore::harness.HarnessWarning")
+def test_a_model_warns_once_a_routine_under_its_answers_has_changed():
+    with pytest.warns(harness.HarnessWarning) as caught:  # its segmentation has been corrected
+        harness.predict(FILES / "model-1.bin", FILES / "larvae", specimen="^(.+?)-specimen")
+    assert any("has changed since" in str(each.message) for each in caught)
+
+
+@pytest.mark.filterwarnings("ignore::harness.HarnessWarning", "error:.*has changed since")
 @pytest.mark.parametrize("kind", MORE_ANSWERS)
 def test_a_model_of_a_network_an_ensemble_or_a_control_gives_its_answers(kind, monkeypatch):
     for module in ("torch", "timm", "transformers") * (kind != "background"):

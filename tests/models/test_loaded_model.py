@@ -96,7 +96,6 @@ def test_a_second_animal_in_the_frame_needs_review(path, photos):
     assert "several objects" in pair.note
 
 
-@pytest.mark.filterwarnings("ignore:mine has changed")
 def test_an_edited_plugin_gives_no_ok(plugin_file, write_colours, tmp_path):
     plugin = plugin_file(
         fit="self.signs_ = np.eye(3)[::-1]",
@@ -111,7 +110,8 @@ def test_an_edited_plugin_gives_no_ok(plugin_file, write_colours, tmp_path):
 
     assert statuses() == {"ok"}
     plugin.write_text(plugin.read_text().replace("self.signs_\n", "self.signs_ * 9\n"))
-    assert statuses() == {"needs review"}
+    with pytest.warns(harness.HarnessWarning, match="mine has changed since"):
+        assert statuses() == {"needs review"}
 
 
 def test_samples_of_one_specimen_are_one_row(path, larvae, photos):
