@@ -1,7 +1,8 @@
 """Inner folds: choosing settings, and scoring training images, without the test images."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -13,6 +14,7 @@ from harness.methods.held_out import scores_from_the_others
 from harness.methods.images import TrainingImages
 from harness.methods.method import Method
 from harness.methods.recipe import Recipe
+from harness.parallel import spans
 from harness.stats.dealing import OutOfFold, gather_scores, inner_splits
 from harness.stats.metrics import METRICS
 
@@ -45,6 +47,7 @@ def choose(
     *,
     folds: int = 5,
     enough: int | None = None,
+    one_peak: bool = False,
 ) -> dict[str, Any]:
     """The setting in `grid` that does best on inner folds, which never split a specimen.
 
@@ -55,6 +58,8 @@ def choose(
             the images numbered in `fit`, and returns class scores for those in `held_out`.
         folds: how many inner folds the specimens are dealt into.
         enough: use only the first folds, once they hold out this many images.
+        one_peak: the scores rise and then fall along the last name's values, as they do with a
+            cost. Once they have fallen by more than chance explains, its later values are skipped.
 
     Returns:
         A value for each name. Ties go to the earlier setting. The choice is recorded with the
@@ -72,9 +77,19 @@ def choose(
         rows, scores = gather_scores(splits, partial(held_out_scores, **setting))
         return METRICS[train.metric](train.labels[rows], scores.argmax(axis=1))
 
+    def along(path: list[dict[str, Any]]) -> Iterator[tuple[float, dict[str, Any]]]:
+        # A share of n images has a standard error of at most half of this.
+        margin, peak = sum(len(rows) for _, rows in splits) ** -0.5, -math.inf
+        for setting in path:
+            yield (found := quality(setting)), setting
+            peak = max(peak, found)
+            if one_peak and found < peak - margin:
+                return
+
+    paths = (settings[span] for span in spans(len(settings), len([*grid.values()][-1])))
     with train.workspace.phase("tuning"):
-        qualities = [quality(setting) for setting in settings] if splits else []
-    best = settings[int(np.argmax(qualities)) if qualities else 0]
+        tried = [each for path in paths for each in along(path)] if splits else [(0, settings[0])]
+    best = max(tried, key=lambda each: each[0])[1]
     train.workspace.choices.update({name: best[name] for name in grid if len(grid[name]) > 1})
     return best
 

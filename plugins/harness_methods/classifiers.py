@@ -61,10 +61,16 @@ def svm_problem(train: TrainingImages, features: Features, kernel: Kernel = "lin
 
 
 def choose_for_svm(
-    train: TrainingImages, grid: Mapping[str, Sequence[Any]], held_out_scores: Any, streams: bool
+    train: TrainingImages,
+    grid: Mapping[str, Sequence[Any]],
+    held_out_scores: Any,
+    streams: bool,
+    *,
+    one_peak: bool = False,
 ) -> dict[str, Any]:
     """Each inner fold costs the streaming solver many passes, so it uses no more than it needs."""
-    return choose(train, grid, held_out_scores, enough=_ENOUGH_HELD_OUT if streams else None)
+    enough = _ENOUGH_HELD_OUT if streams else None
+    return choose(train, grid, held_out_scores, enough=enough, one_peak=one_peak)
 
 
 def fit_svm(

@@ -45,6 +45,7 @@ class Ldc(ScalingMethod):
     """Locality discriminative coding: feature-to-class distances, a pyramid and a linear SVM."""
 
     name = "ldc"
+    version = 2
     citation = "Yang, Zhang & Xu (2013), Locality Discriminative Coding for Image Classification"
     routines = (*SEARCH_ROUTINES, "svm", "tuning")
 
@@ -152,7 +153,9 @@ class _Training:
             "C": candidates(method.C, COSTS),
         }
         length = len(train.classes) * sum(side**2 for side in method.pyramid)
-        return choose_for_svm(train, grid, held_out_scores, must_stream(len(train), length))
+        streams = must_stream(len(train), length)
+        # The highest costs are much the slowest to solve, and on these short codes they overfit.
+        return choose_for_svm(train, grid, held_out_scores, streams, one_peak=True)
 
 
 def tuning_sample(train: TrainingImages, descriptors: int) -> TrainingImages:

@@ -224,3 +224,23 @@ def test_choose_finds_the_best_setting_on_folds_that_keep_specimens_whole(views)
     assert best == {"shift": 3, "other": "fixed"}
     assert train.workspace.choices == {"shift": 3}
     assert np.bincount(tested).tolist() == [3] * len(train)
+
+
+@pytest.mark.parametrize(
+    ("one_peak", "best", "skipped"),
+    [(False, ("falls", 3), []), (True, ("dips", 2), [("falls", 2), ("falls", 3)])],
+)
+def test_choose_leaves_a_path_only_once_it_falls_by_more_than_chance(
+    views, one_peak, best, skipped
+):
+    train, _ = views
+    mistakes = {"falls": [3, len(train), 3, 0], "dips": [2, 3, 1, 1]}
+    untried = {(path, step) for path in mistakes for step in range(4)}
+
+    def held_out_scores(fit, held_out, path, step):
+        untried.discard((path, step))
+        return np.eye(3)[(train.labels[held_out] + (held_out < mistakes[path][step])) % 3]
+
+    grid = {"path": list(mistakes), "step": range(4)}
+    assert tuple(harness.choose(train, grid, held_out_scores, one_peak=one_peak).values()) == best
+    assert sorted(untried) == skipped
