@@ -80,10 +80,10 @@ from .runs.evaluation import evaluate as evaluate
 from .runs.imported_scores import import_scores as import_scores
 from .runs.plan import make_method as make_method
 from .runs.preview import preview as preview
-from .runs.run_file import Reproduction as Reproduction
-from .runs.run_file import evaluate_file as evaluate_file
-from .runs.run_file import reproduce as reproduce
-from .runs.run_file import study_file as study_file
+from .runs.reproducing import Reproduction as Reproduction
+from .runs.reproducing import evaluate_file as evaluate_file
+from .runs.reproducing import reproduce as reproduce
+from .runs.reproducing import study_file as study_file
 from .runs.studies.running import Study as Study
 from .runs.studies.running import study as study
 from .runs.verifying import verify_export as verify_export
