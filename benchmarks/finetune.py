@@ -1,6 +1,7 @@
 """`finetune` beside a plain PyTorch loop, from the same files to trained weights."""
 
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,23 +14,33 @@ from benchmarks.common import Comparison, Inputs, timed
 from harness.arrays import Ints
 from harness.parallel import libraries_on_one_thread
 
-_IMAGES, _EPOCHS = 960, 3
+_IMAGES = 960
 
 
 def run(inputs: Inputs) -> Iterator[Comparison]:
+    """The specimens are cut out once, which weighs most in a short fit."""
+    for epochs in (3, "auto"):
+        os.environ["HARNESS_HOME"] = str(inputs.home / f"epochs-{epochs}")
+        try:
+            yield _from_an_empty_cache(inputs, epochs)
+        finally:
+            os.environ["HARNESS_HOME"] = str(inputs.home)
+
+
+def _from_an_empty_cache(inputs: Inputs, epochs: int | str) -> Comparison:
     benchmark = harness.load_benchmark("finbenthic29")
     rows = benchmark.folds[0].train[:_IMAGES]
     train = harness.fold_views(benchmark, 0, threads=inputs.threads)[0].subset(slice(_IMAGES))
-    ours: Any = harness.Registry().method("finetune").cls(epochs=_EPOCHS, validation=0, frozen=0)
+    ours: Any = harness.Registry().method("finetune").cls(epochs=epochs, validation=0, frozen=0)
     harness.load_backbone(ours.backbone)  # so that neither side pays for the imports
     with libraries_on_one_thread():  # as in a worker
         our_seconds, _ = timed(lambda: ours.fit(train))
     files = [benchmark.root / benchmark.paths[row] for row in rows]
     peer_seconds, _ = timed(lambda: _plain_loop(ours, files, train.labels, inputs.threads))
     height, width, _ = ours.canvas_
-    stage = f"Fine-tuning, {_EPOCHS} epochs of {_IMAGES} images"
+    stage = f"Fine-tuning, {ours.epochs_for(_IMAGES)} epochs of {_IMAGES} images"
     quality = f"the same network, batch and {width} x {height} input"
-    yield Comparison(stage, "timm and a `DataLoader`", our_seconds, peer_seconds, quality)
+    return Comparison(stage, "timm and a `DataLoader`", our_seconds, peer_seconds, quality)
 
 
 def _plain_loop(like: Any, files: list[Path], labels: Ints, threads: int) -> None:
@@ -60,9 +71,10 @@ def _plain_loop(like: Any, files: list[Path], labels: Ints, threads: int) -> Non
     network.to(memory_format=torch.channels_last).train()
     loader = torch.utils.data.DataLoader(range(len(files)), like.batch, True, collate_fn=load)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=like.weight_decay, fused=True)
-    steps = _EPOCHS * math.ceil(len(files) / like.batch)
+    epochs = like.epochs_for(len(files))
+    steps = epochs * math.ceil(len(files) / like.batch)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, like.learning_rate, steps)
-    for _ in range(_EPOCHS):
+    for _ in range(epochs):
         for pixels, truth in loader:
             optimiser.zero_grad()
             loss = torch.nn.functional.cross_entropy(network(pixels), truth, label_smoothing=0.1)
