@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +45,14 @@ class Inputs:
         self.data = data or locations.data_folder() / "flowers17"
         self.home, self.vlfeat, self._release, self.threads = home, vlfeat, release, threads
         os.environ["HARNESS_HOME"] = str(home)
+
+    @contextmanager
+    def empty_cache(self, name: str) -> Iterator[None]:
+        os.environ["HARNESS_HOME"] = str(self.home / name)
+        try:
+            yield
+        finally:
+            os.environ["HARNESS_HOME"] = str(self.home)
 
     @property
     def release(self) -> Path:

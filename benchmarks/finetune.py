@@ -1,7 +1,6 @@
 """`finetune` beside a plain PyTorch loop, from the same files to trained weights."""
 
 import math
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,11 +19,8 @@ _IMAGES = 960
 def run(inputs: Inputs) -> Iterator[Comparison]:
     """The specimens are cut out once, which weighs most in a short fit."""
     for epochs in (3, "auto"):
-        os.environ["HARNESS_HOME"] = str(inputs.home / f"epochs-{epochs}")
-        try:
+        with inputs.empty_cache(f"epochs-{epochs}"):
             yield _from_an_empty_cache(inputs, epochs)
-        finally:
-            os.environ["HARNESS_HOME"] = str(inputs.home)
 
 
 def _from_an_empty_cache(inputs: Inputs, epochs: int | str) -> Comparison:

@@ -4,7 +4,6 @@ Ours is the whole `evaluate` call with an empty cache. The peer gets every core,
 vectorised coding and the same dictionary sample and rounds.
 """
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,15 +22,12 @@ WORDS, NEAREST = 1024, 5
 
 
 def run(inputs: Inputs) -> Iterator[Comparison]:
-    os.environ["HARNESS_HOME"] = str(inputs.home / "cold")
-    try:
+    with inputs.empty_cache("cold"):
         ours, [result] = timed(
             lambda: harness.evaluate(
                 "llc", "flowers17", data=inputs.data, folds=[0], jobs=inputs.threads
             )
         )
-    finally:
-        os.environ["HARNESS_HOME"] = str(inputs.home)
     theirs, accuracy = timed(lambda: _library_recipe(inputs))
     quality = f"accuracy {result.score():.1%}, theirs {accuracy:.1%}"
     yield Comparison("LLC, files to accuracy", "OpenCV, NumPy, scikit-learn", ours, theirs, quality)
