@@ -19,7 +19,7 @@ from harness.vision._scan import NOTHING
 # Bytes less 128 multiply and add exactly in float32, up to this many of them.
 _EXACT_COLUMNS = 512
 _BARRED = 2**31 - 1
-_FUSED_BYTES = 1 << 27  # of points in one launch, which keeps its offsets within int32
+_FUSED_POINTS, _FUSED_BYTES = 1 << 20, 1 << 28  # in one launch, whose offsets are int32
 
 
 class TorchSearch:
@@ -61,7 +61,7 @@ class TorchSearch:
             best = torch.full((len(queries), k), NOTHING, dtype=torch.int64, device=self._device)
             per_block = blocks.shape[2]
             if merge := self._fused_for(k):
-                at_once = _FUSED_BYTES // queries.shape[1]
+                at_once = min(_FUSED_POINTS, _FUSED_BYTES // queries.shape[1])
             else:
                 merge, at_once = self._merge_plainly, 8 * int(self._tile**0.5)
             for span in spans(len(blocks), max(1, at_once // per_block)):

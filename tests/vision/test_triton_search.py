@@ -65,14 +65,14 @@ def test_it_compiles_to_integer_tensor_core_products(architecture, tmp_path, mon
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from harness.vision.triton_search import TILE, nearest_keys
+    from harness.vision.triton_search import CHUNK, TILE, least_scores
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    constants = TILE | {"WIDTH": 128, "SLOTS": 16}
-    pointers = ["*i64", "*i8", "*i32", "*i32", "*i8", "*i32", "*i32"]
-    kinds = pointers + ["i32"] * 3 + ["constexpr"] * len(constants)
-    signature = dict(zip(nearest_keys.arg_names, kinds, strict=True))
-    source = triton.compiler.ASTSource(nearest_keys, signature, constants)
+    constants = TILE | {"WIDTH": 128, "CHUNK": CHUNK}
+    pointers = ["*i32", "*i8", "*i32", "*i8", "*i32"]
+    kinds = pointers + ["i32"] * 2 + ["constexpr"] * len(constants)
+    signature = dict(zip(least_scores.arg_names, kinds, strict=True))
+    source = triton.compiler.ASTSource(least_scores, signature, constants)
     compiled = triton.compile(source, target=GPUTarget("cuda", architecture, 32))
     assert ".s32.s8.s8" in compiled.asm["ptx"]
 
