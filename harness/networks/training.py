@@ -15,15 +15,19 @@ from torch.backends import mps
 from harness.arrays import Array, Bytes, Floats, Ints
 from harness.errors import FileError, MethodError
 from harness.methods.images import Images, TrainingImages
+from harness.methods.memory import memory_budget
 from harness.methods.timing import Seconds
 from harness.methods.tuning import inner_folds
 from harness.methods.workspace import Workspace
 from harness.networks.backbones import as_batch
 from harness.networks.regime import Canvas, Regime, Variation
+from harness.networks.replay import Replayed
 from harness.parallel import spans, thread_map, turns_on
 from harness.vision.specimens import Prepared
 
 _CHECKPOINTS = "checkpoints"
+_CHECKPOINT_SECONDS = 10  # at least, since on a GPU one can take longer to write than an epoch
+_HELD_SHARE = 1 / 8  # of the memory budget, for images that a GPU would wait for in each epoch
 _WARM_UP = 0.15
 _SCORED_TOGETHER = 16
 _SMOOTHING = 0.1
@@ -41,6 +45,8 @@ class Training:
         self._fit, self._held_out = splits[0] if splits else unsplit
         self._epochs = method.epochs_for(len(self._fit))
         self._steps = max(1, len(self._fit) // method.batch)
+        self._held: dict[int, Prepared] = {}
+        self._room = 0.0 if train.workspace.device == "cpu" else _HELD_SHARE * memory_budget()
         counts = np.bincount(train.labels[self._fit], minlength=len(train.classes))
         weights = np.maximum(counts, 1.0) ** -method.balance
         self._stepper = Stepper(
@@ -55,7 +61,7 @@ class Training:
     def run(self, key: object) -> dict[str, Any]:
         """The `weights` and the `epoch` that validate best, and the `validation` they give."""
         workspace, done, best = self._workspace, 0, dict[str, Any]()
-        started = Seconds.now()
+        started = saved = Seconds.now()
         if checkpoint := workspace.peek(_CHECKPOINTS, key):
             # Reading it through `cached` adds the time of the earlier epochs to the run's.
             workspace.cached(_CHECKPOINTS, key, lambda: checkpoint)
@@ -68,10 +74,11 @@ class Training:
             if not best or loss <= best["loss"]:
                 weights = as_arrays(self._network.state_dict())
                 best = {"loss": loss, "epoch": epoch, "weights": weights}
-            if epoch < self._epochs:
+            if epoch < self._epochs and (Seconds.now() - saved).wall >= _CHECKPOINT_SECONDS:
                 spent = Seconds.now() - started
                 kept = epoch, best, (spent.wall, spent.cpu), self._stepper.state()
                 workspace.keep(_CHECKPOINTS, key, kept, seconds=spent.wall, cpu_seconds=spent.cpu)
+                saved = Seconds.now()
         self._network.load_state_dict(as_tensors(best["weights"]))
         scores = self._validation_scores(self._method.flips_)
         workspace.forget(_CHECKPOINTS, key)
@@ -100,11 +107,19 @@ class Training:
 
         def shown(batch: tuple[Ints, list[Variation]]) -> tuple[Bytes, Ints]:
             pairs = zip(*batch, strict=True)
-            pixels = [self._canvas.show(_prepared(train, row), how) for row, how in pairs]
+            pixels = [self._canvas.show(self._image(row), how) for row, how in pairs]
             return np.stack(pixels), train.labels[batch[0]]
 
         batches = np.array_split(rng.permutation(self._fit), self._steps)
         return self._workspace.stream(shown, map(varied, batches))
+
+    def _image(self, row: int) -> Prepared:
+        if (image := self._held.get(row)) is None:
+            image = _prepared(self._train, row)
+            if self._room > 0:
+                self._held[row] = image
+                self._room -= image.pixels.nbytes * 4 / 3  # with its mask
+        return image
 
     def _validation_loss(self) -> float:
         """Without held-out images all epochs tie, and the last is kept."""
@@ -182,29 +197,23 @@ class Stepper:
         scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)  # moved in 2.3
         self._scaler = scaler(enabled=scales)
         self._draws_numbers: bool | None = None
+        self._differentiate: Callable[[Tensor, Tensor], Any] = self._loss_and_gradients
+        if self._kind == "cuda" and getattr(network, "repeats_its_kernels", False):
+            self._differentiate = Replayed(self._loss_and_gradients, self._device)
 
     def step(self, pixels: Bytes, labels: Ints, learning_rate: float) -> float:
         """Returns the batch's loss."""
-        # Batch norm needs two images.
-        parts = np.array_split(np.arange(len(labels)), min(len(self._copies), len(labels) // 2))
-
-        def gradients(number: int) -> tuple[Tensor, tuple[Tensor | None, ...]]:
-            rows = parts[number]
-            loss = self._loss(self._copies[number], pixels[rows], labels[rows]) / len(labels)
-            scaled = self._scaler.scale(loss)
-            return loss.detach(), torch.autograd.grad(scaled, self._trained, allow_unused=True)
-
-        losses, by_part = zip(*self._each_part(gradients, len(parts)), strict=True)
-        for weight, *own in zip(self._trained, *by_part, strict=True):
-            used = [each for each in own if each is not None]
-            weight.grad = _total(used, like=weight) if used else None
+        truth = torch.from_numpy(labels).long().to(self._device)
+        loss, gradients = self._differentiate(as_batch(pixels, self._device), truth)
+        for weight, gradient in zip(self._trained, gradients, strict=True):
+            weight.grad = gradient
         for group in self._optimiser.param_groups:
             group["lr"] = learning_rate
         self._scaler.unscale_(self._optimiser)
         nn.utils.clip_grad_norm_(self._trained, _LONGEST_GRADIENT)
         self._scaler.step(self._optimiser)
         self._scaler.update()
-        return float(sum(losses))
+        return float(loss)
 
     def start_epoch(self) -> None:
         for each in self._copies:
@@ -233,11 +242,23 @@ class Stepper:
             for name, each in as_tensors(moments).items()
         }
 
-    def _loss(self, network: nn.Module, pixels: Bytes, labels: Ints) -> Tensor:
-        truth = torch.from_numpy(labels).long().to(self._device)
+    def _loss_and_gradients(self, batch: Tensor, truth: Tensor) -> tuple[Any, list[Tensor | None]]:
+        count = min(len(self._copies), len(truth) // 2)  # batch norm needs two images
+        parts = list(zip(batch.tensor_split(count), truth.tensor_split(count), strict=True))
+
+        def of_part(number: int) -> tuple[Tensor, tuple[Tensor | None, ...]]:
+            loss = self._loss(self._copies[number], *parts[number]) / len(truth)
+            scaled = self._scaler.scale(loss)
+            return loss.detach(), torch.autograd.grad(scaled, self._trained, allow_unused=True)
+
+        losses, by_part = zip(*self._each_part(of_part, count), strict=True)
+        by_weight = zip(self._trained, *by_part, strict=True)
+        return sum(losses), [_total(own, like=weight) for weight, *own in by_weight]
+
+    def _loss(self, network: nn.Module, batch: Tensor, truth: Tensor) -> Tensor:
         lowered = self._low_precision is not None
         with torch.autocast(self._kind, self._low_precision) if lowered else nullcontext():
-            logits = network(as_batch(pixels, self._device))
+            logits = network(batch)
         losses = nn.functional.cross_entropy(
             logits.float(), truth, label_smoothing=_SMOOTHING, reduction="none"
         )
@@ -252,9 +273,12 @@ class Stepper:
         return results
 
 
-def _total(gradients: list[Tensor], *, like: Tensor) -> Tensor:
-    total = torch.empty_like(like).copy_(gradients[0])
-    for each in gradients[1:]:
+def _total(gradients: list[Tensor | None], *, like: Tensor) -> Tensor | None:
+    used = [each for each in gradients if each is not None]
+    if not used:
+        return None
+    total = torch.empty_like(like).copy_(used[0])
+    for each in used[1:]:
         total += each
     return total
 

@@ -15,6 +15,8 @@ class ClassifyingNetwork(nn.Module):  # type: ignore[misc]
     first and the last. Those keep the textures that tell look-alikes apart.
     """
 
+    repeats_its_kernels = True  # so a GPU may replay them
+
     def __init__(
         self, backbone: Backbone, n_classes: int, *, frozen: float, reads_middle: bool
     ) -> None:

@@ -75,8 +75,10 @@ def test_the_threads_change_nothing_and_the_seed_does(small, views, dropout, tmp
 
 @pytest.mark.parametrize("kind", ["own", "finetune"])
 def test_a_stopped_fit_goes_on_from_its_last_epoch_to_the_same_end(
-    kind, small, tiny_backbone, views, tmp_path
+    kind, small, tiny_backbone, views, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("harness.networks.training._CHECKPOINT_SECONDS", 0)
+
     def method():
         if kind == "own":
             return small(dropout=0.3)
