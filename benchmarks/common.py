@@ -16,6 +16,7 @@ from harness import Benchmark, Images, TrainingImages, locations, vision
 from harness.arrays import Bytes
 
 Result = TypeVar("Result")
+K = 11  # the neighbours that ldc searches for
 
 
 @dataclass(frozen=True)

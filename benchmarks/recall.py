@@ -7,7 +7,8 @@ import numpy as np
 import typer
 
 import harness
-from benchmarks.search import K, Truth
+from benchmarks.common import K
+from benchmarks.search import Truth
 from harness_methods._search import index_training, shard_points
 from harness_methods.ldc import Ldc
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks.common import Comparison, Inputs, all_points, timed
-from benchmarks.search import K, Truth
+from benchmarks.common import Comparison, Inputs, K, all_points, timed
+from benchmarks.search import Truth
 from harness import vision
 from harness.features.describing import on_grid
 from harness.features.preparing import prepare

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
-from benchmarks.common import Comparison, Inputs, all_points, timed
+from benchmarks.common import Comparison, Inputs, K, all_points, timed
 from harness import vision
 from harness.arrays import Bytes, Floats, Ints
 from harness.parallel import spans
 
-K, RECALL = 11, 0.6
+RECALL = 0.6
 EFFORTS = (*range(1, 17), 20, 24, 32, 48, 64)
 FAISS_INDEXES = (
     "PCA64,IVF4096_HNSW32,PQ32x4fs,RFlat",
