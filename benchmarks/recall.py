@@ -9,6 +9,7 @@ import typer
 import harness
 from benchmarks.common import K
 from benchmarks.search import Truth
+from harness import vision
 from harness_methods._search import index_training, shard_points
 from harness_methods.ldc import Ldc
 
@@ -27,6 +28,7 @@ def main(
     base = np.concatenate([shard_points(train, each, location_weight) for each in train.shards()])
     truth = Truth.of(base, shard_points(test, range(len(test))[:200], location_weight), threads)
     index = index_training(train, location_weight).index
+    assert isinstance(index, vision.NeighbourIndex)
     recall = truth.recall(index.search(truth.queries, K, effort=Ldc.effort).ids)
     print(f"{counts.mean():.0f} descriptors an image, {len(base):,} indexed, recall {recall:.2f}")
 

@@ -184,6 +184,16 @@ class Benchmark:
             return items
         return joined(Samples(items), among(items, self.unjoined_copies), self.root).items
 
+    def training_parts(self, rows: Ints) -> list[int] | None:
+        """For each of `training(rows)`, the fold that tests it, if they make up whole test sets."""
+        if self.unjoined_copies or any(sample.outline for sample in self.samples.at(rows)):
+            return None  # `training` gives them another order
+        parts = np.full(len(self.samples), -1)
+        for number, fold in enumerate(self.folds):
+            if np.isin(fold.test, rows).all():
+                parts[fold.test] = number
+        return None if (parts[rows] < 0).any() else parts[rows].tolist()
+
     def unseen(self, rows: Ints) -> list[Sample]:
         """These samples in `scoring_order`, with nothing but their pictures and inputs."""
         return [

@@ -71,7 +71,8 @@ def fold_views(
     described = describe_by(registry or Registry(), benchmark.extraction.params)
     train, test = benchmark.training(chosen.train), benchmark.unseen(chosen.test)
     source = make_source([*train, *test], *described, workspace)
-    return views_of(train, source, workspace, seed, metric, class_lineages(benchmark))
+    parts = benchmark.training_parts(chosen.train)
+    return views_of(train, source, workspace, seed, metric, class_lineages(benchmark), parts)
 
 
 def views_of(
@@ -81,6 +82,7 @@ def views_of(
     seed: int,
     metric: str,
     lineages: Mapping[str, Mapping[str, str]] | None = None,
+    parts: Sequence[int] | None = None,
 ) -> tuple[TrainingImages, Images]:
     """The training images, which come first in the source, and the others, which have no labels."""
     classes, labels = np.unique(np.array([s.label for s in train], object), return_inverse=True)
@@ -97,6 +99,7 @@ def views_of(
         seed=seed,
         metric=metric,
         lineages=lineages,
+        parts=parts,
     )
     return training, Images(source, numbers[len(train) :], workspace)
 

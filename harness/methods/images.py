@@ -412,12 +412,25 @@ class TrainingImages(Images):
         seed: int,
         metric: str = "accuracy",
         lineages: Mapping[str, Mapping[str, str]] | None = None,
+        parts: Sequence[int] | None = None,
     ) -> None:
         super().__init__(source, numbers, workspace)
         _check_order(specimens)
         self.classes, self.labels, self.specimens = tuple(classes), labels, specimens
         self.seed, self.metric = seed, metric
-        self._groups, self._lineages = specimens, lineages
+        self._groups, self._lineages, self._parts = specimens, lineages, parts
+
+    @property
+    def parts(self) -> list[Ints]:
+        """The images' numbers, in sets of whole specimens that other folds also use together.
+
+        Under cross-validation each is another fold's test set, so what is cached for one can serve
+        several folds. Otherwise, and in a subset, there is one. No result may depend on them.
+        """
+        if self._parts is None:
+            return [np.arange(len(self))]
+        by_specimen = np.array(self._parts)[np.searchsorted(self.specimens, self.specimens)]
+        return [np.flatnonzero(by_specimen == part) for part in np.unique(by_specimen)]
 
     @property
     def lineages(self) -> list[Mapping[str, str]]:
@@ -441,6 +454,7 @@ class TrainingImages(Images):
         view = super().subset(picked)
         kept, labels = np.unique(self.labels[picked], return_inverse=True)
         specimens = np.unique(self.specimens[picked], return_inverse=True)[1]
+        view._parts = None
         view.classes = tuple(self.classes[label] for label in kept)
         view.labels, view.specimens = labels.astype(np.int32), specimens.astype(np.int32)
         return view

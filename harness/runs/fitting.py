@@ -200,10 +200,12 @@ def _views(
     assert source.described_by is not None
     family = [(m, source.described_by(m.extraction, m.detectors)) for m in recipe.family()]
     for member, own in family:
-        check_room(member.method, own, task.train, workspace)
+        check_room(member.method, own, task.train, workspace, len(set(task.parts or [0])))
     for member, own in family:
         describe_ahead(task, member, samples, own, workspace)
-    return views_of(task.train, source, workspace, task.seed, task.metric, task.lineages)
+    return views_of(
+        task.train, source, workspace, task.seed, task.metric, task.lineages, task.parts
+    )
 
 
 def _plain(value: object) -> object:

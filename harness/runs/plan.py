@@ -90,6 +90,7 @@ class Plan:
             self.registry,
             kind="evaluate",
             train=trained,
+            parts=benchmark.training_parts(rows.train) if isinstance(fold, int) else None,
             test=benchmark.unseen(rows.test),
             validation=samples.at(benchmark.scoring_order(rows.validation)),
             metric=benchmark.protocol.metric,

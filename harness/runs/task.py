@@ -35,6 +35,7 @@ class Task:
         candidates: the params of one recipe, or of those that the training fold chooses among.
         identities: each one's version and identity, which those in the worker must agree with.
         memory_budget: what `harness.memory_budget` gives, as the plan settled it.
+        parts: for each of `train`, the fold that tests it; see `TrainingImages.parts`.
         groups: which of `test` show one animal. Only a method that joins views is told, and
             otherwise it is here only if the harness `judges_novelty`.
         cuts: where the pieces of `test` that are identified together start and end.
@@ -56,6 +57,7 @@ class Task:
     device: str = "cpu"
     memory_budget: float = math.inf
     file: str = ""
+    parts: list[int] | None = field(default=None, repr=False)
     groups: list[int] | None = field(default=None, repr=False)
     cuts: Sequence[int] = field(default=(), repr=False)
     peers: int = 1

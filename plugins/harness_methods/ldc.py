@@ -30,8 +30,6 @@ from harness_methods._search import (
     SEARCH_ROUTINES,
     LocalSearch,
     TrainingDescriptors,
-    index_footprint,
-    index_training,
 )
 from harness_methods.classifiers import COSTS, SvmSolver, choose_for_svm, must_stream, svm_problem
 
@@ -101,7 +99,8 @@ class Ldc(ScalingMethod):
         return places, scores / (np.sqrt(squares) or 1.0)
 
     def footprint(self, workload: Workload) -> Footprint:
-        return index_footprint(workload, workload.classes * sum(side**2 for side in self.pyramid))
+        length = workload.classes * sum(side**2 for side in self.pyramid)
+        return self._search.footprint(workload, length)
 
     @property
     def _search(self) -> LocalSearch:
@@ -126,7 +125,8 @@ class _Training:
     def index(self, location_weight: float) -> TrainingDescriptors:
         if location_weight not in self._indexes:
             self._indexes.clear()
-            self._indexes[location_weight] = index_training(self._train, location_weight)
+            search = self._method._search
+            self._indexes[location_weight] = search.index(self._train, location_weight)
         return self._indexes[location_weight]
 
     def problem(self, location_weight: float, average_over: AverageOver) -> SvmSolver:

@@ -27,7 +27,6 @@ from harness_methods._search import (
     LocalSearch,
     index_footprint,
     index_key,
-    index_training,
     indexed_part,
     own_specimen_ranges,
     shard_points,
@@ -54,7 +53,7 @@ class PerClassSearch(ScalingMethod):
         def index_class(label: int) -> "vision.NeighbourIndex":
             members = np.flatnonzero(train.labels == label).tolist()
             points = shard_points(train, members, self.location_weight)
-            if not len(points):
+            if self.effort == "exact" or not len(points):
                 return vision.NeighbourIndex.flat(points)
             centres, cells = train.workspace.cached(
                 "class index",
@@ -243,7 +242,7 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
     def fit(self, train: TrainingImages) -> None:
         train = self.learn_scale(train)
 
-        self.training_ = index_training(train, self.location_weight)
+        self.training_ = self._search.index(train, self.location_weight)
 
         def left_out_scores(thin: int) -> Floats:
             search, weight = self._search, self.location_weight
@@ -252,7 +251,7 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
         self.learn_factors(train, left_out_scores)
 
     def footprint(self, workload: Workload) -> Footprint:
-        return index_footprint(workload)
+        return self._search.footprint(workload)
 
     def scores(self, images: Images) -> Floats:
         return -self._search.pool(self.scaled(images), self.training_) * self.class_factors_

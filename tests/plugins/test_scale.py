@@ -109,15 +109,15 @@ def test_the_tuning_sample_keeps_every_class_and_about_the_descriptors_asked_for
 
 
 def test_ldc_builds_one_whole_index_when_it_tunes_on_a_sample(views, monkeypatch):
-    from harness_methods import ldc
+    from harness_methods import _search, ldc
 
-    train, built, real = views[0], [], ldc.index_training
+    train, built, real = views[0], [], _search.index_training
     total = train.descriptor_counts().sum()
 
-    def counted(images, weight):
+    def counted(images, weight, **more):
         built.append(images.descriptor_counts().sum() == total)
-        return real(images, weight)
+        return real(images, weight, **more)
 
-    monkeypatch.setattr(ldc, "index_training", counted)
+    monkeypatch.setattr(_search, "index_training", counted)
     ldc.Ldc(tune_on=int(total // 4)).fit(train)
     assert built == [False, False, False, True]
