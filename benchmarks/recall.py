@@ -10,7 +10,7 @@ import harness
 from benchmarks.common import K
 from benchmarks.search import Truth
 from harness import vision
-from harness_methods._search import index_training, shard_points
+from harness_methods._training_index import index_training, shard_points
 from harness_methods.ldc import Ldc
 
 

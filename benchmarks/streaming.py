@@ -15,7 +15,8 @@ import harness
 from benchmarks.common import timed
 from harness import Benchmark, Images, TrainingImages, vision
 from harness.arrays import Floats
-from harness_methods._search import LocalSearch, index_training
+from harness_methods._search import LocalSearch
+from harness_methods._training_index import index_training
 from harness_methods.bag_of_words import Llc
 from harness_methods.classifiers import fit_svm
 

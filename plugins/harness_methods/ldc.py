@@ -26,11 +26,8 @@ from harness import (
 )
 from harness.arrays import Floats, Ints
 from harness_methods._parameters import Cost, Count, Effort, Neighbours, Pyramid, Weight
-from harness_methods._search import (
-    SEARCH_ROUTINES,
-    LocalSearch,
-    TrainingDescriptors,
-)
+from harness_methods._search import SEARCH_ROUTINES, LocalSearch
+from harness_methods._training_index import TrainingDescriptors
 from harness_methods.classifiers import COSTS, SvmSolver, choose_for_svm, must_stream, svm_problem
 
 LOCATION_WEIGHTS = (0.5, 1.0, 1.6)

@@ -22,9 +22,8 @@ from harness import (
 )
 from harness.arrays import Floats, Ints
 from harness_methods._parameters import Cost, Count, Effort, LocationWeight, Neighbours
-from harness_methods._search import (
-    SEARCH_ROUTINES,
-    LocalSearch,
+from harness_methods._search import SEARCH_ROUTINES, LocalSearch
+from harness_methods._training_index import (
     index_footprint,
     index_key,
     indexed_part,

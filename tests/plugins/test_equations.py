@@ -7,7 +7,8 @@ from scipy.spatial.distance import cdist
 import harness
 from harness import vision
 from harness_methods import evidence_trees
-from harness_methods._search import LocalSearch, index_training
+from harness_methods._search import LocalSearch
+from harness_methods._training_index import index_training
 from harness_methods.bag_of_words import Bow
 from harness_methods.evidence_trees import Forester
 from harness_methods.ldc import Ldc

@@ -71,7 +71,8 @@ def test_an_index_that_does_not_fit_is_thinned_and_that_is_said(method, larvae, 
 
 
 def test_a_thinned_index_still_bars_a_training_image_from_its_own_specimen(views, monkeypatch):
-    from harness_methods._search import LocalSearch, index_training
+    from harness_methods._search import LocalSearch
+    from harness_methods._training_index import index_training
 
     train, search = views[0], LocalSearch(3, "exact", (1,))
     monkeypatch.setattr(vision, "MAX_POINTS", train.descriptor_counts().sum() // 3)
