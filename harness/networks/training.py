@@ -15,7 +15,7 @@ from torch.backends import mps
 from harness.arrays import Array, Bytes, Floats, Ints
 from harness.errors import FileError, MethodError
 from harness.methods.images import Images, TrainingImages
-from harness.methods.memory import memory_budget
+from harness.methods.memory import memory_limit
 from harness.methods.timing import Seconds
 from harness.methods.tuning import inner_folds
 from harness.methods.workspace import Workspace
@@ -27,7 +27,7 @@ from harness.vision.specimens import Prepared
 
 _CHECKPOINTS = "checkpoints"
 _CHECKPOINT_SECONDS = 10  # at least, since on a GPU one can take longer to write than an epoch
-_HELD_SHARE = 1 / 8  # of the memory budget, for images that a GPU would wait for in each epoch
+_HELD_SHARE = 1 / 16  # of the memory, for images that a GPU would wait for in each epoch
 _WARM_UP = 0.15
 _SCORED_TOGETHER = 16
 _SMOOTHING = 0.1
@@ -46,7 +46,7 @@ class Training:
         self._epochs = method.epochs_for(len(self._fit))
         self._steps = max(1, len(self._fit) // method.batch)
         self._held: dict[int, Prepared] = {}
-        self._room = 0.0 if train.workspace.device == "cpu" else _HELD_SHARE * memory_budget()
+        self._room = 0.0 if train.workspace.device == "cpu" else _HELD_SHARE * memory_limit()
         counts = np.bincount(train.labels[self._fit], minlength=len(train.classes))
         weights = np.maximum(counts, 1.0) ** -method.balance
         self._stepper = Stepper(
@@ -139,17 +139,27 @@ def log_shares(
     network: nn.Module, images: Images, canvas: Canvas, flips: int, phase: str
 ) -> Floats:
     """The logarithm of each class's probability, from the mean over 1, 2 or 4 flips."""
-    device = images.workspace.device
+    workspace, batches = images.workspace, spans(len(images), _SCORED_TOGETHER)
     network.eval()
 
-    def score(span: slice) -> Floats:
-        shown = [canvas.show(_prepared(images, i)) for i in range(span.start, span.stop)]
-        with turns_on(device), torch.inference_mode():
-            batch = as_batch(np.stack(shown), device)
+    def shown(span: slice) -> Bytes:
+        return np.stack([canvas.show(_prepared(images, i)) for i in range(span.start, span.stop)])
+
+    def score(pixels: Bytes) -> Floats:
+        with turns_on(workspace.device), torch.inference_mode():
+            batch = as_batch(pixels, workspace.device)
             logits = [network(batch.flip(axes)) for axes in [[], [3], [2], [2, 3]][:flips]]
             return np.asarray(torch.stack(logits).mean(dim=0).cpu().numpy())
 
-    parts = images.workspace.map(phase, score, spans(len(images), _SCORED_TOGETHER))
+    if workspace.device == "cpu":
+        parts = workspace.map(phase, lambda span: score(shown(span)), batches)
+    else:  # cuDNN plans every convolution anew for each thread, and each epoch has new threads
+        with workspace.phase(phase), workspace.timer.counting():
+            workspace.report(phase, 0, len(batches))
+            parts = []
+            for pixels in workspace.stream(shown, batches):
+                parts.append(score(pixels))
+                workspace.report(phase, len(parts), len(batches))
     return np.asarray(special.log_softmax(np.concatenate(parts), axis=1))
 
 

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 
@@ -96,6 +98,41 @@ def test_a_stopped_fit_goes_on_from_its_last_epoch_to_the_same_end(
     assert {title for title in titles if "epoch" in title} == {"epoch 3 of 3"}
     assert np.array_equal(resumed, fitted(method(), views, tmp_path / "b"))
     assert "checkpoints" not in [usage.stage for usage in Cache(tmp_path / "a").usage()]
+
+
+def test_one_thread_scores_on_a_device_with_the_same_result(small, views, tmp_path):
+    threads = set()
+
+    def watch(network, *_):
+        if not network.training:
+            threads.add(threading.get_ident())
+
+    class Watched(small):
+        def network(self, n_classes):
+            network = super().network(n_classes)
+            network.register_forward_hook(watch)
+            return network
+
+    both = views[0], views[0]  # more than one batch to score
+    on_device = fitted(Watched(), both, tmp_path / "a", device="cpu:0", threads=2)
+    assert threads == {threading.get_ident()}
+    assert np.array_equal(on_device, fitted(Watched(), both, tmp_path / "b", threads=2))
+
+
+@pytest.mark.parametrize(("gigabytes", "reads"), [("8", 1), ("0.000001", 3)])
+def test_a_device_gets_its_images_from_memory_while_there_is_room(
+    gigabytes, reads, small, views, monkeypatch
+):
+    from harness.methods.memory import settled_budget
+    from harness.networks import training
+
+    rows, read = [], training._prepared
+    monkeypatch.setattr(training, "_prepared", lambda *each: rows.append(each[1]) or read(*each))
+    monkeypatch.setenv("HARNESS_MEMORY_GB", gigabytes)
+    views[0].workspace.device = "cpu:0"
+    with settled_budget(np.inf):  # as in most runs
+        small(validation=0).fit(views[0])
+    assert np.median(np.bincount(rows)) == reads
 
 
 def test_validation_holds_out_whole_specimens_that_training_never_sees(small, views, monkeypatch):
