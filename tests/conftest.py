@@ -89,6 +89,12 @@ def workers(request, monkeypatch):
         monkeypatch.setattr(resources, "execute", execute)
 
 
+@pytest.fixture
+def tasks_run_here(monkeypatch):
+    """Even under --real-workers, for a test that patches or counts what a task does."""
+    monkeypatch.setattr(resources, "execute", execute_here)
+
+
 def execute_here(tasks, *, workers, threads, timeout):
     """As `executor.execute`, through the same messages."""
     assert timeout is None, "only a real worker can be stopped: mark the test real_workers"

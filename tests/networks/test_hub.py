@@ -15,6 +15,7 @@ from harness.networks import backbone_identity, files, weights_of
 from harness.runs.plan import make_plan
 
 client = pytest.importorskip("huggingface_hub")
+pytest.importorskip("huggingface_hub.hf_api")  # and so its constants, which are loaded lazily
 safetensors = pytest.importorskip("safetensors.numpy")
 
 
@@ -82,6 +83,10 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(client.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(client.constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(client.constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        told = {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path / "hub")}
+        told |= {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+        for name, value in told.items():  # a real worker has none of the patches
+            monkeypatch.setenv(name, value)
         monkeypatch.setattr(client.hf_api.api, "endpoint", address)
         monkeypatch.setattr(files, "_snapshot", files._snapshot.__wrapped__)  # as in new processes
         monkeypatch.setattr(time, "sleep", lambda seconds: None)

@@ -10,7 +10,7 @@ from harness_methods._shared_search import PartedIndex
 
 
 @pytest.fixture
-def pairs(monkeypatch):
+def pairs(monkeypatch, tasks_run_here):
     """How many distances each exact search among training descriptors has worked out."""
     counted, search = [], vision.NeighbourIndex.search
 
@@ -31,7 +31,7 @@ def pairs(monkeypatch):
     ],
 )
 def test_three_folds_search_each_pair_of_parts_once_for_the_same_scores(
-    method, settings, share, larvae, pairs, tmp_path, monkeypatch, request
+    method, settings, share, larvae, pairs, tmp_path, monkeypatch
 ):
     def scores():
         pairs.clear()
@@ -45,8 +45,7 @@ def test_three_folds_search_each_pair_of_parts_once_for_the_same_scores(
     monkeypatch.setattr(Benchmark, "training_parts", lambda *_: None)
     apart, more = scores()
     assert shared == apart
-    if not request.config.getoption("--real-workers"):
-        assert less / more == pytest.approx(share, abs=0.01)
+    assert less / more == pytest.approx(share, abs=0.01)
 
 
 def test_parts_are_the_other_folds_test_sets_and_a_subset_has_one(larvae):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="runs have no he
 
 
 @pytest.fixture
-def eager(monkeypatch):
+def eager(monkeypatch, tasks_run_here):
     """Helpers are asked for after four images. Returns the counts that were asked for."""
     asked = []
     monkeypatch.setattr(helpers, "_TIMED_FOR_EACH_THREAD", 1)
