@@ -15,7 +15,8 @@ from harness.networks import backbone_identity, files, weights_of
 from harness.runs.plan import make_plan
 
 client = pytest.importorskip("huggingface_hub")
-pytest.importorskip("huggingface_hub.hf_api")  # and so its constants, which are loaded lazily
+for lazy in ("constants", "file_download", "hf_api"):
+    pytest.importorskip(f"huggingface_hub.{lazy}")
 safetensors = pytest.importorskip("safetensors.numpy")
 
 
