@@ -111,6 +111,8 @@ def test_a_model_warns_once_a_routine_under_its_answers_has_changed():
 def test_a_model_of_a_network_an_ensemble_or_a_control_gives_its_answers(kind, monkeypatch):
     for module in ("torch", "timm", "transformers") * (kind != "background"):
         pytest.importorskip(module)
+    if kind in ("finetune", "ensemble"):  # their files name the weights as that release does
+        pytest.importorskip("transformers", minversion="5")
     monkeypatch.chdir(FILES)  # where the folder that the models name lies
     rows = harness.predict(f"model-3-{kind}.bin", "larvae", specimen="^(.+?)-specimen")
     answers, scores = MORE_ANSWERS[kind]["answers"], MORE_ANSWERS[kind]["scores"]

@@ -256,7 +256,13 @@ def pins():
     return json.loads(PINNED.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("name", ROUTINE_VERSIONS)
+# Older Transformers resizes DINOv2's positions a little otherwise.
+MARKS = {"backbones": [pytest.mark.recent_libraries]}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=MARKS.get(n, ())) for n in ROUTINE_VERSIONS]
+)
 def test_a_routine_keeps_its_output_and_its_pin_notices_changes(name, pattern_views, pins):
     pin, output = pins[f"{name}.{ROUTINE_VERSIONS[name]}"], routine_output(name, pattern_views)
     assert matches(output, pin, ROUTINE_SLACK)

@@ -23,7 +23,7 @@ PLAIN = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3}
 
 def saved(folder, cls, preprocessor=PLAIN, **settings):
     torch.manual_seed(0)
-    cls = getattr(transformers, cls)
+    cls = getattr(transformers, cls, None) or pytest.skip(f"needs {cls}")
     model = cls(cls.config_class(**settings)).eval()
     model.save_pretrained(folder)
     (folder / "preprocessor_config.json").write_text(json.dumps(preprocessor))
@@ -112,7 +112,10 @@ def test_a_convolutional_network_takes_any_size_and_its_own_channels(tmp_path):
     [
         ("test_resnet", {}, (64, 96)),
         ("test_vit", {}, (64, 96)),
-        ("swin_tiny_patch4_window7_224", {"embed_dim": 6, "depths": [1] * 4}, (64, 96)),
+        pytest.param(
+            *("swin_tiny_patch4_window7_224", {"embed_dim": 6, "depths": [1] * 4}, (64, 96)),
+            marks=pytest.mark.recent_libraries,  # an older Swin takes one size only
+        ),
         ("levit_128s", {"depth": [1, 1, 1]}, (168, 224)),
     ],
 )

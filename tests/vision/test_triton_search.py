@@ -36,6 +36,7 @@ def compare_with_the_cpu():
             assert all(map(np.array_equal, fused, cpu)), (count, width, k)
 
 
+@pytest.mark.recent_libraries  # Triton 2.2 cannot interpret it, and the plain search is used
 def test_it_finds_the_integers_that_the_cpu_does():
     """Triton reads the variable when it is imported, so this takes a process of its own."""
     subprocess.run(
