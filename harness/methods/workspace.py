@@ -100,7 +100,12 @@ class Workspace:
         self.timer.report(title, done, total)
 
     def map(
-        self, stage: str, function: Callable[[Item], Value], items: Sequence[Item]
+        self,
+        stage: str,
+        function: Callable[[Item], Value],
+        items: Sequence[Item],
+        *,
+        then: Callable[[Value], Value] = lambda result: result,
     ) -> list[Value]:
         """Apply a function on every thread, as a phase with a progress bar.
 
@@ -108,18 +113,19 @@ class Workspace:
             stage: the name of the phase.
             function: is given one item.
             items: what to apply it to.
+            then: finishes each result in turn, on the calling thread.
 
         Returns:
             The results, in the order of the items.
         """
         if self.timer.on_helper_thread:
-            return [function(item) for item in items]
+            return [then(function(item)) for item in items]
         with self.phase(stage), self.timer.counting():
             results = []
             self.timer.report(stage, 0, len(items))
             # A lone item stays on this thread, where it can share out its own work.
             for result in thread_map(function, items, self.threads if len(items) > 1 else 1):
-                results.append(result)
+                results.append(then(result))
                 self.timer.report(stage, len(results), len(items))
             return results
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from typing import Any
@@ -142,10 +143,10 @@ def log_shares(
     workspace, batches = images.workspace, spans(len(images), _SCORED_TOGETHER)
     network.eval()
 
-    def shown(span: slice) -> Bytes:
+    def shown(span: slice) -> Array:
         return np.stack([canvas.show(_prepared(images, i)) for i in range(span.start, span.stop)])
 
-    def score(pixels: Bytes) -> Floats:
+    def score(pixels: Array) -> Array:
         with turns_on(workspace.device), torch.inference_mode():
             batch = as_batch(pixels, workspace.device)
             logits = [network(batch.flip(axes)) for axes in [[], [3], [2], [2, 3]][:flips]]
@@ -154,12 +155,7 @@ def log_shares(
     if workspace.device == "cpu":
         parts = workspace.map(phase, lambda span: score(shown(span)), batches)
     else:  # cuDNN plans every convolution anew for each thread, and each epoch has new threads
-        with workspace.phase(phase), workspace.timer.counting():
-            workspace.report(phase, 0, len(batches))
-            parts = []
-            for pixels in workspace.stream(shown, batches):
-                parts.append(score(pixels))
-                workspace.report(phase, len(parts), len(batches))
+        parts = workspace.map(phase, shown, batches, then=score)
     return np.asarray(special.log_softmax(np.concatenate(parts), axis=1))
 
 
@@ -207,14 +203,14 @@ class Stepper:
         scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)  # moved in 2.3
         self._scaler = scaler(enabled=scales)
         self._draws_numbers: bool | None = None
-        self._differentiate: Callable[[Tensor, Tensor], Any] = self._loss_and_gradients
-        if self._kind == "cuda" and getattr(network, "repeats_its_kernels", False):
-            self._differentiate = Replayed(self._loss_and_gradients, self._device)
+        replays = self._kind == "cuda" and getattr(network, "repeats_its_kernels", False)
+        self._call: Callable[..., Any] = Replayed(self._device) if replays else operator.call
 
     def step(self, pixels: Bytes, labels: Ints, learning_rate: float) -> float:
         """Returns the batch's loss."""
         truth = torch.from_numpy(labels).long().to(self._device)
-        loss, gradients = self._differentiate(as_batch(pixels, self._device), truth)
+        batch = as_batch(pixels, self._device)
+        loss, gradients = self._call(self._loss_and_gradients, batch, truth)
         for weight, gradient in zip(self._trained, gradients, strict=True):
             weight.grad = gradient
         for group in self._optimiser.param_groups:

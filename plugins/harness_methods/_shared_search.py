@@ -21,14 +21,14 @@ class PartedIndex:
 
     keys: list[str]
     indexes: list["vision.NeighbourIndex"]
-    sizes: list[int]
 
     def search(
         self, queries: Bytes, k: int, leave_out: Ints | None, workspace: Workspace
     ) -> "vision.Neighbours":
         """As `NeighbourIndex.search`, except for which of two equally near points comes first."""
         asked, first, found = hashlib.sha256(queries.data).hexdigest(), 0, []
-        for key, index, size in zip(self.keys, self.indexes, self.sizes, strict=True):
+        for key, index in zip(self.keys, self.indexes, strict=True):
+            size = len(index)
             own = None if leave_out is None else np.clip(leave_out - first, 0, size)
             if own is not None and np.array_equal(*own.T):
                 own = None  # so a training image asks just what it asks as a test image

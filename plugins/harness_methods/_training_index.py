@@ -57,7 +57,6 @@ def index_training(
             index = PartedIndex(
                 [index_key(each, location_weight) for each in views],
                 [_packed(each, location_weight) for each in views],
-                [int(each.descriptor_counts().sum()) for each in views],
             )
         elif is_exact:
             index = _packed(train, location_weight)

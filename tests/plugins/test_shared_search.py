@@ -78,7 +78,7 @@ def test_parts_give_the_neighbours_of_the_whole_even_where_there_are_too_few(k):
     values = np.random.default_rng(0).integers(256, size=(30, 128), dtype=np.uint8)
     points = vision.as_points(vision.Descriptors(values, np.zeros((30, 2))))
     parts = [vision.NeighbourIndex.flat(each) for each in np.split(points, [3, 20])]
-    index = PartedIndex(["a", "b", "c"], parts, [3, 17, 10])
+    index = PartedIndex(["a", "b", "c"], parts)
     workspace, whole = harness.Workspace(), vision.NeighbourIndex.flat(points)
     for own in (None, np.arange(30)[:, None] + np.array([0, 4]), np.tile([0, 3], (30, 1))):
         found = index.search(points, k, own, workspace)

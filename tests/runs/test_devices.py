@@ -4,20 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from tied_points import points
 
 import harness
 from harness import vision
 
 torch = pytest.importorskip("torch")
-
-
-def points(n, d, seed):
-    random = np.random.default_rng(seed)
-    values = random.choice(np.array([0, 1, 200, 255], np.uint8), (n, d))
-    values[n // 2 :] = values[: n - n // 2]  # ties
-    return vision.as_points(
-        vision.Descriptors(values, random.random((n, 2)).round(1)), location_weight=16
-    )
 
 
 @pytest.mark.parametrize(("d", "k", "resident"), [(128, 11, 0), (6, 1, 10**9), (2000, 700, 10**9)])

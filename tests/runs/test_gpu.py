@@ -1,7 +1,10 @@
 """What only an NVIDIA GPU can show. Without one, `test_devices` runs the same code on the CPU."""
 
+import operator
+
 import numpy as np
 import pytest
+from tied_points import points
 
 import harness
 from harness import vision
@@ -9,14 +12,6 @@ from harness.state.cache import Cache
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-
-
-def points(count, width, seed):
-    random = np.random.default_rng(seed)
-    values = random.choice(np.array([0, 1, 200, 255], np.uint8), (count, width))
-    values[count // 2 :] = values[: count - count // 2]  # ties
-    found = vision.Descriptors(values, random.random((count, 2)).round(1))
-    return vision.as_points(found, location_weight=16)
 
 
 @pytest.mark.filterwarnings("error::harness.HarnessWarning")
@@ -69,7 +64,7 @@ def test_replaying_a_step_changes_nothing(
     backbone = write_timm(architecture, **arguments)[1]
     replayed = finetuned(backbone, views, tmp_path / "a")
     assert bool(replays) == is_replayed
-    monkeypatch.setattr(training, "Replayed", lambda function, _: function)
+    monkeypatch.setattr(training, "Replayed", lambda _: operator.call)
     assert np.array_equal(replayed, finetuned(backbone, views, tmp_path / "b", threads=2))
 
 

@@ -3,22 +3,17 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
+import tied_points
 
 from harness import HarnessWarning, vision
 
 pytestmark = pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
-
-
-def points(count, width, seed):
-    random = np.random.default_rng(seed)
-    values = random.choice(np.array([0, 1, 200, 255], np.uint8), (count, width))
-    values[count // 2 :] = values[: count - count // 2]  # ties
-    found = vision.Descriptors(values, random.random((count, 2)).round())
-    return vision.as_points(found, location_weight=16)
+points = partial(tied_points.points, place_digits=0)
 
 
 def compare_with_the_cpu():
@@ -39,9 +34,8 @@ def compare_with_the_cpu():
 @pytest.mark.recent_libraries  # Triton 2.2 cannot interpret it, and the plain search is used
 def test_it_finds_the_integers_that_the_cpu_does():
     """Triton reads the variable when it is imported, so this takes a process of its own."""
-    subprocess.run(
-        [sys.executable, __file__], env=os.environ | {"TRITON_INTERPRET": "1"}, check=True
-    )
+    told = {"TRITON_INTERPRET": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, __file__], env=os.environ | told, check=True)
 
 
 def test_a_kernel_that_cannot_run_gives_way_to_the_plain_search(monkeypatch):
