@@ -425,7 +425,7 @@ class TrainingImages(Images):
         """The images' numbers, in sets of whole specimens that other folds also use together.
 
         Under cross-validation each is another fold's test set, so what is cached for one can serve
-        several folds. Otherwise, and in a subset, there is one. No result may depend on them.
+        several folds. Otherwise, and in a subset, there is one.
         """
         if self._parts is None:
             return [np.arange(len(self))]
@@ -474,7 +474,7 @@ class TrainingImages(Images):
         return images if self._shows_inputs else images.without_inputs(), order
 
     def _key(self) -> str:
-        return digest(super()._key(), self.labels.tolist(), self.specimens.tolist())
+        return digest(super()._key(), self.labels.tolist(), self.specimens.tolist(), self._parts)
 
 
 def _check_order(specimens: Ints) -> None:

@@ -23,8 +23,6 @@ class Workload:
     descriptors_per_image: float
     dimensions: int
     channels: int
-    parts: int = 1
-    """The number of `TrainingImages.parts`."""
 
     @property
     def train_descriptors(self) -> float:

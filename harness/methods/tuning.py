@@ -48,6 +48,7 @@ def choose(
     folds: int = 5,
     enough: int | None = None,
     one_peak: bool = False,
+    usual: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The setting in `grid` that does best on inner folds, which never split a specimen.
 
@@ -60,6 +61,8 @@ def choose(
         enough: use only the first folds, once they hold out this many images.
         one_peak: the scores rise and then fall along the last name's values, as they do with a
             cost. Once they have fallen by more than chance explains, its later values are skipped.
+        usual: values that are kept unless another setting leads by more than a standard error, so
+            that folds do not differ by chance.
 
     Returns:
         A value for each name. Ties go to the earlier setting. The choice is recorded with the
@@ -73,13 +76,15 @@ def choose(
         held_out = np.cumsum([len(rows) for _, rows in splits])
         splits = splits[: np.searchsorted(held_out, enough) + 1]
 
+    n_held_out = sum(len(rows) for _, rows in splits)
+
     def quality(setting: dict[str, Any]) -> float:
         rows, scores = gather_scores(splits, partial(held_out_scores, **setting))
         return METRICS[train.metric](train.labels[rows], scores.argmax(axis=1))
 
     def along(path: list[dict[str, Any]]) -> Iterator[tuple[float, dict[str, Any]]]:
         # A share of n images has a standard error of at most half of this.
-        margin, peak = sum(len(rows) for _, rows in splits) ** -0.5, -math.inf
+        margin, peak = n_held_out**-0.5, -math.inf
         for setting in path:
             yield (found := quality(setting)), setting
             peak = max(peak, found)
@@ -88,8 +93,15 @@ def choose(
 
     paths = (settings[span] for span in spans(len(settings), len([*grid.values()][-1])))
     with train.workspace.phase("tuning"):
-        tried = [each for path in paths for each in along(path)] if splits else [(0, settings[0])]
-    best = max(tried, key=lambda each: each[0])[1]
+        tried = [each for path in paths for each in along(path)] if splits else []
+
+    def with_head_start(trial: tuple[float, dict[str, Any]]) -> tuple[float, bool]:
+        found, setting = trial
+        is_usual = usual is not None and all(setting[name] == usual[name] for name in usual)
+        error = math.sqrt(max(found * (1 - found), 0) / max(n_held_out, 1))
+        return found + is_usual * error, is_usual
+
+    best = max(tried or [(0.0, setting) for setting in settings], key=with_head_start)[1]
     train.workspace.choices.update({name: best[name] for name in grid if len(grid[name]) > 1})
     return best
 

@@ -303,5 +303,5 @@ def _cached(plan: Plan, spec: RunSpec, fold: int) -> dict[str, float]:
     source = make_source(samples, recipe.extraction, recipe.detectors, workspace)
     held = sum(is_extracted(source, number, workspace) for number in range(len(samples)))
     shares = {"descriptors": held / len(samples)} if "descriptors" in recipe.method.routines else {}
-    train = views_of(task.train, source, workspace, task.seed, task.metric)[0]
+    train = views_of(task.train, source, workspace, task.seed, task.metric, parts=task.parts)[0]
     return shares | dict.fromkeys(recipe.method.cached_stages(recipe.view(train)), 1.0)

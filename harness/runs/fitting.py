@@ -200,7 +200,7 @@ def _views(
     assert source.described_by is not None
     family = [(m, source.described_by(m.extraction, m.detectors)) for m in recipe.family()]
     for member, own in family:
-        check_room(member.method, own, task.train, workspace, len(set(task.parts or [0])))
+        check_room(member.method, own, task.train, workspace)
     for member, own in family:
         describe_ahead(task, member, samples, own, workspace)
     return views_of(

@@ -62,13 +62,13 @@ def settle_budget(recipes: Sequence[Recipe], train: Sequence[Sample], registry: 
 
 
 def check_room(
-    method: Method, source: Source, train: Sequence[Sample], workspace: Workspace, parts: int = 1
+    method: Method, source: Source, train: Sequence[Sample], workspace: Workspace
 ) -> None:
     """Refuse a fold that cannot fit in memory or on disk, before its long stages start."""
     if type(method).footprint is Method.footprint:
         return
     shapes = _descriptor_shapes(method, source, _some_rows(train), workspace)
-    need = method.footprint(_workload(shapes, train, source.length - len(train), parts))
+    need = method.footprint(_workload(shapes, train, source.length - len(train)))
     if need is None:
         return
     if need.memory > (limit := memory_limit()):
@@ -127,7 +127,7 @@ def _descriptor_shapes(
     return np.array(workspace.map("descriptors", shapes, numbers))
 
 
-def _workload(shapes: Array, train: Sequence[Sample], n_test: int, parts: int = 1) -> Workload:
+def _workload(shapes: Array, train: Sequence[Sample], n_test: int) -> Workload:
     per_image, dimensions = float(shapes[..., 0].sum(axis=1).mean()), int(shapes[..., 1].max())
     n_classes = len({sample.label for sample in train})
-    return Workload(len(train), n_test, n_classes, per_image, dimensions, shapes.shape[1], parts)
+    return Workload(len(train), n_test, n_classes, per_image, dimensions, shapes.shape[1])

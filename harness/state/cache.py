@@ -152,12 +152,12 @@ class Cache:
             sizes[stage] += status.st_size
         return [StageUsage(stage, entries[stage], sizes[stage]) for stage in sorted(sizes)]
 
-    def room_for(self, stage: str) -> float:
-        """How many more bytes a stage may take whose entries are large and quick to make again.
+    def room_for(self, stage: str | None = None) -> float:
+        """How many bytes may go to entries that are large, and that a run can do without.
 
-        It may fill half of the cap, and a tenth of the disk that is to spare.
+        They may fill half of the cap, less what `stage` holds, and a tenth of the spare disk.
         """
-        held = sum(each.bytes for each in self.usage() if each.stage == stage)
+        held = sum(each.bytes for each in self.usage() if each.stage == stage) if stage else 0
         free = shutil.disk_usage(locations.make_folder(self.folder)).free
         return min(size_cap() / 2 - held, (free - _RESERVED_BYTES) / 10)
 
@@ -257,7 +257,7 @@ class MemoryCache(Cache):
     def empty(self) -> None:
         self._entries.clear()
 
-    def room_for(self, stage: str) -> float:
+    def room_for(self, stage: str | None = None) -> float:
         return _ROOM_IN_MEMORY
 
 

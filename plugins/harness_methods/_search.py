@@ -1,17 +1,15 @@
 """One search among all training descriptors, pooled into class saliencies as it goes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal
 
 import numpy as np
 
 from harness import (
-    Footprint,
     Images,
     TrainingImages,
-    Workload,
     Workspace,
     routine_versions,
     vision,
@@ -20,15 +18,14 @@ from harness.arrays import Floats, Ints
 from harness_methods._shared_search import PartedIndex, shared_order
 from harness_methods._training_index import (
     TrainingDescriptors,
-    index_footprint,
     index_key,
     index_training,
     indexed_part,
     own_ranges_by_part,
-    searched_parts,
 )
 
 _VERSION = 1
+_MOST_PARTS_WITH_CELLS = 4  # each costs cache, and slows a fold that runs alone
 SEARCH_ROUTINES: tuple[str, ...] = ("images", "descriptors", "kmeans", "neighbours", "coding")
 
 
@@ -36,15 +33,19 @@ SEARCH_ROUTINES: tuple[str, ...] = ("images", "descriptors", "kmeans", "neighbou
 class LocalSearch:
     """Finds k + 1 neighbours of each descriptor, and averages equation 12 over a pyramid.
 
-    Methods whose settings agree share the results through the cache.
+    Methods whose settings agree share the results through the cache. Folds share an exact
+    search. With `shares_cells` they share an approximate one too, which changes its results, and
+    pays only if they search for all their training descriptors.
     """
 
     k: int
     effort: int | Literal["exact"]
     pyramid: Sequence[int]
+    shares_cells: bool = False
 
     def index(self, train: TrainingImages, location_weight: float) -> TrainingDescriptors:
-        return index_training(train, location_weight, is_exact=self.effort == "exact")
+        is_exact, parts = self.effort == "exact", self._parts(train)
+        return index_training(train, location_weight, is_exact=is_exact, parts=parts)
 
     def pool(self, images: Images, known: TrainingDescriptors) -> Floats:
         """(images, cells * classes) for images that are not in the index."""
@@ -73,9 +74,9 @@ class LocalSearch:
         """
         built = cache(index or partial(self.index, train, location_weight))
         indexed, queried = indexed_part(train), train.thinned(thin)
-        parts = searched_parts(indexed, self.effort == "exact")
+        parts = self._parts(train)
         own = own_ranges_by_part(train.specimens, indexed.descriptor_counts(), parts)
-        key = self._key(index_key(indexed, location_weight), "training")
+        key = self._key(index_key(indexed, location_weight, parts), "training")
 
         def pooled(images: Images, own: Ints) -> Floats:
             def pool_shard(shard: range) -> Floats:
@@ -92,17 +93,17 @@ class LocalSearch:
             places.append(rows[order])
         return np.concatenate(found)[np.argsort(np.concatenate(places))]
 
-    def footprint(self, workload: Workload, svm_length: int = 0) -> Footprint:
-        need = index_footprint(workload, svm_length)
-        if self.effort != "exact" or workload.parts == 1:
-            return need
-        asked = (workload.train_images + workload.test_images) * workload.descriptors_per_image
-        return replace(need, cache=asked * workload.parts * 8 * (self.k + 1))
-
     def saliencies(self, images: Images, i: int, known: TrainingDescriptors) -> Floats:
         """(descriptors, classes): one image's codes, before they are pooled."""
         columns, values = self._codes(images.descriptors(i), known, None, images.workspace)
         return np.asarray(vision.Codes(columns, values, known.n_classes).matrix().toarray())
+
+    def _parts(self, train: TrainingImages) -> list[Ints]:
+        counts, parts = train.descriptor_counts(), train.parts
+        shares_cells = self.shares_cells and len(parts) <= _MOST_PARTS_WITH_CELLS
+        if (self.effort == "exact" or shares_cells) and all(counts[rows].any() for rows in parts):
+            return parts
+        return [np.arange(len(train))]
 
     def _codes(
         self,
@@ -114,7 +115,7 @@ class LocalSearch:
         queries = vision.as_points(found, location_weight=known.location_weight)
         index, k, device = known.index, self.k + 1, workspace.device
         if isinstance(index, PartedIndex):
-            near = index.search(queries, k, leave_out, workspace)
+            near = index.search(queries, k, self.effort, leave_out, workspace)
         else:
             near = index.search(queries, k, effort=self.effort, leave_out=leave_out, device=device)
         return vision.class_saliency(near, known.labels)

@@ -21,7 +21,7 @@ from harness import (
     vision,
 )
 from harness.arrays import Bytes, Ints
-from harness_methods._shared_search import PartedIndex
+from harness_methods._shared_search import IndexedPart, PartedIndex
 from harness_methods.classifiers import gram_bytes, must_stream
 
 _BYTES_BESIDE_VALUES = 17  # a descriptor's place, its length, its id, its cell and its class
@@ -35,7 +35,7 @@ _VERSION = 1
 )
 @dataclass
 class TrainingDescriptors:
-    """Every training descriptor, indexed, with its class. `key` stands for them in the cache."""
+    """Every training descriptor, indexed, and each id's class. `key` stands for them all."""
 
     key: str
     location_weight: float
@@ -45,33 +45,33 @@ class TrainingDescriptors:
 
 
 def index_training(
-    train: TrainingImages, location_weight: float, *, is_exact: bool = False
+    train: TrainingImages,
+    location_weight: float,
+    *,
+    is_exact: bool = False,
+    parts: Sequence[Ints] = (),
 ) -> TrainingDescriptors:
-    """An index for exact searches needs no cells, and holds the fold's parts one after another."""
+    """An index for exact searches needs no cells. Each of several `parts` gets its own."""
     train = indexed_part(train)
-    key, parts = index_key(train, location_weight), searched_parts(train, is_exact)
-    index: vision.NeighbourIndex | PartedIndex
+    key, n_classes = index_key(train, location_weight, parts), len(train.classes)
+
+    def indexed(images: TrainingImages) -> IndexedPart:
+        own_key = index_key(images, location_weight)
+        cells = (None, None) if is_exact else _cells(images, location_weight, own_key)
+        labels = images.labels.astype(np.min_scalar_type(len(images.classes)))
+        labels = np.repeat(labels, images.descriptor_counts())
+        return IndexedPart(own_key, _packed(images, location_weight, *cells), labels)
+
     with train.workspace.phase("index"):
-        if parts[1:]:
-            views = [train.subset(rows) for rows in parts]
-            index = PartedIndex(
-                [index_key(each, location_weight) for each in views],
-                [_packed(each, location_weight) for each in views],
-            )
-        elif is_exact:
-            index = _packed(train, location_weight)
-        else:
-            index = _packed(train, location_weight, *_cells(train, location_weight, key))
-    order = np.concatenate(parts)
-    labels = train.labels[order].astype(np.min_scalar_type(len(train.classes)))
-    labels = np.repeat(labels, train.descriptor_counts()[order])
-    return TrainingDescriptors(key, location_weight, len(train.classes), labels, index)
-
-
-def searched_parts(train: TrainingImages, is_exact: bool) -> list[Ints]:
-    counts, parts = train.descriptor_counts(), train.parts
-    is_shared = is_exact and all(counts[rows].any() for rows in parts)
-    return parts if is_shared else [np.arange(len(train))]
+        if not parts[1:]:
+            whole = indexed(train)
+            return TrainingDescriptors(key, location_weight, n_classes, whole.labels, whole.index)
+        # Rounded up, so that a fold which lacks a rare class still shares with the others.
+        room = 1 << n_classes.bit_length()
+        index = PartedIndex([indexed(train.subset(rows)) for rows in parts], room)
+    labels = np.concatenate([np.resize(np.unique(train.labels[rows]), room) for rows in parts])
+    labels = labels.astype(np.min_scalar_type(n_classes))
+    return TrainingDescriptors(key, location_weight, n_classes, labels, index)
 
 
 def _cells(
@@ -96,8 +96,8 @@ def _cells(
 def _packed(
     train: TrainingImages,
     location_weight: float,
-    cells: Ints | None = None,
-    centres: "vision.NeighbourIndex | None" = None,
+    cells: Ints | None,
+    centres: "vision.NeighbourIndex | None",
 ) -> "vision.NeighbourIndex":
     """The descriptors are streamed into their places, so they are in memory only once."""
     points = partial(shard_points, train, location_weight=location_weight)
@@ -128,12 +128,13 @@ def own_ranges_by_part(specimens: Ints, counts: Ints, parts: Sequence[Ints]) -> 
     return own
 
 
-def index_key(train: TrainingImages, location_weight: float) -> str:
+def index_key(train: TrainingImages, location_weight: float, parts: Sequence[Ints] = ()) -> str:
     """Stands for the searchable training descriptors in a cache key."""
     if not train.descriptor_counts().any():
         raise MethodError("No training image has a descriptor. Lower min_contrast or patches.")
     versions = routine_versions("kmeans", "neighbours")
-    return digest(_VERSION, versions, train.key, train.seed, float(location_weight))
+    sides = [rows.tolist() for rows in parts[1:]]
+    return digest(_VERSION, versions, train.key, train.seed, float(location_weight), *sides)
 
 
 def indexed_part(train: TrainingImages) -> TrainingImages:

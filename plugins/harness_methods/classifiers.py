@@ -65,12 +65,11 @@ def choose_for_svm(
     grid: Mapping[str, Sequence[Any]],
     held_out_scores: Any,
     streams: bool,
-    *,
-    one_peak: bool = False,
+    **options: Any,
 ) -> dict[str, Any]:
     """Each inner fold costs the streaming solver many passes, so it uses no more than it needs."""
     enough = _ENOUGH_HELD_OUT if streams else None
-    return choose(train, grid, held_out_scores, enough=enough, one_peak=one_peak)
+    return choose(train, grid, held_out_scores, enough=enough, **options)
 
 
 def fit_svm(

@@ -27,10 +27,11 @@ from harness import (
 from harness.arrays import Floats, Ints
 from harness_methods._parameters import Cost, Count, Effort, Neighbours, Pyramid, Weight
 from harness_methods._search import SEARCH_ROUTINES, LocalSearch
-from harness_methods._training_index import TrainingDescriptors
+from harness_methods._training_index import TrainingDescriptors, index_footprint
 from harness_methods.classifiers import COSTS, SvmSolver, choose_for_svm, must_stream, svm_problem
 
 LOCATION_WEIGHTS = (0.5, 1.0, 1.6)
+_USUAL_WEIGHT = 1.0
 _MOST_TUNING_IMAGES = 2000
 
 AverageOver = Literal["patches", "area"]
@@ -40,7 +41,7 @@ class Ldc(ScalingMethod):
     """Locality discriminative coding: feature-to-class distances, a pyramid and a linear SVM."""
 
     name = "ldc"
-    version = 2
+    version = 3
     citation = "Yang, Zhang & Xu (2013), Locality Discriminative Coding for Image Classification"
     routines = (*SEARCH_ROUTINES, "svm", "tuning")
 
@@ -64,7 +65,9 @@ class Ldc(ScalingMethod):
         weights = candidates(self.location_weight, LOCATION_WEIGHTS)
         if len(weights) > 1 and self.tune_on != "all":
             # Each weight needs an index and a search of its own, which is nearly all of the cost.
-            chosen = _Training(self, tuning_sample(train, self.tune_on)).choose(weights)
+            # Folds share that search if they agree, so chance alone must not part them.
+            sample = _Training(self, tuning_sample(train, self.tune_on))
+            chosen = sample.choose(weights, usual={"location_weight": _USUAL_WEIGHT})
             weights = [chosen["location_weight"]]
         training = _Training(self, train)
         best = training.choose(weights)
@@ -97,11 +100,12 @@ class Ldc(ScalingMethod):
 
     def footprint(self, workload: Workload) -> Footprint:
         length = workload.classes * sum(side**2 for side in self.pyramid)
-        return self._search.footprint(workload, length)
+        return index_footprint(workload, length)
 
     @property
     def _search(self) -> LocalSearch:
-        return LocalSearch(self.k, self.effort, self.pyramid)
+        # Each fold scales float descriptors in its own way, so none could use another's search.
+        return LocalSearch(self.k, self.effort, self.pyramid, shares_cells=not self.scalings_)
 
     def _features(self, images: Images, pooled: Floats, average_over: AverageOver) -> Floats:
         if average_over == "area":
@@ -136,7 +140,9 @@ class _Training:
             self._problems[setting] = svm_problem(train, features)
         return self._problems[setting]
 
-    def choose(self, weights: Sequence[float]) -> dict[str, Any]:
+    def choose(
+        self, weights: Sequence[float], usual: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
         method, train = self._method, self._train
 
         def held_out_scores(
@@ -152,7 +158,7 @@ class _Training:
         length = len(train.classes) * sum(side**2 for side in method.pyramid)
         streams = must_stream(len(train), length)
         # The highest costs are much the slowest to solve, and on these short codes they overfit.
-        return choose_for_svm(train, grid, held_out_scores, streams, one_peak=True)
+        return choose_for_svm(train, grid, held_out_scores, streams, one_peak=True, usual=usual)
 
 
 def tuning_sample(train: TrainingImages, descriptors: int) -> TrainingImages:

@@ -250,7 +250,7 @@ class LocalNbnn(ClassSizeCorrection, ScalingMethod):
         self.learn_factors(train, left_out_scores)
 
     def footprint(self, workload: Workload) -> Footprint:
-        return self._search.footprint(workload)
+        return index_footprint(workload)
 
     def scores(self, images: Images) -> Floats:
         return -self._search.pool(self.scaled(images), self.training_) * self.class_factors_

@@ -12,7 +12,7 @@ import tifffile
 
 import harness
 from harness.state import saving
-from harness_methods._shared_search import PartedIndex
+from harness_methods._shared_search import IndexedPart, PartedIndex
 
 FILES = Path(__file__).with_name("files")
 MODELS = sorted(FILES.glob("*.bin"))
@@ -166,6 +166,6 @@ def test_every_built_in_saved_class_is_in_a_file_and_is_saved_under_no_module_pa
     held = {saving._saved_class(name.decode()) for name in named}
     declared = {cls for cls in saving._name_by_class if cls.__module__.startswith("harness_m")}
     in_vision = {getattr(harness.vision, name) for name in saving._VISION_CLASSES}
-    in_no_model = {harness.vision.Descriptors, PartedIndex}  # the cache alone may hold them
+    in_no_model = {harness.vision.Descriptors, IndexedPart, PartedIndex}  # only in the cache
     assert (declared | in_vision) - held == in_no_model
     assert [cls for cls in held if cls.__module__ in saving._saved_name(cls)] == []

@@ -245,3 +245,18 @@ def test_choose_leaves_a_path_only_once_it_falls_by_more_than_chance(
     grid = {"path": list(mistakes), "step": range(4)}
     assert tuple(harness.choose(train, grid, held_out_scores, one_peak=one_peak).values()) == best
     assert sorted(untried) == skipped
+
+
+@pytest.mark.parametrize(("other_mistakes", "best"), [(9, "usual"), (8, "usual"), (4, "other")])
+def test_choose_keeps_the_usual_value_unless_another_leads_by_a_standard_error(
+    views, other_mistakes, best
+):
+    train, mistakes = views[0], {"other": other_mistakes, "usual": 9}
+
+    def held_out_scores(fit, held_out, kind):
+        return np.eye(3)[(train.labels[held_out] + (held_out < mistakes[kind])) % 3]
+
+    chosen = harness.choose(
+        train, {"kind": list(mistakes)}, held_out_scores, usual={"kind": "usual"}
+    )
+    assert chosen == {"kind": best}

@@ -1,4 +1,6 @@
-"""Folds share an exact search, and no score shows it."""
+"""Folds share their search, and no score shows which of them did the work."""
+
+import copy
 
 import numpy as np
 import pytest
@@ -6,7 +8,9 @@ import pytest
 import harness
 from harness import vision
 from harness.data.loading import Benchmark
-from harness_methods._shared_search import PartedIndex
+from harness.state.cache import Cache
+from harness_methods._search import LocalSearch
+from harness_methods._shared_search import IndexedPart, PartedIndex
 
 
 @pytest.fixture
@@ -74,12 +78,85 @@ def test_a_model_has_one_index(larvae, tmp_path):
 
 
 @pytest.mark.parametrize("k", [1, 5, 40])
-def test_parts_give_the_neighbours_of_the_whole_even_where_there_are_too_few(k):
+@pytest.mark.parametrize("class_room", [17, 1 << 12])  # the second needs keys of eight bytes
+def test_parts_give_the_neighbours_of_the_whole_even_where_there_are_too_few(k, class_room):
     values = np.random.default_rng(0).integers(256, size=(30, 128), dtype=np.uint8)
     points = vision.as_points(vision.Descriptors(values, np.zeros((30, 2))))
-    parts = [vision.NeighbourIndex.flat(each) for each in np.split(points, [3, 20])]
-    index = PartedIndex(["a", "b", "c"], parts)
-    workspace, whole = harness.Workspace(), vision.NeighbourIndex.flat(points)
+    parts = [
+        IndexedPart(str(n), vision.NeighbourIndex.flat(own), np.arange(len(own), dtype=np.uint8))
+        for n, own in enumerate(np.split(points, [3, 20]))
+    ]
+    index, whole = PartedIndex(parts, class_room), vision.NeighbourIndex.flat(points)
     for own in (None, np.arange(30)[:, None] + np.array([0, 4]), np.tile([0, 3], (30, 1))):
-        found = index.search(points, k, own, workspace)
-        assert all(map(np.array_equal, found, whole.search(points, k, leave_out=own)))
+        ids, distances = index.search(points, k, "exact", own, harness.Workspace())
+        true_ids, true_distances = whole.search(points, k, leave_out=own)
+        part, label = np.divmod(ids, class_room)
+        assert np.array_equal(np.where(ids < 0, -1, np.array([0, 3, 20])[part] + label), true_ids)
+        assert np.array_equal(distances[ids >= 0], true_distances[ids >= 0])
+
+
+def test_a_part_that_lacks_a_class_keeps_the_others_names(views):
+    train = views[0]
+    train._parts = np.where(train.labels == 0, 0, train.specimens % 2).tolist()
+    search = LocalSearch(5, "exact", (1,))
+    whole = search.pool_training(train.subset(slice(None)), 1.0)
+    assert len(train.subset(train.parts[1]).classes) < len(train.classes)
+    assert np.array_equal(search.pool_training(train, 1.0), whole)
+
+
+def test_a_training_set_in_other_parts_has_another_key(views):
+    assert views[0].key != views[0].subset(slice(None)).key
+
+
+@pytest.fixture
+def approximate(larvae, monkeypatch, tasks_run_here, tmp_path_factory):
+    """Runs ldc from an empty cache. Gives the last fold's scores, and how many queries it took."""
+    counted, search = [], PartedIndex._nearest
+
+    def counting(index, part, queries, *more):
+        counted.append(len(queries))
+        return search(index, part, queries, *more)
+
+    def run(**options):
+        counted.clear()
+        monkeypatch.setenv("HARNESS_HOME", str(tmp_path_factory.mktemp("home")))
+        settings = ["effort=2", "step=8", "location_weight=1"]
+        [run] = harness.evaluate("ldc", "demo", data=larvae, settings=settings, **options)
+        return harness.Store().scores(run.id, 2).values.tolist(), sum(counted)
+
+    monkeypatch.setattr(PartedIndex, "_nearest", counting)
+    return run
+
+
+def test_three_folds_of_ldc_share_the_approximate_search_and_score_as_they_do_alone(approximate):
+    (together, of_three), (alone, of_one) = approximate(), approximate(folds=[2])
+    assert together == alone
+    assert of_three == 1.5 * of_one > 0
+
+
+def test_without_room_for_the_neighbours_each_fold_searches_again(approximate, monkeypatch):
+    kept, once = approximate()
+    monkeypatch.setattr(Cache, "room_for", lambda *_: 0)
+    assert approximate() == (kept, 2 * once)
+    assert "neighbours" not in {each.stage for each in Cache().usage()}
+
+
+def test_an_approximate_search_never_matches_a_training_images_own_specimen(views):
+    train, search = views[0], LocalSearch(5, 1, (1,), shares_cells=True)
+    train.labels = train.specimens  # so the codes tell whose descriptors were found
+    train.classes = tuple(map(str, np.unique(train.labels)))
+    assert isinstance(search.index(train, 1.0).index, PartedIndex)
+    codes = search.pool_training(train, 1.0)
+    assert codes.any(axis=1).all()
+    assert not codes[np.arange(len(train)), train.labels].any()
+
+
+def test_what_other_folds_could_not_use_is_searched_whole(views):
+    train, registry = views[0], harness.Registry()
+    floats = train.mapped([("floats", lambda d: vision.Descriptors(d.unit_vectors(), d.xy))])
+    many = copy.copy(train)
+    many._parts = (train.specimens % 5).tolist()
+    for name, images in (("local-nbnn", train), ("ldc", floats), ("ldc", many)):
+        method = registry.method(name).cls(location_weight=1)
+        method.fit(images)
+        assert isinstance(method.training_.index, vision.NeighbourIndex)
