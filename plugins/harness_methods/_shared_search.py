@@ -94,7 +94,7 @@ class PartedIndex:
         )
         distances[ids < 0] = _FAR
         bits = int(distances.max(initial=0)).bit_length() + self._id_bits
-        keys = distances.astype(np.uint32 if bits <= 32 else np.uint64)
+        keys: Ints = distances.astype(np.uint32 if bits <= 32 else np.uint64)
         keys <<= self._id_bits
         keys |= part.labels[ids]
         return keys

@@ -164,10 +164,11 @@ class _Training:
 def tuning_sample(train: TrainingImages, descriptors: int) -> TrainingImages:
     """Every n-th image of each class, with so few of its descriptors that `descriptors` remain."""
     step = math.ceil(len(train) / _MOST_TUNING_IMAGES)
-    by_class = (np.flatnonzero(train.labels == label) for label in range(len(train.classes)))
-    sample = train.subset(np.sort(np.concatenate([rows[::step] for rows in by_class])))
-    factor = max(1, round(sample.descriptor_counts().sum() / descriptors))
-    return sample.thinned(factor).in_memory()
+    if step > 1:  # else it keeps its parts, and folds share this search too
+        by_class = (np.flatnonzero(train.labels == label) for label in range(len(train.classes)))
+        train = train.subset(np.sort(np.concatenate([rows[::step] for rows in by_class])))
+    factor = max(1, round(train.descriptor_counts().sum() / descriptors))
+    return train.thinned(factor).in_memory()
 
 
 @hookimpl
