@@ -43,6 +43,9 @@ _SINGLE_THREADED = dict.fromkeys(
     ),
     "1",
 )
+# glibc would give each large image's memory back, and have it cleared again for the next. These
+# are the highest values that it ever chooses by itself.
+_KEEPING_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,7 @@ class _Worker(Generic[Key]):
         self._reason: str | None = None
         self._token, self._stopped = secrets.token_hex(8), False
         environment = {
+            **_KEEPING_MEMORY,
             **os.environ,
             **_SINGLE_THREADED,
             _TOKEN: self._token,
