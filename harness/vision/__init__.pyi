@@ -44,7 +44,6 @@ from .patches import root_sift as root_sift
 from .pcbr import pcbr as pcbr
 from .pictures import alike_everywhere as alike_everywhere
 from .pictures import copies as copies
-from .pictures import enlarged as enlarged
 from .pictures import has_plain_background as has_plain_background
 from .pictures import thumbnail as thumbnail
 from .pooling import Codes as Codes
@@ -55,6 +54,7 @@ from .pooling import pyramid_match_pool as pyramid_match_pool
 from .pooling import signed_root as signed_root
 from .pooling import unit_length as unit_length
 from .regions import Regions as Regions
+from .resizing import enlarged as enlarged
 from .salient_regions import salient_regions as salient_regions
 from .segmentation import bayesian_matte as bayesian_matte
 from .segmentation import find_specimen as find_specimen

@@ -57,16 +57,26 @@ def read_mask(
         raise TypeError("A region is in a photograph's pixels, so `photograph` must be given.")
     with opened(path) as picture:
         specimen = _marked_specimen(picture)
-    binary = upright(Image.fromarray(specimen * np.uint8(255)), picture.orientation)
-    turn = _turn_to_fit(binary.size, size, orientation)
+    specimen = _turned(specimen, picture.orientation)
+    height, width = specimen.shape
+    turn = _turn_to_fit((width, height), size, orientation)
     if turn is None:
-        cause = f"it is {binary.width}x{binary.height}, which does not fit {size[0]}x{size[1]}"
+        cause = f"it is {width}x{height}, which does not fit {size[0]}x{size[1]}"
         remedy = "Export it for the whole photograph, at any scale."
         raise MisfitError(f"Cannot use the mask {path}", cause, remedy)
-    binary, within = upright(binary, turn), None
+    specimen = _turned(specimen, turn)
     if box:
-        binary, within = _around(box, binary, size)
-    return np.asarray(binary.resize(shape[::-1], Image.Resampling.BILINEAR, within)) > 127
+        binary, within = _around(box, Image.fromarray(specimen * np.uint8(255)), size)
+        return np.asarray(binary.resize(shape[::-1], Image.Resampling.BILINEAR, within)) > 127
+    from harness.vision.resizing import resized_mask  # Numba is slow to import
+
+    return resized_mask(specimen, shape[::-1])
+
+
+def _turned(mask: Bools, orientation: int) -> Bools:
+    if orientation == 1:
+        return mask
+    return np.asarray(upright(Image.fromarray(mask.view(np.uint8)), orientation)) > 0
 
 
 def inspect_mask(path: Path, content: str, *, decode: bool) -> Fingerprint:
