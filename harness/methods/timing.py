@@ -18,9 +18,10 @@ Progress = Callable[[str, int, int | None], None]
 BY_IMAGE = "by image"
 """Stands for the work that is cached for each image, which all the folds of a run share."""
 _MEMORY = "memory"
+_MOST_PIECES = 1000
 Value = TypeVar("Value")
 Part = tuple[str, str, float, float]
-"""An entry by image that another was made from: its stage, its key and its own two times."""
+"""An entry that another of its kind was made from: its stage, its key and its own two times."""
 
 
 def held_bytes() -> int:
@@ -61,8 +62,7 @@ class PhaseTime:
     """What the entries that it found in the cache first cost, less the time to fetch them."""
     reused: int = 0
     computed: int = 0
-    work: str = ""
-    """Stands for its cache entries, so that work which two folds share can be counted once."""
+    by_image: bool = False
 
     @property
     def cached(self) -> bool:
@@ -98,6 +98,7 @@ class Timer:
         self._open: dict[int, list[str]] = defaultdict(list)
         self._making: dict[int, list[_Making]] = defaultdict(list)
         self._counted: dict[str, set[int]] = defaultdict(set)
+        self._pieces: dict[str, Part] = {}
         self._is_counting = self._is_adopting = False
         self._lock = threading.Lock()
 
@@ -173,12 +174,14 @@ class Timer:
         if added_bytes:
             self.cached_peak_bytes = max(self.cached_peak_bytes, held_bytes() + added_bytes)
 
-    def correct_enclosing(self, correction: Seconds, parts: Sequence[Part] = ()) -> None:
+    def correct_enclosing(
+        self, correction: Seconds, parts: Sequence[Part] = (), by_image: bool = True
+    ) -> None:
         """Tell the entry that is being made what another, which it asked for, does to its cost."""
         with self._lock:
             for outer in self._innermost(self._making):
                 outer.correction += correction
-                outer.parts += parts if outer.by_image else ()
+                outer.parts += parts if outer.by_image == by_image else ()
 
     def count_entry(self, phase: str, key: str, saved: Seconds | None, by_image: bool) -> bool:
         """Count a cache entry, unless it is counted already. None says that it was computed."""
@@ -188,10 +191,7 @@ class Timer:
                 return False
             counted.add(short_key)
             record = self.times[phase]
-            if by_image or record.work == BY_IMAGE:
-                record.work = BY_IMAGE
-            else:  # the same in whatever order the threads come
-                record.work = f"{int(record.work or '0', 16) ^ int(key[:12], 16):012x}"
+            record.by_image |= by_image
             if saved is None or self._is_adopting:
                 record.computed += 1
                 record.spent += saved or Seconds()
@@ -199,6 +199,23 @@ class Timer:
                 record.reused += 1
                 record.saved += saved
             return True
+
+    def count_pieces(self, whole: Part, inner: Sequence[Part]) -> list[Part]:
+        """Divide an entry's cost between itself and the entries that it was made from."""
+        stage, key, wall, cpu = whole
+        wall, cpu = wall - sum(each[2] for each in inner), cpu - sum(each[3] for each in inner)
+        pieces = [*inner, (stage, key, max(wall, 0.0), max(cpu, 0.0))]
+        with self._lock:
+            self._pieces.update((piece[1], piece) for piece in pieces)
+        return pieces
+
+    def shared_work(self) -> dict[str, object]:
+        """What other folds may have used too: the phases by image, and the costliest entries."""
+        work = {name: BY_IMAGE for name, spent in self.times.items() if spent.by_image}
+        others = (piece for piece in self._pieces.values() if piece[0] not in work)
+        costliest = sorted(others, key=lambda piece: -piece[3])[:_MOST_PIECES]
+        pieces = {key[:12]: [round(wall, 3), round(cpu, 3)] for _, key, wall, cpu in costliest}
+        return {"work": work, "pieces": pieces}
 
     def _innermost(self, by_thread: dict[int, list[Value]]) -> list[Value]:
         """A helper thread works within what the main thread has open."""
@@ -236,15 +253,17 @@ class Entries:
         value, wall, cpu, added_bytes, *parts = entry.value
         spent = timer.now() - start  # this includes any wait for another fold that was making it
         saved = (Seconds(wall, cpu) - spent).at_least_zero() if entry.reused else None
-        if timer.count_entry(self.stage, key, saved, self.by_image) and saved:
+        is_first = timer.count_entry(self.stage, key, saved, self.by_image)
+        if is_first and saved:
             correction = saved
-            for stage, part, *seconds in parts:
+            for stage, part, *seconds in parts if self.by_image else ():
                 timer.count_entry(stage, part, Seconds(*seconds), by_image=True)
             timer.count_cached_memory(added_bytes)
         if self.by_image:  # it counts once in a run, so it is no part of another entry's cost
             timer.correct_enclosing(Seconds() - spent, [(self.stage, key, wall, cpu), *parts])
         else:
-            timer.correct_enclosing(correction)
+            pieces = timer.count_pieces((self.stage, key, wall, cpu), parts) if is_first else []
+            timer.correct_enclosing(correction, pieces, by_image=False)
         return value
 
     def fill(self, keys: Sequence[str], compute: Callable[[], Any]) -> None:

@@ -98,7 +98,7 @@ def _evaluate(
     facts: dict[str, Any] = {
         "device": task.device,
         "cpu_seconds": seconds.cpu,
-        "work": {name: spent.work for name, spent in timer.times.items() if spent.work},
+        **timer.shared_work(),
     }
     if content := [item for each in recipes for item in each.named_content]:
         facts["files"] = digest(content)[:12]

@@ -117,13 +117,13 @@ class FoldResult:
         return self.seconds + sum(stage.saved_seconds for stage in self.stages)
 
     def cacheable_seconds(self, cpu: bool) -> dict[str, float]:
-        """The part of that which another fold may share, by what stands for each piece of work."""
+        """The part of that which another fold may share: whole phases, and single cache entries."""
         work_of = self.provenance.get("work", _UNSTATED_WORK)
         seconds = defaultdict[str, float](float)
         for stage in self.stages:
             if work := work_of.get(stage.name):
                 seconds[work] += stage.uncached_seconds(cpu)
-        return seconds
+        return seconds | {key: cost[cpu] for key, cost in self.provenance.get("pieces", {}).items()}
 
 
 @dataclass(frozen=True)

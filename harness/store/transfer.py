@@ -271,18 +271,21 @@ def _checked_run(entry: _RunEntry, board: Board) -> ExportedRun:
     results, blobs = [], [_blob(fold.scores) for fold in entry.folds]
     for fold, blob in zip(entry.folds, blobs, strict=True):
         fields = {name: value for name, value in vars(fold).items() if name != "scores"}
-        results.append(FoldResult(**fields | unpack_answers(_blob(fold.predicted))))
-        predicted, scores = results[-1].predicted, unpack_scores(blob)
+        results.append(result := FoldResult(**fields | unpack_answers(_blob(fold.predicted))))
+        predicted, novelty, scores = result.predicted, result.novelty, unpack_scores(blob)
         where = f"fold {fold.fold} of {entry.spec.id}"
         if not 0 <= fold.fold < len(board.folds):
             raise ValueError(f"{where} is not one of its board's")
         sizes = {len(board.truth(fold.fold)), len(predicted), len(scores.values)}
         are_classes = _are_below(len(board.classes), predicted, scores.classes)
-        novelty = results[-1].novelty
         has_novelty = novelty is not None and novelty.shape == predicted.shape
         if len(sizes) > 1 or not are_classes or (novelty is not None and not has_novelty):
             raise ValueError(f"{where} does not fit its board")
-        times = [results[-1].uncached_seconds(cpu) for cpu in (False, True)]
+        times = [
+            seconds
+            for cpu in (False, True)
+            for seconds in (result.uncached_seconds(cpu), *result.cacheable_seconds(cpu).values())
+        ]
         if board.withholds_taxa and not has_novelty:
             raise ValueError(f"{where} has no novelty, which its board ranks by")
         numbers = scores.values, times, () if novelty is None else novelty

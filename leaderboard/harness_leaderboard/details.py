@@ -27,7 +27,7 @@ from harness_leaderboard.tables import REFERENCE_TIMES, Column, filled, text_col
 from harness_leaderboard.terminal import print_columns, say
 
 _CLASSES_SHOWN = 10
-_DESCRIBED = {"plugin", "cpu", "system", "threads", "versions", "work", "cpu_seconds"}
+_DESCRIBED = {"plugin", "cpu", "system", "threads", "versions", "work", "pieces", "cpu_seconds"}
 _PLACEHOLDERS = {
     "PATH": "the folder or manifest of the images",
     "OTHER": "the folder or manifest of the test images",

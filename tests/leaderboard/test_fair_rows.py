@@ -1,5 +1,6 @@
 """Tries, times, chance and copies: what a board says beside its scores."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -86,18 +87,29 @@ def test_work_that_folds_share_counts_once(make_run):
     assert (seconds("a", "a"), seconds("a", "b")) == (60 + 5 + 2 * 3, 60 + 2 * 5 + 2 * 3)
 
 
-def test_a_fold_records_which_of_its_work_is_shared(plugin_file, larvae):
+def test_work_that_only_some_folds_share_counts_once_whatever_is_cached(
+    plugin_file, larvae, tasks_run_here, monkeypatch
+):
+    """Each fold does ten seconds of its own, around a hundred for each of its two parts."""
     fit = """
+        import time
+        def spend(seconds):
+            time.spent += seconds
+        def own():
+            spend(10)
+            for rows in train.parts:
+                key = train.subset(rows).key
+                train.workspace.cached("part", key, lambda: spend(100), shared=True)
         train.each("rows", None, lambda i: np.zeros(2))
-        train.workspace.cached("common", "key", lambda: 1, shared=True)
-        train.workspace.cached("own", "key", lambda: 1)
+        train.workspace.cached("own", "key", own)
     """
-    run = harness.evaluate("mine", "demo", data=larvae, plugins=[plugin_file(fit=fit)])[0]
-    kinds = {
-        name: len({fold.provenance["work"][name] for fold in run.folds})
-        for name in ("rows", "common", "own")
-    }
-    assert kinds == {"rows": 1, "common": 1, "own": 3}
+    monkeypatch.setattr(time, "spent", 0, raising=False)
+    monkeypatch.setattr(time, "perf_counter", lambda: time.spent)
+    options = {"data": larvae, "plugins": [plugin_file(fit=fit)], "force": True, "jobs": 1}
+    for _cache in ("empty", "full"):
+        [run] = harness.evaluate("mine", "demo", **options)
+        assert run.seconds == time.spent == 3 * 10 + 3 * 100
+        assert [fold.provenance["work"]["rows"] for fold in run.folds] == ["by image"] * 3
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy"])

@@ -44,6 +44,7 @@ def test_import_completes_a_run_and_overwrites_nothing(cli, exported, make_run, 
         (lambda text: text.replace('"scores": "e', '"scores": "A'), "damaged"),
         (lambda text: text.replace('"fold": 1', '"fold": 7'), "damaged"),
         (lambda text: text.replace('"format": 3', '"format": 99'), "newer"),
+        (lambda text: text.replace('"provenance": {}', '"provenance": {"pieces": [1]}'), "damaged"),
         (lambda text: "[1, 2]", "not a file that"),
     ],
 )
