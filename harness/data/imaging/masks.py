@@ -68,6 +68,8 @@ def read_mask(
     if box:
         binary, within = _around(box, Image.fromarray(specimen * np.uint8(255)), size)
         return np.asarray(binary.resize(shape[::-1], Image.Resampling.BILINEAR, within)) > 127
+    if specimen.shape == shape:
+        return specimen
     from harness.vision.resizing import resized_mask  # Numba is slow to import
 
     return resized_mask(specimen, shape[::-1])
