@@ -88,7 +88,7 @@ def test_a_saved_model_gives_the_scores_of_the_fitted_method(method, larvae, tmp
     monkeypatch.setenv("HARNESS_HOME", str(tmp_path / "elsewhere"))
     fitted = harness.Registry().method(method).cls(**settings)
     train, test = harness.fold_views(benchmark, 0)
-    fitted.fit(train)
+    fitted.fit(train.subset(slice(None)))  # in one part, as a model's images are
     scores = saved.fitted.score(
         benchmark.unseen(benchmark.folds[0].test), 3, harness.Workspace()
     ).scores

@@ -95,7 +95,7 @@ def test_all_runs_every_method_and_does_the_bulk_work_once(larvae, monkeypatch):
                 computed.setdefault(stage.name, []).append(run.spec.method)
     assert computed["descriptors"] == ["bow"]
     assert computed["dictionary"] == ["bow", "fisher", "laplacian-sc", "vlad"]
-    assert computed["index"] == ["ldc"]
+    assert computed["index"] == ["ldc", "local-nbnn"]  # of each part, and of the whole
     assert computed["search"] == ["ldc", "local-nbnn"]  # their efforts differ
     assert computed["class index"] == ["nbnn"]
     scores = {run.spec.method: run.score() for run in runs}
