@@ -2,11 +2,13 @@
 
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import harness
+from harness.methods import timing
 from harness.store.records import Phase
 from harness_leaderboard import load_leaderboard, rankings
 from harness_leaderboard.overview import contests, overview_columns
@@ -92,9 +94,9 @@ def test_work_that_only_some_folds_share_counts_once_whatever_is_cached(
 ):
     """Each fold does ten seconds of its own, around a hundred for each of its two parts."""
     fit = """
-        import time
+        from harness.methods import timing
         def spend(seconds):
-            time.spent += seconds
+            timing.time.spent += seconds
         def own():
             spend(10)
             for rows in train.parts:
@@ -103,12 +105,12 @@ def test_work_that_only_some_folds_share_counts_once_whatever_is_cached(
         train.each("rows", None, lambda i: np.zeros(2))
         train.workspace.cached("own", "key", own)
     """
-    monkeypatch.setattr(time, "spent", 0, raising=False)
-    monkeypatch.setattr(time, "perf_counter", lambda: time.spent)
+    clock = SimpleNamespace(**vars(time) | {"spent": 0, "perf_counter": lambda: clock.spent})
+    monkeypatch.setattr(timing, "time", clock)
     options = {"data": larvae, "plugins": [plugin_file(fit=fit)], "force": True, "jobs": 1}
     for _cache in ("empty", "full"):
         [run] = harness.evaluate("mine", "demo", **options)
-        assert run.seconds == time.spent == 3 * 10 + 3 * 100
+        assert run.seconds == clock.spent == 3 * 10 + 3 * 100
         assert [fold.provenance["work"]["rows"] for fold in run.folds] == ["by image"] * 3
 
 
