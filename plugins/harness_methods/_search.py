@@ -76,7 +76,7 @@ class LocalSearch:
         indexed, queried = indexed_part(train), train.thinned(thin)
         parts = self._parts(train)
         own = own_ranges_by_part(train.specimens, indexed.descriptor_counts(), parts)
-        key = self._key(index_key(indexed, location_weight, parts), "training")
+        key = self._key(index_key(indexed, location_weight, in_parts=len(parts) > 1), "training")
 
         def pooled(images: Images, own: Ints) -> Floats:
             def pool_shard(shard: range) -> Floats:

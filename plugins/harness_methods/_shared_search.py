@@ -52,6 +52,7 @@ class PartedIndex:
         if effort != "exact":  # so many cells of each part have the recall of `effort` in a whole
             effort = max(1, round(effort / math.sqrt(len(self.parts))))
         asked, first, found = hashlib.sha256(queries.data).hexdigest(), 0, []
+        has_room = self._has_room(k, workspace)
         for number, part in enumerate(self.parts):
             own = None if leave_out is None else np.clip(leave_out - first, 0, len(part.labels))
             if own is not None and np.array_equal(*own.T):
@@ -59,7 +60,7 @@ class PartedIndex:
             barred = None if own is None else hashlib.sha256(own.data).hexdigest()
             key = [part.key, self._id_bits, k, effort, asked, barred]
             search = partial(self._nearest, part, queries, k, effort, own, workspace.device)
-            if self._has_room(k, workspace) or workspace.seems_to_have(_STAGE, key, shared=True):
+            if has_room or workspace.seems_to_have(_STAGE, key, shared=True):
                 search = partial(workspace.cached, _STAGE, key, search, shared=True)
             found.append(search() + number * self.class_room)
             first += len(part.labels)

@@ -53,7 +53,8 @@ def index_training(
 ) -> TrainingDescriptors:
     """An index for exact searches needs no cells. Each of several `parts` gets its own."""
     train = indexed_part(train)
-    key, n_classes = index_key(train, location_weight, parts), len(train.classes)
+    in_parts, n_classes = len(parts) > 1, len(train.classes)
+    key = index_key(train, location_weight, in_parts=in_parts)
 
     def indexed(images: TrainingImages) -> IndexedPart:
         own_key = index_key(images, location_weight)
@@ -63,7 +64,7 @@ def index_training(
         return IndexedPart(own_key, _packed(images, location_weight, *cells), labels)
 
     with train.workspace.phase("index"):
-        if not parts[1:]:
+        if not in_parts:
             whole = indexed(train)
             return TrainingDescriptors(key, location_weight, n_classes, whole.labels, whole.index)
         # Rounded up, so that a fold which lacks a rare class still shares with the others.
@@ -128,13 +129,12 @@ def own_ranges_by_part(specimens: Ints, counts: Ints, parts: Sequence[Ints]) -> 
     return own
 
 
-def index_key(train: TrainingImages, location_weight: float, parts: Sequence[Ints] = ()) -> str:
+def index_key(train: TrainingImages, location_weight: float, *, in_parts: bool = False) -> str:
     """Stands for the searchable training descriptors in a cache key."""
     if not train.descriptor_counts().any():
         raise MethodError("No training image has a descriptor. Lower min_contrast or patches.")
     versions = routine_versions("kmeans", "neighbours")
-    sides = [rows.tolist() for rows in parts[1:]]
-    return digest(_VERSION, versions, train.key, train.seed, float(location_weight), *sides)
+    return digest(_VERSION, versions, train.key, train.seed, float(location_weight), in_parts)
 
 
 def indexed_part(train: TrainingImages) -> TrainingImages:
